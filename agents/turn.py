@@ -1,0 +1,129 @@
+"""The seam between a team and whoever runs it: what goes in, what the team may ask for, what comes out."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Any, Literal, Protocol
+
+from agents.events import Event
+from agents.files import LocalFile, NewFile, Report
+
+
+@dataclass(frozen=True)
+class Remark:
+    """Something said in the thread that was not addressed to the team."""
+
+    author: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Stands in for the thread's exchanges up to and including turn `through`."""
+
+    text: str
+    through: int
+
+
+@dataclass(frozen=True)
+class FileCard:
+    name: str
+    report: Report | None  # None for a file that the team made.
+    new: bool = False  # It came with this question.
+
+
+@dataclass(frozen=True)
+class Question:
+    turn: int  # Unique. Larger for later turns, as a rule, but not always: messages can arrive late.
+    thread: str  # The LangGraph thread id.
+    workspace: str  # Searches are shared within it and never across.
+    person: str  # Opaque; waiting for the sandbox is fair between persons.
+    author: str  # A display name.
+    text: str
+    today: date
+    remarks: tuple[Remark, ...] = ()  # Since the last question.
+    files: tuple[FileCard, ...] = ()
+    summary: Summary | None = None
+    model: str | None = None  # Replaces the default model; an agent's own choice still wins.
+    resumed: bool = False  # The turn has run before: it crashed, or waited for an approval.
+
+
+@dataclass(frozen=True)
+class Source:
+    url: str
+    title: str = ""
+
+
+@dataclass(frozen=True)
+class Work:
+    """One tool call, as evidence."""
+
+    agent: str
+    kind: Literal["search", "page", "file", "code", "tool"]
+    request: str  # The queries (one a line), the address, the file's name, the code, or the tool and its arguments.
+    output: str = ""  # What code or a tool gave back, shortened. Empty for searches and pages.
+    sources: tuple[Source, ...] = ()
+    files: tuple[int, ...] = ()  # Ids of the files that it made.
+    ok: bool = True
+
+
+@dataclass(frozen=True)
+class Answer:
+    text: str  # Markdown, never empty, with caveats. Its links are not yet checked.
+    route: tuple[str, ...] = ()  # The agents that worked, in order.
+    sources: tuple[Source, ...] = ()  # To list under the answer: what the steps cited, else what they retrieved.
+    files: tuple[int, ...] = ()  # Ids of the files to deliver: no charts of failed or superseded attempts.
+    work: tuple[Work, ...] = ()
+    partial: bool = False  # A cap or a failure ended the run; `text` gives the reason.
+
+
+@dataclass(frozen=True)
+class Approval:
+    """A tool call that waits for a person. Recording `{"approved": bool}` under `key` decides it."""
+
+    key: str
+    agent: str
+    tool: str
+    arguments: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Usage:
+    model: str
+    input_tokens: int
+    output_tokens: int
+    cached_tokens: int = 0
+    cost: float | None = None  # US dollars; None when the price is unknown.
+
+
+class Host(Protocol):
+    """The world, as one turn sees it.
+
+    Every finished model call and tool call goes into the journal under a key that is the same on every replay.
+    That is what lets a turn be run again after a crash without repeating any of them.
+    """
+
+    @property
+    def journal(self) -> Mapping[str, Any]:
+        """The turn's records so far, those of earlier attempts included, oldest first."""
+
+    def emit(self, event: Event) -> None:
+        """Report progress. Never blocks."""
+
+    async def record(self, key: str, value: Any, retrieved: Sequence[Source] = ()) -> None:
+        """Durably add a JSON value to the journal, and remember the addresses that were really retrieved."""
+
+    async def reserve(self, tokens: int) -> None:
+        """Set tokens aside before a model call. Raises `LimitReached` when a budget is spent."""
+
+    async def settle(self, reserved: int, usage: Usage | None, key: str | None = None, value: Any = None) -> None:
+        """Replace a reservation with what was used (None: nothing), journaling the reply in the same write."""
+
+    async def known_link(self, url: str) -> str | None:
+        """The address as a person wrote it or a search returned it, or None if neither did."""
+
+    async def open_files(self) -> Sequence[LocalFile]:
+        """The thread's files as they are now, the latest of each name."""
+
+    async def keep_files(self, files: Sequence[NewFile]) -> Mapping[int, str]:
+        """Store files with the thread; returns their names by id. A file that would hide an upload is renamed."""

@@ -1,0 +1,1 @@
+"""Chat, storage and operations around the team."""

@@ -1,0 +1,1 @@
+"""The rules of conversation, written once for every platform."""

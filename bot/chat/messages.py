@@ -1,0 +1,91 @@
+"""Chat as the core sees it, whatever the platform."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from agents.files import NewFile
+
+
+@dataclass(frozen=True)
+class Thread:
+    """A conversation's place. With an empty `id` it is the channel itself, where a schedule opens new threads."""
+
+    key: str  # `slack:TEAM:CHANNEL:ROOT_TS`, `discord:GUILD:THREAD`; also the LangGraph thread id.
+    workspace: str  # `slack:TEAM`, `discord:GUILD`. Settings and budgets never cross it.
+    channel: str  # The platform's id of the channel that holds the thread.
+    id: str
+
+    @property
+    def platform(self) -> str:
+        return self.key.partition(":")[0]
+
+
+@dataclass(frozen=True)
+class Member:
+    id: str
+    name: str
+    # An outsider is in a shared channel from another organisation; a stranger is in a workspace we do not serve.
+    standing: Literal["member", "guest", "outsider", "stranger"] = "member"
+    admin: bool = False
+    timezone: str | None = None
+
+
+@dataclass(frozen=True)
+class Attachment:
+    name: str
+    size: int
+    handle: str  # Whatever its platform needs to download it, also a day later.
+
+
+@dataclass(frozen=True)
+class Incoming:
+    """A person's message."""
+
+    thread: Thread
+    id: str
+    author: str
+    text: str  # As typed: without the bot's mention, the platform's escapes or its link syntax.
+    sent_at: float  # Epoch seconds on the platform's clock.
+    attachments: tuple[Attachment, ...] = ()
+    mentions_bot: bool = False
+    mentions_others: bool = False  # It names, or replies to, another person or a group.
+    direct: bool = False
+    starts_thread: bool = False  # Nothing was said in `thread` before it.
+    author_name: str = ""  # Where the platform gives it for free.
+
+
+@dataclass(frozen=True)
+class Button:
+    label: str
+    action: str  # At most 90 characters; comes back in `Click.action`.
+    style: Literal["plain", "primary", "danger"] = "plain"
+
+
+@dataclass(frozen=True)
+class Outgoing:
+    """One message of ours: text that fits (see `Platform.split`), or one file."""
+
+    key: str  # Names this message across retries and restarts.
+    text: str = ""  # Markdown. The platform sees to it that nothing in it pings or unfurls.
+    footer: str = ""  # Quiet plain text under it, at most 200 characters.
+    buttons: tuple[Button, ...] = ()
+    file: NewFile | None = None
+    # Progress and drafts may be dropped, so they never wait out a rate limit. A draft is the answer so far.
+    kind: Literal["reply", "progress", "draft"] = "reply"
+
+
+@dataclass(frozen=True)
+class Sent:
+    """A message of ours, as found in a thread's history."""
+
+    id: str  # As `Platform.post` returned it.
+    tag: str  # Equal to `Platform.tag` of the message as it was last posted or edited.
+    unfinished: bool = False  # A draft, or progress that still offers Stop.
+
+
+@dataclass(frozen=True)
+class Click:
+    thread: Thread
+    id: str  # Unique to this press.
+    person: str
+    action: str

@@ -1,0 +1,1 @@
+"""The `/crew` slash command."""

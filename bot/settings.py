@@ -1,0 +1,137 @@
+"""The operator's settings, from the environment and `.env`. The settings reference is generated from this."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+from zoneinfo import ZoneInfo
+
+from platformdirs import user_data_path
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError, model_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from agents.errors import CrewError
+
+ENV_FILE = Path(".env")
+
+
+class SettingsError(CrewError):
+    """A setting is missing or wrong."""
+
+
+def _address(value: str) -> str:
+    if not value.lower().startswith(("http://", "https://", "ws://", "wss://")):
+        raise ValueError("must be a full address, such as https://host/path")
+    return value.rstrip("/")
+
+
+def _names(value: Any) -> Any:
+    return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
+def _lower(value: Any) -> Any:
+    return value.lower() if isinstance(value, str) else value
+
+
+Address = Annotated[str, AfterValidator(_address)]
+Names = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_names)]
+Location = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+
+
+def _setting(default: Any, description: str, **limits: Any) -> Any:
+    return Field(default, description=description, **limits)
+
+
+class Settings(BaseSettings):
+    """Each field is the variable of the same name in capitals."""
+
+    model_config = SettingsConfigDict(
+        env_file=ENV_FILE, env_file_encoding="utf-8-sig", env_ignore_empty=True, extra="ignore", frozen=True
+    )
+
+    openai_api_key: SecretStr | None = _setting(None, "The model service's key. A local server needs none.")
+    openai_base_url: Address | None = _setting(None, "A compatible endpoint, spoken to with Chat Completions.")
+    threadcrew_model: str | None = _setting(None, "The default model. Required with `OPENAI_BASE_URL`.")
+    threadcrew_models: Names = _setting((), "Further models that admins and team files may choose.")
+    threadcrew_fallback_model: str | None = _setting(None, "Used when the chosen model keeps failing.")
+    threadcrew_model_timeout: float = _setting(60, "Seconds that the model may stay silent.", gt=0)
+
+    tavily_api_key: SecretStr | None = _setting(None, "Turns web search on.")
+    tavily_base_url: Address | None = _setting(None, "Another address for Tavily, such as a proxy.")
+    threadcrew_keyless_search: bool = _setting(False, "Search without a key, within Tavily's keyless limits.")
+
+    slack_bot_token: SecretStr | None = _setting(None, "The bot token, `xoxb-…`.")
+    slack_app_token: SecretStr | None = _setting(None, "The app-level token for Socket Mode, `xapp-…`.")
+    slack_signing_secret: SecretStr | None = _setting(None, "Without an app token, turns on the HTTP Events API.")
+    slack_api_url: Address = _setting("https://slack.com/api", "Slack's Web API. Its host is trusted for downloads.")
+    threadcrew_slack_host: str = _setting("127.0.0.1", "Where the HTTP Events API listens.")
+    threadcrew_slack_port: int = _setting(3000, "Its port.", ge=0, le=65535)
+
+    discord_token: SecretStr | None = _setting(None, "The bot token.")
+    discord_api_url: Address | None = _setting(None, "Another address for Discord's REST API.")
+    discord_gateway_url: Address | None = _setting(None, "Another address for Discord's gateway.")
+    threadcrew_discord_servers: Names = _setting((), "Ids of servers to serve beside those of the first start.")
+
+    threadcrew_admins: Names = _setting((), "User ids that count as admins beside the platforms' own.")
+    threadcrew_access: Annotated[Literal["admins", "members", "guests", "everyone"], BeforeValidator(_lower)] = (
+        _setting("members", "Who may ask until an admin sets it: `admins`, `members`, `guests` or `everyone`.")
+    )
+    threadcrew_team: str = _setting("analysts", "The team until an admin picks another.")
+    threadcrew_teams_dir: Location | None = _setting(
+        None, "Your own team files; by default `teams` in the data folder."
+    )
+    threadcrew_mcp_file: Location | None = _setting(None, "Your MCP servers; by default `mcp.toml` in the data folder.")
+    threadcrew_approval_hours: float = _setting(24, "How long a tool call waits for its approval.", gt=0)
+    threadcrew_timezone: ZoneInfo = _setting(
+        ZoneInfo("UTC"), "For budgets' days, and for people whose zone is unknown."
+    )
+
+    threadcrew_max_file_mb: float = _setting(50, "The largest file that is read.", gt=0)
+    threadcrew_encodings: Names = _setting(
+        ("utf_8", "utf_16", "cp1252", "cp949", "gb18030", "cp874"), "The encodings that text files may be in."
+    )
+    threadcrew_code_seconds: float = _setting(60, "How long one run of code may take.", gt=0)
+    threadcrew_code_memory_mb: int = _setting(2048, "How much memory one run of code may add.", gt=0)
+
+    threadcrew_data_dir: Location = _setting(user_data_path("threadcrew"), "Holds the SQLite databases and caches.")
+    threadcrew_database_url: SecretStr | None = _setting(None, "`postgresql://…`, for several replicas.")
+    threadcrew_retention_days: float | None = _setting(None, "Forget threads that have been idle this long.", gt=0)
+    threadcrew_catch_up_hours: float = _setting(12, "How old a missed mention may be and still be answered.", ge=0)
+    threadcrew_drain_seconds: float = _setting(25, "How long running turns get to finish after SIGTERM.", ge=0)
+
+    threadcrew_health_host: str = _setting("127.0.0.1", "Where `/healthz`, `/readyz` and `/metrics` listen.")
+    threadcrew_health_port: int | None = _setting(None, "Their port; by default 9464 if it is free.", ge=0, le=65535)
+    threadcrew_log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(_lower)] = _setting(
+        "info", "`debug`, `info`, `warning` or `error`. Only `debug` can log message text."
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_people_type_them(cls, values: dict[str, Any]) -> dict[str, Any]:
+        """Drop the spaces and quotes that pasting and `docker --env-file` leave around a value."""
+        tidy = {name: v.strip().strip("\"'“”‘’").strip() if isinstance(v, str) else v for name, v in values.items()}
+        return {name: value for name, value in tidy.items() if value != ""}
+
+    @property
+    def teams_dir(self) -> Path:
+        return self.threadcrew_teams_dir or self.threadcrew_data_dir / "teams"
+
+    @property
+    def mcp_file(self) -> Path:
+        return self.threadcrew_mcp_file or self.threadcrew_data_dir / "mcp.toml"
+
+    @property
+    def secrets(self) -> list[str]:
+        return [value.get_secret_value() for _, value in self if isinstance(value, SecretStr)]
+
+
+def load_settings(**overrides: Any) -> Settings:
+    try:
+        return Settings(**overrides)
+    except ValidationError as error:
+        problems = (f"{str(e['loc'][0]).upper()}: {e['msg'].removeprefix('Value error, ')}" for e in error.errors())
+        raise SettingsError("\n".join(problems)) from None
+    except UnicodeDecodeError:
+        raise SettingsError(f"{ENV_FILE} is not UTF-8. Save it again as UTF-8.") from None
+
+
+def reveal(secret: SecretStr | None) -> str | None:
+    return secret.get_secret_value() if secret else None
