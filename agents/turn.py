@@ -75,6 +75,7 @@ class Answer:
     files: tuple[int, ...] = ()  # Ids of the files to deliver: no charts of failed or superseded attempts.
     work: tuple[Work, ...] = ()
     partial: bool = False  # A cap or a failure ended the run; `text` gives the reason.
+    needs_summary: bool = False  # The thread has grown long enough for `Crew.summarise`.
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Chat as the core sees it, whatever the platform."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal
 
 from agents.files import NewFile

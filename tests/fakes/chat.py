@@ -39,7 +39,7 @@ class Reply:
 
 @dataclass
 class Private:
-    """Everything that a command, pick, submission or press has shown to that person alone. It fills as things arrive."""
+    """What a command, pick, submission or press has shown to that person alone. It fills as things arrive."""
 
     text: str = ""
     images: list = field(default_factory=list)  # Of Upload.
