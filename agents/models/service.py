@@ -1,0 +1,192 @@
+"""The model service as the team sees it: one call, with its retries, its fallback and its cost."""
+
+import asyncio
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import openai
+import structlog
+from langchain_core.messages import AIMessage, BaseMessage
+from pydantic import SecretStr
+
+from agents.errors import ModelError
+from agents.models.chat import Chat, Dialect
+from agents.models.failures import ContextOverflow, Hopeless, bad_key, complaint, explain, wrong_address
+from agents.models.prices import Prices
+from agents.models.replies import Reply, StreamError
+from agents.retries import Setback, persist
+from agents.turn import Usage
+
+DEFAULT_MODEL = "gpt-6.2-sol"  # The newest of OpenAI's middle tier: tools and images at a quarter of the top price.
+OPENAI_URL = "https://api.openai.com/v1"
+NO_KEY = "no-key"  # The SDK insists on a key, and would look in the environment for one.
+CONNECT_SECONDS = 10
+REST_SECONDS = 60  # How long the fallback goes first, so that each call does not wait out the same outage.
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True)
+class Completion:
+    message: AIMessage  # Its content is a string. It survives `message_to_dict` and JSON whole.
+    usage: Usage
+    overran: bool  # Cut at `max_chars`, or by the provider's length limit.
+
+
+@dataclass(frozen=True)
+class _Ask:
+    messages: Sequence[BaseMessage]
+    tools: Sequence[dict[str, Any]]
+    new_reply: Callable[[], Reply]
+
+
+class Models:
+    """`openai_url` moves OpenAI itself, with its Responses API and its prices, to another address."""
+
+    def __init__(
+        self,
+        *,
+        api_key: str | None,
+        base_url: str | None,
+        default: str,
+        fallback: str | None = None,
+        timeout: float = 60,
+        openai_url: str = OPENAI_URL,
+    ) -> None:
+        self.default = default
+        self._api_key, self._fallback, self._timeout = api_key, fallback, timeout
+        self._is_openai, self._url = not base_url, base_url or openai_url
+        self._prices = Prices(base_url or OPENAI_URL)
+        # These are keyed by model, and the operator's settings bound the models.
+        self._chats: dict[tuple[str, bool], Chat] = {}
+        self._dialects: dict[str, Dialect] = {}
+        self._resting_until: dict[str, float] = {}
+
+    async def complete(
+        self,
+        model: str | None,
+        messages: Sequence[BaseMessage],
+        tools: Sequence[dict[str, Any]] = (),
+        *,
+        on_text: Callable[[str], None] | None = None,
+        on_restart: Callable[[], None] | None = None,
+        max_chars: int = 40_000,
+    ) -> Completion:
+        """One whole reply, or `ModelError`. `on_restart` withdraws the text that `on_text` was given so far."""
+        reply: Reply | None = None
+
+        def new_reply() -> Reply:
+            nonlocal reply
+            if reply and reply.text and on_restart:
+                on_restart()
+            reply = Reply(on_text, max_chars)
+            return reply
+
+        self._prices.load()
+        ask, chosen = _Ask(messages, list(tools), new_reply), model or self.default
+        if not self._fallback or self._fallback == chosen:
+            return await persist(lambda: self._attempt(chosen, ask))
+        return await self._with_fallback(chosen, self._fallback, ask)
+
+    async def available(self) -> list[str]:
+        """The ids of the endpoint's models, sorted."""
+
+        async def attempt() -> list[str]:
+            try:
+                async with asyncio.timeout(self._timeout):
+                    listing: Any = await self._client.get("/models", cast_to=object)
+                entries = listing if isinstance(listing, list) else listing["data"] or ()
+                return sorted(entry["id"] for entry in entries)
+            except (openai.APIError, TimeoutError) as error:
+                raise self._explain(error, self.default) from None
+            except (KeyError, TypeError, ValueError):
+                raise wrong_address() from None
+
+        return await persist(attempt)
+
+    async def warm(self) -> None:
+        """Do now what would slow the first call. It sends nothing."""
+        if self._api_key or not self._is_openai:
+            self._chat(self.default, self._is_openai)
+            await self._prices.loaded()
+
+    async def close(self) -> None:
+        self._chats.clear()
+        if client := vars(self).pop("_client", None):
+            await client.close()
+
+    @cached_property
+    def _client(self) -> openai.AsyncOpenAI:
+        if self._is_openai and not self._api_key:
+            raise Hopeless("No model is set up. Set OPENAI_API_KEY, or OPENAI_BASE_URL and THREADCREW_MODEL.")
+        key = self._api_key or NO_KEY
+        if not (key.isascii() and key.isprintable()):
+            raise bad_key()
+        return openai.AsyncOpenAI(
+            api_key=key,
+            base_url=self._url,
+            max_retries=0,
+            timeout=openai.Timeout(None, connect=CONNECT_SECONDS),
+            http_client=openai.DefaultAioHttpClient(),  # Far cheaper than httpx's own pool with many streams open.
+        )
+
+    def _chat(self, model: str, responses: bool) -> Chat:
+        if (model, responses) not in self._chats:
+            self._chats[model, responses] = Chat(
+                model=model,
+                name="ChatOpenAI",
+                use_responses_api=responses,
+                output_version="responses/v1" if responses else "v0",
+                disable_streaming=True,  # Keeps LangGraph from routing the call to the stock stream reader.
+                api_key=SecretStr(NO_KEY),
+                root_async_client=self._client,
+                # Given anything here, ChatOpenAI builds no clients of its own.
+                client=self._client,
+                async_client=self._client,
+            )
+        return self._chats[model, responses]
+
+    async def _with_fallback(self, chosen: str, fallback: str, ask: _Ask) -> Completion:
+        resting = self._resting_until.get(chosen, 0) > time.monotonic()
+        errors = {}
+        for model in (fallback, chosen) if resting else (chosen, fallback):
+            try:
+                completion = await persist(lambda: self._attempt(model, ask))  # noqa: B023 - awaited at once.
+            except (Hopeless, ContextOverflow):
+                raise
+            except ModelError as error:
+                log.warning("model gave up", model=model, reason=str(error))
+                errors[model] = error
+            else:
+                if errors:
+                    self._resting_until[chosen] = 0 if resting else time.monotonic() + REST_SECONDS
+                return completion
+        raise errors[chosen]
+
+    async def _attempt(self, model: str, ask: _Ask) -> Completion:
+        dialect = self._dialects.get(model) or Dialect(responses=self._is_openai)
+        while True:
+            reply = ask.new_reply()
+            try:
+                message = await self._chat(model, dialect.responses).ainvoke(
+                    ask.messages, tools=ask.tools, dialect=dialect, reply=reply, silence=self._timeout
+                )
+                break
+            except (openai.APIError, StreamError, TimeoutError) as error:
+                if not (adapted := dialect.after(complaint(error), ask.messages)):
+                    raise self._explain(error, model) from None
+                dialect = adapted
+        self._dialects[model] = replace(dialect, images=True)  # It may have been that one image that was refused.
+        assert reply.usage
+        cost = await self._prices.cost(reply.served_by or model, *reply.usage)
+        return Completion(message, Usage(model, *reply.usage, cost), reply.overran)
+
+    def _explain(self, error: Exception, model: str) -> ModelError | Setback:
+        log.info(
+            "model call failed", model=model, error=type(error).__name__, status=getattr(error, "status_code", None)
+        )
+        log.debug("model's complaint", said=complaint(error).replace((self._api_key or NO_KEY).lower(), "[key]"))
+        return explain(error, model, self._timeout)

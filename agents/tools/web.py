@@ -1,0 +1,164 @@
+"""Web search and page reading, through Tavily. The bot itself never opens a page."""
+
+import asyncio
+import re
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import httpx
+from tavily import AsyncTavilyClient, errors
+
+from agents.errors import CrewError
+from agents.retries import TRIES_WHEN_SILENT, TRIES_WHEN_THROTTLED, Setback, persist, retry_after
+
+MAX_QUERY_CHARS = 400  # Tavily refuses longer queries.
+MAX_HITS = 5
+MAX_TITLE_CHARS = 200
+MAX_SNIPPET_CHARS = 2_000  # Tavily's excerpts are shorter as a rule; this stops the odd whole page.
+MAX_PAGE_CHARS = 100_000  # A long report. What a model is shown of it is the caller's choice.
+SHARE_SECONDS = 120  # Long enough for colleagues asking alike, short enough for news and prices.
+MAX_SHARED = 128  # Bounds the memory that shared results hold.
+ADDRESS = re.compile(r"https?://[^\s/<>\x00-\x1f][^\s<>\x00-\x1f]{0,2000}", re.IGNORECASE)
+
+
+class WebError(CrewError):
+    """A search failed, or a page could not be read."""
+
+
+@dataclass(frozen=True)
+class Hit:
+    url: str
+    title: str
+    text: str
+
+
+@dataclass
+class _Shared:
+    task: asyncio.Task[list[Hit]]
+    expires: float
+    waiters: int = 0
+
+
+class Web:
+    def __init__(self, *, api_key: str | None, base_url: str | None, keyless: bool, timeout: float = 30) -> None:
+        self.enabled = bool(api_key) or keyless
+        self._api_key, self._base_url, self._timeout = api_key, base_url, timeout
+        self._shared: dict[tuple[str, str, str], _Shared] = {}
+
+    async def search(self, query: str, *, workspace: str) -> list[Hit]:
+        query = _fit(query)
+        if not query:
+            raise WebError("The search query is empty.")
+        return list(await self._share((workspace, "search", query), partial(self._search, query)))
+
+    async def read(self, url: str, *, workspace: str) -> Hit:
+        if not ADDRESS.fullmatch(url):
+            raise WebError("Only http and https addresses can be read.")
+        return (await self._share((workspace, "page", url), partial(self._read, url)))[0]
+
+    async def close(self) -> None:
+        tasks = [shared.task for shared in self._shared.values()]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        if client := vars(self).pop("_client", None):
+            await client.close()
+
+    @cached_property
+    def _client(self) -> Any:
+        # Given None, the library would take TAVILY_API_KEY from the environment; given "", it goes keyless.
+        return AsyncTavilyClient(self._api_key or "", api_base_url=self._base_url)
+
+    async def _share(self, key: tuple[str, str, str], fetch: Callable[[], Awaitable[list[Hit]]]) -> list[Hit]:
+        """Join the same request if it is under way or fresh. It is abandoned only when nobody waits for it."""
+        if not self.enabled:
+            raise WebError("Web search is off. The operator can turn it on by setting TAVILY_API_KEY.")
+        now = time.monotonic()
+        shared = self._shared.get(key)
+        if shared is None or shared.expires <= now:
+            self._shared.pop(key, None)
+            shared = self._shared[key] = _Shared(asyncio.create_task(persist(fetch)), now + SHARE_SECONDS)
+            if len(self._shared) > MAX_SHARED:
+                del self._shared[next(iter(self._shared))]
+        shared.waiters += 1
+        try:
+            return await asyncio.shield(shared.task)
+        finally:
+            shared.waiters -= 1
+            task = shared.task
+            useless = (task.cancelled() or task.exception() or not task.result()) if task.done() else not shared.waiters
+            if useless:
+                shared.expires = 0
+                task.cancel()
+
+    async def _search(self, query: str) -> list[Hit]:
+        results = await self._ask(lambda: self._client.search(query, max_results=MAX_HITS, timeout=self._timeout))
+        hits: dict[str, Hit] = {}
+        for result in results:
+            url = str(result.get("url")).strip().replace(" ", "%20")
+            if ADDRESS.fullmatch(url):
+                hits.setdefault(url, Hit(url, _title(result), _text(result.get("content"), MAX_SNIPPET_CHARS)))
+        return list(hits.values())[:MAX_HITS]
+
+    async def _read(self, url: str) -> list[Hit]:
+        for result in await self._ask(lambda: self._client.extract(url, timeout=self._timeout)):
+            if text := _text(result.get("raw_content"), MAX_PAGE_CHARS):
+                return [Hit(url, _title(result), text)]
+        raise WebError("The page could not be read. It may be gone, need a sign-in, or refuse robots.")
+
+    async def _ask(self, request: Callable[[], Awaitable[Any]]) -> list[dict[str, Any]]:
+        """One request's results. The service's own words are never passed on, since they could hold the key."""
+        try:
+            async with asyncio.timeout(self._timeout):
+                return [dict(result) for result in (await request())["results"]]
+        except (TimeoutError, errors.TimeoutError):
+            error = WebError(f"The search service did not answer within {self._timeout:g} seconds. Try again later.")
+            raise Setback(error, TRIES_WHEN_SILENT) from None
+        except errors.TavilyKeylessLimitError as limit:
+            error = WebError("The limit of keyless search is reached. The operator can set TAVILY_API_KEY.")
+            raise Setback(error, wait=limit.retry_after_seconds) from None
+        except errors.UsageLimitExceededError:
+            error = WebError("The search service is limiting the rate of requests. Try again in a minute.")
+            raise Setback(error, TRIES_WHEN_THROTTLED) from None
+        except (errors.InvalidAPIKeyError, UnicodeEncodeError):
+            raise WebError("The search service refused the key. Check TAVILY_API_KEY.") from None
+        except errors.ForbiddenError:
+            raise WebError(
+                "The search quota is spent, or the plan does not allow this. Check the account of TAVILY_API_KEY."
+            ) from None
+        except errors.BadRequestError:
+            raise WebError("The search service refused that query or address. Try another.") from None
+        except httpx.HTTPStatusError as failure:
+            status = failure.response.status_code
+            if status < 500:
+                raise WebError(f"The search service answered HTTP {status}. Check TAVILY_BASE_URL.") from None
+            error = WebError(f"The search service is failing (HTTP {status}). Try again later.")
+            raise Setback(error, wait=retry_after(failure.response.headers)) from None
+        except httpx.HTTPError:
+            error = WebError("The search service could not be reached. Check the network, and TAVILY_BASE_URL if set.")
+            raise Setback(error) from None
+        except (ValueError, KeyError, TypeError, AttributeError):
+            raise Setback(WebError("The search service's answer made no sense. Check TAVILY_BASE_URL.")) from None
+
+
+def _fit(query: str) -> str:
+    """The query on one line and within the limit, ending on a whole word where it has words."""
+    query = " ".join(query.split())
+    if len(query) <= MAX_QUERY_CHARS:
+        return query
+    end = query.rfind(" ", MAX_QUERY_CHARS // 2, MAX_QUERY_CHARS + 1)
+    return query[: end if end > 0 else MAX_QUERY_CHARS]
+
+
+def _title(result: dict[str, Any]) -> str:
+    return " ".join(_text(result.get("title"), MAX_TITLE_CHARS).split())
+
+
+def _text(value: Any, limit: int) -> str:
+    """Scraped text, without the NULs and halves of emoji that databases refuse, and marked where it was cut."""
+    text = str(value or "").strip()
+    text = text if len(text) <= limit else text[: limit - 1] + "…"
+    return text.replace("\0", "").encode(errors="ignore").decode()
