@@ -1,0 +1,28 @@
+"""Markdown is the bot's own text format. These pure functions write it, check it and fit it to chat."""
+
+from bot.markdown.drafts import settled
+from bot.markdown.inline import map_prose
+from bot.markdown.linking import defuse_images, drop_links, links
+from bot.markdown.simplifying import simplify
+from bot.markdown.splitting import split
+from bot.markdown.tables import align_tables, shorten_tables
+from bot.markdown.urls import addresses, canonical
+from bot.markdown.writing import escape, fence, link, table
+
+__all__ = [
+    "addresses",
+    "align_tables",
+    "canonical",
+    "defuse_images",
+    "drop_links",
+    "escape",
+    "fence",
+    "link",
+    "links",
+    "map_prose",
+    "settled",
+    "shorten_tables",
+    "simplify",
+    "split",
+    "table",
+]

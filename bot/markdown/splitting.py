@@ -1,0 +1,190 @@
+"""Cuts long Markdown into parts that each fit a message and each read right alone."""
+
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from wcwidth import grapheme_boundary_before
+
+from bot.markdown.blocks import PIPE, Block, Fence, Table, blocks, replaced
+from bot.markdown.inline import scan
+
+# From the best place for a cut to the worst. The cut falls after the match.
+_PARAGRAPH = re.compile(r"\n[ \t]*\n|\n(?=#{1,6} )")
+_LINE = re.compile(r"\n")
+_SENTENCE = re.compile(r"""(?<!\d)[.!?]["'”’)]? +|[。！？][」』”）]?""")
+_WORD = re.compile(r"[ \t]++(?!```|~~~|[-+*>#]+ )|[、，；]")
+_BOLD = re.compile(r"\*\*[^*\n]{1,200}\*\*")
+_LAST_HEADING = re.compile(r"^#{1,6} .*\s*\Z", re.M)
+_BLANK_LINES = re.compile(r"\s*")
+
+# A better kind of cut is taken only if it leaves the part at least this full.
+_MIN_FILL = 1 / 3
+# Text after an opening fence that is longer than this is code on the wrong line, not the name of a language.
+_MAX_INFO = 40
+
+
+def split(
+    text: str, limit: int, *, render: Callable[[str], str] = lambda part: part, one_table: bool = False
+) -> list[str]:
+    """Markdown parts with `len(render(part)) <= limit`, and with `one_table` no more than one table in each.
+
+    Nothing is lost but white space at the cuts. Code is closed and opened again, and a table repeats its header.
+    A blank text has no parts.
+    """
+    if not text.strip():
+        return []
+    parsed = blocks(text)
+    if any(isinstance(block, Fence) and not block.closed for block in parsed):
+        text = "".join(_lifted(b) if isinstance(b, Fence) and not b.closed else b.source for b in parsed)
+    too_many_tables = one_table and sum(isinstance(block, Table) for block in parsed) > 1
+    if len(text) <= limit and not too_many_tables and len(render(text)) <= limit:
+        return [text]
+    return _Packer("".join(map(_lifted, parsed)), limit, render, one_table).parts()
+
+
+def _lifted(block: Block) -> str:
+    """Code and tables leave their lists and quotes, which a part may start in the middle of."""
+    if isinstance(block, Table):
+        return replaced(block, "\n".join(block.lines))
+    if isinstance(block, Fence):
+        info, content = block.info, block.content
+        if len(info) > _MAX_INFO:
+            info, content = "", f"{info}\n{content}"
+        marker = block.marker if block.marker[:3] in content else block.marker[:3]
+        return replaced(block, f"{marker}{info}\n{content}{marker}")
+    return block.source
+
+
+@dataclass(frozen=True)
+class _Frame:
+    """A fence, table or code span: a cut inside it needs `closing` before it and `opening` after it."""
+
+    start: int
+    end: int
+    opening: str
+    closing: str
+
+    @property
+    def is_table(self) -> bool:
+        return not self.closing
+
+
+def _around(frames: list[_Frame], at: int) -> _Frame | None:
+    index = bisect_left(frames, at, key=lambda frame: frame.start) - 1
+    return frames[index] if index >= 0 and at < frames[index].end else None
+
+
+class _Packer:
+    def __init__(self, text: str, limit: int, render: Callable[[str], str], one_table: bool) -> None:
+        self.text, self.limit, self.render = text.rstrip(), limit, render
+        self.blocks: list[_Frame] = []
+        parsed, start = blocks(self.text), 0
+        for block in parsed:
+            end = start + len(block.source.rstrip())
+            if isinstance(block, Fence):
+                self.blocks.append(_Frame(start, end, block.source.partition("\n")[0] + "\n", f"\n{block.marker}"))
+            elif isinstance(block, Table):
+                self.blocks.append(_Frame(start, end, "\n".join(block.lines[:2]) + "\n", ""))
+            start += len(block.source)
+        self.lone_tables = [frame for frame in self.blocks if frame.is_table and one_table]
+
+        marks = scan(self.text, parsed)
+        fences = {frame.start for frame in self.blocks if not frame.is_table}
+        self.spans = [self._span(start, end) for start, end in marks.code if start not in fences]
+        # Cutting before a character that is marked here would break a link, a code span or bold text.
+        self.joined = bytearray(len(self.text) + 1)
+        wholes = [(whole.start, whole.end) for whole in (*marks.links, *self.spans)]
+        for start, end in wholes + [bold.span() for bold in _BOLD.finditer(self.text)]:
+            if end - start <= limit:
+                self.joined[start + 1 : end] = b"\1" * (end - start - 1)
+
+    def _span(self, start: int, end: int) -> _Frame:
+        code = self.text[start:end]
+        ticks = code[: len(code) - len(code.lstrip("`"))]
+        return _Frame(start, end, ticks, ticks)
+
+    def parts(self) -> list[str]:
+        parts: list[str] = []
+        at, opening, room = 0, "", self.limit
+        while at < len(self.text):
+            if not _around(self.blocks, at) and (blank := _BLANK_LINES.match(self.text, at)):
+                at = blank.end()
+            # A header or marker that leaves no room for anything else has to go.
+            found = self._fit(at, opening, room, framed=True) or self._fit(at, "", room, framed=False)
+            if not found:
+                raise ValueError(f"A limit of {self.limit} leaves no room for a single character.")
+            part, cut, room = found
+            if part.strip():
+                parts.append(part)
+            at, opening, room = cut, self._reopening(cut, part), min(2 * room, self.limit)
+        return parts
+
+    def _fit(self, at: int, opening: str, room: int, *, framed: bool) -> tuple[str, int, int] | None:
+        """The next part, where it ends, and how much source there was room for. Only `render` can tell what fits."""
+        room = min(room, self.limit - len(opening))
+        while room > 0:
+            cut = self._cut(at, min(at + room, self._table_bound(at)), framed)
+            if cut <= at:
+                return None
+            part = self._closed(opening + self.text[at:cut], cut) if framed else self.text[at:cut]
+            size = len(self.render(part))
+            if size <= self.limit:
+                return part, cut, room
+            room = min(room - 1, max((cut - at) * self.limit // size, 1))
+        return None
+
+    def _table_bound(self, at: int) -> int:
+        second = bisect_right(self.lone_tables, at, key=lambda frame: frame.end) + 1
+        return self.lone_tables[second].start if second < len(self.lone_tables) else len(self.text)
+
+    def _cut(self, at: int, most: int, framed: bool) -> int:
+        if most == len(self.text):
+            return most
+        cut = self._best_cut(at, most)
+        for frames in (self.spans, self.blocks) if framed else ():
+            if frame := _around(frames, cut):
+                if cut <= frame.start + len(frame.opening) < frame.end:
+                    cut = frame.start if len(frame.opening) < self.limit else cut
+                elif cut >= frame.end - len(frame.closing):
+                    cut = frame.end if frame.end <= most else frame.end - len(frame.closing) - 1
+        heading = None if _around(self.blocks, cut) else _LAST_HEADING.search(self.text, at + 1, cut)
+        return heading.start() if heading and not _around(self.blocks, heading.start()) else cut
+
+    def _best_cut(self, at: int, most: int) -> int:
+        frame = _around(self.blocks, most + 1)
+        if frame and frame.start > at and (frame.end - frame.start <= self.limit or frame.start == most):
+            return frame.start
+        # A row or a line of code is kept whole, however empty that leaves the part.
+        if frame and (line_end := self.text.rfind("\n", max(at, frame.start + len(frame.opening)), most)) > at:
+            return line_end + 1
+        least = at + int((most - at) * _MIN_FILL)
+        for pattern in (_PARAGRAPH, _LINE, _SENTENCE, _WORD):
+            for match in reversed(list(pattern.finditer(self.text, least, most))):
+                cut = match.end()
+                if not self.joined[cut] and _around(self.blocks, cut) in (None, frame):
+                    return cut
+        cut = self.joined.rfind(0, at + 1, most + 1)
+        if at < cut < most:
+            return cut
+        cut = at + grapheme_boundary_before(self.text[at : most + 1], most + 1 - at)
+        if self.text[cut - 1] == "\\":
+            cut -= 1
+        return cut if cut > at else most
+
+    def _closed(self, part: str, cut: int) -> str:
+        block, span = _around(self.blocks, cut), _around(self.spans, cut)
+        if block and not block.is_table:
+            return part.removesuffix("\n") + block.closing
+        return part + span.closing if span else part.rstrip()
+
+    def _reopening(self, cut: int, part: str) -> str:
+        block, span = _around(self.blocks, cut), _around(self.spans, cut)
+        opening = ""
+        if block and len(block.opening) < self.limit * (1 - _MIN_FILL) and cut > block.start + len(block.opening):
+            opening = block.opening
+            if block.is_table and self.text[cut - 1] != "\n":  # The rest of a row stays in its columns.
+                row = part.rpartition("\n")[2]
+                opening += "| " * (len(PIPE.findall(row)) + (not row.startswith("|")))
+        return opening + (span.opening if span else "")
