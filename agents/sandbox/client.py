@@ -1,0 +1,198 @@
+"""The sandbox as the team uses it."""
+
+import asyncio
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+import structlog
+from platformdirs import user_cache_path
+
+from agents.errors import FileError
+from agents.fairness import FairGate
+from agents.files import LocalFile, NewFile, Report
+from agents.sandbox import replies, selftest
+from agents.sandbox.forks import Fork, ServerGone, Stopped
+from agents.sandbox.forkserver import ForkServer, Unavailable
+from agents.sandbox.jobs import Job
+from agents.sandbox.replies import InspectReply, R, Reply, RunReply
+
+log = structlog.get_logger()
+
+# More than a small server has cores, so that a few sleeping or looping runs leave room for everyone else.
+PLACES = 8
+# Reading an upload is our own code, so tight limits on users' code do not make ordinary files unreadable.
+READ_SECONDS = 120
+READ_MEMORY_MB = 2048
+# A failed start may have been a full disk, so it is tried again, but not for every question.
+RETRY_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Outcome:
+    output: str = ""  # What was printed, then the value of a final bare expression.
+    error: str | None = None
+    answer: str | None = None
+    warnings: tuple[str, ...] = ()  # From load_table, for the model and the user.
+    doubts: tuple[str, ...] = ()  # For the model: data warnings, NaN in the answer or a chart, missing glyphs.
+    files: tuple[NewFile, ...] = ()  # A run that failed returns no charts.
+
+
+class Sandbox:
+    """`private` paths (the data folder) stay unreadable even if they lie among Python's libraries, as `.env` does."""
+
+    def __init__(
+        self,
+        *,
+        seconds: float = 60,
+        memory_mb: int = 2048,
+        encodings: Sequence[str] = ("utf_8", "utf_16", "cp1252", "cp949", "gb18030", "cp874"),
+        private: Sequence[Path] = (),
+    ) -> None:
+        self.known_problem: str | None = None
+        self._blank = Job("run", "", seconds, memory_mb, tuple(encodings))
+        self._private = [path.absolute() for path in (Path(".env"), *private)]
+        self._gate = FairGate(PLACES)
+        self._starting: asyncio.Task[ForkServer | None] | None = None
+        self._server: ForkServer | None = None
+        self._retry_at = 0.0
+        self._closed = False
+
+    def start(self) -> None:
+        """Begins warming in the background."""
+        if self._starting is None and not self._closed:
+            self._starting = asyncio.create_task(self._launch())
+
+    async def problem(self) -> str | None:
+        """None when the self-test passed. Otherwise why code is off, and how to fix it."""
+        await self._ready()
+        return self.known_problem
+
+    async def run(self, code: str, files: Sequence[LocalFile] = (), *, owner: str = "") -> Outcome:
+        """Never raises for the code's sake. Cancelling kills the code."""
+        job = await asyncio.to_thread(_with_files, replace(self._blank, subject=code), files)
+        reply, attachments, output = await self._do(job, RunReply, owner, "The code")
+        made = replies.new_files(reply, attachments)
+        return Outcome(output, reply.error, reply.answer, reply.warnings, reply.doubts, made)
+
+    async def inspect(self, file: LocalFile, *, owner: str = "") -> Report:
+        """Reads a file once, keeping the result in `file.parsed`. Raises FileError."""
+        reply, parsed = await self._read("inspect", file, InspectReply, owner)
+        if reply.report is None:
+            raise FileError(f"{file.name} could not be read.")
+        await asyncio.to_thread(_store, file.parsed, parsed)
+        return reply.report
+
+    async def text(self, file: LocalFile, *, owner: str = "") -> str:
+        """A document's whole text. Raises FileError."""
+        _, text = await self._read("text", file, Reply, owner)
+        return text.decode(errors="replace")
+
+    async def close(self) -> None:
+        self._closed = True
+        if self._starting:
+            self._starting.cancel()
+            await asyncio.wait([self._starting])
+        await self._retire()
+
+    async def _read(
+        self, kind: Literal["inspect", "text"], file: LocalFile, shape: type[R], owner: str
+    ) -> tuple[R, bytes]:
+        seconds, memory_mb = max(self._blank.seconds, READ_SECONDS), max(self._blank.memory_mb, READ_MEMORY_MB)
+        job = await asyncio.to_thread(
+            _with_files, Job(kind, file.name, seconds, memory_mb, self._blank.encodings), [file]
+        )
+        reply, attachments, _ = await self._do(job, shape, owner, f"Reading {file.name}")
+        if reply.error:
+            raise FileError(reply.error)
+        return reply, b"".join(attachments)
+
+    async def _do(self, job: Job, shape: type[R], owner: str, subject: str) -> tuple[R, list[bytes], str]:
+        """A job has no effect outside its scratch folder, so one that lost its server is simply done again."""
+        async with self._gate.place(owner):
+            for _ in range(2):
+                if (server := await self._ready()) is None:
+                    return shape(error=self.known_problem or "The bot is shutting down. Ask again."), [], ""
+                try:
+                    async with server.fork() as fork:
+                        return await _finish(fork, job, shape, subject)
+                except ServerGone:
+                    if server is self._server and self._starting and self._starting.done():
+                        log.warning("fork server lost")
+                        self._starting = None
+                except OSError as error:
+                    return shape(error=f"{subject} could not start: {error.strerror}. Tell the operator."), [], ""
+        return shape(error=f"{subject} was interrupted twice, because the sandbox died. Try again."), [], ""
+
+    async def _ready(self) -> ForkServer | None:
+        if self._starting and self._starting.done() and self.known_problem and time.monotonic() > self._retry_at:
+            self._starting = None
+        self.start()
+        if self._starting:
+            await asyncio.wait([self._starting])  # Unlike awaiting it, this leaves it running if we are cancelled.
+        return None if self._closed or not self._starting else self._starting.result()
+
+    async def _launch(self) -> ForkServer | None:
+        try:
+            server = await self._tested_server()
+        except Unavailable as error:
+            await self._retire()
+            self.known_problem, self._retry_at = str(error), time.monotonic() + RETRY_SECONDS
+            log.error("sandbox unavailable", problem=self.known_problem)
+            return None
+        self.known_problem = None
+        return server
+
+    async def _tested_server(self) -> ForkServer:
+        if sys.platform == "win32":
+            raise Unavailable("Windows cannot confine code. Run Threadcrew in WSL 2 or Docker.")
+        for _ in range(2):
+            await self._retire()
+            try:
+                with suppress(ServerGone):
+                    self._server = await ForkServer.start(self._private, user_cache_path("threadcrew") / "matplotlib")
+                    await selftest.verify(self._server)
+                    return self._server
+            except OSError as error:
+                raise Unavailable(f"the sandbox could not start ({error.strerror}). Check TMPDIR.") from None
+        raise Unavailable("the sandbox was killed while it started. Check that the machine has 500 MB of memory free.")
+
+    async def _retire(self) -> None:
+        server, self._server = self._server, None
+        if server:
+            await asyncio.shield(server.close())
+
+
+async def _finish(fork: Fork, job: Job, shape: type[R], subject: str) -> tuple[R, list[bytes], str]:
+    try:
+        await fork.work(job)
+        return await asyncio.to_thread(lambda: (*replies.read(fork.reply, shape), fork.output()))
+    except Stopped as stop:
+        fork.kill()
+        return shape(error=f"{subject} {stop}."), [], await asyncio.to_thread(fork.output)
+
+
+def _with_files(job: Job, files: Sequence[LocalFile]) -> Job:
+    latest = {file.name: file for file in files}
+    return replace(
+        job,
+        files={name: str(file.path.resolve()) for name, file in latest.items()},
+        parsed={name: str(file.parsed.resolve()) for name, file in latest.items() if file.parsed.exists()},
+    )
+
+
+def _store(path: Path, data: bytes) -> None:
+    """Writes an owner-only file that is either whole or absent."""
+    try:
+        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+            draft = Path(folder, path.name)
+            draft.touch(mode=0o600)
+            draft.write_bytes(data)
+            draft.replace(path)
+    except OSError as error:
+        raise FileError(f"The file could not be stored: {error.strerror}. Tell the operator.") from None

@@ -1,0 +1,139 @@
+"""One fork as the bot sees it: handed a job, watched against its caps, and killed."""
+
+import asyncio
+import json
+import os
+import signal
+import socket
+import tempfile
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+
+from agents.sandbox import limits, scratch
+from agents.sandbox.jobs import Job
+
+# Disk use has no kernel quota, so it is sampled. Code can overshoot by what it writes in this time.
+WATCH_SECONDS = 0.1
+
+
+class ServerGone(Exception):
+    """The fork server died, taking its forks with it."""
+
+
+class Stopped(Exception):
+    """A fork was stopped or died. The message continues a sentence that begins "The code"."""
+
+
+class Fork:
+    """A process that does one job. The server kills it as soon as the bot lets go of its leash."""
+
+    def __init__(self, control: socket.socket, root: Path) -> None:
+        self._folder = Path(tempfile.mkdtemp(dir=root))
+        # Nameless files rather than pipes: the fork never waits on the bot, and the bot opens no path of the code's.
+        self._output = tempfile.TemporaryFile(dir=root)  # noqa: SIM115
+        self.reply = tempfile.TemporaryFile(dir=root)  # noqa: SIM115
+        self._leash, far_leash = socket.socketpair()
+        self._channel, far_channel = socket.socketpair()
+        self._leash.setblocking(False)
+        self._channel.setblocking(False)
+        # If the server is dead, the leash says so when the fork is used.
+        with far_leash, far_channel, suppress(ConnectionError):
+            ends = (far_leash, far_channel, self._output, self.reply)
+            socket.send_fds(control, [b"f"], [end.fileno() for end in ends])
+
+    async def work(self, job: Job) -> None:
+        """Returns when the reply is written. Raises Stopped or ServerGone."""
+        try:
+            async with asyncio.timeout(job.seconds):
+                pid = await self._hear()
+                finished = asyncio.create_task(self._exchange(job))
+                try:
+                    while not (await asyncio.wait([finished], timeout=WATCH_SECONDS))[0]:
+                        await asyncio.to_thread(self._check, pid)
+                finally:
+                    finished.cancel()
+        except TimeoutError:
+            raise Stopped(f"ran past the time limit of {job.seconds:g} seconds and was stopped") from None
+        self.kill()
+        if not finished.result():
+            raise Stopped(_death(await self._hear(), job))
+
+    def output(self) -> str:
+        """What the code printed, without the middle if it is long."""
+        descriptor = self._output.fileno()
+        size = os.fstat(descriptor).st_size
+        if size <= limits.OUTPUT_BYTES:
+            data = os.pread(descriptor, size, 0)
+        else:
+            half = limits.OUTPUT_BYTES // 2
+            gap = f"\n[… {size - 2 * half:,} bytes of output left out …]\n".encode()
+            data = os.pread(descriptor, half, 0) + gap + os.pread(descriptor, half, size - half)
+        return data.decode(errors="replace").replace("\0", "")
+
+    def kill(self) -> None:
+        with suppress(OSError):
+            self._leash.shutdown(socket.SHUT_WR)
+
+    async def discard(self) -> None:
+        """Kills the fork and, once it can write no more, removes what it wrote."""
+        self.kill()
+        with suppress(ServerGone):
+            while True:
+                await self._hear()
+        self._leash.close()
+        self._channel.close()
+        await asyncio.to_thread(self._erase)
+
+    def _erase(self) -> None:
+        self._output.close()
+        self.reply.close()
+        scratch.remove(self._folder)
+
+    async def _hear(self) -> int:
+        """The server says two things on a leash: the fork's process id, and later its exit status."""
+        with suppress(ConnectionError):
+            if word := await asyncio.get_running_loop().sock_recv(self._leash, 4):
+                return int.from_bytes(word, signed=True)
+        raise ServerGone
+
+    async def _exchange(self, job: Job) -> bool:
+        loop = asyncio.get_running_loop()
+        try:
+            await loop.sock_sendall(self._channel, json.dumps([str(self._folder), asdict(job)]).encode() + b"\n")
+            return bool(await loop.sock_recv(self._channel, 1))
+        except ConnectionError:
+            return False
+
+    def _check(self, pid: int) -> None:
+        size, entries = scratch.measure(self._folder)
+        counters = _counters(pid)
+        if os.fstat(self._output.fileno()).st_size > limits.PRINTED_BYTES:
+            raise Stopped(f"printed more than {limits.PRINTED_BYTES // limits.MB} MB and was stopped")
+        # The kernel's counters also cover files that were deleted but are still held open.
+        if max(size, counters.get("wchar", 0), counters.get("write_bytes", 0)) > limits.DISK_BYTES:
+            raise Stopped(f"wrote more than {limits.DISK_BYTES // limits.MB} MB to disk and was stopped")
+        if entries > limits.DISK_ENTRIES:
+            raise Stopped(f"made more than {limits.DISK_ENTRIES} files and folders and was stopped")
+        if counters.get("Threads", 0) > limits.THREADS:
+            raise Stopped(f"started more than {limits.THREADS} threads and was stopped")
+
+
+def _counters(pid: int) -> dict[str, int]:
+    """A process's figures from /proc, where there is one."""
+    counters = {}
+    for table in ("status", "io"):
+        with suppress(OSError):
+            for line in Path(f"/proc/{pid}/{table}").read_bytes().splitlines():
+                name, _, value = line.partition(b":")
+                if value.strip().isdigit():
+                    counters[name.decode()] = int(value)
+    return counters
+
+
+def _death(status: int, job: Job) -> str:
+    if status >= 0:
+        return f"ended its process (status {status}) before its results were collected"
+    if status == -signal.SIGXCPU:
+        return f"used more than {job.seconds:g} seconds of processor time and was stopped"
+    return f"crashed ({signal.strsignal(-status)}), perhaps by needing more than {job.memory_mb} MB of memory"

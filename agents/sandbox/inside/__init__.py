@@ -1,0 +1,1 @@
+"""The fork server and its forks. The bot never imports these modules."""

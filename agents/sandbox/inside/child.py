@@ -1,0 +1,87 @@
+"""The life of a fork: get ready, take one job, confine itself, do the job, reply."""
+
+import json
+import os
+import select
+import socket
+import sys
+import tempfile
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy
+
+from agents.errors import FileError
+from agents.sandbox import limits, readers
+from agents.sandbox.inside import figures, notebook, probes
+from agents.sandbox.inside.confinement import Confinement
+from agents.sandbox.inside.workspace import Workspace
+from agents.sandbox.jobs import Job
+
+Result = tuple[dict[str, Any], list[bytes]]
+
+# A fork that has waited this long is a spare, and has time to rehearse.
+IDLE_SECONDS = 0.02
+
+
+def preload() -> None:
+    """What the server does once, for all forks."""
+    figures.preload()
+    notebook.preload()
+    readers.preload()
+    sys.dont_write_bytecode = True
+
+
+def main(server: int, readable: list[Path], channel: int, output: int, reply: int) -> None:
+    for descriptor in (1, 2):
+        os.dup2(output, descriptor)
+    os.close(output)
+    sys.stdout = sys.stderr = os.fdopen(1, "w", buffering=1, errors="backslashreplace", closefd=False)
+    confinement = Confinement(server, readable)
+    numpy.random.seed()  # Python reseeds its own generator in a fork. NumPy does not.
+    # Touching shared pages copies them, and fonts are opened anew. A spare gets that done while it waits.
+    if not select.select([channel], [], [], IDLE_SECONDS)[0]:
+        for _ in figures.rehearse():
+            if select.select([channel], [], [], 0)[0]:
+                break
+
+    with socket.socket(fileno=channel) as bot, os.fdopen(reply, "wb") as file:
+        folder, fields = json.loads(bot.makefile("rb").readline())
+        header, attachments = _attempt(Job(**fields), Path(folder), confinement)
+        header["sizes"] = [len(attachment) for attachment in attachments]
+        file.write(json.dumps(header, ensure_ascii=False).encode(errors="replace") + b"\n")
+        file.writelines(attachments)
+        file.flush()
+        bot.sendall(b"d")
+
+
+def _attempt(job: Job, folder: Path, confinement: Confinement) -> Result:
+    subject = f"Reading {job.subject}" if job.kind in ("inspect", "text") else "The run"
+    try:
+        workspace = Workspace(folder / "work", job.files, job.parsed)
+        (folder / "tmp").mkdir()
+        os.environ["HOME"] = os.environ["TMPDIR"] = tempfile.tempdir = str(folder / "tmp")
+        confinement.enter(job, folder)
+        return _do(job, workspace)
+    except FileError as error:
+        message = str(error)
+    except MemoryError:
+        message = f"{subject} needed more than the limit of {job.memory_mb} MB of memory."
+    except Exception as error:
+        message = f"{subject} failed with {type(error).__name__}: {error}"
+    return {"error": message[: limits.ERROR_CHARS]}, []
+
+
+def _do(job: Job, workspace: Workspace) -> Result:
+    match job.kind:
+        case "run":
+            return notebook.Cell(job, workspace).run()
+        case "inspect":
+            report, parsed = readers.inspect(Path(job.files[job.subject]), job.subject, job.encodings)
+            return {"report": asdict(report)}, [parsed]
+        case "text":
+            path, cached = Path(job.files[job.subject]), workspace.get(job.subject)
+            return {}, [readers.read_text(path, job.subject, cached, job.encodings).encode(errors="replace")]
+        case "probe":
+            return {"breaches": probes.breaches(job.memory_mb, **json.loads(job.subject))}, []

@@ -1,0 +1,149 @@
+"""Collecting every figure exactly once, whether the code showed it, saved it, closed it or did nothing."""
+
+import hashlib
+import io
+import logging
+import os
+import re
+import warnings
+from collections.abc import Callable, Iterator
+from functools import wraps
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+import pandas
+from matplotlib import font_manager, mathtext, pyplot
+from matplotlib.figure import Figure
+
+from agents.files import NewFile
+from agents.sandbox.inside import legibility
+from agents.sandbox.inside.plotted import Plotted, is_blank, watch_kinds
+from agents.sandbox.inside.workspace import check_count
+
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
+# Several times faster than the default, for a file that is a third larger.
+PNG_COMPRESSION = 1
+
+_savefig = Figure.savefig
+
+
+def preload() -> None:
+    # Only fonts that we ship are used, so a chart looks the same on every machine.
+    del os.environ["MPL_IGNORE_SYSTEM_FONTS"]
+    for font in (
+        files("noto_cjk_sans_otc") / "NotoSansCJK-Regular.ttc",
+        files("fontpkg_noto_sans_thai") / "files" / "NotoSansThai[wdth,wght].ttf",
+    ):
+        font_manager.fontManager.addfont(str(font))
+    logging.getLogger("matplotlib").setLevel(logging.ERROR)
+    pyplot.style.use(Path(__file__).parents[1] / "chart.mplstyle")
+    matplotlib.rcParams["font.family"] = ["sans-serif", *legibility.FALLBACK_FONTS]
+    watch_kinds()
+    mathtext.MathTextParser("path").parse("$x$")  # Builds the grammar that logarithmic axes need.
+    for _ in rehearse():
+        pass
+
+
+def rehearse() -> Iterator[None]:
+    """Draws a chart and throws it away, pausing wherever it is safe to abandon."""
+    figure, axes = pyplot.subplots()
+    pyplot.close(figure)
+    yield
+    pandas.DataFrame({"a": [1.0, 2.0]}, index=[2020, 2021]).plot(ax=axes, marker="o", title="a", xlabel="a")
+    yield
+    axes.bar([2020, 2021], [1.0, 2.0])
+    plotted = Plotted(figure)
+    yield
+    _render(figure, plotted, io.BytesIO(), format="png")
+
+
+class Gallery:
+    """Watches the figures of one run."""
+
+    def __init__(self, doubt: Callable[[str], None]) -> None:
+        self._doubt = doubt
+        self._figures: list[Figure] = []
+        # By content, so that a chart is still known after its file was renamed.
+        self._saved: dict[bytes, tuple[Figure, Plotted]] = {}
+        create = Figure.__init__
+
+        @wraps(create)
+        def remember(figure: Figure, *arguments: Any, **options: Any) -> None:
+            create(figure, *arguments, **options)
+            self._figures.append(figure)
+
+        @wraps(_savefig)
+        def save(figure: Figure, fname: Any, **options: Any) -> None:
+            self._save(figure, fname, **options)
+
+        setattr(Figure, "__init__", remember)  # noqa: B010
+        setattr(Figure, "savefig", save)  # noqa: B010
+        # pyplot's own version draws the figure a second time.
+        setattr(pyplot, "savefig", lambda *arguments, **options: pyplot.gcf().savefig(*arguments, **options))  # noqa: B010
+        # As in a notebook, whatever is plotted after show() is a new chart.
+        setattr(pyplot, "show", lambda *_, **__: pyplot.close("all"))  # noqa: B010
+
+    def with_charts(self, made: list[tuple[str, bytes]]) -> list[NewFile]:
+        """The files that the code made, then each figure that is not already among them."""
+        found = [NewFile(name, data, self._alt(name, data)) for name, data in made]
+        saved = [chart for _, data in made if (chart := self._saved.get(_digest(data)))]
+        drawn = [(figure, Plotted(figure)) for figure in self._figures if not is_blank(figure)]
+        unsaved = [
+            (figure, plotted)
+            for figure, plotted in drawn
+            if not any(figure is other and plotted.data == earlier.data for other, earlier in saved)
+        ]
+        check_count(len(found) + len(unsaved))
+        for figure, plotted in unsaved:
+            image = io.BytesIO()
+            self._draw(figure, plotted, image, format="png")
+            found.append(NewFile(f"{plotted.stem}.png", image.getvalue(), plotted.alt))
+        return found
+
+    def without_charts(self, made: list[tuple[str, bytes]]) -> list[NewFile]:
+        """For a run that failed: its charts may be half drawn, and the next attempt draws them again."""
+        return [NewFile(name, data, self._alt(name, data)) for name, data in made if _digest(data) not in self._saved]
+
+    def _alt(self, name: str, data: bytes) -> str | None:
+        if chart := self._saved.get(_digest(data)):
+            return chart[1].alt
+        return f"Image: {Path(name).stem}" if name.lower().endswith(IMAGE_SUFFIXES) else None
+
+    def _save(self, figure: Figure, target: Any, **options: Any) -> None:
+        if is_blank(figure):  # savefig() after show() means the chart that was just shown.
+            figure = next((other for other in reversed(self._figures) if not is_blank(other)), figure)
+        plotted = Plotted(figure)
+        if not isinstance(target, str | os.PathLike):
+            self._draw(figure, plotted, target, **options)
+            return
+        path = Path(target)
+        if not path.suffix and not options.get("format"):
+            path = path.with_suffix(".png")
+        options["format"] = options.get("format") or path.suffix[1:].lower()
+        self._draw(figure, plotted, path, **options)
+        if path.suffix.lower() in IMAGE_SUFFIXES:
+            self._saved[_digest(path.read_bytes())] = figure, plotted
+
+    def _draw(self, figure: Figure, plotted: Plotted, target: Any, **options: Any) -> None:
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            _render(figure, plotted, target, **options)
+        codes = {int(found[1]) for warning in caught if (found := re.match(r"Glyph (\d+)", str(warning.message)))}
+        if codes:
+            missing = " ".join(map(chr, sorted(codes)))
+            self._doubt(f"No font has these characters, so the chart shows boxes for them: {missing}")
+        for doubt in plotted.doubts:
+            self._doubt(doubt)
+
+
+def _render(figure: Figure, plotted: Plotted, target: Any, **options: Any) -> None:
+    legibility.improve(figure, plotted)
+    if options.get("format") == "png":
+        options["metadata"] = {"Description": plotted.alt, "Data": plotted.data, **(options.get("metadata") or {})}
+        options.setdefault("pil_kwargs", {"compress_level": PNG_COMPRESSION})
+    _savefig(figure, target, **options)
+
+
+def _digest(data: bytes) -> bytes:
+    return hashlib.sha256(data).digest()

@@ -1,0 +1,149 @@
+"""Running code as one notebook cell, and gathering what it said, made and warned of."""
+
+import ast
+import builtins
+import io
+import re
+import sys
+import traceback
+import warnings
+from contextlib import suppress
+from types import ModuleType
+from typing import Any
+
+import numpy
+import pandas
+
+from agents.errors import FileError
+from agents.files import NewFile
+from agents.sandbox import limits, readers
+from agents.sandbox.inside.figures import Gallery
+from agents.sandbox.inside.workspace import Workspace
+from agents.sandbox.jobs import Job
+
+FILENAME = "<code>"
+# The innermost frames say what went wrong. Deep recursion would add hundreds.
+FRAMES = 4
+
+# Warnings about the code's style or a chart's layout, which cast no doubt on the result.
+NOISE = (
+    DeprecationWarning,
+    PendingDeprecationWarning,
+    FutureWarning,
+    ImportWarning,
+    ResourceWarning,
+    SyntaxWarning,
+    pandas.errors.PerformanceWarning,
+)
+NOISY_TEXT = re.compile(
+    r"layout|non-interactive|set_ticklabels|FixedFormatter|No artists with labels|missing from font|default style"
+    r"|extension is not supported|Boolean Series key|has match groups|Creating legend",
+    re.IGNORECASE,
+)
+NOT_A_NUMBER = re.compile(r"(?<![\w/])(?:nan|NaN|NaT|inf)(?![^\W\dA-Z])|<NA>")
+
+
+def preload() -> None:
+    numpy.set_printoptions(legacy="1.25")  # 2.5 rather than np.float64(2.5)
+    pandas.set_option("display.width", 200, "display.max_columns", 50, "display.max_colwidth", 100)
+
+
+class Cell:
+    def __init__(self, job: Job, workspace: Workspace) -> None:
+        self._job = job
+        self._workspace = workspace
+        self._answers: list[str] = []
+        self._warnings: list[str] = []
+        self._doubts: list[str] = []
+
+    def run(self) -> tuple[dict[str, Any], list[bytes]]:
+        """The reply's header and attachments."""
+        gallery = Gallery(self._doubt)
+        error = self._execute()
+        files: list[NewFile] = []
+        try:
+            made = self._workspace.made()
+            files = gallery.without_charts(made) if error else gallery.with_charts(made)
+        except FileError as refusal:
+            error = error or str(refusal)
+        except Exception as failure:
+            error = error or f"A chart or file could not be collected.\n{self._explain(failure)}"
+        answer = "\n\n".join(self._answers) or None
+        if answer and (found := NOT_A_NUMBER.search(answer)):
+            self._doubt(f"The answer contains {found[0]!r}: a value is missing or a calculation failed.")
+        with suppress(ValueError, OSError):
+            sys.stdout.flush()
+        header = {
+            "error": error and error[: limits.ERROR_CHARS],
+            "answer": answer,
+            "warnings": self._warnings,
+            "doubts": self._doubts,
+            "files": [{"name": file.name, "alt": file.alt} for file in files],
+        }
+        return header, [file.data for file in files]
+
+    def _execute(self) -> str | None:
+        module = sys.modules["__main__"] = ModuleType("__main__")
+        sys.argv = [FILENAME]
+        load_table = readers.table_loader(self._workspace, self._job.encodings, self._warn)
+        vars(builtins).update(answer=self.answer, load_table=load_table, display=print, exit=sys.exit, quit=sys.exit)
+        warnings.showwarning = self._show_warning
+        try:
+            tree = ast.parse(self._job.subject, FILENAME)
+            last = tree.body.pop() if tree.body and isinstance(tree.body[-1], ast.Expr) else None
+            exec(compile(tree, FILENAME, "exec"), vars(module))
+            if isinstance(last, ast.Expr):
+                value = eval(compile(ast.Expression(last.value), FILENAME, "eval"), vars(module))
+                if value is not None:
+                    print(repr(value))
+        except SystemExit as stop:
+            return f"The code exited with: {stop.code}" if stop.code else None
+        except BaseException as error:
+            return self._explain(error)
+        finally:
+            for value in list(vars(module).values()):
+                if isinstance(value, io.IOBase):  # Files that the code left open.
+                    with suppress(ValueError, OSError):
+                        value.flush()
+        return None
+
+    def answer(self, markdown: object) -> None:
+        """Makes `markdown` the reply. The code goes on, and further calls add paragraphs."""
+        text = str(markdown).strip()
+        if sum(len(part) + 2 for part in self._answers) + len(text) > limits.ANSWER_CHARS:
+            raise ValueError(f"An answer may have {limits.ANSWER_CHARS:,} characters. Write long results to a file.")
+        if text and text not in self._answers:
+            self._answers.append(text)
+
+    def _explain(self, error: BaseException) -> str:
+        """A traceback with only the code's own lines."""
+        source = re.split(r"\r\n?|\n", self._job.subject)
+        frames = traceback.walk_tb(error.__traceback__)
+        numbers = [number for frame, number in frames if frame.f_code.co_filename == FILENAME]
+        lines = [
+            f"Line {number}: {source[number - 1].strip()[:200]}"
+            for number in list(dict.fromkeys(numbers))[-FRAMES:]
+            if 0 < number <= len(source)
+        ]
+        lines.append("".join(traceback.format_exception_only(error)).strip())
+        if isinstance(error, MemoryError):
+            lines.append(f"A run may use {self._job.memory_mb} MB of memory.")
+        elif any(isinstance(cause, PermissionError) for cause in (error, error.__context__)):
+            lines.append("Code has no network, cannot start programs, and can use only files in its working folder.")
+        return "\n".join(lines)
+
+    def _show_warning(self, message: Warning | str, category: type[Warning], *_: object, **__: object) -> None:
+        if not issubclass(category, NOISE) and not NOISY_TEXT.search(str(message)):
+            self._doubt(f"{category.__name__}: {message}")
+
+    def _warn(self, text: str) -> None:
+        _note(self._warnings, text)
+
+    def _doubt(self, text: str) -> None:
+        _note(self._doubts, text)
+
+
+def _note(notes: list[str], text: str) -> None:
+    text = text.strip()[: limits.NOTE_CHARS]
+    if text not in notes and len(notes) < limits.NOTES:
+        notes.append(text)

@@ -1,0 +1,27 @@
+"""What the bot asks of a fork, and of the fork server. Both travel as JSON.
+
+A fork replies in a file: one line of JSON, whose `sizes` lists the lengths of the raw attachments that follow it.
+"""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Setup:
+    """All that the fork server is ever told."""
+
+    control: int  # The socket on which it is asked for forks.
+    root: str  # The folder of scratch folders, which it removes when the bot is gone.
+    private: list[str]  # Never readable, even beneath a folder of libraries.
+
+
+@dataclass(frozen=True)
+class Job:
+    kind: Literal["run", "inspect", "text", "probe"]
+    subject: str  # The code to run, the name of the file to read, or the canaries to probe.
+    seconds: float
+    memory_mb: int
+    encodings: tuple[str, ...] = ()
+    files: dict[str, str] = field(default_factory=dict)  # Stored originals, by the name that code knows.
+    parsed: dict[str, str] = field(default_factory=dict)  # Their cached readings, where there are any.

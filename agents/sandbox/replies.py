@@ -1,0 +1,85 @@
+"""Reading what a fork sent back. The code could have written any of it, so all of it is checked."""
+
+import re
+import unicodedata
+from pathlib import PurePosixPath
+from typing import IO, Annotated, TypeVar
+
+from pydantic import AfterValidator, BaseModel, Field, NonNegativeInt, ValidationError
+
+from agents.files import NewFile, Report
+from agents.sandbox import limits
+from agents.sandbox.forks import Stopped
+
+# Room for the longest answer, or for the column names of a very wide workbook.
+HEADER_BYTES = 4 * limits.MB
+# Leaves room for a suffix and a counter within the 255 bytes that file systems allow.
+STEM_BYTES = 150
+
+_without_nul = AfterValidator(lambda text: text.replace("\0", ""))  # Postgres cannot store it.
+Note = Annotated[str, Field(max_length=limits.NOTE_CHARS), _without_nul]
+Notes = Annotated[tuple[Note, ...], Field(max_length=limits.NOTES)]
+
+
+class Attachment(BaseModel):
+    name: Annotated[str, Field(max_length=limits.NOTE_CHARS)]
+    alt: Annotated[str, Field(max_length=limits.ALT_CHARS), _without_nul] | None = None
+
+
+class Reply(BaseModel):
+    error: Annotated[str, Field(max_length=limits.ERROR_CHARS), _without_nul] | None = None
+    sizes: Annotated[tuple[NonNegativeInt, ...], Field(max_length=limits.RETURNED_FILES)] = ()
+
+
+class RunReply(Reply):
+    answer: Annotated[str, Field(max_length=limits.ANSWER_CHARS), _without_nul] | None = None
+    warnings: Notes = ()
+    doubts: Notes = ()
+    files: tuple[Attachment, ...] = ()
+
+
+class InspectReply(Reply):
+    report: Report | None = None
+
+
+class ProbeReply(Reply):
+    breaches: Notes = ()
+
+
+R = TypeVar("R", bound=Reply)
+
+
+def read(file: IO[bytes], shape: type[R]) -> tuple[R, list[bytes]]:
+    """The reply and its attachments. Raises Stopped if either is malformed or too large."""
+    file.seek(0)
+    try:
+        reply = shape.model_validate_json(file.readline(HEADER_BYTES))
+    except ValidationError:
+        raise Stopped("sent back a result that could not be read") from None
+    # A cached reading goes straight to disk, so it may be larger than files that stay in memory.
+    allowed = limits.DISK_BYTES if shape is InspectReply else limits.RETURNED_BYTES
+    if sum(reply.sizes) > allowed:
+        raise Stopped(f"sent back more than {allowed // limits.MB} MB")
+    attachments = [file.read(size) for size in reply.sizes]
+    if tuple(map(len, attachments)) != reply.sizes:
+        raise Stopped("sent back a result that was cut short")
+    return reply, attachments
+
+
+def new_files(reply: RunReply, attachments: list[bytes]) -> tuple[NewFile, ...]:
+    """The attachments under safe names that differ from each other, whatever the file system's view of case."""
+    files: dict[str, NewFile] = {}
+    for attachment, data in zip(reply.files, attachments, strict=False):
+        stem, suffix = _safe_name(attachment.name)
+        name, count = stem + suffix, 1
+        while name.casefold() in files:
+            count += 1
+            name = f"{stem}-{count}{suffix}"
+        files[name.casefold()] = NewFile(name, data, attachment.alt)
+    return tuple(files.values())
+
+
+def _safe_name(name: str) -> tuple[str, str]:
+    visible = "".join(character for character in name if unicodedata.category(character)[0] != "C")
+    path = PurePosixPath(re.sub(r'[/\\:*?"<>|`]', "_", visible).strip(". ") or "file")
+    return path.stem.encode()[:STEM_BYTES].decode(errors="ignore"), path.suffix[:16]

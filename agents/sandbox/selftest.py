@@ -1,0 +1,43 @@
+"""The start-up test: a confined fork tries its guards on canaries that exist only for that purpose."""
+
+import asyncio
+import json
+import socket
+import tempfile
+from pathlib import Path
+
+from agents.sandbox import replies
+from agents.sandbox.forks import Stopped
+from agents.sandbox.forkserver import START_SECONDS, ForkServer, Unavailable
+from agents.sandbox.jobs import Job
+
+FIX = (
+    "Run Threadcrew on Linux 5.13 or later with Landlock and seccomp enabled (in a container, Docker 23 or later "
+    "with its default profile), then check with `threadcrew doctor`."
+)
+PROBE_MEMORY_MB = 256
+
+
+async def verify(server: ForkServer) -> None:
+    """Raises Unavailable unless every guard holds."""
+    with (
+        tempfile.TemporaryDirectory(dir=server.folder) as folder,
+        socket.create_server(("127.0.0.1", 0)) as tcp,
+        socket.socket(type=socket.SOCK_DGRAM) as udp,
+    ):
+        udp.bind(("127.0.0.1", 0))
+        secret, given = Path(folder, "secret"), Path(folder, "given")
+        for canary in (secret, given):
+            await asyncio.to_thread(canary.write_text, "canary")
+        canaries = {"secret": str(secret), "given": str(given), "tcp": tcp.getsockname(), "udp": udp.getsockname()}
+        job = Job("probe", json.dumps(canaries), START_SECONDS, PROBE_MEMORY_MB, files={"given": str(given)})
+        try:
+            async with server.fork() as fork:
+                await fork.work(job)
+                reply, _ = await asyncio.to_thread(replies.read, fork.reply, replies.ProbeReply)
+        except Stopped as stop:
+            raise Unavailable(f"the sandbox's self-test {stop}. {FIX}") from None
+    if reply.error:
+        raise Unavailable(f"the sandbox's self-test failed ({reply.error}). {FIX}")
+    if reply.breaches:
+        raise Unavailable(f"in the sandbox's self-test, code was able to {', '.join(reply.breaches)}. {FIX}")
