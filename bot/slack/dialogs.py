@@ -1,0 +1,154 @@
+"""`/crew`, its pickers and forms, and the buttons on replies.
+
+Slack wants each acknowledged within three seconds, so the work goes on in the background if it takes longer.
+"""
+
+import asyncio
+import json
+from collections.abc import Coroutine, Mapping
+from typing import Any, TypeVar
+
+import structlog
+
+from agents.errors import CrewError
+from bot.chat.dialogs import Command, Form, Response
+from bot.chat.messages import Click
+from bot.chat.platform import Inbox, PlatformError
+from bot.slack import blocks, private
+from bot.slack.api import Api, Identity, Json
+from bot.slack.incoming import as_typed, thread_at
+from bot.slack.private import PICK, Caller
+
+log = structlog.get_logger()
+T = TypeVar("T")
+
+FORM = "form"  # The callback id of our modals.
+ACK_SECONDS = 1.5  # Half of Slack's three, leaving the rest to the network and a busy machine.
+SETTLE_SECONDS = 0.5  # An update must not overtake the acknowledgement that put up the waiting view.
+TITLE_CHARACTERS, VALUE_CHARACTERS = 24, 2000  # Slack's limits.
+
+
+def _modal(title: str, text: str) -> Json:
+    content = blocks.rich_text(next(iter(private.parts(text)), ""))
+    return {"type": "modal", "title": blocks.plain_text(title, TITLE_CHARACTERS), "blocks": content}
+
+
+def _form(form: Form, text: str, caller: Caller, typed: Mapping[str, str]) -> Json:
+    view = _modal(form.title, text)
+    for field in form.fields:
+        element: Json = {"type": "plain_text_input", "action_id": "value", "multiline": field.multiline}
+        if value := typed.get(field.name, field.value):
+            element["initial_value"] = value
+        label = blocks.plain_text(field.label)
+        view["blocks"].append(
+            {"type": "input", "block_id": field.name, "label": label, "element": element, "optional": True}
+        )
+    state = json.dumps([form.command, caller.channel, caller.response_url])
+    return view | {"callback_id": FORM, "private_metadata": state, "submit": blocks.plain_text("Save")}
+
+
+def _apology(error: Exception) -> str:
+    log.error("slack.interaction_failed", error=type(error).__name__)
+    return str(error) if isinstance(error, CrewError) else "Something went wrong on my side. Try again."
+
+
+class Dialogs:
+    def __init__(self, api: Api, me: Identity, inbox: Inbox) -> None:
+        self._api, self._me, self._inbox = api, me, inbox
+        self._jobs: set[asyncio.Task[Any]] = set()
+
+    def close(self) -> None:
+        for job in self._jobs:
+            job.cancel()
+
+    async def command(self, body: Json) -> None:
+        caller = Caller(body["user_id"], body["channel_id"], body.get("response_url"))
+        await self._briefly(self._run(caller, as_typed(body.get("text", "")).strip(), body.get("trigger_id", "")))
+
+    async def pick(self, body: Json) -> None:
+        action = body["actions"][0]
+        caller = Caller(body["user"]["id"], body["channel"]["id"], body.get("response_url"))
+        await self._briefly(self._run(caller, action.get("selected_option", action)["value"], body["trigger_id"]))
+
+    async def press(self, body: Json) -> None:
+        action, message, person = body["actions"][0], body["message"], body["user"]["id"]
+        thread = thread_at(self._me.workspace, body["channel"]["id"], message.get("thread_ts") or message["ts"])
+        await self._briefly(self._click(Click(thread, f"{person}:{action['action_ts']}", person, action["value"])))
+
+    async def submit(self, body: Json) -> Json:
+        """Returns the acknowledgement, which closes the modal if it is empty."""
+        view = body["view"]
+        text, channel, response_url = json.loads(view["private_metadata"])
+        caller = Caller(body["user"]["id"], channel, response_url)
+        typed = {name: block["value"].get("value") or "" for name, block in view["state"]["values"].items()}
+        job = await self._briefly(self._ask(caller, text, typed))
+        if not job.done():
+            self._start(self._finish_late(job, caller, view, typed))
+            return {"response_action": "update", "view": _modal(view["title"]["text"], "Working on it…")}
+        response = job.result()
+        if response.form:
+            return {"response_action": "update", "view": _form(response.form, response.text, caller, typed)}
+        self._start(private.show(self._api, caller, response))
+        return {}
+
+    def _start(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        job = asyncio.create_task(work)
+        self._jobs.add(job)
+        job.add_done_callback(self._finished)
+        return job
+
+    def _finished(self, job: asyncio.Task[Any]) -> None:
+        self._jobs.discard(job)
+        if not job.cancelled() and (error := job.exception()):
+            log.warning("slack.private_answer_failed", error=type(error).__name__, code=getattr(error, "code", None))
+
+    async def _briefly(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        """Start `work`, and wait for it while Slack can. It keeps showing the person that something is happening."""
+        job = self._start(work)
+        await asyncio.wait([job], timeout=ACK_SECONDS)
+        return job
+
+    async def _ask(self, caller: Caller, text: str, typed: Mapping[str, str] | None = None) -> Response:
+        try:
+            return await self._inbox.command(Command(self._me.workspace, caller.channel, caller.person, text, typed))
+        except Exception as error:
+            return Response(_apology(error))
+
+    async def _run(self, caller: Caller, text: str, trigger: str) -> None:
+        response = await self._ask(caller, text)
+        if not response.form:
+            await private.show(self._api, caller, response)
+            return
+        try:
+            await self._api.views_open(trigger_id=trigger, view=_form(response.form, response.text, caller, {}))
+        except PlatformError:  # Mostly, the trigger's three seconds are over. A press gives a new one.
+            words = "Slack did not open the form."
+            again = {
+                "type": "actions",
+                "elements": [blocks.button("Open the form", PICK, text[:VALUE_CHARACTERS] or " ")],
+            }
+            await private.whisper(self._api, caller, words, [*blocks.rich_text(words), again])
+
+    async def _click(self, click: Click) -> None:
+        try:
+            text = await self._inbox.click(click)
+        except Exception as error:
+            text = _apology(error)
+        if text:
+            await private.show(
+                self._api, Caller(click.person, click.thread.channel, thread=click.thread.id), Response(text)
+            )
+
+    async def _finish_late(
+        self, job: asyncio.Task[Response], caller: Caller, view: Json, typed: Mapping[str, str]
+    ) -> None:
+        await asyncio.sleep(SETTLE_SECONDS)
+        response = await job
+        if response.form:
+            content = _form(response.form, response.text, caller, typed)
+        else:
+            content = _modal(view["title"]["text"], response.text or "Done.")
+        try:
+            await self._api.views_update(view_id=view["id"], view=content)
+        except PlatformError:  # They have closed it.
+            await private.show(self._api, caller, response)

@@ -1,0 +1,70 @@
+"""The Bolt app. Its listeners finish before Slack is acknowledged, and one that fails is not acknowledged."""
+
+import asyncio
+import re
+from weakref import WeakValueDictionary
+
+import structlog
+from slack_bolt.async_app import AsyncAck, AsyncApp
+from slack_bolt.authorization import AuthorizeResult
+
+from bot.chat.platform import Inbox
+from bot.slack.api import Api, Identity, Json, silent_logger
+from bot.slack.blocks import PRESS
+from bot.slack.dialogs import FORM, Dialogs
+from bot.slack.incoming import by_person, translate
+from bot.slack.private import PICK
+
+log = structlog.get_logger()
+
+
+def build_app(api: Api, me: Identity, inbox: Inbox, dialogs: Dialogs, signing_secret: str) -> AsyncApp:
+    async def authorize() -> AuthorizeResult:
+        """Bolt would otherwise hold up the first events for an `auth.test` of its own."""
+        return AuthorizeResult(enterprise_id=None, team_id=me.team, bot_id=me.bot, bot_user_id=me.user)
+
+    app = AsyncApp(
+        name="threadcrew",
+        client=api,
+        authorize=authorize,
+        signing_secret=signing_secret,
+        process_before_response=True,
+        attaching_conversation_kwargs_enabled=False,
+        logger=silent_logger(),
+    )
+    lines: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+    @app.event(re.compile(""))
+    async def on_event(event: Json) -> None:
+        # Editing a message fires its `app_mention` again.
+        if event["type"] not in ("message", "app_mention") or "edited" in event or not by_person(event):
+            return
+        if message := translate(event, event["channel"], me):
+            # Nothing has been awaited since the event arrived, so the lock is asked for in the order of arrival.
+            async with lines.setdefault(message.thread.key, asyncio.Lock()):
+                await inbox.receive(message)
+
+    @app.command(re.compile(""))  # Whatever the operator has named it.
+    async def on_command(ack: AsyncAck, body: Json) -> None:
+        await dialogs.command(body)
+        await ack()
+
+    @app.action(PICK)
+    async def on_pick(ack: AsyncAck, body: Json) -> None:
+        await dialogs.pick(body)
+        await ack()
+
+    @app.action(re.compile(f"^{PRESS}"))
+    async def on_press(ack: AsyncAck, body: Json) -> None:
+        await dialogs.press(body)
+        await ack()
+
+    @app.view(FORM)
+    async def on_submission(ack: AsyncAck, body: Json) -> None:
+        await ack(**await dialogs.submit(body))
+
+    @app.error
+    async def on_error(error: Exception) -> None:
+        log.warning("slack.not_acknowledged", error=type(error).__name__)
+
+    return app

@@ -1,0 +1,128 @@
+"""Slack as a `bot.chat.platform.Platform`."""
+
+import asyncio
+import itertools
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+
+import structlog
+from cachetools import LRUCache
+
+from bot.chat.messages import Attachment, Incoming, Member, Outgoing, Sent, Thread
+from bot.chat.platform import Inbox, Refused, Throttled, Unavailable
+from bot.settings import Settings, reveal
+from bot.slack import checks, files, history, markup, tags
+from bot.slack.api import Api, Identity, SlackRefusal, backoff
+from bot.slack.dialogs import Dialogs
+from bot.slack.http_mode import HttpMode
+from bot.slack.incoming import thread_at
+from bot.slack.listeners import build_app
+from bot.slack.members import Members
+from bot.slack.socket_mode import SocketMode
+from bot.slack.writer import Writer
+
+log = structlog.get_logger()
+
+SEEN = "eyes"  # The reaction on a message that we have taken up.
+REMEMBERED_ASKERS = 2_000  # More than the turns that run at once. A draft whose asker is forgotten grows by edits.
+
+
+@contextmanager
+def _already(*codes: str) -> Iterator[None]:
+    """For a call whose refusal with one of `codes` means that its work is done."""
+    try:
+        yield
+    except SlackRefusal as refusal:
+        if refusal.code not in codes:
+            raise
+
+
+class SlackPlatform:
+    name = "slack"
+    max_file_bytes = files.MAX_FILE_BYTES
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._api = Api(settings)
+        self._members = Members(self._api)
+        self._writer = Writer(self._api)
+        self._askers: LRUCache[str, str] = LRUCache(REMEMBERED_ASKERS)
+        app_token = reveal(settings.slack_app_token)
+        self._transport = (
+            SocketMode(self._api, app_token)
+            if app_token
+            else HttpMode(settings.threadcrew_slack_host, settings.threadcrew_slack_port)
+        )
+
+    @property
+    def ready(self) -> bool:
+        return self._transport.ready
+
+    async def run(self, inbox: Inbox) -> None:
+        async with self._api.opened():
+            if problems := checks.token_problems(self._settings) or checks.transport_problems(self._settings):
+                raise Refused("\n".join(problems))
+            me = await self._log_in()
+            for problem in checks.scope_problems(me):
+                log.warning("slack.missing_scopes", problem=problem)
+            with closing(Dialogs(self._api, me, inbox)) as dialogs:
+                app = build_app(self._api, me, inbox, dialogs, reveal(self._settings.slack_signing_secret) or "")
+                await self._transport.run(app, lambda: inbox.connected(self.name))
+
+    async def _log_in(self) -> Identity:
+        failures = itertools.count()
+        while True:
+            try:
+                return await self._api.log_in()
+            except (Throttled, Unavailable) as error:
+                log.warning("slack.cannot_connect", reason=str(error))
+                await asyncio.sleep(error.seconds if isinstance(error, Throttled) else backoff(next(failures)))
+
+    async def member(self, workspace: str, person: str, *, fresh: bool = False) -> Member:
+        return await self._members.get(person, fresh=fresh)
+
+    async def history(self, thread: Thread) -> Sequence[Incoming]:
+        return await history.context(self._api, thread)
+
+    async def missed(self, since: float, threads: Sequence[Thread]) -> Sequence[Incoming]:
+        return await history.missed(self._api, since, threads)
+
+    async def download(self, attachment: Attachment, max_bytes: int) -> bytes:
+        return await files.download(self._api, attachment, max_bytes)
+
+    async def acknowledge(self, message: Incoming) -> None:
+        with _already("already_reacted"):
+            await self._api.reactions_add(channel=message.thread.channel, timestamp=message.id, name=SEEN)
+
+    async def open_thread(self, message: Incoming) -> None:
+        """Slack makes a thread with its first reply. A stream must name whom it answers."""
+        self._askers[message.thread.key] = message.author
+
+    def thread_under(self, channel: Thread, message_id: str) -> Thread:
+        return thread_at(channel.workspace, channel.channel, message_id)
+
+    def split(self, markdown: str) -> list[str]:
+        return markup.split(markdown)
+
+    async def post(self, thread: Thread, message: Outgoing) -> str:
+        if message.file:
+            return await files.upload(self._api, message.file, tags.title(message.file.name, message), thread)
+        asker = self._askers.get(thread.key)
+        known = self._members.known(asker) if asker else None
+        return await self._writer.post(thread, message, None if known and known.standing == "outsider" else asker)
+
+    async def edit(self, thread: Thread, message_id: str, message: Outgoing) -> None:
+        await self._writer.edit(thread, message_id, message)
+
+    async def delete(self, thread: Thread, message_id: str) -> None:
+        with _already("message_not_found", "file_not_found", "file_deleted"):
+            if message_id.startswith("F"):
+                await self._api.files_delete(file=message_id)
+            else:
+                await self._writer.delete(thread, message_id)
+
+    async def sent(self, thread: Thread, since: float) -> Sequence[Sent]:
+        return await history.sent(self._api, thread, since)
+
+    def tag(self, message: Outgoing) -> str:
+        return tags.tag(message)

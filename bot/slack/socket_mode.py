@@ -1,0 +1,100 @@
+"""Socket Mode. The SDK's own client retries a bad token for ever and does not tell when it has reconnected."""
+
+import asyncio
+import json
+import time
+from collections.abc import Awaitable, Callable
+
+import aiohttp
+import structlog
+from slack_bolt.async_app import AsyncApp, AsyncBoltRequest
+
+from bot.chat.platform import Refused, Throttled, Unavailable
+from bot.slack.api import Api, Json, SlackRefusal, backoff, reaching_slack
+
+log = structlog.get_logger()
+
+PING_SECONDS = 5.0  # After this much silence we ping, and give the socket up if half as long again brings no answer.
+STEADY_SECONDS = 10.0  # A socket that lasted this long is replaced at once; a flapping one after a growing pause.
+HANDOVER_SECONDS = 15.0  # Slack closes a socket about ten seconds after its warning.
+
+
+class SocketMode:
+    def __init__(self, api: Api, app_token: str) -> None:
+        self._api, self._token = api, app_token
+        self._live: set[aiohttp.ClientWebSocketResponse] = set()
+
+    @property
+    def ready(self) -> bool:
+        return any(not socket.closed for socket in self._live)
+
+    async def run(self, app: AsyncApp, connected: Callable[[], Awaitable[None]]) -> None:
+        self._app, self._connected = app, connected
+        try:
+            async with asyncio.TaskGroup() as self._tasks:
+                await self._stay_connected()
+        except* Refused as refusals:
+            raise refusals.exceptions[0] from None
+
+    async def _stay_connected(self) -> None:
+        failures = 0
+        while True:
+            try:
+                socket = await self._open()
+            except Throttled as limit:
+                await asyncio.sleep(limit.seconds)
+                continue
+            except Unavailable as error:
+                log.warning("slack.cannot_connect", reason=str(error))
+            else:
+                opened, ending = time.monotonic(), asyncio.Event()
+                self._tasks.create_task(self._listen(socket, ending))
+                await ending.wait()
+                failures = 0 if time.monotonic() - opened > STEADY_SECONDS else failures
+            await asyncio.sleep(backoff(failures - 1) if failures else 0)
+            failures += 1
+
+    async def _open(self) -> aiohttp.ClientWebSocketResponse:
+        try:
+            url = (await self._api.apps_connections_open(app_token=self._token))["url"]
+        except SlackRefusal as refusal:
+            if refusal.code.startswith("http_"):  # Something on the way, not Slack's word on the token.
+                raise Unavailable(str(refusal)) from None
+            raise
+        with reaching_slack():
+            closing = aiohttp.ClientWSTimeout(ws_close=1)
+            return await self._api.session.ws_connect(url, autoping=False, heartbeat=PING_SECONDS, timeout=closing)
+
+    async def _listen(self, socket: aiohttp.ClientWebSocketResponse, ending: asyncio.Event) -> None:
+        """Sets `ending` when another socket is needed. After Slack's warning the two overlap, so nothing is lost."""
+        try:
+            async with socket, asyncio.timeout(None) as deadline:
+                await socket.ping()
+                async for frame in socket:
+                    if frame.type == aiohttp.WSMsgType.PING:
+                        await socket.pong(frame.data)
+                    elif frame.type == aiohttp.WSMsgType.PONG and socket not in self._live:
+                        self._live.add(socket)
+                        log.info("slack.connected")
+                        await self._connected()
+                    elif frame.type == aiohttp.WSMsgType.TEXT:
+                        envelope = frame.json()
+                        if "envelope_id" in envelope:
+                            self._tasks.create_task(self._deliver(socket, envelope))
+                        elif envelope.get("type") == "disconnect":
+                            deadline.reschedule(asyncio.get_running_loop().time() + HANDOVER_SECONDS)
+                            ending.set()
+        except Exception as error:  # Whatever it was, a new socket is the cure.
+            log.info("slack.socket_failed", error=type(error).__name__)
+        finally:
+            self._live.discard(socket)
+            ending.set()
+
+    async def _deliver(self, socket: aiohttp.ClientWebSocketResponse, envelope: Json) -> None:
+        try:
+            response = await self._app.async_dispatch(AsyncBoltRequest(mode="socket_mode", body=envelope["payload"]))
+            if response.status < 500:
+                answer = {"payload": json.loads(response.body)} if response.status == 200 and response.body else {}
+                await socket.send_json({"envelope_id": envelope["envelope_id"], **answer})
+        except Exception as error:  # Slack sends it again, and the other envelopes are not to blame.
+            log.warning("slack.not_acknowledged", error=type(error).__name__)

@@ -1,0 +1,36 @@
+"""How our messages are recognised in a thread's history: texts by their metadata, files by their titles."""
+
+import hashlib
+
+from bot.chat.messages import Outgoing, Sent
+from bot.slack.api import Json
+
+EVENT_TYPE = "threadcrew_message"
+_SEPARATOR = " · "
+
+
+def tag(message: Outgoing) -> str:
+    return hashlib.blake2s(message.key.encode(), digest_size=4).hexdigest() if message.file else message.key
+
+
+def title(name: str, message: Outgoing) -> str:
+    """An upload cannot carry metadata, and many turns make a `chart.png`."""
+    return name + _SEPARATOR + tag(message)
+
+
+def metadata(message: Outgoing) -> Json:
+    unfinished = message.kind == "draft" or (message.kind == "progress" and bool(message.buttons))
+    return {"event_type": EVENT_TYPE, "event_payload": {"key": message.key, "unfinished": unfinished}}
+
+
+def recognise(message: Json) -> list[Sent]:
+    """One of our messages from the history."""
+    if "files" in message:
+        return [
+            Sent(file["id"], file["title"].rpartition(_SEPARATOR)[2]) for file in message["files"] if "title" in file
+        ]
+    found = message.get("metadata") or {}
+    if found.get("event_type") != EVENT_TYPE:  # A stream has no metadata until the edit that replaces it.
+        return [Sent(message["ts"], "", unfinished=True)]
+    payload = found.get("event_payload") or {}
+    return [Sent(message["ts"], payload.get("key", ""), bool(payload.get("unfinished")))]

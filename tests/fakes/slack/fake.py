@@ -1,0 +1,220 @@
+"""Slack as a test drives it."""
+
+import html
+import itertools
+import json
+import re
+from collections import Counter
+from importlib.resources import files as package_files
+
+from aiohttp import web
+
+from tests.fakes.chat import FakeChat, Said
+from tests.fakes.slack.events import HttpEvents, SocketMode
+from tests.fakes.slack.interactions import Interactions
+from tests.fakes.slack.server import Server
+from tests.fakes.slack.workspace import APP, BOT_USER, TEAM, Workspace
+
+_MARKUP = re.compile(r"(<[@#!][^<>\s]+>)|(https?://[^\s<>]*[^\s<>.,;:!?)])|[&<>]")
+
+
+def _as_sent(text):
+    """What Slack makes of typed text. The markup of mentions passes through."""
+
+    def encode(match):
+        escaped = html.escape(match[0], quote=False)
+        return match[1] or (f"<{escaped}>" if match[2] else escaped)
+
+    return _MARKUP.sub(encode, text)
+
+
+class FakeSlack(FakeChat):
+    """A workspace with the app installed from our manifest. With `http`, events go by signed requests."""
+
+    bot_token, app_token, signing_secret = "xoxb-fake-bot", "xapp-fake-app", "fake-signing-secret"
+
+    def __init__(self, *, http=False):
+        super().__init__()
+        manifest = json.loads((package_files("bot") / "slack/manifest.json").read_text(encoding="utf-8"))
+        self.scopes = set(manifest["oauth_config"]["scopes"]["bot"])
+        self.rate_limits = False
+        self.answers_pings = True
+        self.native_streams = True
+        self.ack_seconds = 3
+        self.trigger_seconds = 3
+        self.page_size = 1000
+        self.redirects = {}  # Where a download is sent on to, by file name.
+        self.calls = Counter()  # Web API requests by method.
+        self.throttled = Counter()  # Those of them that got a 429.
+        self.workspace = Workspace()
+        self.interactions = Interactions(self)
+        self._server = Server(self)
+        self._http = http
+        self._event_numbers = itertools.count(1)
+
+    async def start(self):
+        self.events = HttpEvents(self) if self._http else SocketMode(self)
+        app = web.Application(client_max_size=2**30)
+        app.router.add_route("*", "/api/{method}", self._server.call)
+        app.router.add_post("/upload/{file}", self._server.upload)
+        app.router.add_get("/files/{file}", self._server.download)
+        app.router.add_post("/hooks/{hook}", self.interactions.respond)
+        if not self._http:
+            app.router.add_get("/link", self.events.serve)
+        self._runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.01)
+        await self._runner.setup()
+        await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=1024).start()
+        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
+        return self
+
+    async def close(self):
+        await self.events.close()
+        await self._runner.cleanup()
+
+    @property
+    def env(self):
+        return {"SLACK_BOT_TOKEN": self.bot_token, "SLACK_API_URL": f"{self.url}/api/", **self.events.env}
+
+    async def connected(self):
+        await self.events.connected()
+
+    async def acknowledged(self):
+        """Wait until no event is outstanding."""
+        await self.until(lambda: not self.events.unacknowledged)
+
+    def user_id(self, name):
+        return self.workspace.user(name)["id"]
+
+    def channel_id(self, name):
+        return self.workspace.channel(name).id
+
+    def at(self, name):
+        return f"<@{self.user_id(name)}>"
+
+    # What people do
+
+    async def say(
+        self, text, *, user="member", mention=True, thread=None, channel="general", dm=False, files=(), **more
+    ):
+        """`more` goes into the message as it is, such as a `subtype`."""
+        author = self.workspace.user(user)
+        fields = {"user": author["id"], "team": author["team_id"], **more}
+        if author["team_id"] != TEAM:
+            fields["user_team"] = author["team_id"]
+        if files:
+            shared = [self.workspace.add_file(self.url, name, data=data, completed=True) for name, data in files]
+            fields |= {"subtype": "file_share", "files": [file.wire for file in shared]}
+        return self._enter(text, mention, thread, self.workspace.channel(*((user, "im") if dm else (channel,))), fields)
+
+    async def say_as_bot(self, text, *, mention=True, thread=None, channel="general", **more):
+        fields = {"user": "U0OTHERBOT", "bot_id": "B0OTHERBOT", "bot_profile": {"name": "another bot"}, **more}
+        return self._enter(text, mention, thread, self.workspace.channel(channel), fields)
+
+    def _enter(self, text, mention, thread, channel, fields):
+        text = f"<@{BOT_USER}> {_as_sent(text)}".strip() if mention else _as_sent(text)
+        channel_id = self.workspace.messages[thread].channel if thread else channel.id
+        message = self.workspace.add(channel_id, thread, text=text, **fields)
+        self.announce(message)
+        self.changed()
+        return Said(message.ts, message.thread)
+
+    def redeliver(self, said):
+        """Send a message's events again, as after an acknowledgement that came too late."""
+        self.announce(self.workspace.messages[said.id], attempts=1)
+
+    def edit(self, said, text):
+        """Change a person's message, keeping its mention of the bot."""
+        message = self.workspace.messages[said.id]
+        previous, mention = dict(message.wire), f"<@{BOT_USER}> " if BOT_USER in message.wire["text"] else ""
+        edited = {"user": previous["user"], "ts": self.workspace.new_ts()}
+        message.wire.update(text=mention + _as_sent(text), edited=edited)
+        self.announce_edit(message, previous)
+        if mention:
+            self.emit(message.wire | {"type": "app_mention", "channel": message.channel})
+
+    def delete_message(self, ts):
+        message = self.workspace.messages[ts]
+        self.workspace.remove(message)
+        self._announce_change(message, subtype="message_deleted", deleted_ts=ts, previous_message=message.wire)
+        self.changed()
+
+    def delete_thread(self, thread):
+        self.delete_message(thread)
+
+    async def command(self, text, *, user="member", channel="general"):
+        return await self.interactions.command(html.escape(text, False), self.user_id(user), self.channel_id(channel))
+
+    async def pick(self, private, label):
+        return await self.interactions.pick(private, label)
+
+    async def submit(self, private, /, **values):
+        return await self.interactions.submit(private, values)
+
+    async def press(self, reply, label, *, user="member"):
+        return await self.interactions.press(
+            self.workspace.messages[reply.id], reply.buttons[label], self.user_id(user)
+        )
+
+    # What people see
+
+    def replies(self, thread):
+        return [message.reply for message in self.workspace.threads.get(thread, {}).values() if message.reply]
+
+    def channel_posts(self, channel="general"):
+        return [message.reply for message in self.workspace.channel(channel).top.values() if message.reply]
+
+    # What Slack does
+
+    def fail(self, operation, how, times=1):
+        """`operation` may also be the name of any Web API method."""
+        assert how in ("429", "500", "hang", "forbidden", "lost")
+        self._server.failures[operation].extend([how] * times)
+
+    def end_stream(self, reply_id):
+        """As Slack does after about five minutes."""
+        message = self.workspace.messages[reply_id]
+        message.stream, message.reply.streaming = None, False
+        self.changed()
+
+    def drop_sockets(self):
+        self.events.drop()
+
+    def refresh_sockets(self):
+        """Warn that the sockets will close, as Slack does every few hours."""
+        self.events.refresh()
+
+    def emit(self, event, attempts=0):
+        """Send any event. Returns a future of its acknowledgement, which is None if Slack gave up."""
+        payload = {
+            "type": "event_callback",
+            "team_id": event.get("user_team", TEAM),
+            "api_app_id": APP,
+            "event_id": f"Ev{next(self._event_numbers):08}",
+            "is_ext_shared_channel": "user_team" in event,
+            "authorizations": [{"team_id": TEAM, "user_id": BOT_USER, "is_bot": True}],
+            "event": event,
+        }
+        return self.events.send("events_api", payload, attempts)
+
+    def announce(self, message, attempts=0):
+        """A mention outside a DM makes two events, in either order. The bot hears its own messages too."""
+        channel = self.workspace.channels[message.channel]
+        event = message.wire | {"channel": channel.id, "event_ts": message.ts}
+        events = [event | {"channel_type": channel.kind}]
+        if f"<@{BOT_USER}>" in event["text"] and channel.kind != "im":
+            mention = {name: value for name, value in event.items() if name != "subtype"} | {"type": "app_mention"}
+            events.insert(len(self.workspace.messages) % 2, mention)
+        for event in events if channel.joined else ():
+            self.emit(event, attempts)
+
+    def announce_edit(self, message, previous):
+        self._announce_change(message, subtype="message_changed", message=dict(message.wire), previous_message=previous)
+
+    def _announce_change(self, changed, **fields):
+        channel = self.workspace.channels[changed.channel]
+        place = {"channel": channel.id, "channel_type": channel.kind, "ts": self.workspace.new_ts()}
+        self.emit({"type": "message", "hidden": True, **place, **fields})
+
+    def notice(self, seen, *, unfurl):
+        self.pings += seen.pings
+        self.unfurls += seen.fetched + (seen.links if unfurl else [])
