@@ -1,0 +1,181 @@
+"""Commands, picks, submissions and presses, each answered within Discord's three seconds.
+
+Every replica sees every interaction and Discord takes the first response, so being second is no failure.
+"""
+
+import asyncio
+from collections import OrderedDict
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import discord
+import structlog
+from discord import InteractionResponseType as Reply
+from discord import InteractionType
+from discord.http import Route
+
+from agents.errors import CrewError
+from bot.chat.dialogs import Command, Form, Response
+from bot.chat.messages import Button, Click, Thread
+from bot.chat.platform import Inbox, PlatformError, Unavailable
+from bot.discord import dialogs, render, threads
+from bot.discord.connection import Connection
+from bot.discord.errors import Code, Rejection
+from bot.discord.people import People
+from bot.discord.rest import Upload, patiently
+
+log = structlog.get_logger()
+
+PATIENCE_SECONDS = 2.0  # Leaves a second for the response to travel.
+HEAD_START_SECONDS = 1.0  # For a replica that has a form which this one has not.
+SYNC_RETRY_SECONDS = 5.0
+MAX_FORMS = 100
+
+_FAILED = "Something went wrong on my side. Try again, and tell the bot's operator if it keeps happening."
+_FORM_EXPIRED = "That form is no longer open. Run the command again."
+
+
+class Interactions:
+    def __init__(self, connection: Connection, people: People, inbox: Inbox) -> None:
+        self._connection = connection
+        self._people = people
+        self._inbox = inbox
+        self._forms: OrderedDict[str, Form] = OrderedDict()  # Behind buttons, by the interaction that offered them.
+
+    async def declare(self) -> None:
+        """Overwriting a command that exists does not count against the daily quota of new ones."""
+        await self._connection.logged_in.wait()
+        application, crew = str(self._connection.application_id), dialogs.declaration(self._inbox.subcommands)
+        route = Route("PUT", "/applications/{application_id}/commands", application_id=application)
+        while True:
+            try:
+                await patiently(partial(self._connection.http.call, route, [crew]))
+                return
+            except Unavailable:
+                await asyncio.sleep(SYNC_RETRY_SECONDS)
+
+    async def answer(self, interaction: discord.Interaction) -> None:
+        self._people.notice(interaction.user)
+        data: dict[str, Any] = dict(interaction.data or {})
+        kind, _, rest = data.get("custom_id", "").partition(":")
+        match interaction.type, f"{kind}:":
+            case InteractionType.application_command, _:
+                await self._run(interaction, dialogs.command_text(data, self._inbox.subcommands))
+            case InteractionType.autocomplete, _:
+                await self._suggest(interaction, data)
+            case _, dialogs.PICKER:
+                await self._run(interaction, data["values"][0])
+            case _, dialogs.FORM:
+                await self._run(interaction, rest, dialogs.submitted(data))
+            case _, dialogs.FORM_BUTTON:
+                await self._open_form(interaction, rest)
+            case _, render.PASSING_BUTTON | render.LASTING_BUTTON:
+                await self._click(interaction, rest)
+
+    async def _run(self, interaction: discord.Interaction, text: str, values: dict[str, str] | None = None) -> None:
+        work = asyncio.create_task(self._response(interaction, text, values))
+        try:
+            await asyncio.wait([work], timeout=PATIENCE_SECONDS)
+            if late := not work.done():
+                private = {"flags": discord.MessageFlags(ephemeral=True).value}
+                ours = await self._respond(interaction, Reply.deferred_channel_message, private)
+            response = await work
+        finally:
+            work.cancel()
+        # Discord opens a form only as the first response, and never in answer to another form.
+        if response.form and not late and values is None:
+            await self._respond(interaction, Reply.modal, dialogs.modal(response.form))
+            return
+        rows = [self._offer_form(interaction, response.form, values)] if response.form else []
+        first, *others = dialogs.messages(response, *rows)
+        image = render.upload(response.image)
+        if not late:
+            ours = await self._respond(interaction, Reply.channel_message, first, image)
+        elif ours:
+            await self._send(interaction, "PATCH", "/messages/@original", first | {"flags": render.NO_EMBEDS}, image)
+        for payload in others if ours else ():
+            await self._send(interaction, "POST", "", payload, image)
+
+    async def _response(self, interaction: discord.Interaction, text: str, values: dict[str, str] | None) -> Response:
+        try:
+            return await self._inbox.command(await self._command(interaction, text, values))
+        except Exception as error:
+            return Response(_explain(error))
+
+    async def _command(
+        self, interaction: discord.Interaction, text: str, values: dict[str, str] | None = None
+    ) -> Command:
+        thread = await self._place(interaction)
+        return Command(thread.workspace, thread.channel, str(interaction.user.id), text, values)
+
+    async def _place(self, interaction: discord.Interaction) -> Thread:
+        if isinstance(interaction.channel, discord.abc.GuildChannel | discord.Thread):
+            return threads.of_message(interaction.channel, (interaction.message or interaction).id)
+        return threads.direct(await self._people.workspace(str(interaction.user.id)), str(interaction.channel_id))
+
+    async def _suggest(self, interaction: discord.Interaction, data: dict[str, Any]) -> None:
+        command = await self._command(interaction, dialogs.command_text(data, self._inbox.subcommands))
+        choices = dialogs.completions(data, await self._inbox.suggest(command))
+        await self._respond(interaction, Reply.autocomplete_result, choices)
+
+    def _offer_form(self, interaction: discord.Interaction, form: Form, typed: dict[str, str] | None) -> render.Payload:
+        fields = tuple(replace(field, value=(typed or {}).get(field.name, field.value)) for field in form.fields)
+        self._forms[str(interaction.id)] = replace(form, fields=fields)
+        if len(self._forms) > MAX_FORMS:
+            self._forms.popitem(last=False)
+        button = Button("Open the form" if typed is None else "Back to the form", str(interaction.id), "primary")
+        return render.row(render.button(button, dialogs.FORM_BUTTON))
+
+    async def _open_form(self, interaction: discord.Interaction, key: str) -> None:
+        if form := self._forms.get(key):
+            await self._respond(interaction, Reply.modal, dialogs.modal(form))
+        else:
+            await asyncio.sleep(HEAD_START_SECONDS)
+            await self._respond(interaction, Reply.channel_message, render.plain(_FORM_EXPIRED, private=True))
+
+    async def _click(self, interaction: discord.Interaction, action: str) -> None:
+        """The replica that the core lets act need not be the one that acknowledged, so its words follow apart."""
+        _, text = await asyncio.gather(
+            self._respond(interaction, Reply.deferred_message_update), self._clicked(interaction, action)
+        )
+        for payload in dialogs.messages(Response(text)) if text else ():
+            await self._send(interaction, "POST", "", payload)
+
+    async def _clicked(self, interaction: discord.Interaction, action: str) -> str | None:
+        try:
+            thread = await self._place(interaction)
+            return await self._inbox.click(Click(thread, str(interaction.id), str(interaction.user.id), action))
+        except Exception as error:
+            return _explain(error)
+
+    async def _respond(
+        self, interaction: discord.Interaction, kind: Reply, data: Any = None, image: Upload | None = None
+    ) -> bool:
+        """Whether ours was the first response. A failure must not stop the work that was asked for."""
+        path = "/interactions/{webhook_id}/{webhook_token}/callback"
+        route = Route("POST", path, webhook_id=interaction.id, webhook_token=interaction.token)
+        body = {"type": kind.value} | ({"data": data} if data else {})
+        try:
+            await self._connection.http.call(route, body, _if_attached(data, image))
+        except PlatformError as error:
+            if not (isinstance(error, Rejection) and error.code == Code.ALREADY_ANSWERED):
+                log.warning("discord_response_failed", error=type(error).__name__, code=getattr(error, "code", None))
+            return False
+        return True
+
+    async def _send(
+        self, interaction: discord.Interaction, method: str, path: str, data: Any, image: Upload | None = None
+    ) -> None:
+        path = "/webhooks/{webhook_id}/{webhook_token}" + path
+        route = Route(method, path, webhook_id=interaction.application_id, webhook_token=interaction.token)
+        await patiently(partial(self._connection.http.call, route, data, _if_attached(data, image)))
+
+
+def _if_attached(payload: render.Payload | None, image: Upload | None) -> Upload | None:
+    return image if payload and "attachments" in payload else None
+
+
+def _explain(error: Exception) -> str:
+    log.warning("discord_interaction_failed", error=type(error).__name__)
+    return str(error) if isinstance(error, CrewError) else _FAILED

@@ -1,0 +1,136 @@
+"""Everything that we do in a channel: react, open a thread, post, edit and delete."""
+
+from contextlib import suppress
+from typing import Any, Final
+
+import discord
+from discord.http import Route
+
+from bot.chat.messages import Incoming, Outgoing, Thread
+from bot.chat.platform import Refused
+from bot.discord import render, threads
+from bot.discord.connection import Connection
+from bot.discord.errors import Code, Rejection
+
+SEEN = "👀"
+PLACES_FOR_THE_ANSWER = 2  # Of a channel's five posts in five seconds: one for the text and one for its chart.
+ARCHIVE_MINUTES: Final = 1440
+SILENT = discord.MessageFlags(suppress_notifications=True).value
+
+_MESSAGES = "/channels/{channel_id}/messages"
+_MESSAGE = _MESSAGES + "/{message_id}"
+_NO_THREADS_HERE = (
+    "I answer in threads, and this channel cannot have any. Ask me in a text channel or a direct message."
+)
+_NO_THREAD_PERMISSION = (
+    "I answer in threads, and may not use them here. Ask an admin to give me Create Public Threads "
+    "and Send Messages in Threads in this channel, or ask me in a direct message."
+)
+
+
+class Outbound:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    async def acknowledge(self, message: Incoming) -> None:
+        holder = await self._connection.holder(message.thread, message.id)
+        route = Route("PUT", _MESSAGE + "/reactions/{emoji}/@me", channel_id=holder, message_id=message.id, emoji=SEEN)
+        await self._call(route, spare=0)
+
+    async def open_thread(self, message: Incoming) -> None:
+        """Where there can be no thread, the person is told so in the channel, and this raises `Refused`."""
+        thread = message.thread
+        if message.id != thread.id:
+            return
+        await self._connection.wait_for_servers()
+        parent = self._connection.get_channel(int(thread.channel))
+        if isinstance(parent, discord.ForumChannel) or self._connection.get_channel(int(thread.id)):
+            return
+        if not (obstacle := _obstacle(parent) or await self._create_thread(message)):
+            return
+        with suppress(Refused):
+            await self._send(thread.channel, render.plain(obstacle), render.nonce(thread.key, "no thread"))
+        raise Refused(obstacle)
+
+    async def _create_thread(self, message: Incoming) -> str | None:
+        """Returns what stands in the way, if the person can do something about it."""
+        name = threads.name_for(message.text.strip() or " ".join(file.name for file in message.attachments))
+        try:
+            await self._connection.http.start_thread_with_message(
+                message.thread.channel, message.id, name=name, auto_archive_duration=ARCHIVE_MINUTES
+            )
+        except Rejection as rejection:
+            if rejection.status == 404:
+                raise
+            if rejection.code != Code.THREAD_EXISTS:
+                return _NO_THREAD_PERMISSION if rejection.code == Code.NO_PERMISSION else str(rejection)
+        return None
+
+    async def post(self, thread: Thread, message: Outgoing) -> str:
+        payload = render.message(message)
+        if message.kind == "progress":
+            payload["flags"] |= SILENT
+        if not thread.id and await self._connection.is_forum(thread.channel):
+            route = Route("POST", "/channels/{channel_id}/threads", channel_id=thread.channel)
+            body = {"name": threads.name_for(message.text), "message": payload}
+            return str((await self._call(route, body))["id"])
+        channel = thread.id or thread.channel
+        try:
+            posted = await self._send(channel, payload, render.nonce(channel, message.key), message)
+            # A repeated nonce returns the earlier message, which may be the draft of this one.
+            if not message.file and render.tag_of(posted) != render.tag_of(payload):
+                await self.edit(thread, posted["id"], message)
+        except Rejection as rejection:
+            if rejection.code != Code.UNKNOWN_MESSAGE:
+                raise
+            # The earlier message has been deleted.
+            posted = await self._send(
+                channel, payload, render.nonce(channel, message.key, render.tag(message)), message
+            )
+        return str(posted["id"])
+
+    async def edit(self, thread: Thread, message_id: str, message: Outgoing) -> None:
+        holder = await self._connection.holder(thread, message_id)
+        route = Route("PATCH", _MESSAGE, channel_id=holder, message_id=message_id)
+        try:
+            await self._call(route, render.message(message), spare=_spare(message))
+        except Rejection as rejection:
+            if rejection.code != Code.ARCHIVED:
+                raise
+            await self._connection.http.edit_channel(holder, archived=False)
+            await self._call(route, render.message(message), spare=_spare(message))
+
+    async def delete(self, thread: Thread, message_id: str) -> None:
+        holder = await self._connection.holder(thread, message_id)
+        try:
+            await self._call(Route("DELETE", _MESSAGE, channel_id=holder, message_id=message_id))
+        except Rejection as rejection:
+            if rejection.status != 404:
+                raise
+
+    async def _send(self, channel: str, payload: render.Payload, nonce: str, message: Outgoing | None = None) -> Any:
+        rest = await self._connection.wait_for_login()
+        return await rest.call(
+            Route("POST", _MESSAGES, channel_id=channel),
+            payload | {"nonce": nonce, "enforce_nonce": True},
+            render.upload(message.file) if message else None,
+            spare=_spare(message) if message else None,
+        )
+
+    async def _call(self, route: Route, body: render.Payload | None = None, *, spare: int | None = None) -> Any:
+        return await (await self._connection.wait_for_login()).call(route, body, spare=spare)
+
+
+def _spare(message: Outgoing) -> int | None:
+    return None if message.kind == "reply" else PLACES_FOR_THE_ANSWER
+
+
+def _obstacle(channel: object) -> str | None:
+    """Judged beforehand, since Discord would let us open a thread in which we may not write."""
+    if isinstance(channel, discord.VoiceChannel | discord.StageChannel):
+        return _NO_THREADS_HERE
+    if isinstance(channel, discord.TextChannel) and channel.guild.me:
+        allowed = channel.permissions_for(channel.guild.me)
+        if not (allowed.create_public_threads and allowed.send_messages_in_threads):
+            return _NO_THREAD_PERMISSION
+    return None

@@ -1,0 +1,94 @@
+"""Which servers we serve, and who people are in them, without the privileged members intent."""
+
+import time
+from collections import OrderedDict
+from dataclasses import replace
+
+import discord
+
+from bot.chat.messages import Member
+from bot.chat.platform import Inbox, Refused
+from bot.discord.connection import Connection
+from bot.discord.errors import Rejection, unreachable
+from bot.discord.threads import NO_WORKSPACE, PLATFORM, server_of, workspace_of
+from bot.settings import Settings
+
+MEMBER_SECONDS = 300.0  # Nothing tells us when someone leaves or loses a role.
+STRANGER_SECONDS = 30.0  # Someone who is turned away may join and try again.
+MAX_PEOPLE = 5000
+
+
+def listed_servers(settings: Settings) -> list[str]:
+    if not all(server.isdecimal() for server in settings.threadcrew_discord_servers):
+        raise Refused(
+            "THREADCREW_DISCORD_SERVERS takes ids, which are numbers. "
+            "Turn on Developer Mode in Discord, then right-click the server and choose Copy Server ID."
+        )
+    return list(settings.threadcrew_discord_servers)
+
+
+class People:
+    def __init__(self, connection: Connection, settings: Settings) -> None:
+        self._connection = connection
+        self._settings = settings
+        self._homes: list[str] = []
+        self._known: OrderedDict[tuple[str, str], tuple[Member, float]] = OrderedDict()
+        self.inbox: Inbox
+
+    async def find_homes(self) -> None:
+        present = [str(server.id) for server in self._connection.guilds]
+        self._homes = sorted(await self.inbox.homes(PLATFORM, present), key=int)
+
+    async def served(self) -> list[str]:
+        """Server ids: the homes, oldest first, and then those that the operator listed."""
+        await self._connection.wait_for_servers()
+        if not self._homes:
+            await self.find_homes()
+        return list(dict.fromkeys(self._homes + listed_servers(self._settings)))
+
+    def notice(self, person: discord.User | discord.Member) -> None:
+        """Events carry their author's roles, which saves asking."""
+        if isinstance(person, discord.Member):
+            self._remember(str(person.guild.id), _member(person))
+
+    async def member(self, workspace: str, person: str, *, fresh: bool = False) -> Member:
+        server = server_of(workspace)
+        served = server in await self.served()
+        known, expires = self._known.get((server, person), (Member(person, person), 0))
+        if not served:
+            return replace(known, standing="stranger", admin=False)
+        if fresh or time.monotonic() > expires:
+            return self._remember(server, await self._fetch(server, person))
+        return known
+
+    async def workspace(self, person: str) -> str:
+        """Whose settings and budget this person's direct messages come under."""
+        for server in await self.served():
+            if (await self.member(workspace_of(server), person)).standing != "stranger":
+                return workspace_of(server)
+        return NO_WORKSPACE
+
+    async def _fetch(self, server_id: str, person: str) -> Member:
+        server = self._connection.get_guild(int(server_id))
+        if server and server.unavailable:
+            raise unreachable()
+        try:
+            if server:
+                return _member(await server.fetch_member(int(person)))
+        except Rejection as rejection:
+            if rejection.status != 404:
+                raise
+        return Member(person, person, "stranger")
+
+    def _remember(self, server: str, member: Member) -> Member:
+        seconds = STRANGER_SECONDS if member.standing == "stranger" else MEMBER_SECONDS
+        self._known[server, member.id] = member, time.monotonic() + seconds
+        self._known.move_to_end((server, member.id))
+        if len(self._known) > MAX_PEOPLE:
+            self._known.popitem(last=False)
+        return member
+
+
+def _member(person: discord.Member) -> Member:
+    # discord.py gives owners and administrators every permission.
+    return Member(str(person.id), person.display_name, admin=person.guild_permissions.manage_guild)

@@ -1,0 +1,121 @@
+"""The parts, joined into the `Platform` that the core sees."""
+
+import asyncio
+from collections.abc import Coroutine, Sequence
+from typing import Any
+
+import structlog
+
+from bot.chat.messages import Attachment, Incoming, Member, Outgoing, Sent, Thread
+from bot.chat.platform import Inbox
+from bot.discord import attachments, inbound, render, threads
+from bot.discord.arrivals import Arrivals
+from bot.discord.connection import Connection
+from bot.discord.history import History
+from bot.discord.interactions import Interactions
+from bot.discord.outbound import Outbound
+from bot.discord.people import People, listed_servers
+from bot.settings import Settings
+
+log = structlog.get_logger()
+
+
+class DiscordPlatform:
+    name = threads.PLATFORM
+    max_file_bytes = 10 * 1024 * 1024  # What Discord takes in a server without boosts.
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._connection = Connection(settings, self._hear)
+        self._people = People(self._connection, settings)
+        self._arrivals = Arrivals(self._connection, self._people)
+        self._history = History(self._connection, self._people, self._arrivals)
+        self._outbound = Outbound(self._connection)
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    @property
+    def ready(self) -> bool:
+        return self._connection.alive
+
+    async def run(self, inbox: Inbox) -> None:
+        listed_servers(self._settings)
+        self._inbox = self._people.inbox = inbox
+        self._interactions = Interactions(self._connection, self._people, inbox)
+        self._start(self._interactions.declare())
+        try:
+            await self._connection.stay_connected()
+        finally:
+            for task in self._tasks:
+                task.cancel()
+            await asyncio.gather(*self._tasks, return_exceptions=True)
+            await self._connection.close()
+
+    def _hear(self, event: str, *args: Any) -> None:
+        match event:
+            case "message" if inbound.from_person(args[0]):
+                self._start(self._arrivals.deliver(args[0], self._inbox))
+            case "interaction":
+                self._start(self._interactions.answer(args[0]))
+            case "synced":
+                self._start(self._begin_session())
+            case "guild_join" | "guild_available" if self._connection.synced.is_set():
+                self._start(self._people.find_homes())
+
+    async def _begin_session(self) -> None:
+        log.info("discord_connected", servers=len(self._connection.guilds))
+        try:
+            await self._people.find_homes()
+        finally:
+            await self._inbox.connected(self.name)
+
+    def _start(self, work: Coroutine[Any, Any, None]) -> None:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._finished)
+
+    def _finished(self, task: asyncio.Task[None]) -> None:
+        self._tasks.discard(task)
+        if not task.cancelled() and (error := task.exception()):
+            log.error("discord_event_failed", error=type(error).__name__)
+            log.debug("discord_event_failed", exc_info=error)
+
+    async def member(self, workspace: str, person: str, *, fresh: bool = False) -> Member:
+        return await self._people.member(workspace, person, fresh=fresh)
+
+    async def history(self, thread: Thread) -> Sequence[Incoming]:
+        return await self._history.of(thread)
+
+    async def missed(self, since: float, threads: Sequence[Thread]) -> Sequence[Incoming]:
+        return await self._history.missed(since, threads)
+
+    async def sent(self, thread: Thread, since: float) -> Sequence[Sent]:
+        return await self._history.sent(thread, since)
+
+    async def download(self, attachment: Attachment, max_bytes: int) -> bytes:
+        return await attachments.download(self._connection, attachment, max_bytes)
+
+    async def acknowledge(self, message: Incoming) -> None:
+        await self._outbound.acknowledge(message)
+
+    async def open_thread(self, message: Incoming) -> None:
+        await self._outbound.open_thread(message)
+
+    async def post(self, thread: Thread, message: Outgoing) -> str:
+        return await self._outbound.post(thread, message)
+
+    async def edit(self, thread: Thread, message_id: str, message: Outgoing) -> None:
+        await self._outbound.edit(thread, message_id, message)
+
+    async def delete(self, thread: Thread, message_id: str) -> None:
+        await self._outbound.delete(thread, message_id)
+
+    def thread_under(self, channel: Thread, message_id: str) -> Thread:
+        if threads.is_direct(channel):
+            return threads.direct(channel.workspace, channel.channel)
+        return threads.in_server(channel.workspace, channel.channel, message_id)
+
+    def split(self, markdown: str) -> list[str]:
+        return render.split(markdown)
+
+    def tag(self, message: Outgoing) -> str:
+        return render.tag(message)

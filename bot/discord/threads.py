@@ -1,0 +1,50 @@
+"""Discord's channels as the core's threads. A thread has the id of the message that it hangs from."""
+
+import discord
+
+from bot.chat.messages import Thread
+
+PLATFORM = "discord"
+NO_SERVER = "@me"  # As in Discord's own links to direct messages.
+NO_WORKSPACE = f"{PLATFORM}:{NO_SERVER}"
+MAX_NAME = 100
+
+
+def workspace_of(server: int | str) -> str:
+    return f"{PLATFORM}:{server}"
+
+
+def server_of(workspace: str) -> str:
+    return workspace.partition(":")[2]
+
+
+def in_server(workspace: str, channel: int | str, thread: int | str) -> Thread:
+    return Thread(f"{workspace}:{thread}", workspace, str(channel), str(thread))
+
+
+def direct(workspace: str, channel: int | str) -> Thread:
+    """A direct message channel has no threads: it is one conversation."""
+    return Thread(f"{NO_WORKSPACE}:{channel}", workspace, str(channel), str(channel))
+
+
+def server_in_key(thread: Thread) -> str:
+    return thread.key.split(":")[1]
+
+
+def is_direct(thread: Thread) -> bool:
+    return server_in_key(thread) == NO_SERVER
+
+
+def of_message(channel: discord.abc.GuildChannel | discord.Thread, message: int) -> Thread:
+    """Where the replies to a message in this channel belong."""
+    if isinstance(channel, discord.Thread):
+        return in_server(workspace_of(channel.guild.id), channel.parent_id, channel.id)
+    return in_server(workspace_of(channel.guild.id), channel.id, message)
+
+
+def name_for(question: str) -> str:
+    name = " ".join("".join(c for c in question[: 4 * MAX_NAME] if c.isprintable() or c.isspace()).split())
+    encoded = name.encode("utf-16-le")  # The stricter way to count, in which an emoji is two.
+    if len(encoded) > 2 * MAX_NAME:
+        name = encoded[: 2 * (MAX_NAME - 1)].decode("utf-16-le", "ignore").rstrip() + "…"
+    return name or "Question"
