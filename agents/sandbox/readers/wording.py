@@ -1,0 +1,29 @@
+"""Phrases for receipts, profiles and warnings, each of bounded length whatever the file holds."""
+
+from collections.abc import Sequence
+
+NAMED = 5  # Items named before "and 12 more".
+
+
+def short(value: object, limit: int = 40) -> str:
+    text = " ".join("".join(c if c.isprintable() else " " for c in str(value)[: 4 * limit]).split())
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def quoted(value: object, limit: int = 40) -> str:
+    return f"“{short(value, limit)}”"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def listed(items: Sequence[object], limit: int = NAMED) -> str:
+    names = [str(item) for item in items[:limit]]
+    if len(items) > limit:
+        names.append(f"{len(items) - limit:,} more")
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def rows_named(numbers: Sequence[int]) -> str:
+    return f"row{'s' * (len(numbers) > 1)} {listed(numbers)}"
