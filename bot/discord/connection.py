@@ -23,8 +23,10 @@ log = structlog.get_logger()
 INTENTS = discord.Intents(guilds=True, guild_messages=True, dm_messages=True, message_content=True)
 HEARTBEAT_ANSWER_SECONDS = 5.0  # A socket silent for this much longer than the heartbeat interval is dead.
 IDENTIFY_SECONDS = 5.0  # Discord allows one new session in this time.
+# How long discord.py may try to resume before we start a new session. Its own pauses grow to a quarter of an hour.
+RECONNECT_SECONDS = 45.0
 RETRY_SECONDS = 1.0
-MAX_RETRY_SECONDS = 30.0
+MAX_RETRY_SECONDS = 15.0
 BAD_TOKEN_CLOSE = 4004
 NO_INTENT_CLOSE = 4014
 
@@ -98,11 +100,15 @@ class Connection(discord.Client):
 
     async def listen(self, *, reconnect: bool = True) -> None:
         try:
-            await self.connect(reconnect=reconnect)
+            async with asyncio.timeout(RECONNECT_SECONDS) as self._patience:
+                await self.connect(reconnect=reconnect)
         except (discord.PrivilegedIntentsRequired, discord.ConnectionClosed) as error:
             raise _closed(getattr(error, "code", NO_INTENT_CLOSE)) from None
         except Exception as error:
-            # discord.py reconnects by itself, but for a failure before its first socket has opened.
+            # Beside our time-out, discord.py lets out failures of its first socket, and of parsing an event.
+            self._flowing = False
+            if self.ws:
+                await self.ws.close()
             raise Unavailable(
                 "Discord's gateway did not answer. Check the network, and DISCORD_GATEWAY_URL."
             ) from error
@@ -136,12 +142,7 @@ class Connection(discord.Client):
         self._identified_at = time.monotonic()
 
     def dispatch(self, event: str, /, *args: Any, **kwargs: Any) -> None:
-        if event in ("connect", "resumed"):
-            self._flowing = True
-            if self.ws._keep_alive and self.ws._keep_alive.interval:
-                self.ws._max_heartbeat_timeout = self.ws._keep_alive.interval + HEARTBEAT_ANSWER_SECONDS
-        elif event == "disconnect":
-            self._flowing = False
+        self._watch_socket(event)
         if event == "connect":
             self.synced.clear()
         # discord.py says "ready" only after two seconds without a new server, which matters only in an outage.
@@ -152,6 +153,20 @@ class Connection(discord.Client):
             self.synced.set()
             self._hear("synced")
         self._hear(event, *args)
+
+    def _watch_socket(self, event: str) -> None:
+        if event in ("connect", "resumed"):
+            self._flowing = True
+            self._be_patient(None)
+            if self.ws._keep_alive and self.ws._keep_alive.interval:
+                self.ws._max_heartbeat_timeout = self.ws._keep_alive.interval + HEARTBEAT_ANSWER_SECONDS
+        elif event == "disconnect" and self._flowing:
+            self._flowing = False
+            self._be_patient(self.loop.time() + RECONNECT_SECONDS)
+
+    def _be_patient(self, until: float | None) -> None:
+        if not self._patience.expired():
+            self._patience.reschedule(until)
 
 
 async def _wait(event: asyncio.Event) -> None:

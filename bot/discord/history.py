@@ -1,6 +1,7 @@
 """Reading back: a thread's past, what we sent to it, and what was said while we were away."""
 
 import asyncio
+import time
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from functools import partial
@@ -18,6 +19,7 @@ from bot.discord.people import People
 from bot.discord.rest import patiently
 
 PAGE = 100  # The most that Discord returns.
+SHORTEST_ARCHIVE_SECONDS = 3600  # Discord archives no thread sooner after its last message.
 CHANNELS_AT_ONCE = 5  # Catching up shares fifty calls a second with the answers.
 
 _Chat = discord.TextChannel | discord.VoiceChannel | discord.StageChannel | discord.Thread
@@ -99,16 +101,18 @@ class History:
 
     async def _stirred(self, after: int, known: Sequence[Thread]) -> dict[int, str]:
         """The channels that may have news, with their servers. Only for those that the gateway lists can we tell."""
-        served = await self._people.served()
+        served, ids = await self._people.served(), {thread.id for thread in known}
         stirred = dict.fromkeys(self._arrivals.direct_channels, threads.NO_SERVER)
+        # A thread that the gateway does not list is archived, which after a short gap means that it had no news.
+        long_gap = after < _snowflake(time.time() - SHORTEST_ARCHIVE_SECONDS)
         for thread in known:
-            if thread.id:
+            if thread.id and (long_gap or threads.is_direct(thread)):
                 stirred[int(thread.id)] = threads.server_in_key(thread)
         for server in self._connection.guilds:
             for channel in _with_messages(server):
                 if (channel.last_message_id or 0) <= after:
                     stirred.pop(channel.id, None)
-                elif str(server.id) in served and _readable(channel):
+                elif (str(server.id) in served or str(channel.id) in ids) and _readable(channel):
                     stirred[channel.id] = str(server.id)
         return stirred
 

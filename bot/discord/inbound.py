@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, datetime
+from functools import partial
 
 import discord
 
@@ -39,12 +40,13 @@ def translate(message: discord.Message, thread: Thread, bot: int) -> Incoming:
     earlier = replied_to(message)
     if earlier:
         named.add(earlier.author.id)
+    as_typed = partial(_as_typed, message=message, ours=ours)
     opens = str(message.id) == thread.id
     return Incoming(
         thread=thread,
         id=str(message.id),
         author=str(message.author.id),
-        text=_MARKUP.sub(lambda markup: _as_typed(markup, message, ours), _content(message)).strip(),
+        text="\n".join(filter(None, (_MARKUP.sub(as_typed, part).strip() for part in _texts(message)))),
         sent_at=message.created_at.timestamp(),
         attachments=attachments.of(message),
         mentions_bot=bool(named & ours),
@@ -55,14 +57,14 @@ def translate(message: discord.Message, thread: Thread, bot: int) -> Incoming:
     )
 
 
-def _content(message: discord.Message) -> str:
+def _texts(message: discord.Message) -> list[str]:
     parts: list[str | None] = [message.content, *(forwarded.content for forwarded in message.message_snapshots)]
     if isinstance(message.channel, discord.Thread) and message.channel.id == message.id:
         parts.insert(0, message.channel.name)  # A forum post's title is often the question.
     if message.author.bot:  # Alerts and reports are usually all embed.
         for embed in message.embeds:
             parts += [embed.title, embed.description, *(f"{field.name}: {field.value}" for field in embed.fields)]
-    return "\n".join(filter(None, parts))
+    return [part for part in parts if part]
 
 
 def _as_typed(markup: re.Match[str], message: discord.Message, ours: set[int]) -> str:

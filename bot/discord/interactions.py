@@ -5,9 +5,10 @@ Every replica sees every interaction and Discord takes the first response, so be
 
 import asyncio
 from collections import OrderedDict
+from collections.abc import Coroutine
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import discord
 import structlog
@@ -26,6 +27,7 @@ from bot.discord.people import People
 from bot.discord.rest import Upload, patiently
 
 log = structlog.get_logger()
+T = TypeVar("T")
 
 PATIENCE_SECONDS = 2.0  # Leaves a second for the response to travel.
 HEAD_START_SECONDS = 1.0  # For a replica that has a form which this one has not.
@@ -74,28 +76,34 @@ class Interactions:
                 await self._click(interaction, rest)
 
     async def _run(self, interaction: discord.Interaction, text: str, values: dict[str, str] | None = None) -> None:
-        work = asyncio.create_task(self._response(interaction, text, values))
-        try:
-            await asyncio.wait([work], timeout=PATIENCE_SECONDS)
-            if late := not work.done():
-                private = {"flags": discord.MessageFlags(ephemeral=True).value}
-                ours = await self._respond(interaction, Reply.deferred_channel_message, private)
-            response = await work
-        finally:
-            work.cancel()
+        private = {"flags": discord.MessageFlags(ephemeral=True).value}
+        work = self._response(interaction, text, values)
+        response, deferred = await self._in_time(work, interaction, Reply.deferred_channel_message, private)
         # Discord opens a form only as the first response, and never in answer to another form.
-        if response.form and not late and values is None:
+        if response.form and deferred is None and values is None:
             await self._respond(interaction, Reply.modal, dialogs.modal(response.form))
             return
         rows = [self._offer_form(interaction, response.form, values)] if response.form else []
         first, *others = dialogs.messages(response, *rows)
         image = render.upload(response.image)
-        if not late:
-            ours = await self._respond(interaction, Reply.channel_message, first, image)
-        elif ours:
+        if deferred:
             await self._send(interaction, "PATCH", "/messages/@original", first | {"flags": render.NO_EMBEDS}, image)
-        for payload in others if ours else ():
+        elif deferred is False or not await self._respond(interaction, Reply.channel_message, first, image):
+            return
+        for payload in others:
             await self._send(interaction, "POST", "", payload, image)
+
+    async def _in_time(
+        self, work: Coroutine[Any, Any, T], interaction: discord.Interaction, deferral: Reply, data: Any = None
+    ) -> tuple[T, bool | None]:
+        """The work's result and, if it was slow enough to be deferred, whether our deferral came first."""
+        task = asyncio.create_task(work)
+        try:
+            await asyncio.wait([task], timeout=PATIENCE_SECONDS)
+            deferred = None if task.done() else await self._respond(interaction, deferral, data)
+            return await task, deferred
+        finally:
+            task.cancel()
 
     async def _response(self, interaction: discord.Interaction, text: str, values: dict[str, str] | None) -> Response:
         try:
@@ -135,11 +143,13 @@ class Interactions:
             await self._respond(interaction, Reply.channel_message, render.plain(_FORM_EXPIRED, private=True))
 
     async def _click(self, interaction: discord.Interaction, action: str) -> None:
-        """The replica that the core lets act need not be the one that acknowledged, so its words follow apart."""
-        _, text = await asyncio.gather(
-            self._respond(interaction, Reply.deferred_message_update), self._clicked(interaction, action)
-        )
-        for payload in dialogs.messages(Response(text)) if text else ():
+        text, ours = await self._in_time(self._clicked(interaction, action), interaction, Reply.deferred_message_update)
+        payloads = dialogs.messages(Response(text)) if text else []
+        if ours is None and payloads:
+            ours = await self._respond(interaction, Reply.channel_message, payloads.pop(0))
+        elif ours is None:
+            await self._respond(interaction, Reply.deferred_message_update)
+        for payload in payloads if ours else ():
             await self._send(interaction, "POST", "", payload)
 
     async def _clicked(self, interaction: discord.Interaction, action: str) -> str | None:

@@ -1,5 +1,6 @@
 """Everything that we do in a channel: react, open a thread, post, edit and delete."""
 
+from collections import deque
 from contextlib import suppress
 from typing import Any, Final
 
@@ -15,6 +16,7 @@ from bot.discord.errors import Code, Rejection
 SEEN = "👀"
 PLACES_FOR_THE_ANSWER = 2  # Of a channel's five posts in five seconds: one for the text and one for its chart.
 ARCHIVE_MINUTES: Final = 1440
+REMEMBERED_NOTICES = 200  # A turn tries to open its thread for as long as it runs, which may outlast a nonce.
 SILENT = discord.MessageFlags(suppress_notifications=True).value
 
 _MESSAGES = "/channels/{channel_id}/messages"
@@ -31,6 +33,7 @@ _NO_THREAD_PERMISSION = (
 class Outbound:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
+        self._told: deque[str] = deque(maxlen=REMEMBERED_NOTICES)
 
     async def acknowledge(self, message: Incoming) -> None:
         holder = await self._connection.holder(message.thread, message.id)
@@ -48,8 +51,10 @@ class Outbound:
             return
         if not (obstacle := _obstacle(parent) or await self._create_thread(message)):
             return
-        with suppress(Refused):
-            await self._send(thread.channel, render.plain(obstacle), render.nonce(thread.key, "no thread"))
+        if thread.key not in self._told:
+            with suppress(Refused):
+                await self._send(thread.channel, render.plain(obstacle), render.nonce(thread.key, "no thread"))
+            self._told.append(thread.key)
         raise Refused(obstacle)
 
     async def _create_thread(self, message: Incoming) -> str | None:

@@ -76,8 +76,7 @@ async def test_an_outage_at_start_up_is_waited_out(fake, start, monkeypatch):
     fake.fail("login", "500", times=2)
     fake.gateway.down = True
     bot = await start(wait=False)
-    await fake.until(lambda: fake.interactions.commands)
-    await asyncio.sleep(0.05)
+    await fake.until(lambda: fake.gateway.turned_away > 1)
     fake.gateway.down = False
     await fake.until(lambda: bot.inbox.connections)
     assert (await bot.hear("hello")).text == "hello"
@@ -111,6 +110,23 @@ async def test_a_socket_that_stops_answering_fails_readiness_and_is_replaced(fak
     fake.gateway.down = False
     await bot.heard(said)
     await eventually(lambda: bot.platform.ready)
+
+
+async def test_a_long_outage_ends_in_a_new_session_rather_than_ever_longer_pauses(fake, bot, monkeypatch):
+    monkeypatch.setattr("discord.backoff.ExponentialBackoff.delay", lambda self: 1000)
+    monkeypatch.setattr(connection, "RECONNECT_SECONDS", 0.2)
+    fake.gateway.down = True
+    fake.gateway.drop()
+    await fake.until(lambda: fake.gateway.turned_away)
+    fake.gateway.down = False
+    await fake.until(lambda: len(bot.inbox.connections) > 1)
+    assert (await bot.hear("hello")).text == "hello"
+
+
+async def test_an_event_that_cannot_be_parsed_costs_one_session_and_leaves_no_socket_behind(fake, bot):
+    fake.world.dispatch("CHANNEL_CREATE", {})
+    await fake.until(lambda: len(bot.inbox.connections) > 1 and fake.gateway.live == 1)
+    assert (await bot.hear("hello")).text == "hello"
 
 
 async def test_stopping_leaves_nothing_running(fake, start):

@@ -82,36 +82,43 @@ async def test_what_was_said_while_away_is_found_with_a_call_for_each_place_that
     other = await fake.say("old", channel="random", mention=False)
     await fake.say("old", channel="quiet")
     fake.deny("view_channel", channel="secret")
+    fake.archive(archived.id)
     await bot.stop()
     since = await moment()
     await fake.say("1", thread=known.id, mention=False)
     await fake.say("2", dm=True)
     mention = await fake.say("3")
     await fake.say("4", thread=other.thread)
-    await fake.say("5", thread=archived.id)
-    fake.archive(archived.id)
     await fake.say("hidden", channel="secret")
     await fake.say("beep", user="alerts", bot=True)
     await fake.say("not served", user="outsider")
     restarted = await start(wait=False)
     restarted.inbox.home_servers = bot.inbox.home_servers
     missed = await restarted.platform.missed(since, [quiet, known, archived, direct])
-    assert texts(missed) == ["1", "2", "3", "4", "5"] and restarted.inbox.messages == []
-    assert [missed[0].thread, missed[1].thread, missed[4].thread] == [known, direct, archived]
+    assert texts(missed) == ["1", "2", "3", "4"] and restarted.inbox.messages == []
+    assert [missed[0].thread, missed[1].thread] == [known, direct]
     assert missed[2].thread.id == mention.thread and missed[2].mentions_bot and missed[2].starts_thread
-    assert fake.rest.calls["history"] == 5
+    assert fake.rest.calls["history"] == 4
 
 
-async def test_catching_up_pages_waits_out_limits_and_skips_what_is_gone(fake, bot):
-    thread, gone = await bot.thread(), await bot.thread()
+async def test_catching_up_pages_and_waits_out_limits(fake, bot):
+    thread = await bot.thread()
     await bot.hear("old", dm=True)
     since = await moment()
-    fake.delete_thread(gone.id)
     for n in range(230):
         await fake.say(str(n), thread=thread.id)
     await bot.hear("direct", dm=True)
     fake.fail("history", "429")
-    assert texts(await bot.platform.missed(since, [gone])) == [*map(str, range(230)), "direct"]
+    assert texts(await bot.platform.missed(since, [])) == [*map(str, range(230)), "direct"]
+
+
+async def test_after_a_long_gap_threads_archived_meanwhile_are_read_and_deleted_ones_skipped(fake, bot):
+    archived, gone = await bot.thread(), await bot.thread()
+    await fake.say("hours ago", thread=archived.id)
+    fake.archive(archived.id)
+    fake.delete_thread(gone.id)
+    await bot.hear("now")
+    assert texts(await bot.platform.missed(0, [archived, gone])) == ["A question", "hours ago", "now"]
 
 
 async def test_an_outage_is_not_taken_for_silence(fake, bot):

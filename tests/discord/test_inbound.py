@@ -67,7 +67,7 @@ async def test_a_forum_post_is_a_thread_with_its_title_in_the_question(fake, bot
     await bot.platform.open_thread(message)
     await bot.platform.acknowledge(message)
     assert (message.thread.channel, message.thread.id, message.starts_thread) == (forum, message.id, True)
-    assert message.text.split() == "Why is it slow? Details here".split()
+    assert message.text == "Why is it slow?\nDetails here"
     assert fake.rest.calls["thread"] == 0 and fake.reactions == [(message.id, "👀")]
     assert [earlier.id for earlier in await bot.platform.history(message.thread)] == [message.id]
 

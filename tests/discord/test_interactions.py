@@ -126,19 +126,23 @@ async def test_a_button_works_after_a_restart(fake, bot, start, dm):
     assert (click.thread, click.person, click.action) == (thread, fake.user_id("colleague"), "work:12")
 
 
-async def test_a_press_is_acknowledged_while_the_core_is_still_busy(fake, bot):
+async def test_a_press_is_acknowledged_while_the_core_is_still_busy(fake, bot, monkeypatch):
+    monkeypatch.setattr(interactions, "PATIENCE_SECONDS", 0.01)
     thread = await bot.thread()
     await bot.platform.post(thread, Outgoing("step", "Working", buttons=(Button("Stop", "stop"),), kind="progress"))
-    bot.inbox.on_click = lambda click: asyncio.Event().wait()
     assert (await fake.press(fake.replies(thread.id)[0], "Stop")).text == ""
-    assert (await fake.until(lambda: bot.inbox.clicks))[0].action == "stop"
+    words = asyncio.Queue()
+    bot.inbox.on_click = lambda click: words.get()
+    private = await fake.press(fake.replies(thread.id)[0], "Stop")
+    words.put_nowait("That run is over.")
+    assert await fake.until(lambda: private.text) == "That run is over."
 
 
 async def test_with_two_replicas_the_person_sees_one_response(fake, bot, start):
     replica, thread = await start(), await bot.thread()
     await bot.platform.post(thread, Outgoing("answer", "Four.", buttons=(Button("Forget", "forget"),)))
     bot.inbox.on_command = replica.inbox.on_command = lambda command: Response("word " * 500)
-    replica.inbox.on_click = lambda click: "Forgotten."
+    bot.inbox.on_click = replica.inbox.on_click = lambda click: "Forgotten."
     with capture_logs() as logs:
         shown = await fake.command("help")
         pressed = await fake.press(fake.replies(thread.id)[0], "Forget")

@@ -32,6 +32,7 @@ def test_any_question_gives_a_valid_thread_name():
 @pytest.mark.parametrize("permission", ["create_public_threads", "send_messages_in_threads"])
 async def test_without_permission_for_threads_the_channel_is_told_once_what_to_do(fake, bot, permission):
     fake.deny(permission)
+    fake.rest.nonce_seconds = 0
     message = await bot.hear("hello")
     for _ in range(2):
         with pytest.raises(Refused):
@@ -213,6 +214,7 @@ async def test_a_schedule_opens_a_thread_from_a_message_of_ours(fake, bot, place
     channel = replace(await bot.thread(channel="reports", dm=place == "dm"), id="")
     opening = Outgoing("run", "Weekly sales")
     posted = await bot.platform.post(channel, opening)
+    await bot.hear("The gateway has told of that post by the time it tells of this.")
     assert [(sent.id, sent.tag) for sent in await bot.platform.sent(channel, 0)] == [
         (posted, bot.platform.tag(opening))
     ]

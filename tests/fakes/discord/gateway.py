@@ -56,6 +56,7 @@ class Gateway:
         self.heartbeat_seconds = 41.25
         self.message_content = True  # The switch in the developer portal.
         self.down = False  # Refuses new sockets.
+        self.turned_away = 0
         self.identifies = 0
         self.resumes = 0
 
@@ -101,6 +102,8 @@ class Gateway:
 
     async def serve(self, request):
         if self.down:
+            self.turned_away += 1
+            self._fake.changed()
             return web.Response(status=503)
         socket = web.WebSocketResponse()
         await socket.prepare(request)
