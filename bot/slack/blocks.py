@@ -17,7 +17,7 @@ NOTIFICATION_CHARACTERS = 200  # About what a phone's banner shows.
 
 _STYLES = {"strong": "bold", "em": "italic", "s": "strike"}
 _ABSOLUTE = re.compile(r"https?://|mailto:")  # Slack refuses a whole message for a link that leads nowhere.
-_DECORATION = re.compile(r"^\s*(?:#+ |`{3,}.*|[-|: ]{3,}$)|\*\*|`|\\(?=[^\w\s])", re.MULTILINE)
+_DECORATION = re.compile(r"^ {0,8}(?:#+ |`{3,}.*|[-|: ]{3,}$)|\*\*|`|\\(?=[^\w\s])", re.MULTILINE)
 
 
 def plain_text(text: str, limit: int = 3000) -> Json:

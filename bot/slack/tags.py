@@ -4,6 +4,7 @@ import hashlib
 
 from bot.chat.messages import Outgoing, Sent
 from bot.slack.api import Json
+from bot.slack.markup import quiet
 
 EVENT_TYPE = "threadcrew_message"
 _SEPARATOR = " · "
@@ -15,7 +16,7 @@ def tag(message: Outgoing) -> str:
 
 def title(name: str, message: Outgoing) -> str:
     """An upload cannot carry metadata, and many turns make a `chart.png`."""
-    return name + _SEPARATOR + tag(message)
+    return quiet(name) + _SEPARATOR + tag(message)
 
 
 def metadata(message: Outgoing) -> Json:

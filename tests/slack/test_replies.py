@@ -216,3 +216,10 @@ async def test_a_deleted_thread_is_refused(slack, platform, thread):
     slack.delete_thread(thread.id)
     with pytest.raises(Refused, match="thread is gone"):
         await platform.post(thread, draft("One"))
+
+
+async def test_a_stream_can_be_stopped_from_its_button(slack, inbox, platform, thread):
+    await platform.post(thread, draft("One"))
+    await slack.press(slack.replies(thread.id)[0], "Stop")
+    await slack.until(lambda: inbox.clicks)
+    assert [(click.thread, click.action) for click in inbox.clicks] == [(thread, "stop:1")]
