@@ -93,6 +93,7 @@ class Settings(BaseSettings):
 
     threadcrew_data_dir: Location = _setting(user_data_path("threadcrew"), "Holds the SQLite databases and caches.")
     threadcrew_database_url: SecretStr | None = _setting(None, "`postgresql://…`, for several replicas.")
+    threadcrew_takeover_seconds: float = _setting(15, "How long a replica may be silent and keep its turns.", ge=2)
     threadcrew_retention_days: float | None = _setting(None, "Forget threads that have been idle this long.", gt=0)
     threadcrew_catch_up_hours: float = _setting(12, "How old a missed mention may be and still be answered.", ge=0)
     threadcrew_drain_seconds: float = _setting(25, "How long running turns get to finish after SIGTERM.", ge=0)
@@ -109,6 +110,27 @@ class Settings(BaseSettings):
         """Drop the spaces and quotes that pasting and `docker --env-file` leave around a value."""
         tidy = {name: v.strip().strip("\"'“”‘’").strip() if isinstance(v, str) else v for name, v in values.items()}
         return {name: value for name, value in tidy.items() if value != ""}
+
+    @property
+    def has_slack(self) -> bool:
+        return bool(self.slack_bot_token or self.slack_app_token)
+
+    @property
+    def has_chat(self) -> bool:
+        return self.has_slack or bool(self.discord_token)
+
+    @property
+    def has_model(self) -> bool:
+        return bool(self.threadcrew_model if self.openai_base_url else self.openai_api_key)
+
+    def require_model(self) -> None:
+        if not self.has_model:
+            raise SettingsError(
+                "THREADCREW_MODEL is not set. Name one of the models at OPENAI_BASE_URL, or run `threadcrew setup`."
+                if self.openai_base_url
+                else "No model is configured. Set OPENAI_API_KEY, or OPENAI_BASE_URL and THREADCREW_MODEL for "
+                "another endpoint, in the environment or in .env. `threadcrew setup` guides you through it."
+            )
 
     @property
     def teams_dir(self) -> Path:

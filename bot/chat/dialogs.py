@@ -22,6 +22,7 @@ class Command:
     person: str
     text: str  # What follows `/crew`.
     values: Mapping[str, str] | None = None  # A submitted form's fields, by name.
+    id: str = ""  # Unique to this use, on platforms that deliver it to every replica.
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,171 @@
+"""Start-up: everything is built here, once, and closed in reverse."""
+
+import asyncio
+import signal
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import Any
+
+import filelock
+import structlog
+from agents.crew import Crew
+from langgraph.checkpoint.base import BaseCheckpointSaver
+
+from agents.catalog import Catalog
+from agents.models import DEFAULT_MODEL, Models
+from agents.sandbox import Sandbox
+from agents.tools.mcp import Servers
+from agents.tools.web import Web
+from bot.chat.catch_up import CatchUp
+from bot.chat.inbox import ChatInbox
+from bot.chat.platform import Platform
+from bot.ops.health import serve_health
+from bot.services import Services
+from bot.settings import Settings, reveal
+from bot.storage.checkpoints import sqlite_saver
+from bot.storage.database import Database, StorageError, private_file
+from bot.storage.file_cache import FileCache
+from bot.turns.dispatch import Dispatcher, LocalDispatcher
+from bot.turns.housekeeping import keep_house
+from bot.turns.runner import Runner
+
+log = structlog.get_logger()
+
+
+def chat_platforms(settings: Settings) -> list[Platform]:
+    """Every platform that has tokens. The others' libraries are never imported."""
+    platforms: list[Platform] = []
+    if settings.has_slack:
+        from bot.slack import SlackPlatform
+
+        platforms.append(SlackPlatform(settings))
+    if settings.discord_token:
+        from bot.discord import DiscordPlatform
+
+        platforms.append(DiscordPlatform(settings))
+    return platforms
+
+
+def model_names(settings: Settings) -> tuple[str, ...]:
+    settings.require_model()
+    return tuple(dict.fromkeys([settings.threadcrew_model or DEFAULT_MODEL, *settings.threadcrew_models]))
+
+
+def make_models(settings: Settings) -> Models:
+    return Models(
+        api_key=reveal(settings.openai_api_key),
+        base_url=settings.openai_base_url,
+        default=model_names(settings)[0],
+        fallback=settings.threadcrew_fallback_model,
+        timeout=settings.threadcrew_model_timeout,
+    )
+
+
+def make_web(settings: Settings) -> Web:
+    key = reveal(settings.tavily_api_key)
+    return Web(api_key=key, base_url=settings.tavily_base_url, keyless=settings.threadcrew_keyless_search)
+
+
+def make_sandbox(settings: Settings) -> Sandbox:
+    return Sandbox(
+        seconds=settings.threadcrew_code_seconds,
+        memory_mb=settings.threadcrew_code_memory_mb,
+        encodings=settings.threadcrew_encodings,
+    )
+
+
+@asynccontextmanager
+async def open_services(settings: Settings, platforms: Sequence[Platform]) -> AsyncIterator[Services]:
+    folder, url = settings.threadcrew_data_dir, reveal(settings.threadcrew_database_url)
+    async with AsyncExitStack() as stack:
+        models, web, sandbox = make_models(settings), make_web(settings), make_sandbox(settings)
+        servers = Servers.load(settings.mcp_file)
+        for client in (models, web, sandbox, servers):
+            stack.push_async_callback(client.close)
+        sandbox.start()
+        db = await Database.open(folder, url)
+        stack.push_async_callback(db.close)
+        saver: BaseCheckpointSaver[Any]
+        if url:
+            from bot.storage.postgres import postgres_saver
+
+            saver = await stack.enter_async_context(postgres_saver(url, db))
+        else:
+            saver = await stack.enter_async_context(sqlite_saver(folder))
+        services = Services(
+            settings=settings,
+            platforms={platform.name: platform for platform in platforms},
+            db=db,
+            checkpoints=saver,
+            file_cache=FileCache(folder / "cache", db),
+            catalog=Catalog(settings.teams_dir, models=model_names(settings), servers=servers.names),
+            models=model_names(settings),
+            crew=Crew(models=models, web=web, sandbox=sandbox, servers=servers, checkpointer=saver),
+            sandbox=sandbox,
+        )
+        stack.push_async_callback(services.background.finish)
+        yield services
+
+
+def only_bot(settings: Settings) -> filelock.FileLock:
+    """Two bots on one SQLite folder would each take the other's running turns for crashed ones."""
+    lock = filelock.FileLock(private_file(settings.threadcrew_data_dir / "bot.lock"), mode=0o600)
+    try:
+        lock.acquire(blocking=False)
+    except filelock.Timeout:
+        raise StorageError(
+            f"Another Threadcrew bot is already running on {settings.threadcrew_data_dir}. Stop it, give this one "
+            "its own THREADCREW_DATA_DIR, or share a Postgres database through THREADCREW_DATABASE_URL."
+        ) from None
+    return lock
+
+
+async def serve(settings: Settings, stop: asyncio.Event) -> None:
+    """Run the bot until `stop` is set, then drain. A platform that refuses us ends it at once."""
+    async with AsyncExitStack() as stack:
+        if not settings.threadcrew_database_url:
+            stack.callback(only_bot(settings).release)
+        services = await stack.enter_async_context(open_services(settings, chat_platforms(settings)))
+        services.catalog.load(settings.threadcrew_team)
+        catch_ups = {name: CatchUp(services, platform) for name, platform in services.platforms.items()}
+        runner = Runner(services, catch_ups)
+        dispatcher = await _dispatcher(services, runner)
+        inbox = ChatInbox(services, runner, dispatcher.wake, catch_ups)
+        await stack.enter_async_context(serve_health(services, stop.is_set))
+        start = services.background.start
+        listening = [asyncio.create_task(platform.run(inbox)) for platform in services.platforms.values()]
+        for catch_up in catch_ups.values():
+            start(catch_up.run(inbox.receive))
+        start(keep_house(services, dispatcher, catch_ups.values()))
+        start(_report_sandbox(services.sandbox))
+        try:
+            ended, _ = await asyncio.wait([start(stop.wait()), *listening], return_when=asyncio.FIRST_COMPLETED)
+            for task in ended:
+                task.result()
+        finally:
+            log.info("draining")
+            await dispatcher.drain(settings.threadcrew_drain_seconds if stop.is_set() else 0)
+            await services.background.finish()
+            for task in listening:
+                task.cancel()
+            await asyncio.wait(listening)
+
+
+async def serve_until_signalled(settings: Settings) -> None:
+    stop = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    await serve(settings, stop)
+
+
+async def _dispatcher(services: Services, runner: Runner) -> Dispatcher:
+    if not services.db.shared:
+        return LocalDispatcher(runner)
+    from bot.turns.replicas import ReplicaDispatcher
+
+    return await ReplicaDispatcher.start(services, runner)
+
+
+async def _report_sandbox(sandbox: Sandbox) -> None:
+    if problem := await sandbox.problem():
+        log.error("code execution is off", reason=problem)

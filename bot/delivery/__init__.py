@@ -1,0 +1,1 @@
+"""Getting progress and replies into a thread, whatever the platform does meanwhile."""

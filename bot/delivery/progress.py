@@ -1,0 +1,153 @@
+"""Showing a team's events as they happen. Updates are merged, so a slow or throttled platform only sees fewer."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from agents.events import DraftDropped, Drafted, Event, StepBusy, StepEnded, StepStarted
+from bot.background import Background
+from bot.chat.messages import Button, Outgoing
+from bot.delivery.outbox import Outbox
+from bot.markdown import drop_links, escape, links
+from bot.storage.records import Turn
+
+UPDATE_SECONDS = 1.0  # Between edits. Also how long an answer must take to write before it is streamed.
+LAST_CALL_SECONDS = 2.0  # How long an answer waits for a progress call that is under way.
+TASK_CHARS = 140
+COMPACT_LINES = 8
+MARKS = {"working": "🔄", "done": "✅", "failed": "⚠️", "stopped": "⏹️"}
+
+
+@dataclass
+class _Step:
+    title: str
+    state: Literal["working", "done", "failed", "stopped"] = "working"
+    activity: str = ""
+
+    def __str__(self) -> str:
+        status = self.activity if self.state == "working" else self.state
+        return f"{MARKS[self.state]} {self.title}" + (f" · _{status}_" if status else "")
+
+
+class Progress:
+    def __init__(
+        self,
+        turn: Turn,
+        outbox: Outbox,
+        background: Background,
+        style: str,
+        preview: Callable[[str], Awaitable[str]],
+    ) -> None:
+        """`preview` gives what may be shown of a draft."""
+        self._turn = turn
+        self._outbox = outbox
+        self._background = background
+        self._style = style
+        self._preview = preview
+        self._steps: dict[str, _Step] = {}
+        self._shown: dict[str, tuple[str, bool]] = {}  # By part: its text, and whether that is its last.
+        self._draft: list[str] = []
+        self._draft_began = 0.0
+        self._drafts_dropped = 0
+        self._hand_off = asyncio.Event()
+        self._over = False
+        self._task: asyncio.Task[None] | None = None
+
+    @property
+    def draft_part(self) -> str:
+        return self._draft_part(self._drafts_dropped)
+
+    def emit(self, event: Event) -> None:
+        match event:
+            case StepStarted(step, agents, task):
+                self._steps[step] = _Step(f"**{escape(' › '.join(agents))}** · {_brief(task)}")
+                self._hand_off.set()
+            case StepBusy(step, activity) if step in self._steps:
+                self._steps[step].activity = escape(activity)
+            case StepEnded(step, ok) if step in self._steps:
+                self._steps[step].state = "done" if ok else "failed"
+            case Drafted(text):
+                if not self._draft:
+                    self._draft_began = time.monotonic()
+                self._draft.append(text)
+            case DraftDropped() if self._draft:
+                self._draft = []
+                self._drafts_dropped += 1
+        if not self._task and not self._over and self._style != "quiet":
+            self._task = self._background.start(self._follow())
+
+    async def end(self) -> None:
+        """Make way for the reply. Hand-offs that were too quick to be posted go first, so that they precede it."""
+        self._over = True
+        self._hand_off.set()
+        for step in self._steps.values():
+            if step.state == "working":
+                step.state = "stopped"
+        if self._task:
+            await asyncio.wait([self._task], timeout=LAST_CALL_SECONDS)
+            self._task.cancel()
+
+    async def settle(self) -> None:
+        """Give each line its last status."""
+        await self._show_steps(edit=True, post=False)
+
+    def cancel(self) -> None:
+        if self._task:
+            self._task.cancel()
+
+    async def _follow(self) -> None:
+        edited_at = time.monotonic()
+        while not self._over:
+            self._hand_off.clear()
+            due = time.monotonic() - edited_at >= UPDATE_SECONDS
+            await self._show_steps(edit=False, post=True)
+            if due:
+                await self._show_draft()
+                await self._show_steps(edit=not self._over, post=False)
+                edited_at = time.monotonic()
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(edited_at + UPDATE_SECONDS - time.monotonic()):
+                    if not self._over:
+                        await self._hand_off.wait()
+        if self.draft_part not in self._shown:
+            await self._show_steps(edit=False, post=True)
+
+    async def _show_steps(self, *, edit: bool, post: bool) -> None:
+        for part, steps in self._messages().items():
+            text = "\n".join(map(str, steps))
+            finished = self._over or (self._style == "steps" and steps[0].state != "working")
+            if edit if part in self._shown else post:
+                await self._show(part, text, "progress", finished)
+
+    def _messages(self) -> dict[str, list[_Step]]:
+        if self._style == "compact" and self._steps:
+            return {"steps": list(self._steps.values())[-COMPACT_LINES:]}
+        return {f"step {key}": [step] for key, step in self._steps.items()}
+
+    async def _show_draft(self) -> None:
+        for dropped in range(self._drafts_dropped):
+            await self._outbox.withdraw(self._draft_part(dropped))
+        part = self.draft_part
+        if self._draft and time.monotonic() - self._draft_began >= UPDATE_SECONDS / 2:
+            text = await self._preview("".join(self._draft))
+            if text and not self._over:
+                await self._show(part, text, "draft", finished=False)
+
+    async def _show(self, part: str, text: str, kind: Literal["progress", "draft"], finished: bool) -> None:
+        buttons = () if finished else (Button("Stop", f"stop:{self._turn.id}"),)
+        message = Outgoing(part, text, buttons=buttons, kind=kind)
+        if self._shown.get(part) != (text, finished) and await self._outbox.offer(message, lasting=finished):
+            self._shown[part] = text, finished
+
+    def _draft_part(self, number: int) -> str:
+        return f"draft {self._turn.attempt}.{number}"
+
+
+def _brief(task: str) -> str:
+    """A model wrote the task, and its addresses have not been checked."""
+    line = " ".join(task.split())
+    line = escape(line if len(line) <= TASK_CHARS else line[:TASK_CHARS].rstrip() + "…")
+    return drop_links(line, links(line))

@@ -1,0 +1,54 @@
+"""When a schedule is due. A firing is a turn like any other, so it happens once, whatever crashes."""
+
+import time
+from collections.abc import Collection
+from dataclasses import replace
+from zoneinfo import ZoneInfo
+
+import sqlalchemy as sa
+
+from bot.chat.access import NotAllowed, require_access
+from bot.chat.messages import Incoming, Outgoing
+from bot.chat.platform import Refused
+from bot.markdown import escape
+from bot.schedules import timing
+from bot.storage import files, schedules, turns
+from bot.storage.records import Reply
+from bot.turns.job import Job
+
+SHOWN_CHARS = 500
+
+
+def queue_due(db: sa.Connection, platforms: Collection[str], now: float) -> None:
+    """The next run is counted from now, so any downtime is made up for by one run."""
+    for schedule in schedules.due(db, now):
+        if schedule.channel.platform in platforms:
+            schedules.move(db, schedule.id, timing.next_run(schedule.cron, ZoneInfo(schedule.zone), now))
+            place = replace(schedule.channel, key=f"{schedule.workspace}:schedule-{schedule.id}")
+            run = f"{schedule.id}@{schedule.next_run:.0f}"
+            if not turns.current(db, place.key, now):
+                turns.add_once(db, "fire", Incoming(place, run, schedule.owner, str(schedule.id), now))
+
+
+async def fire(job: Job) -> Reply | None:
+    """Open a thread in the channel, and ask the question in it as its owner."""
+    schedule = await job.db.run(schedules.get, job.target or 0)
+    if not (schedule and schedule.next_run):
+        return None
+    try:
+        owner = await job.look_up_member(fresh=True)
+        require_access(owner, job.options)
+        heading = f"🗓️ Scheduled by {escape(owner.name)}: {escape(' '.join(schedule.question.split())[:SHOWN_CHARS])}"
+        root = await job.outbox.send(Outgoing("root", heading))
+    except (NotAllowed, Refused):
+        await job.db.run(schedules.move, schedule.id, None)
+        return Reply.plain(f"Schedule {schedule.id} is paused: its owner no longer has access to me here.", "refused")
+    thread = job.platform.thread_under(schedule.channel, root)
+    question = Incoming(thread, root, owner.id, schedule.question, time.time(), mentions_bot=True, starts_thread=True)
+
+    def ask(db: sa.Connection) -> None:
+        turns.add_once(db, "question", question)
+        files.copy_uploads(db, schedule.thread, thread.key)
+
+    await job.db.run(ask)
+    return None

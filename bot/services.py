@@ -1,0 +1,48 @@
+"""What one process shares between its turns. `bot.app` builds it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from typing import Any
+
+from agents.crew import Crew
+from langgraph.checkpoint.base import BaseCheckpointSaver
+
+from agents.catalog import Catalog
+from agents.sandbox import Sandbox
+from bot.background import Background
+from bot.chat.options import Options
+from bot.chat.platform import Platform
+from bot.delivery.traffic import Traffic
+from bot.ops.metrics import Metrics
+from bot.settings import Settings
+from bot.storage import options
+from bot.storage.database import Database
+from bot.storage.file_cache import FileCache
+
+
+@dataclass(frozen=True)
+class Services:
+    settings: Settings
+    platforms: Mapping[str, Platform]
+    db: Database
+    checkpoints: BaseCheckpointSaver[Any]
+    file_cache: FileCache
+    catalog: Catalog
+    models: tuple[str, ...]  # Those that the operator defined, the default first.
+    crew: Crew
+    sandbox: Sandbox
+    traffic: Traffic = field(default_factory=Traffic)
+    metrics: Metrics = field(default_factory=Metrics)
+    background: Background = field(default_factory=Background)
+
+    def platform(self, key: str) -> Platform:
+        """The platform of a thread's key or a workspace."""
+        return self.platforms[key.partition(":")[0]]
+
+    async def options(self, workspace: str, channel: str) -> Options:
+        return Options(self.settings, *await self.db.run(options.in_force, workspace, channel))
+
+    def today(self) -> date:
+        """The day that budgets are counted in."""
+        return datetime.now(self.settings.threadcrew_timezone).date()

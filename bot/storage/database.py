@@ -1,0 +1,173 @@
+"""One database, SQLite or Postgres. The other modules here are plain functions that run inside its transactions."""
+
+import asyncio
+import hashlib
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+
+import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
+
+from agents.errors import CrewError
+from bot.storage.schema import VERSION
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+FILE_NAME = "threadcrew.db"
+POSTGRES_CONNECTIONS = 4
+OUTAGE_SECONDS = 30  # Long enough to sit out a Postgres restart.
+SQLITE_PRAGMAS = (
+    "PRAGMA busy_timeout = 30000",  # `ask` and `chat` write beside a running bot.
+    "PRAGMA foreign_keys = ON",
+    "PRAGMA synchronous = NORMAL",
+    "PRAGMA secure_delete = ON",  # What is forgotten must not linger in free pages.
+    "PRAGMA wal_autocheckpoint = 200",
+    "PRAGMA journal_size_limit = 900000",
+)
+
+
+class StorageError(CrewError):
+    """The database cannot be opened, read or written."""
+
+
+class Database:
+    """Runs each transaction whole on a worker thread: one hop from the event loop, however many statements."""
+
+    def __init__(self, engine: sa.Engine, threads: int) -> None:
+        self._engine = engine
+        self._threads = ThreadPoolExecutor(threads, "database")
+        self.shared = engine.dialect.name == "postgresql"
+
+    @classmethod
+    async def open(cls, folder: Path, url: str | None = None) -> Self:
+        """Creates or upgrades the database. One from a newer release is refused before anything is written."""
+        try:
+            database = cls(_postgres(url), POSTGRES_CONNECTIONS) if url else cls(_sqlite(folder / FILE_NAME), 1)
+            await asyncio.get_running_loop().run_in_executor(database._threads, database._upgrade)
+        except (DBAPIError, OSError) as error:
+            setting = "THREADCREW_DATABASE_URL" if url else f"THREADCREW_DATA_DIR ({folder})"
+            raise StorageError(f"The database cannot be opened: {_cause(error)}. Check {setting}.") from error
+        return database
+
+    async def run(self, work: Callable[Concatenate[sa.Connection, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+        transaction = partial(self._transact, lambda db: work(db, *args, **kwargs))
+        return await asyncio.get_running_loop().run_in_executor(self._threads, transaction)
+
+    async def scrub(self) -> None:
+        """Empty SQLite's log, which still holds the pages of deleted rows."""
+        if not self.shared:
+            await self.run(lambda db: db.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").close())
+
+    async def close(self) -> None:
+        await asyncio.get_running_loop().run_in_executor(self._threads, self._engine.dispose)
+        self._threads.shutdown(wait=False)
+
+    def _transact(self, work: Callable[[sa.Connection], T]) -> T:
+        deadline = time.monotonic() + (OUTAGE_SECONDS if self.shared else 0)
+        while True:
+            try:
+                with self._engine.begin() as db:
+                    return work(db)
+            except DBAPIError as error:
+                if not (isinstance(error, OperationalError) or error.connection_invalidated):
+                    raise
+                full = "disk" in _cause(error).lower() or "no space" in _cause(error).lower()
+                if full or time.monotonic() >= deadline:
+                    problem = "has no room left on its disk" if full else "cannot be reached"
+                    raise StorageError(f"My database {problem}. Ask the operator to look at it.") from error
+                time.sleep(0.5)
+
+    def _upgrade(self) -> None:
+        with self._engine.connect() as db:
+            if _version(db) != VERSION:
+                _migrate(db)
+            if not self.shared:
+                db.exec_driver_sql("PRAGMA journal_mode = WAL")
+
+
+def _version(db: sa.Connection) -> str:
+    found = sa.inspect(db).has_table("alembic_version") and db.scalar(sa.text("SELECT * FROM alembic_version"))
+    if found and found > VERSION:
+        raise StorageError(
+            f"The database was written by a newer Threadcrew (format {found}; this one reads up to {VERSION}). "
+            "Upgrade Threadcrew or restore a backup. Nothing was changed."
+        )
+    return found or ""
+
+
+def _migrate(db: sa.Connection) -> None:
+    from alembic import command, config
+
+    if db.dialect.name == "sqlite":
+        db.exec_driver_sql("BEGIN IMMEDIATE")
+    lock(db, "migrations")
+    settings = config.Config(attributes={"connection": db})
+    settings.set_main_option("script_location", "bot.storage:migrations")
+    command.upgrade(settings, "head")
+    db.commit()
+
+
+def private_file(path: Path) -> Path:
+    """Creates the file, and its folder, for the owner alone. SQLite gives its side files the same mode."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if not path.exists():
+        path.touch(mode=0o600)
+    path.chmod(0o600)
+    return path
+
+
+def _sqlite(path: Path) -> sa.Engine:
+    engine = sa.create_engine(
+        sa.URL.create("sqlite", database=str(private_file(path))),
+        connect_args={"isolation_level": "IMMEDIATE"},
+        poolclass=sa.StaticPool,
+        hide_parameters=True,
+    )
+
+    @sa.event.listens_for(engine, "connect")
+    def configure(connection: Any, _: Any) -> None:
+        connection.executescript(";".join(SQLITE_PRAGMAS))
+
+    return engine
+
+
+def _postgres(url: str) -> sa.Engine:
+    if not url.startswith(("postgresql://", "postgres://")):
+        raise StorageError("THREADCREW_DATABASE_URL must start with postgresql://. Leave it out to use SQLite.")
+    try:
+        return sa.create_engine(
+            sa.make_url(url).set(drivername="postgresql+psycopg"),
+            # A frozen replica must not hold its locks against the one that takes over.
+            connect_args={"connect_timeout": 5, "options": "-c idle_in_transaction_session_timeout=10s"},
+            pool_size=POSTGRES_CONNECTIONS,
+            hide_parameters=True,
+        )
+    except ImportError:
+        raise StorageError('THREADCREW_DATABASE_URL needs the postgres extra: pip install ".[postgres]"') from None
+    except (ArgumentError, ValueError):
+        raise StorageError("THREADCREW_DATABASE_URL is not of the form postgresql://USER:PASSWORD@HOST/NAME.") from None
+
+
+def _cause(error: Exception) -> str:
+    return str(getattr(error, "orig", error)).strip().partition("\n")[0]
+
+
+def insert(db: sa.Connection, table: sa.Table) -> sqlite.Insert | postgresql.Insert:
+    """An insert that offers `on_conflict_…`."""
+    return sqlite.insert(table) if db.dialect.name == "sqlite" else postgresql.insert(table)
+
+
+def lock(db: sa.Connection, name: str) -> None:
+    """Keep other replicas' transactions on `name` waiting until this one ends. SQLite runs them singly anyway."""
+    if db.dialect.name == "postgresql":
+        db.execute(sa.text("SELECT pg_advisory_xact_lock(hashtextextended(:name, 0))"), {"name": name})
+
+
+def digest(value: str | bytes) -> str:
+    return hashlib.sha256(value.encode() if isinstance(value, str) else value).hexdigest()[:32]

@@ -1,0 +1,73 @@
+"""A thread's files. They live in the database, so that every replica and every backup has them."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import PurePath
+from typing import Literal
+
+import sqlalchemy as sa
+
+from agents.files import NewFile, Report
+from bot.storage.database import digest
+from bot.storage.schema import files
+
+Origin = Literal["upload", "team", "reply"]
+
+
+@dataclass(frozen=True)
+class Stored:
+    id: int
+    name: str
+    origin: Origin
+    digest: str
+    handle: str | None
+    report: Report | None
+
+
+_LISTING = (
+    sa.select(*(files.c[name] for name in Stored.__annotations__))
+    .where(files.c.thread == sa.bindparam("thread"), files.c.origin != "reply")
+    .order_by(files.c.id)
+)
+
+
+def listing(db: sa.Connection, thread: str) -> list[Stored]:
+    """The latest file of each name, oldest first."""
+    latest = {row.name: Stored(*row) for row in db.execute(_LISTING, {"thread": thread})}
+    return sorted(latest.values(), key=lambda file: file.id)
+
+
+def add(
+    db: sa.Connection,
+    thread: str,
+    file: NewFile,
+    origin: Origin,
+    handle: str | None = None,
+    report: Report | None = None,
+) -> Stored:
+    """An upload hides no file and no file hides an upload: the newcomer becomes `name (2).csv`."""
+    others = listing(db, thread) if origin != "reply" else ()
+    taken = {other.name.casefold() for other in others if "upload" in (origin, other.origin)}
+    path = PurePath(file.name)
+    names = itertools.chain([file.name], (f"{path.stem} ({n}){path.suffix}" for n in itertools.count(2)))
+    name = next(name for name in names if name.casefold() not in taken)
+    row = {"name": name, "origin": origin, "digest": digest(file.data), "handle": handle, "report": report}
+    added = db.execute(files.insert(), row | {"thread": thread, "alt": file.alt, "data": file.data})
+    assert added.inserted_primary_key
+    return Stored(added.inserted_primary_key[0], name, origin, digest(file.data), handle, report)
+
+
+def read(db: sa.Connection, thread: str, ids: Sequence[int]) -> list[NewFile]:
+    query = sa.select(files.c.id, files.c.name, files.c.data, files.c.alt)
+    found = {
+        row.id: NewFile(*row[1:]) for row in db.execute(query.where(files.c.thread == thread, files.c.id.in_(ids)))
+    }
+    return [found[file] for file in ids if file in found]
+
+
+def copy_uploads(db: sa.Connection, source: str, target: str) -> None:
+    if not listing(db, target):
+        columns = [column for column in files.c if column.name not in ("id", "thread")]
+        uploads = sa.select(sa.literal(target), *columns).where(files.c.thread == source, files.c.origin == "upload")
+        db.execute(files.insert().from_select([files.c.thread, *columns], uploads.order_by(files.c.id)))

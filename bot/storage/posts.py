@@ -1,0 +1,56 @@
+"""The messages that we have sent, so that none is sent twice and no progress is left standing."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from bot.chat.messages import Thread
+from bot.storage.database import insert
+from bot.storage.schema import posts, turns
+
+
+@dataclass(frozen=True)
+class Post:
+    turn: int
+    part: str
+    message_id: str
+    provisional: bool
+
+
+_OF_TURN = sa.select(posts).where(posts.c.turn == sa.bindparam("turn"))
+_TURN = sa.select(turns.c.id).where(turns.c.id == sa.bindparam("turn"))
+_SAME_MESSAGE = posts.delete().where(
+    posts.c.turn == sa.bindparam("turn"), posts.c.message_id == sa.bindparam("message_id")
+)
+
+
+def put(db: sa.Connection, post: Post) -> None:
+    """A message has one record: a draft that has become the answer is no longer a draft."""
+    if not db.scalar(_TURN, {"turn": post.turn}):
+        return  # Forgotten meanwhile, or never stored.
+    db.execute(_SAME_MESSAGE, {"turn": post.turn, "message_id": post.message_id})
+    statement = insert(db, posts)
+    changed = {"message_id": statement.excluded.message_id, "provisional": statement.excluded.provisional}
+    db.execute(statement.on_conflict_do_update(index_elements=["turn", "part"], set_=changed), vars(post))
+
+
+def remove(db: sa.Connection, post: Post) -> None:
+    db.execute(posts.delete().where(posts.c.turn == post.turn, posts.c.part == post.part))
+
+
+def of_turn(db: sa.Connection, turn: int) -> list[Post]:
+    return [Post(*row) for row in db.execute(_OF_TURN, {"turn": turn})]
+
+
+def of_others(db: sa.Connection, thread: str, turn: int) -> set[str]:
+    """The ids of what the thread's other turns have posted."""
+    return set(
+        db.scalars(sa.select(posts.c.message_id).join(turns).where(turns.c.thread == thread, turns.c.id != turn))
+    )
+
+
+def stale(db: sa.Connection, platforms: Collection[str]) -> list[tuple[Thread, Post]]:
+    """Progress that outlived its turn."""
+    rows = db.execute(sa.select(turns.c.message, posts).join(turns).where(posts.c.provisional, turns.c.state == "done"))
+    return [(row[0].thread, Post(*row[1:])) for row in rows if row[0].thread.platform in platforms]

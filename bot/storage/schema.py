@@ -1,0 +1,223 @@
+"""The tables as they are today. `migrations/` holds the way here, and a test keeps the two equal."""
+
+from functools import cached_property
+from typing import Any
+
+from pydantic import TypeAdapter
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Dialect,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    TypeDecorator,
+    UniqueConstraint,
+)
+
+from agents.files import Report
+from agents.turn import Approval, Summary
+from bot.chat.messages import Incoming, Thread
+from bot.storage.records import Brief, Reply
+
+VERSION = "0001"
+
+
+class Packed(TypeDecorator[Any]):
+    """A typed value as JSON text."""
+
+    impl = Text
+    cache_ok = True
+
+    def __init__(self, shape: Any) -> None:
+        super().__init__()
+        self.shape = shape
+
+    @cached_property
+    def _adapter(self) -> TypeAdapter[Any]:
+        return TypeAdapter(self.shape)
+
+    def process_bind_param(self, value: Any, dialect: Dialect) -> str | None:
+        return None if value is None else self._adapter.dump_json(value, exclude_defaults=True).decode()
+
+    def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
+        return None if value is None else self._adapter.validate_json(value)
+
+
+def _required(name: str, kind: Any, **options: Any) -> Column[Any]:
+    return Column(name, kind, nullable=False, **options)
+
+
+def _serial() -> Column[Any]:
+    return Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True)
+
+
+def _of_thread(**options: Any) -> Column[Any]:
+    return Column("thread", Text, ForeignKey("threads.key", ondelete="CASCADE"), nullable=False, **options)
+
+
+def _of_turn(**options: Any) -> Column[Any]:
+    return Column("turn", BigInteger, ForeignKey("turns.id", ondelete="CASCADE"), nullable=False, **options)
+
+
+metadata = MetaData()
+
+threads = Table(
+    "threads",
+    metadata,
+    Column("key", Text, primary_key=True),
+    _required("platform", Text),
+    _required("place", Packed(Thread)),
+    _required("starter", Text),
+    _required("adopted", Boolean),  # People were talking here before we were called.
+    _required("briefed", Boolean, default=False),  # The team has been asked at least once.
+    _required("researched", Boolean, default=False),
+    _required("opened_at", Double),
+    _required("active_at", Double, index=True),
+    Column("summary", Packed(Summary)),
+)
+
+turns = Table(
+    "turns",
+    metadata,
+    _serial(),
+    _of_thread(),
+    _required("message_id", Text),
+    _required("kind", Text),
+    _required("state", Text),  # noted | queued, running, waiting | done
+    _required("person", Text),
+    _required("message", Packed(Incoming)),
+    _required("sent_at", Double),
+    _required("created_at", Double),
+    _required("attempt", Integer, default=0),
+    _required("crashes", Integer, default=0),
+    Column("stop_reason", Text),
+    Column("expires_at", Double),
+    Column("brief", Packed(Brief)),
+    Column("approvals", Packed(tuple[Approval, ...])),
+    Column("reply", Packed(Reply)),
+    UniqueConstraint("thread", "message_id"),
+    Index("ix_turns_state", "state", "thread"),
+    sqlite_autoincrement=True,  # Buttons carry turn ids, so an id is never used twice.
+)
+
+journal = Table(
+    "journal",
+    metadata,
+    _serial(),
+    _of_turn(),
+    _required("key", Text),
+    _required("value", JSON),
+    UniqueConstraint("turn", "key"),
+)
+
+posts = Table(
+    "posts",
+    metadata,
+    _of_turn(primary_key=True),
+    Column("part", Text, primary_key=True),
+    _required("message_id", Text),
+    _required("provisional", Boolean, index=True),  # To be removed if it is still so when its turn is over.
+)
+
+files = Table(
+    "files",
+    metadata,
+    _serial(),
+    _of_thread(index=True),
+    _required("name", Text),
+    _required("origin", Text),  # upload | team | reply (made for one reply, and dropped once that is sent)
+    _required("digest", Text),
+    Column("handle", Text),  # An upload's digest of its handle, so that it is fetched once.
+    Column("alt", Text),
+    Column("report", Packed(Report)),
+    _required("data", LargeBinary),  # Last, so that SQLite reads the other columns without passing over it.
+    sqlite_autoincrement=True,
+)
+
+links = Table(
+    "links",
+    metadata,
+    _of_thread(primary_key=True),
+    Column("digest", Text, primary_key=True),  # Of the canonical address, which can be too long to index.
+    _required("url", Text),
+)
+
+calls = Table(
+    "calls",
+    metadata,
+    _serial(),
+    _required("turn", BigInteger, index=True),
+    _required("at", Double),
+    _required("model", Text),
+    _required("input_tokens", Integer),
+    _required("output_tokens", Integer),
+    _required("cached_tokens", Integer),
+    Column("cost", Double),
+)
+
+spending = Table(
+    "spending",
+    metadata,
+    Column("workspace", Text, primary_key=True),
+    Column("scope", Text, primary_key=True),  # workspace | channel | person | team
+    Column("day", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    _required("calls", Integer),
+    _required("tokens", BigInteger),
+    _required("cost", Double),
+    _required("unpriced", Integer),
+)
+
+options = Table(
+    "options",
+    metadata,
+    Column("workspace", Text, primary_key=True),
+    Column("channel", Text, primary_key=True),  # Empty for the whole workspace.
+    Column("name", Text, primary_key=True),
+    _required("value", Text),
+)
+
+changes = Table(
+    "changes",
+    metadata,
+    _serial(),
+    _required("workspace", Text, index=True),
+    _required("channel", Text),
+    _required("name", Text),
+    Column("old", Text),
+    Column("new", Text),
+    _required("author", Text),
+    _required("at", Double),
+    _required("undoable", Boolean),
+    Column("command", Text),  # The id of the `undo` that made this change.
+)
+
+schedules = Table(
+    "schedules",
+    metadata,
+    _serial(),
+    _of_thread(index=True),
+    _required("workspace", Text),
+    _required("channel", Packed(Thread)),
+    _required("owner", Text),
+    _required("cron", Text),
+    _required("zone", Text),
+    _required("question", Packed(str)),
+    Column("next_run", Double, index=True),  # None while paused.
+    sqlite_autoincrement=True,
+)
+
+marks = Table(
+    "marks",
+    metadata,
+    Column("key", Text, primary_key=True),
+    _required("value", JSON),
+)

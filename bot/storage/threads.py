@@ -1,0 +1,94 @@
+"""The threads that we take part in."""
+
+import time
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from agents.turn import Summary
+from bot.chat.messages import Incoming, Thread
+from bot.storage import marks
+from bot.storage.database import digest, lock
+from bot.storage.schema import files, links, schedules, threads, turns
+
+OPEN = ("queued", "running", "waiting")
+
+
+@dataclass(frozen=True)
+class Known:
+    starter: str
+    adopted: bool
+    briefed: bool
+    researched: bool
+    opened_at: float
+    summary: Summary | None
+
+
+_KNOWN = sa.select(*(threads.c[name] for name in Known.__annotations__)).where(threads.c.key == sa.bindparam("key"))
+
+
+def find(db: sa.Connection, key: str) -> Known | None:
+    row = db.execute(_KNOWN, {"key": key}).first()
+    return Known(*row) if row else None
+
+
+def add(db: sa.Connection, message: Incoming) -> None:
+    thread = message.thread
+    db.execute(
+        threads.insert(),
+        {
+            "key": thread.key,
+            "platform": thread.platform,
+            "place": thread,
+            "starter": message.author,
+            "adopted": not message.starts_thread,
+            "opened_at": message.sent_at,
+            "active_at": time.time(),
+        },
+    )
+
+
+def update(db: sa.Connection, key: str, **values: object) -> None:
+    db.execute(threads.update().where(threads.c.key == key).values(values))
+
+
+def keep_summary(db: sa.Connection, key: str, summary: Summary) -> None:
+    """Does nothing if the turns that it sums up have been forgotten meanwhile."""
+    if db.scalar(sa.select(turns.c.id).where(turns.c.id == summary.through)):
+        update(db, key, summary=summary)
+
+
+def recent(db: sa.Connection, platform: str, limit: int) -> list[Thread]:
+    query = sa.select(threads.c.place).where(threads.c.platform == platform).order_by(threads.c.active_at.desc())
+    return [thread for thread in db.scalars(query.limit(limit)) if thread.id]
+
+
+def idle(db: sa.Connection, before: float) -> list[str]:
+    """Threads with no activity since then, no open turn and no schedule."""
+    return list(
+        db.scalars(
+            sa.select(threads.c.key).where(
+                threads.c.active_at < before,
+                ~sa.exists().where(turns.c.thread == threads.c.key, turns.c.state.in_(OPEN)),
+                ~sa.exists().where(schedules.c.thread == threads.c.key),
+            )
+        )
+    )
+
+
+def erase(db: sa.Connection, key: str, at: float) -> None:
+    """Remove all that is held of a thread, but for turns that are still to be answered.
+
+    What stays is the time, under a digest of the key, so that the same messages are not read in again.
+    """
+    lock(db, key)
+    db.execute(turns.delete().where(turns.c.thread == key, turns.c.state.not_in(("queued", "running"))))
+    for table in (files, links, schedules):
+        db.execute(table.delete().where(table.c.thread == key))
+    update(db, key, summary=None, researched=False)
+    db.execute(threads.delete().where(threads.c.key == key, ~sa.exists().where(turns.c.thread == key)))
+    marks.put(db, f"forgotten:{digest(key)}", at)
+
+
+def forgotten_at(db: sa.Connection, key_digest: str) -> float:
+    return marks.get(db, f"forgotten:{key_digest}") or 0

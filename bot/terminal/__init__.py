@@ -1,0 +1,1 @@
+"""The terminal: a third platform on the same runner."""

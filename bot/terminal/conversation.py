@@ -1,0 +1,139 @@
+"""`threadcrew ask` and `threadcrew chat`."""
+
+import asyncio
+import json
+import signal
+import sys
+import threading
+import uuid
+from collections.abc import AsyncIterator, Sequence
+from concurrent.futures import Future
+from contextlib import asynccontextmanager
+from dataclasses import asdict
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from agents.errors import CrewError
+from bot.app import open_services
+from bot.chat.messages import Outgoing
+from bot.settings import Settings
+from bot.storage.records import Reply
+from bot.terminal.platform import TerminalPlatform
+from bot.terminal.session import Session
+
+SUMMARY_SECONDS = 30  # How long a summary that is under way may delay the exit.
+EXIT_STATUS = {"answered": 0, "stopped": 130}
+WELCOME = "Ask a question. `/file PATH` attaches a file, Ctrl-C stops a run, Ctrl-D leaves, `help` says more."
+
+
+async def ask(
+    settings: Settings, question: str, files: Sequence[Path], team: str | None, thread: str | None, as_json: bool
+) -> int:
+    async with _session(settings, team, thread, replies=not as_json) as session:
+        reply = await _say(session, question, files) or Reply.plain("Forgotten.")
+        if as_json:
+            print(json.dumps(_as_json(session, reply), ensure_ascii=False), flush=True)
+    return EXIT_STATUS.get(reply.outcome, 1)
+
+
+async def chat(settings: Settings, team: str | None, thread: str | None) -> int:
+    async with _session(settings, team, thread, replies=True) as session:
+        if sys.stdin.isatty():
+            session.platform.print(f"Thread `{session.thread.id}`. {WELCOME}")
+        files: list[Path] = []
+        while (line := await _read_line("› ")) is not None and line.strip() not in ("/quit", "/exit"):
+            try:
+                match line.split(maxsplit=1):
+                    case ["/file", path]:
+                        files.append(_path(path))
+                    case ["/crew", *words]:
+                        await _command(session, " ".join(words))
+                    case [_, *_]:
+                        attached, files = files, []
+                        await _say(session, line.strip(), attached)
+            except CrewError as error:
+                session.platform.print(str(error))
+    return 0
+
+
+@asynccontextmanager
+async def _session(settings: Settings, team: str | None, thread: str | None, replies: bool) -> AsyncIterator[Session]:
+    async def confirm(offer: Outgoing) -> bool:
+        if not replies:
+            print(offer.text, file=sys.stderr)
+        print(f"{offer.buttons[0].label}? [y/N]", file=sys.stderr, flush=True)
+        return (await _read_line("") or "").strip().lower() in ("y", "yes", offer.buttons[0].label.lower())
+
+    platform = TerminalPlatform(settings.threadcrew_data_dir / "output", replies=replies)
+    async with open_services(settings, [platform]) as services:
+        session = Session(services, thread or uuid.uuid4().hex[:8], confirm)
+        if team:
+            await session.use(team)
+        yield session
+        await services.background.finish(SUMMARY_SECONDS)
+
+
+async def _say(session: Session, text: str, files: Sequence[Path]) -> Reply | None:
+    """Ctrl-C stops the run rather than the program."""
+    loop, interrupted = asyncio.get_running_loop(), asyncio.Event()
+    saying = asyncio.create_task(session.say(text, files))
+    saying.add_done_callback(lambda _: interrupted.set())
+    previous = signal.signal(signal.SIGINT, lambda *_: loop.call_soon_threadsafe(interrupted.set))
+    try:
+        await interrupted.wait()
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    if not saying.done():
+        await session.stop()
+    return await saying
+
+
+async def _command(session: Session, text: str) -> None:
+    response = await session.command(text)
+    lines = [response.text, *(f"- `/crew {choice.command}`" for choice in response.choices)]
+    if response.form:
+        lines.append("Forms open in Slack and Discord. Here, give the command its arguments, or edit the team's file.")
+    session.platform.print("\n".join(lines).strip())
+    if response.image:
+        print(f"Saved {session.platform.save(session.thread, response.image)}")
+
+
+async def _read_line(prompt: str) -> str | None:
+    """None at the end of the input."""
+    if not sys.stdin.isatty():
+        line: Future[str] = Future()  # A daemon thread, so that an open pipe cannot hold up the exit.
+        threading.Thread(target=lambda: line.set_result(sys.stdin.readline()), daemon=True).start()
+        return (await asyncio.wrap_future(line)).lstrip("\ufeff") or None
+    try:
+        return str(await _prompter().prompt_async(prompt))
+    except KeyboardInterrupt:
+        return ""
+    except EOFError:
+        return None
+
+
+def _path(typed: str) -> Path:
+    return Path(typed.strip().strip("\"'")).expanduser()
+
+
+@cache
+def _prompter() -> Any:
+    from prompt_toolkit import PromptSession
+
+    return PromptSession()
+
+
+def _as_json(session: Session, reply: Reply) -> dict[str, Any]:
+    answer, bill = reply.answer, reply.bill
+    return {
+        "answer": answer.text,
+        "outcome": reply.outcome,
+        "thread": session.thread.id,
+        "route": answer.route,
+        "sources": [asdict(source) for source in answer.sources],
+        "files": [str(path) for path in session.platform.saved],
+        "model_calls": bill.calls,
+        "tokens": bill.tokens,
+        "cost": None if bill.unpriced else bill.cost,
+    }

@@ -1,0 +1,1 @@
+"""Running turns: one at a time per thread, each to exactly one final reply."""

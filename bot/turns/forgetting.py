@@ -1,0 +1,38 @@
+"""Removing all that we hold of a thread."""
+
+import time
+
+from bot.chat.access import NotAllowed, is_admin
+from bot.chat.messages import Button, Member
+from bot.services import Services
+from bot.settings import Settings
+from bot.storage import threads
+from bot.storage.records import Reply
+from bot.turns.job import Job
+
+
+def require_right(member: Member, known: threads.Known, settings: Settings) -> None:
+    if member.id != known.starter and not is_admin(member, settings):
+        raise NotAllowed("Only the person who started this thread, or an admin, can have it forgotten.")
+
+
+async def confirm(job: Job) -> Reply:
+    require_right(await job.look_up_member(fresh=True), job.around.known, job.services.settings)
+    return Reply.plain(
+        "Forget this thread? I will delete its conversation, files, evidence and schedules, for good. "
+        "The messages here stay until you delete them.",
+        buttons=(Button("Forget", "erase:", "danger"),),
+    )
+
+
+async def erase(job: Job) -> Reply:
+    """The turn itself goes once this reply is sent."""
+    await forget(job.services, job.thread.key)
+    return Reply.plain("Forgotten. I hold nothing of this thread now.")
+
+
+async def forget(services: Services, thread: str) -> None:
+    await services.checkpoints.adelete_thread(thread)
+    await services.file_cache.drop(thread)
+    await services.db.run(threads.erase, thread, time.time())
+    await services.db.scrub()

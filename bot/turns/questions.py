@@ -1,0 +1,139 @@
+"""Putting a question to the team."""
+
+import asyncio
+from collections.abc import Sequence
+from datetime import datetime
+
+import sqlalchemy as sa
+
+from agents.errors import TeamError
+from agents.spec import Team
+from agents.turn import Answer, Approval, FileCard, Question, Remark
+from bot.chat.messages import Incoming
+from bot.chat.platform import PlatformError
+from bot.delivery.replies import send_text
+from bot.evidence import rerun
+from bot.evidence.presentation import present
+from bot.markdown import addresses
+from bot.storage import links, threads, turns
+from bot.storage.database import digest
+from bot.storage.records import Brief, Reply
+from bot.turns.host import TurnHost
+from bot.turns.job import Job
+from bot.turns.uploads import Arrival, take_in
+
+EARLIER_FILES = 10  # Of those posted in the thread before we were asked, the latest.
+HISTORY_SECONDS = 5  # Then the question is answered without the thread's earlier messages.
+UNREAD_THREAD = "The earlier messages of this thread could not be read. Say so if the question needs them."
+
+
+async def ask(job: Job) -> Reply | tuple[Approval, ...]:
+    return await _ask(job, job.turn.message)
+
+
+async def retry(job: Job) -> Reply | tuple[Approval, ...]:
+    pressed = await job.db.run(turns.get, job.thread.key, job.target) if job.target else None
+    if pressed and pressed.kind == "question":
+        return await _ask(job, pressed.message)
+    for last in await job.db.run(turns.past, job.thread.key, ["question"], 1):
+        return await _ask(job, last.message)
+    return Reply.plain("There is no question to retry in this thread yet. Ask me one.")
+
+
+async def _ask(job: Job, message: Incoming) -> Reply | tuple[Approval, ...]:
+    brief, team = (job.turn.brief, None) if job.turn.brief else await _begin(job, message)
+    team = team or Team.model_validate_json(brief.team)
+    arrivals = await take_in(job, (*brief.earlier_files, *message.attachments))
+    if arrivals:
+        own = arrivals[len(brief.earlier_files) :]
+        receipts = "\n".join(arrival.receipt for arrival in arrivals)
+        buttons = await rerun.offer(job, [arrival.stored for arrival in arrivals if arrival.stored])
+        if own and not any(arrival.stored for arrival in own):
+            return Reply.plain(receipts, "failed")
+        if not brief.text.strip():
+            return Reply.plain(f"{receipts}\n\nWhat would you like to know?", buttons=buttons)
+        await send_text(job, "receipt", receipts, buttons=buttons)
+    result = await job.services.crew.answer(team, _question(job, brief, arrivals), TurnHost(job, team.name))
+    return await present(job, brief.text, result, team.name) if isinstance(result, Answer) else result
+
+
+async def _begin(job: Job, message: Incoming) -> tuple[Brief, Team]:
+    services, options = job.services, job.options
+    try:
+        team = services.catalog.load(options["team"], options.edited_teams)
+    except TeamError as error:
+        raise TeamError(
+            f"The team for this channel, `{options['team']}`, cannot be loaded: its file is missing or invalid. "
+            f"{error}\n\nAn admin can restore it, or pick another with `/crew use`."
+        ) from error
+    talk, unread = await _talk(job)
+    remarks = [Remark(name, said.text) for name, said in zip(await _names(job, talk), talk, strict=True) if said.text]
+    brief = Brief(
+        team=team.model_dump_json(),
+        model=job.model,
+        text=message.text,
+        today=datetime.now(job.timezone).date(),
+        remarks=(*remarks, *([Remark("Threadcrew", UNREAD_THREAD)] if unread else [])),
+        earlier_files=tuple(file for said in talk for file in said.attachments)[-EARLIER_FILES:],
+    )
+
+    def store(db: sa.Connection) -> None:
+        turns.begin(db, job.turn, brief, bool(job.around.notes))
+        links.add(db, job.thread.key, {url for said in (*talk, message) for url in addresses(said.text)})
+
+    await job.db.run(store)
+    return brief, team
+
+
+async def _talk(job: Job) -> tuple[list[Incoming], bool]:
+    """What people have said that the team has not heard, and whether some of it could not be read."""
+    known = job.around.known
+    if known.briefed or not known.adopted:
+        return job.around.notes, False
+    try:
+        history = await job.outbox.patiently("history", lambda: job.platform.history(job.thread), HISTORY_SECONDS)
+    except PlatformError:
+        return job.around.notes, True
+    forgotten = await job.db.run(threads.forgotten_at, digest(job.thread.key))
+    earlier = {said.id: said for said in (*history, *job.around.notes) if said.id != job.turn.message.id}
+    return [said for said in earlier.values() if forgotten < said.sent_at <= job.turn.message.sent_at], False
+
+
+async def _names(job: Job, talk: Sequence[Incoming]) -> list[str]:
+    async def name(person: str) -> str:
+        try:
+            return (await job.platform.member(job.thread.workspace, person)).name
+        except PlatformError:
+            return "someone"
+
+    unnamed = list({said.author for said in talk if not said.author_name})
+    found = dict(zip(unnamed, await asyncio.gather(*map(name, unnamed)), strict=True)) if unnamed else {}
+    return [said.author_name or found[said.author] for said in talk]
+
+
+def _question(job: Job, brief: Brief, arrivals: Sequence[Arrival]) -> Question:
+    new = {arrival.name: arrival.stored for arrival in arrivals if arrival.stored}
+    held = {file.name: file for file in job.around.files} | new
+    unread = (f"The file {a.name} could not be read: {a.problem}" for a in arrivals if not a.stored)
+    return Question(
+        turn=job.turn.id,
+        thread=job.thread.key,
+        workspace=job.thread.workspace,
+        person=job.member.id,
+        author=job.member.name,
+        text=brief.text,
+        today=brief.today,
+        remarks=(*brief.remarks, *(Remark("Threadcrew", problem) for problem in unread)),
+        files=tuple(FileCard(name, file.report, name in new) for name, file in held.items()),
+        summary=job.around.known.summary,
+        model=brief.model,
+        resumed=job.turn.resumed,
+    )
+
+
+async def summarise(job: Job) -> None:
+    """Runs after the answer, beside the thread's next turns."""
+    host = TurnHost(job, job.options["team"], journaled=False)
+    known = await job.db.run(threads.find, job.thread.key)
+    if known and (summary := await job.services.crew.summarise(job.thread.key, known.summary, host, job.model)):
+        await job.db.run(threads.keep_summary, job.thread.key, summary)

@@ -1,0 +1,201 @@
+"""Takes a thread's next turn through to its reply. The same code runs alone and on replicas."""
+
+import asyncio
+import contextlib
+import math
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any, Literal
+
+import sqlalchemy as sa
+import structlog
+
+from agents.fairness import FairGate
+from agents.turn import Answer, Approval
+from bot.chat.access import NotAllowed, require_access
+from bot.chat.catch_up import CatchUp
+from bot.chat.messages import Button
+from bot.chat.platform import PlatformError
+from bot.chat.words import HELP
+from bot.delivery.replies import deliver
+from bot.evidence import export, rerun, work
+from bot.failures import explain
+from bot.schedules import firing, making
+from bot.services import Services
+from bot.storage import turns
+from bot.storage.database import StorageError
+from bot.storage.records import Kind, Reply, Turn
+from bot.storage.turns import Disowned, current_turn
+from bot.turns import approvals, forgetting, questions
+from bot.turns.job import Job, Surroundings
+
+MAX_RUNNING = 200
+MAX_CRASHES = 4  # In a row without progress. Then the turn is taken to be their cause.
+GIVEN_UP = "I gave up on this: I crashed each time I tried it. Ask in another way, or tell the operator."
+
+Result = Reply | tuple[Approval, ...] | None
+log = structlog.get_logger()
+
+
+def _say(text: str) -> Callable[[Job], Awaitable[Reply]]:
+    async def say(_: Job) -> Reply:
+        return Reply.plain(text)
+
+    return say
+
+
+HANDLERS: dict[Kind, Callable[[Job], Awaitable[Result]]] = {
+    "question": questions.ask,
+    "retry": questions.retry,
+    "help": _say(HELP),
+    "stop": _say("Nothing is running in this thread."),
+    "show work": work.show,
+    "export": export.export,
+    "rerun": rerun.run,
+    "forget": forgetting.confirm,
+    "erase": forgetting.erase,
+    "schedule": making.request,
+    "confirm schedule": making.confirm,
+    "fire": firing.fire,
+}
+
+
+class Runner:
+    """The caller sees to it that a thread has one call of `run_next` at a time."""
+
+    def __init__(self, services: Services, catch_ups: Mapping[str, CatchUp]) -> None:
+        self._services = services
+        self._catch_ups = catch_ups
+        self._running: dict[int, tuple[Turn, asyncio.Future[str]]] = {}
+        self._places = FairGate(MAX_RUNNING)
+        self._suspects = asyncio.Lock()
+        self._summarising: set[str] = set()
+        services.metrics.running.set_function(lambda: len(self._running))
+
+    async def run_next(self, thread: str) -> bool:
+        """False when the thread has nothing to run."""
+        catch_up = self._catch_ups.get(thread.partition(":")[0])
+        cutoff = catch_up.cutoff if catch_up else math.inf
+        async with contextlib.AsyncExitStack() as held:
+            claimed = await self._services.db.run(_claim, thread, cutoff, False)
+            if claimed == "suspect":
+                await held.enter_async_context(self._suspects)
+                claimed = await self._services.db.run(_claim, thread, cutoff, True)
+            if isinstance(claimed, tuple):
+                await self._run(Job(self._services, *claimed))
+                return True
+        if catch_up and cutoff < math.inf:
+            await catch_up.released()
+            return await self.run_next(thread)
+        return False
+
+    def stop(self, turn: int, reason: str) -> None:
+        """End a turn's work now, if it is running here."""
+        if turn in self._running and not (signal := self._running[turn][1]).done():
+            signal.set_result(reason)
+
+    async def heed_others(self) -> None:
+        """Stop the turns that were stopped, or taken over, through another replica."""
+        if mine := [turn for turn, _ in self._running.values()]:
+            standing = await self._services.db.run(turns.standing, [turn.id for turn in mine])
+            for turn in mine:
+                attempt, reason = standing.get(turn.id, (0, None))
+                if (reason or attempt != turn.attempt) and self._running.get(turn.id, (None,))[0] is turn:
+                    self.stop(turn.id, reason or "Stopped.")
+
+    async def _run(self, job: Job) -> None:
+        turn = job.turn
+        self._running[turn.id] = entry = turn, asyncio.get_running_loop().create_future()
+        owned = current_turn.set(turn)
+        with structlog.contextvars.bound_contextvars(thread=job.thread.key, turn=turn.id):
+            try:
+                await self._see_through(job, entry[1])
+            except Disowned:
+                log.warning("the turn is no longer ours")
+            except asyncio.CancelledError:
+                with contextlib.suppress(Disowned, StorageError, TimeoutError):  # An orderly end is no crash.
+                    await asyncio.wait_for(job.db.run(turns.update, turn, state="queued"), 2)
+                raise
+            finally:
+                job.progress.cancel()
+                current_turn.reset(owned)
+                if self._running.get(turn.id) is entry:
+                    del self._running[turn.id]
+
+    async def _see_through(self, job: Job, stop: asyncio.Future[str]) -> None:
+        turn = job.turn
+        result = turn.reply or await self._work(job, stop)
+        await job.progress.end()
+        if isinstance(result, Reply) and not turn.reply:
+            with contextlib.suppress(StorageError):  # The person should hear even when the disk is full.
+                await job.db.run(turns.update, turn, reply=result, crashes=0)
+        try:
+            if isinstance(result, tuple):
+                await job.outbox.tidy()
+                await approvals.request(job, result)
+                return
+            if result and turn.crashes < 2 * MAX_CRASHES:
+                await deliver(job, result)
+            await job.progress.settle()
+            await job.outbox.tidy()
+        except PlatformError as error:
+            explain(error, self._services)  # Nobody in the thread can be told.
+        await self._finish(job, result if isinstance(result, Reply) else None)
+
+    async def _work(self, job: Job, stop: asyncio.Future[str]) -> Result:
+        """Whatever happens to the handler, there is something to say."""
+        turn = job.turn
+        again = (Button("Retry", f"retry:{turn.id}"),) if turn.kind in ("question", "retry") else ()
+        if turn.crashes >= MAX_CRASHES:
+            return Reply.plain(GIVEN_UP, "failed")
+        reason = turn.stop_reason
+        if not reason:
+            handling = asyncio.create_task(self._handle(job))
+            try:
+                either: list[asyncio.Future[Any]] = [handling, stop]
+                await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+            finally:
+                if handling.cancel():
+                    await asyncio.wait([handling])
+            try:
+                if not handling.cancelled():
+                    return handling.result()
+            except Disowned:
+                raise
+            except NotAllowed as refusal:
+                return Reply.plain(str(refusal), "refused")
+            except Exception as error:
+                return Reply(Answer(explain(error, self._services)), "failed", buttons=again, bill=job.bill)
+            reason = stop.result() if stop.done() else "Stopped."
+        return Reply(Answer(f"{reason} Say `retry` to run it again."), "stopped", buttons=again, bill=job.bill)
+
+    async def _handle(self, job: Job) -> Result:
+        async with self._places.place(job.turn.message.author):
+            if job.turn.kind != "fire":  # A schedule checks its owner itself.
+                if job.turn.message.starts_thread:
+                    self._services.background.start(job.outbox.open())
+                job.member = await job.look_up_member()
+                require_access(job.member, job.options)
+            await job.outbox.withdraw("queued")
+            return await HANDLERS[job.turn.kind](job)
+
+    async def _finish(self, job: Job, reply: Reply | None) -> None:
+        services, turn, key = self._services, job.turn, job.thread.key
+        await job.db.run(turns.finish, turn, bool(reply and reply.answer.files))
+        outcome, seconds = reply.outcome if reply else "answered", time.time() - turn.created_at
+        services.metrics.turns.labels(job.thread.platform, outcome).inc()
+        services.metrics.latency.observe(seconds)
+        log.info("turn finished", kind=turn.kind, outcome=outcome, seconds=round(seconds, 3), tokens=job.bill.tokens)
+        if turn.kind == "erase" and outcome == "answered":
+            await forgetting.forget(services, key)
+        elif reply and reply.answer.needs_summary and key not in self._summarising:
+            self._summarising.add(key)
+            summarising = services.background.start(questions.summarise(job))
+            summarising.add_done_callback(lambda _: self._summarising.discard(key))
+
+
+def _claim(
+    db: sa.Connection, thread: str, cutoff: float, suspects: bool
+) -> tuple[Turn, Surroundings] | Literal["suspect"] | None:
+    turn = turns.claim(db, thread, cutoff, suspects)
+    return (turn, Surroundings.read(db, turn)) if isinstance(turn, Turn) else turn

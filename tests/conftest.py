@@ -1,0 +1,55 @@
+import os
+import uuid
+
+import pytest
+import sqlalchemy as sa
+
+from bot.settings import Settings
+
+POSTGRES = os.environ.get("THREADCREW_TEST_POSTGRES")
+
+
+@pytest.fixture(autouse=True)
+def _no_real_settings(monkeypatch):
+    """A developer's own keys must never reach a test."""
+    for name in list(os.environ):
+        if name.lower() in Settings.model_fields or name.startswith(("LANGSMITH_", "LANGCHAIN_")):
+            monkeypatch.delenv(name)
+    monkeypatch.setitem(Settings.model_config, "env_file", None)
+
+
+@pytest.fixture
+def postgres_url():
+    """An empty database of its own, on the server that THREADCREW_TEST_POSTGRES names."""
+    if not POSTGRES:
+        pytest.skip("needs PostgreSQL: set THREADCREW_TEST_POSTGRES to a server's address")
+    url, name = sa.make_url(POSTGRES), f"threadcrew_{uuid.uuid4().hex}"
+    server = sa.create_engine(
+        url.set(drivername="postgresql+psycopg"), isolation_level="AUTOCOMMIT", poolclass=sa.NullPool
+    )
+    with server.connect() as db:
+        db.exec_driver_sql(f"CREATE DATABASE {name}")
+    yield url.set(database=name).render_as_string(hide_password=False)
+    with server.connect() as db:
+        db.exec_driver_sql(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture(scope="session")
+async def _warm_sandbox():
+    from agents.sandbox import Sandbox
+
+    sandbox = Sandbox()
+    yield sandbox
+    await Sandbox.close(sandbox)
+
+
+@pytest.fixture
+def shared_sandbox(_warm_sandbox, monkeypatch):
+    """Bots that start in this process share one fork server, since starting it takes longer than most tests."""
+
+    async def stay_open():
+        pass
+
+    monkeypatch.setattr(_warm_sandbox, "close", stay_open)
+    monkeypatch.setattr("bot.app.make_sandbox", lambda settings: _warm_sandbox)
+    return _warm_sandbox

@@ -1,0 +1,24 @@
+import pytest
+
+from tests.world import World
+
+
+@pytest.fixture(params=["slack", "discord"])
+def platform(request):
+    return request.param
+
+
+@pytest.fixture
+async def stage(platform, tmp_path, shared_sandbox):
+    """The fakes, with no bot yet. Nothing may ping, unfurl or be rejected as invalid, in any test."""
+    async with World(tmp_path, platform) as world:
+        yield world
+    assert not world.chat.pings
+    assert not world.chat.unfurls
+    assert not world.chat.rejected
+
+
+@pytest.fixture
+async def world(stage):
+    await stage.start()
+    return stage

@@ -1,0 +1,206 @@
+"""The whole bot, with its real SDKs, sandbox and database, among the loopback fakes."""
+
+import asyncio
+import contextlib
+import json
+import os
+import signal
+import sys
+from dataclasses import dataclass
+from io import BytesIO
+from pathlib import Path
+
+import sqlalchemy as sa
+from PIL import Image
+
+from bot.app import serve
+from bot.settings import Settings, load_settings
+from tests.fakes import script
+from tests.fakes.chat import Reply, Said
+from tests.fakes.discord import FakeDiscord
+from tests.fakes.model import FakeModel
+from tests.fakes.slack import FakeSlack
+from tests.fakes.tavily import FakeTavily
+
+CHATS = {"slack": FakeSlack, "discord": FakeDiscord}
+PROGRESS_MARKS = ("🔄", "✅", "⚠️ **", "⏹️", "⏳")
+COMMAND = (sys.executable, "-m", "bot")
+ROOT = Path(__file__).parent.parent
+
+
+@dataclass
+class Exchange:
+    """A message, and what the bot posted in its thread from then on."""
+
+    said: Said
+    replies: list[Reply]
+
+    @property
+    def thread(self):
+        return self.said.thread
+
+    @property
+    def progress(self):
+        return [reply for reply in self.replies if reply.text.startswith(PROGRESS_MARKS)]
+
+    @property
+    def messages(self):
+        return [reply for reply in self.replies if reply.text and not reply.text.startswith(PROGRESS_MARKS)]
+
+    @property
+    def answer(self):
+        return self.messages[-1]
+
+    @property
+    def text(self):
+        return "\n".join(reply.text for reply in self.messages)
+
+    @property
+    def files(self):
+        return [file for reply in self.replies for file in reply.files]
+
+
+class World:
+    """`start` runs the bot in this process, `spawn` in one of its own, and `cli` runs any other subcommand."""
+
+    def __init__(self, folder, *platforms, **env):
+        self.folder = Path(folder)
+        self.model = FakeModel(script.ideal)
+        self.search = FakeTavily(script.results)
+        self.chats = {name: CHATS[name]() for name in platforms}
+        self.env = {"THREADCREW_DATA_DIR": str(self.folder / "data"), "THREADCREW_HEALTH_PORT": "0", **env}
+        self.processes = []
+        self._serving = None
+
+    @property
+    def chat(self):
+        return next(iter(self.chats.values()))
+
+    @property
+    def data(self):
+        return Path(self.env["THREADCREW_DATA_DIR"])
+
+    @property
+    def settings(self):
+        return load_settings(_env_file=None, **{name.lower(): value for name, value in self.env.items()})
+
+    @property
+    def process_env(self):
+        inherited = {name: value for name, value in os.environ.items() if name.lower() not in Settings.model_fields}
+        return inherited | {"PYTHONPATH": str(ROOT)} | self.env
+
+    async def __aenter__(self):
+        for fake in (self.model, self.search, *self.chats.values()):
+            await fake.start()
+            self.env = fake.env | self.env
+        return self
+
+    async def __aexit__(self, *_):
+        await self.stop()
+        for process in list(self.processes):
+            await self.kill(process)
+        for fake in (self.model, self.search, *self.chats.values()):
+            await fake.close()
+
+    async def start(self, **env):
+        self.env |= {"THREADCREW_DRAIN_SECONDS": "0"} | env
+        stop = asyncio.Event()
+        self._serving = asyncio.create_task(serve(self.settings, stop)), stop
+        await self._connected(self._serving[0])
+
+    async def stop(self):
+        if self._serving:
+            (task, stop), self._serving = self._serving, None
+            stop.set()
+            await task
+
+    async def restart(self, **env):
+        await self.stop()
+        await self.start(**env)
+
+    async def spawn(self, *, wait=True, **env):
+        with (self.folder / "bot.log").open("ab") as log:
+            process = await asyncio.create_subprocess_exec(
+                *COMMAND, "run", env=self.process_env | env, cwd=self.folder, stdout=log, stderr=log
+            )
+        self.processes.append(process)
+        if wait:
+            await self._connected(asyncio.ensure_future(process.wait()))
+        return process
+
+    async def kill(self, process, how=signal.SIGKILL):
+        with contextlib.suppress(ProcessLookupError):
+            process.send_signal(how)
+        self.processes.remove(process)
+        return await process.wait()
+
+    async def cli(self, *arguments, stdin="", **env):
+        """Returns the exit status, standard output and standard error."""
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), asyncio.subprocess.PIPE)
+        process = await asyncio.create_subprocess_exec(
+            *COMMAND, *arguments, env=self.process_env | env, cwd=self.folder, **pipes
+        )
+        self.processes.append(process)
+        out, err = await process.communicate(stdin.encode())
+        return process.returncode, out.decode(), err.decode()
+
+    @property
+    def log(self):
+        return (self.folder / "bot.log").read_text()
+
+    async def ask(self, text, **how):
+        """Say something, and wait until the bot has done all that it will do about it."""
+        before = {reply.id for reply in self.chat.replies(how["thread"])} if how.get("thread") else set()
+        said = await self.chat.say(text, **how)
+        await self.settled(said)
+        return Exchange(said, [reply for reply in self.chat.replies(said.thread) if reply.id not in before])
+
+    async def follow_up(self, earlier, text, **how):
+        return await self.ask(text, **{"thread": earlier.thread, "mention": False} | how)
+
+    async def press(self, earlier, reply, label, **how):
+        """Press a button that sets a turn going, and wait for that turn."""
+        before = {reply.id for reply in self.chat.replies(earlier.thread)}
+
+        def new():
+            return [reply for reply in self.chat.replies(earlier.thread) if reply.id not in before]
+
+        await self.chat.press(reply, label, **how)
+        await self.chat.until(new)
+        await self.idle()
+        return Exchange(earlier.said, new())
+
+    async def settled(self, said):
+        query = "SELECT 1 FROM turns WHERE message_id = :id AND state IN ('done', 'noted', 'waiting')"
+        await eventually(lambda: self.sql(query, id=said.id))
+
+    async def idle(self, timeout=30):
+        await eventually(lambda: not self.sql("SELECT 1 FROM turns WHERE state IN ('queued', 'running')"), timeout)
+
+    def sql(self, statement, **values):
+        url = self.env.get("THREADCREW_DATABASE_URL") or f"sqlite:///{self.data / 'threadcrew.db'}"
+        with sa.create_engine(url.replace("postgresql:", "postgresql+psycopg:"), poolclass=sa.NullPool).begin() as db:
+            result = db.execute(sa.text(statement), values)
+            return result.all() if result.returns_rows else None
+
+    async def _connected(self, ended):
+        connected = asyncio.gather(*(chat.connected() for chat in self.chats.values()))
+        await asyncio.wait([connected, ended], return_when=asyncio.FIRST_COMPLETED)
+        if ended.done():
+            connected.cancel()
+            self._serving = None
+            raise AssertionError(f"The bot ended as it started: {ended.result()}")
+        await connected
+
+
+async def eventually(condition, timeout=30):
+    """For state that announces no changes, such as the database's."""
+    async with asyncio.timeout(timeout):
+        while not (result := condition()):
+            await asyncio.sleep(0.02)
+    return result
+
+
+def plotted(png):
+    """The series that a chart really drew, which the sandbox writes into the image."""
+    return json.loads(Image.open(BytesIO(png)).text["Data"])
