@@ -1,8 +1,8 @@
 """Trying a service again, a bounded number of times."""
 
-import asyncio
 import random
 import time
+from asyncio import sleep
 from collections.abc import Awaitable, Callable, Mapping
 from email.utils import parsedate_to_datetime
 from typing import TypeVar
@@ -44,7 +44,7 @@ async def persist(attempt: Callable[[], Awaitable[T]]) -> T:
             if tried >= setback.tries or waited > MAX_WAIT:
                 raise setback.error from None
             log.info("retrying", error=type(setback.error).__name__, tried=tried, pause=round(pause, 2))
-        await asyncio.sleep(pause)
+        await sleep(pause)
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:

@@ -2,10 +2,14 @@
 
 import asyncio
 import json
+import re
 from collections.abc import Sequence
+from contextlib import aclosing
 from dataclasses import dataclass, replace
 from typing import Any
 
+import aiohttp
+import httpx2
 import openai
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 from langchain_core.messages.tool import tool_call
@@ -16,8 +20,10 @@ from agents.models.failures import filtered, wrong_address
 from agents.models.replies import CHARS_PER_TOKEN, NOTES, Json, Reply, StreamError, safe_name
 
 IMAGE_BLOCKS = ("image", "image_url")
+ABOUT_IMAGES = re.compile(r"image|multi-?modal|\bvision")
 IMAGE_NOTE = "[An image was attached here, but you cannot see it. Say so if it matters to the question.]"
 IMAGE_TOKENS = 1_000  # Roughly what a screenshot costs, for servers that report no usage.
+USAGE_SECONDS = 2  # How long a finished answer waits for its usage and for the stream's end.
 MAX_BROKEN_CHARS = 2_000  # Enough of a call's broken arguments for the model to see its mistake.
 
 
@@ -32,8 +38,7 @@ class Dialect:
 
     def after(self, complaint: str, messages: Sequence[BaseMessage]) -> "Dialect | None":
         """The dialect that may satisfy an endpoint that made this complaint, if there is one."""
-        about_images = any(word in complaint for word in ("image", "multimodal", "multi-modal", "vision"))
-        if self.images and about_images and any(map(_count_images, messages)):
+        if self.images and ABOUT_IMAGES.search(complaint) and any(map(_count_images, messages)):
             return replace(self, images=False)
         if self.responses:
             return None
@@ -119,29 +124,28 @@ class Chat(ChatOpenAI):
 
     async def _read(self, request: Json, reply: Reply, silence: float) -> None:
         """Fill `reply`. Returns only if the model finished or the reply is full, and always hangs up."""
-        path, add = (
-            ("/responses", reply.add_event) if self.use_responses_api else ("/chat/completions", reply.add_chunk)
-        )
+        path = "/responses" if self.use_responses_api else "/chat/completions"
+        # Half an emoji anywhere in a thread would make the SDK's own encoding fail on every later call.
+        body = json.dumps(request, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
         now = asyncio.get_running_loop().time
-        stream = None
         try:
             async with asyncio.timeout(silence) as deadline:
                 stream = await self.root_async_client.post(
-                    path, body=request, cast_to=object, stream=True, stream_cls=openai.AsyncStream[object]
+                    path, content=body, cast_to=object, stream=True, stream_cls=openai.AsyncStream[object]
                 )
-                async with stream:
+                async with stream, aclosing(stream.response.aiter_bytes()) as arriving:
                     if "html" in stream.response.headers.get("content-type", ""):
                         raise wrong_address()
-                    async for event in stream:
-                        add(event)
+                    async for data in arriving:
+                        if reply.feed(data):
+                            deadline.reschedule(now() + (USAGE_SECONDS if reply.finish else silence))
                         if reply.full:
                             return
-                        deadline.reschedule(now() + silence)
-        except (TimeoutError, openai.APIConnectionError, json.JSONDecodeError) as error:
-            if reply.finish:  # Only the usage was still to come.
-                return
-            if stream is None or isinstance(error, TimeoutError):
+        except TimeoutError:
+            if not reply.finish:
                 raise
+        except (httpx2.HTTPError, aiohttp.ClientError, aiohttp.http.HttpProcessingError):
+            pass  # The connection broke. That matters only if the model had not finished.
         if not reply.finish:
             raise StreamError
 

@@ -9,7 +9,7 @@ from agents.retries import TRIES_WHEN_SILENT, TRIES_WHEN_THROTTLED, Setback, ret
 
 # Compatible servers share OpenAI's format for errors but not its codes, so their wording has to tell.
 OVERFLOW = re.compile(
-    r"context[ _]?(length|size|window)|(prompt|input) is too long|too many (input )?tokens|reduce the length"
+    r"context[ _]?(length|size|window)|(prompt|input) is too long|too many input tokens|reduce the length"
     r"|input tokens? (count .{0,20})?exceed|maximum (prompt|model) length|request too large|string_above_max_length"
 )
 QUOTA = re.compile(r"insufficient.(quota|balance|credit)|billing_|credit balance")

@@ -1,14 +1,19 @@
 """The model service as the team sees it: one call, with its retries, its fallback and its cost."""
 
 import asyncio
-import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from time import monotonic
 from typing import Any
 
+import anyio
+import anyio.lowlevel
+import httpx2
 import openai
 import structlog
+from langchain_core.callbacks import AsyncCallbackManager
 from langchain_core.messages import AIMessage, BaseMessage
 from pydantic import SecretStr
 
@@ -24,6 +29,8 @@ DEFAULT_MODEL = "gpt-6.2-sol"  # The newest of OpenAI's middle tier: tools and i
 OPENAI_URL = "https://api.openai.com/v1"
 NO_KEY = "no-key"  # The SDK insists on a key, and would look in the environment for one.
 CONNECT_SECONDS = 10
+MAX_CONNECTIONS = 1000  # One for each stream; far more than there are turns at once.
+IDLE_SECONDS = 50  # A follow-up needs no new TLS handshake. Load balancers tend to drop a connection at 60.
 REST_SECONDS = 60  # How long the fallback goes first, so that each call does not wait out the same outage.
 
 log = structlog.get_logger()
@@ -40,7 +47,7 @@ class Completion:
 class _Ask:
     messages: Sequence[BaseMessage]
     tools: Sequence[dict[str, Any]]
-    new_reply: Callable[[], Reply]
+    new_reply: Callable[[Dialect], Reply]
 
 
 class Models:
@@ -78,17 +85,17 @@ class Models:
         """One whole reply, or `ModelError`. `on_restart` withdraws the text that `on_text` was given so far."""
         reply: Reply | None = None
 
-        def new_reply() -> Reply:
+        def new_reply(dialect: Dialect) -> Reply:
             nonlocal reply
             if reply and reply.text and on_restart:
                 on_restart()
-            reply = Reply(on_text, max_chars)
+            reply = Reply(dialect.responses, on_text, max_chars)
             return reply
 
         self._prices.load()
         ask, chosen = _Ask(messages, list(tools), new_reply), model or self.default
         if not self._fallback or self._fallback == chosen:
-            return await persist(lambda: self._attempt(chosen, ask))
+            return await persist(partial(self._attempt, chosen, ask))
         return await self._with_fallback(chosen, self._fallback, ask)
 
     async def available(self) -> list[str]:
@@ -110,7 +117,10 @@ class Models:
     async def warm(self) -> None:
         """Do now what would slow the first call. It sends nothing."""
         if self._api_key or not self._is_openai:
-            self._chat(self.default, self._is_openai)
+            with suppress(ModelError):  # The first call will report it, to someone.
+                self._chat(self.default, self._is_openai)
+            AsyncCallbackManager.configure()  # These two import, on first use, what every call needs.
+            await anyio.lowlevel.checkpoint()
             await self._prices.loaded()
 
     async def close(self) -> None:
@@ -125,12 +135,13 @@ class Models:
         key = self._api_key or NO_KEY
         if not (key.isascii() and key.isprintable()):
             raise bad_key()
+        limits = httpx2.Limits(max_connections=MAX_CONNECTIONS, keepalive_expiry=IDLE_SECONDS)
         return openai.AsyncOpenAI(
             api_key=key,
             base_url=self._url,
             max_retries=0,
             timeout=openai.Timeout(None, connect=CONNECT_SECONDS),
-            http_client=openai.DefaultAioHttpClient(),  # Far cheaper than httpx's own pool with many streams open.
+            http_client=openai.DefaultAioHttpClient(limits=limits),  # httpx's own pool is slow with many streams.
         )
 
     def _chat(self, model: str, responses: bool) -> Chat:
@@ -150,11 +161,11 @@ class Models:
         return self._chats[model, responses]
 
     async def _with_fallback(self, chosen: str, fallback: str, ask: _Ask) -> Completion:
-        resting = self._resting_until.get(chosen, 0) > time.monotonic()
+        resting = self._resting_until.get(chosen, 0) > monotonic()
         errors = {}
         for model in (fallback, chosen) if resting else (chosen, fallback):
             try:
-                completion = await persist(lambda: self._attempt(model, ask))  # noqa: B023 - awaited at once.
+                completion = await persist(partial(self._attempt, model, ask))
             except (Hopeless, ContextOverflow):
                 raise
             except ModelError as error:
@@ -162,21 +173,22 @@ class Models:
                 errors[model] = error
             else:
                 if errors:
-                    self._resting_until[chosen] = 0 if resting else time.monotonic() + REST_SECONDS
+                    self._resting_until[chosen] = 0 if resting else monotonic() + REST_SECONDS
                 return completion
         raise errors[chosen]
 
     async def _attempt(self, model: str, ask: _Ask) -> Completion:
         dialect = self._dialects.get(model) or Dialect(responses=self._is_openai)
         while True:
-            reply = ask.new_reply()
+            reply = ask.new_reply(dialect)
             try:
                 message = await self._chat(model, dialect.responses).ainvoke(
                     ask.messages, tools=ask.tools, dialect=dialect, reply=reply, silence=self._timeout
                 )
                 break
             except (openai.APIError, StreamError, TimeoutError) as error:
-                if not (adapted := dialect.after(complaint(error), ask.messages)):
+                throttled = isinstance(error, openai.RateLimitError)  # Its complaint can mention images too.
+                if throttled or not (adapted := dialect.after(complaint(error), ask.messages)):
                     raise self._explain(error, model) from None
                 dialect = adapted
         self._dialects[model] = replace(dialect, images=True)  # It may have been that one image that was refused.

@@ -1,15 +1,19 @@
 """Web search and page reading, through Tavily. The bot itself never opens a page."""
 
 import asyncio
+import json
 import re
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
-import httpx
-from tavily import AsyncTavilyClient, errors
+import aiohttp
+import httpx2
+from openai import DefaultAioHttpClient
+from tavily import AsyncTavilyClient
 
 from agents.errors import CrewError
 from agents.retries import TRIES_WHEN_SILENT, TRIES_WHEN_THROTTLED, Setback, persist, retry_after
@@ -21,6 +25,7 @@ MAX_SNIPPET_CHARS = 2_000  # Tavily's excerpts are shorter as a rule; this stops
 MAX_PAGE_CHARS = 100_000  # A long report. What a model is shown of it is the caller's choice.
 SHARE_SECONDS = 120  # Long enough for colleagues asking alike, short enough for news and prices.
 MAX_SHARED = 128  # Bounds the memory that shared results hold.
+BAD_KEY = "The search service refused the key. Check TAVILY_API_KEY."
 ADDRESS = re.compile(r"https?://[^\s/<>\x00-\x1f][^\s<>\x00-\x1f]{0,2000}", re.IGNORECASE)
 
 
@@ -59,18 +64,34 @@ class Web:
             raise WebError("Only http and https addresses can be read.")
         return (await self._share((workspace, "page", url), partial(self._read, url)))[0]
 
+    async def warm(self) -> None:
+        """Do now what would slow the first search. It sends nothing."""
+        if self.enabled:
+            with suppress(WebError):  # The first search will report it, to someone.
+                _ = self._client
+
     async def close(self) -> None:
         tasks = [shared.task for shared in self._shared.values()]
+        self._shared.clear()
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
-        if client := vars(self).pop("_client", None):
-            await client.close()
+        vars(self).pop("_client", None)
+        if http := vars(self).pop("_http", None):
+            await http.aclose()
+
+    @cached_property
+    def _http(self) -> httpx2.AsyncClient:
+        """In place of the library's own client, which hides Retry-After and slows sharply past 100 searches."""
+        headers = {} if self._api_key else {"X-Tavily-Access-Mode": "keyless"}
+        return DefaultAioHttpClient(headers=headers, event_hooks={"response": [self._check]})
 
     @cached_property
     def _client(self) -> Any:
-        # Given None, the library would take TAVILY_API_KEY from the environment; given "", it goes keyless.
-        return AsyncTavilyClient(self._api_key or "", api_base_url=self._base_url)
+        key = self._api_key or ""  # Given None, the library would take TAVILY_API_KEY from the environment.
+        if not (key.isascii() and key.isprintable()):
+            raise WebError(BAD_KEY)
+        return AsyncTavilyClient(key, api_base_url=self._base_url, client=self._http)
 
     async def _share(self, key: tuple[str, str, str], fetch: Callable[[], Awaitable[list[Hit]]]) -> list[Hit]:
         """Join the same request if it is under way or fresh. It is abandoned only when nobody waits for it."""
@@ -110,38 +131,40 @@ class Web:
         raise WebError("The page could not be read. It may be gone, need a sign-in, or refuse robots.")
 
     async def _ask(self, request: Callable[[], Awaitable[Any]]) -> list[dict[str, Any]]:
-        """One request's results. The service's own words are never passed on, since they could hold the key."""
         try:
             async with asyncio.timeout(self._timeout):
                 return [dict(result) for result in (await request())["results"]]
-        except (TimeoutError, errors.TimeoutError):
+        except (TimeoutError, httpx2.ReadTimeout):
             error = WebError(f"The search service did not answer within {self._timeout:g} seconds. Try again later.")
             raise Setback(error, TRIES_WHEN_SILENT) from None
-        except errors.TavilyKeylessLimitError as limit:
-            error = WebError("The limit of keyless search is reached. The operator can set TAVILY_API_KEY.")
-            raise Setback(error, wait=limit.retry_after_seconds) from None
-        except errors.UsageLimitExceededError:
-            error = WebError("The search service is limiting the rate of requests. Try again in a minute.")
-            raise Setback(error, TRIES_WHEN_THROTTLED) from None
-        except (errors.InvalidAPIKeyError, UnicodeEncodeError):
-            raise WebError("The search service refused the key. Check TAVILY_API_KEY.") from None
-        except errors.ForbiddenError:
-            raise WebError(
-                "The search quota is spent, or the plan does not allow this. Check the account of TAVILY_API_KEY."
-            ) from None
-        except errors.BadRequestError:
-            raise WebError("The search service refused that query or address. Try another.") from None
-        except httpx.HTTPStatusError as failure:
-            status = failure.response.status_code
-            if status < 500:
-                raise WebError(f"The search service answered HTTP {status}. Check TAVILY_BASE_URL.") from None
-            error = WebError(f"The search service is failing (HTTP {status}). Try again later.")
-            raise Setback(error, wait=retry_after(failure.response.headers)) from None
-        except httpx.HTTPError:
+        except (httpx2.HTTPError, httpx2.InvalidURL, aiohttp.ClientError):
             error = WebError("The search service could not be reached. Check the network, and TAVILY_BASE_URL if set.")
             raise Setback(error) from None
         except (ValueError, KeyError, TypeError, AttributeError):
             raise Setback(WebError("The search service's answer made no sense. Check TAVILY_BASE_URL.")) from None
+
+    async def _check(self, response: httpx2.Response) -> None:
+        """Raise for a refusal. The service's own words are never passed on, since they could hold the key."""
+        status, wait = response.status_code, retry_after(response.headers)
+        if status == 200 or response.has_redirect_location:
+            return
+        if status >= 500:
+            raise Setback(WebError(f"The search service is failing (HTTP {status}). Try again later."), wait=wait)
+        if status in (400, 422):
+            raise WebError("The search service refused that query or address. Try another.")
+        if status not in (401, 403, 429, 432, 433):
+            raise WebError(f"The search service answered HTTP {status}. Check TAVILY_BASE_URL.")
+        if not self._api_key:
+            with suppress(ValueError, KeyError, TypeError):
+                wait = float(json.loads(await response.aread())["error"]["retry_after_seconds"])
+            error = WebError("The limit of keyless search is reached. The operator can set TAVILY_API_KEY.")
+            raise Setback(error, wait=wait) if status == 429 else error
+        if status == 429:
+            error = WebError("The search service's rate limit is reached. Try again in a minute.")
+            raise Setback(error, TRIES_WHEN_THROTTLED, wait)
+        if status == 401:
+            raise WebError(BAD_KEY)
+        raise WebError("The search quota is spent, or the plan forbids this. Check the account of TAVILY_API_KEY.")
 
 
 def _fit(query: str) -> str:

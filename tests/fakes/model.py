@@ -98,6 +98,8 @@ class FakeModel(FakeService):
 
     def _accept(self, http, body):
         self._check_key(http)
+        if http.content_type != "application/json":
+            raise Rejection("The request must have the content type application/json.")
         if (model := body.get("model")) not in self.models:
             raise Rejection(f"The model `{model}` does not exist or you do not have access.", "model_not_found", 404)
         request = read_request("responses" if http.path.endswith("/responses") else "chat", body)
