@@ -85,7 +85,7 @@ def attached(file: NewFile | None) -> Payload:
     if not file:
         return {}
     alt = {"description": file.alt[:MAX_ALT].strip()} if file.alt else {}
-    return {"attachments": [{"id": 0, "filename": _file_name(file.name)} | alt]}
+    return {"attachments": [{"id": "0", "filename": _file_name(file.name)} | alt]}
 
 
 def upload(file: NewFile | None) -> Upload | None:
