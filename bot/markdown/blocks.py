@@ -12,7 +12,7 @@ PIPE = re.compile(r"(?<!\\)\|")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 
 # markdown-it reads ahead over every line that might continue a quote without its ">", once for each quote.
-_MAX_UNMARKED_QUOTE_LINES = 8
+_MAX_UNMARKED_QUOTE_LINES = 4
 
 
 @dataclass(frozen=True)

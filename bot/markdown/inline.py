@@ -28,7 +28,7 @@ _GAP = r"[ \t]*+(?:(?:\r\n?|\n)[ \t>]*+)?"
 _TARGET = rf"{_GAP}(?:<(?P<angled>(?:[^<>\n\\]|\\.)*+)>|(?P<plain>{_balanced(_MAX_PARENTHESES)}))"
 _TITLE = rf"""(?:{_GAP}(?:"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|\((?:[^()\\]|\\.)*+\)))?"""
 _INLINE_TAIL = re.compile(rf"\({_TARGET}{_TITLE}{_GAP}\)", re.S)
-_DEFINITION_TAIL = re.compile(rf":{_TARGET}{_TITLE}[ \t]*+(?:\r\n?|\n|\Z)", re.S)
+_DEFINITION_TAIL = re.compile(rf":{_TARGET}{_TITLE}[ \t]*+(?![^\r\n])", re.S)
 _REFERENCE_TAIL = re.compile(r"\[([^\[\]`]*+)\]")
 _LINE_LEAD = re.compile(r"(?:^|(?<=\r))[ \t>*+\-\d.)]*+(?=\[)", re.M)
 _MARK = re.compile(
@@ -44,6 +44,7 @@ class Link(NamedTuple):
     end: int
     label: Span  # What is left of it without the link: empty if nothing.
     url: str
+    target: Span  # Where the address is written. Labels and titles are searched for more addresses, but this is not.
     name: str = ""  # What ties a reference to its definition.
 
 
@@ -58,14 +59,14 @@ def scan(text: str, parsed: Iterable[Block] | None = None) -> Marks:
     marks = _scan_markup(text, blocks(text) if parsed is None else parsed)
     targets = {link.name: link.url for link in reversed(marks.links) if link.form == "definition"}
     found = [link for link in marks.links if link.form != "reference"]
-    hidden = [*marks.code, *(_target(text, link) for link in found)]
+    hidden = [*marks.code, *(link.target for link in found if is_remote(link.url))]
     found += [
         link._replace(url=targets[link.name])
         for link in marks.links
         if link.form == "reference" and link.name in targets
     ]
     found += [
-        Link("bare", start, end, (end, end), unescapeAll(text[start:end]))
+        Link("bare", start, end, (end, end), unescapeAll(text[start:end]), (start, end))
         for start, end in bare_addresses(edit(text, ((start, end, "\0" * (end - start)) for start, end in hidden)))
     ]
     marks.links = sorted(found, key=lambda link: link.start)
@@ -93,17 +94,6 @@ def edit(text: str, changes: Iterable[tuple[int, int, str]]) -> str:
     return "".join(pieces) + text[done:]
 
 
-def _target(text: str, link: Link) -> Span:
-    """The part of a link that is not searched for bare addresses. Its label and title are."""
-    if link.form == "angled":
-        return link.start, link.label[0]
-    if not is_remote(link.url):
-        return link.start, link.start
-    close = link.label[1] if link.form == "inline" else text.index("]:", link.start)
-    tail = (_INLINE_TAIL if link.form == "inline" else _DEFINITION_TAIL).match(text, close + 1, link.end)
-    return close, max(tail.end("angled"), tail.end("plain")) if tail else close
-
-
 def _scan_markup(text: str, parsed: Iterable[Block]) -> Marks:
     marks, start = Marks(), 0
     for block in parsed:
@@ -128,7 +118,7 @@ def _scan_run(text: str, start: int, end: int, marks: Marks, *, with_code: bool)
     ticks = defaultdict(list)
     for run in _TICKS.finditer(text, start, end):
         ticks[len(run[0])].append(run.start())
-    line_starts = {lead.end() for lead in _LINE_LEAD.finditer(text, start, end)}
+    line_leads = {lead.end(): lead[0] for lead in _LINE_LEAD.finditer(text, start, end)}
     opened: list[Span] = []
     while mark:
         at, link = mark.end(), None
@@ -139,12 +129,12 @@ def _scan_run(text: str, start: int, end: int, marks: Marks, *, with_code: bool)
                 marks.code.append((mark.start(), at))
         elif mark["url"]:
             label = mark.span("label") if mark["label"] else (at, at)
-            link = Link("angled", mark.start(), at, label, mark["url"])
+            link = Link("angled", mark.start(), at, label, mark["url"], (mark.start(), mark.end("url")))
         elif mark[0] in ("[", "!["):
             opened.append(mark.span())
         elif mark[0] == "]" and opened:
             opener = opened.pop()
-            link = next(_closings(text, opener, at, end, opener[0] in line_starts), None)
+            link = next(_closings(text, opener, at, end, line_leads.get(opener[0])), None)
         if link:
             marks.links.append(link)
             # Parsers disagree on whether a backtick in a link's target opens code, and so on all code after it.
@@ -153,16 +143,22 @@ def _scan_run(text: str, start: int, end: int, marks: Marks, *, with_code: bool)
         mark = _MARK.search(text, at, end)
 
 
-def _closings(text: str, opener: Span, at: int, end: int, starts_line: bool) -> Iterator[Link]:
+def _closings(text: str, opener: Span, at: int, end: int, line_lead: str | None) -> Iterator[Link]:
     """The readings of the brackets that close before `at`, the strongest first."""
     label = (opener[1], at - 1)
     if tail := _INLINE_TAIL.match(text, at, end):
-        yield Link("inline", opener[0], tail.end(), label, unescapeAll(tail["angled"] or tail["plain"] or ""))
+        yield Link("inline", opener[0], tail.end(), label, *_target(tail))
     if label[1] - label[0] > _MAX_REFERENCE:
         return
     name = normalizeReference(text[slice(*label)])
-    if starts_line and (tail := _DEFINITION_TAIL.match(text, at, end)):
-        url = unescapeAll(tail["angled"] or tail["plain"] or "")
-        yield Link("definition", opener[0], tail.end(), (tail.end(), tail.end()), url, name)
+    if line_lead is not None and (tail := _DEFINITION_TAIL.match(text, at, end)):
+        # As an item of a list, "[World Bank]: address" was written to be read, and its name is worth keeping.
+        kept = (opener[0], at) if line_lead.strip() else (tail.end(), tail.end())
+        yield Link("definition", opener[0], tail.end(), kept, *_target(tail), name)
     if tail := _REFERENCE_TAIL.match(text, at, end):
-        yield Link("reference", opener[0], tail.end(), label, "", normalizeReference(tail[1]) or name)
+        yield Link("reference", opener[0], tail.end(), label, "", (at, at), normalizeReference(tail[1]) or name)
+
+
+def _target(tail: re.Match[str]) -> tuple[str, Span]:
+    group = "plain" if tail["angled"] is None else "angled"
+    return unescapeAll(tail[group]), (tail.start() - 1, tail.end(group))

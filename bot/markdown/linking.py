@@ -84,8 +84,8 @@ def _removals(text: str, found: list[Link], stays: Callable[[Link], bool]) -> It
 
 
 def _with_surroundings(text: str, start: int, end: int) -> tuple[int, int]:
-    """Widens a range by the brackets and the space that would be left hanging without it."""
-    if start and text[start - 1] + text[end : end + 1] in ("()", "[]", "<>", "（）"):
+    """Widens a range by the brackets, the emphasis and the space that would be left hanging without it."""
+    while start and text[start - 1] + text[end : end + 1] in ("()", "[]", "<>", "（）", "**", "__"):
         start, end = start - 1, end + 1
     if start and text[start - 1] == " " and text[end : end + 1] in " \n.,;:!?)":
         start -= 1

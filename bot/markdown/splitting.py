@@ -95,7 +95,7 @@ class _Packer:
         self.spans = [self._span(start, end) for start, end in marks.code if start not in fences]
         # Cutting before a character that is marked here would break a link, a code span or bold text.
         self.joined = bytearray(len(self.text) + 1)
-        wholes = [(whole.start, whole.end) for whole in (*marks.links, *self.spans)]
+        wholes = [(link.start, link.end) for link in marks.links] + [(span.start, span.end) for span in self.spans]
         for start, end in wholes + [bold.span() for bold in _BOLD.finditer(self.text)]:
             if end - start <= limit:
                 self.joined[start + 1 : end] = b"\1" * (end - start - 1)

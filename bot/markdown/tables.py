@@ -27,7 +27,7 @@ _MAX_NAME = 100
 _MAX_STYLED_CELL = 2000
 
 _MARKUP = re.compile(r"[*_`~\\\[<&]")
-_LINE_BREAK = re.compile(r"<br\s?/?>", re.I)
+_LINE_BREAK = re.compile(r"(?<!\\)<br\s?/?>", re.I)
 _NUMBER = re.compile(r"[-+−]?[$€£¥]?(?:\d[\d,]*+(?:\.\d*+)?|\.\d++)(?:[eE][-+]?\d++)?%?")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "＝", "＋", "－", "＠")
 
@@ -96,9 +96,9 @@ def _columns(grid: list[list[str]], rule: list[str]) -> list[str] | None:
     if sum(widths) + 2 * (len(widths) - 1) > MAX_ALIGNED_WIDTH:
         return None
     padded = []
-    for (name, *values), size, dashes in zip_longest(columns, widths, rule, fillvalue=""):
-        right = dashes.endswith("-:") and not dashes.startswith(":")
-        right = right or all(_NUMBER.fullmatch(value) for value in values if value not in ("", "-", "–", "—"))
+    marked_right = {index for index, dashes in enumerate(rule) if dashes[0] + dashes[-1] == "-:"}
+    for index, ((name, *values), size) in enumerate(zip(columns, widths, strict=True)):
+        right = index in marked_right or all(_NUMBER.fullmatch(value) for value in values if value.strip("-–—"))
         padded.append([_pad(cell, size, right=right) for cell in (name, "-" * size, *values)])
     return ["  ".join(row).rstrip() for row in zip(*padded, strict=True)]
 

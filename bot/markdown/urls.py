@@ -25,8 +25,10 @@ _MENTIONED = re.compile(rf"(?P<prefix>{_PREFIX}){_REST}|{_HOST}(?:(?=[/?]){_REST
 _REMOTE = re.compile(rf"(?!sandbox:|file:|attachment:|data:)[a-z][a-z0-9+.-]+:|[/\\]{{2}}|www\.|{_HOST}", re.I)
 _TRAILING = ".,:;!?*_~'’(\\"
 
-_PARTS = re.compile(r"(?:https?://|//)?([^/?#]*)([^?#]*)\??([^#]*)", re.I)
+_PARTS = re.compile(r"(?:https?://|//)?([^/?#]*)([^?#]*)\??([^#]*)(.*)", re.I | re.S)
 _OTHER_SCHEME = re.compile(r"(?!https?://)[a-z][a-z0-9+-]*:(?!\d)", re.I)
+# A fragment or a campaign parameter, unless a second address could hide in it.
+_IGNORED = re.compile(r"|(?:#|utm_)(?:(?!//|www\.)\S)*+", re.I)
 # These mean something else when decoded: # % & + / ; = ?
 _MEANINGFUL_ESCAPE = re.compile(r"%(?:2[356bf]|3[bdf])", re.I)
 
@@ -55,12 +57,13 @@ def canonical(url: str) -> str:
     parts = _PARTS.match(url)
     if not parts or _OTHER_SCHEME.match(url):
         return url
-    authority, path, query = parts.groups()
+    authority, path, query, fragment = parts.groups()
     user, at, host = authority.rpartition("@")
     host = host.lower().removeprefix("www.").removesuffix(":443").removesuffix(":80")
-    query = "&".join(pair for pair in query.split("&") if pair and not pair.lower().startswith("utm_"))
-    key = user + at + host + _decoded(path).rstrip("/")
-    return f"{key}?{_decoded(query.replace('+', ' '))}" if query else key
+    query = "&".join(pair for pair in query.split("&") if not _IGNORED.fullmatch(pair))
+    query = f"?{query.replace('+', ' ')}" if query else ""
+    fragment = "" if _IGNORED.fullmatch(fragment) else fragment
+    return user + at + host + _decoded(path).rstrip("/") + _decoded(query) + fragment
 
 
 def _decoded(text: str) -> str:
