@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Literal
 
 import structlog
-from platformdirs import user_cache_path
 
 from agents.errors import FileError
 from agents.fairness import FairGate
@@ -122,7 +121,7 @@ class Sandbox:
                     async with server.fork() as fork:
                         return await _finish(fork, job, shape, subject)
                 except ServerGone:
-                    if server is self._server and self._starting and self._starting.done():
+                    if server is self._server and self._starting and self._starting.done() and not self._closed:
                         log.warning("fork server lost")
                         self._starting = None
                 except OSError as error:
@@ -133,9 +132,9 @@ class Sandbox:
         if self._starting and self._starting.done() and self.known_problem and time.monotonic() > self._retry_at:
             self._starting = None
         self.start()
-        if self._starting:
-            await asyncio.wait([self._starting])  # Unlike awaiting it, this leaves it running if we are cancelled.
-        return None if self._closed or not self._starting else self._starting.result()
+        if starting := self._starting:
+            await asyncio.wait([starting])  # Unlike awaiting it, this leaves it running if we are cancelled.
+        return starting.result() if starting and not self._closed else None
 
     async def _launch(self) -> ForkServer | None:
         try:
@@ -155,7 +154,8 @@ class Sandbox:
             await self._retire()
             try:
                 with suppress(ServerGone):
-                    self._server = await ForkServer.start(self._private, user_cache_path("threadcrew") / "matplotlib")
+                    self._server = ForkServer()
+                    await self._server.start(self._private)
                     await selftest.verify(self._server)
                     return self._server
             except OSError as error:
@@ -163,9 +163,8 @@ class Sandbox:
         raise Unavailable("the sandbox was killed while it started. Check that the machine has 500 MB of memory free.")
 
     async def _retire(self) -> None:
-        server, self._server = self._server, None
-        if server:
-            await asyncio.shield(server.close())
+        if self._server:
+            await self._server.close()
 
 
 async def _finish(fork: Fork, job: Job, shape: type[R], subject: str) -> tuple[R, list[bytes], str]:

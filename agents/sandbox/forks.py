@@ -134,6 +134,4 @@ def _counters(pid: int) -> dict[str, int]:
 def _death(status: int, job: Job) -> str:
     if status >= 0:
         return f"ended its process (status {status}) before its results were collected"
-    if status == -signal.SIGXCPU:
-        return f"used more than {job.seconds:g} seconds of processor time and was stopped"
     return f"crashed ({signal.strsignal(-status)}), perhaps by needing more than {job.memory_mb} MB of memory"

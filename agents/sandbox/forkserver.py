@@ -8,11 +8,12 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
-from typing import Self
+
+from platformdirs import user_cache_path
 
 from agents.errors import CrewError
 from agents.sandbox.forks import Fork, ServerGone
-from agents.sandbox.jobs import Setup
+from agents.sandbox.jobs import LIBRARY_FOLDERS, Setup
 from agents.sandbox.scratch import ScratchRoot
 
 # The first start after an install compiles pandas and matplotlib, perhaps on a busy machine.
@@ -50,50 +51,49 @@ class Unavailable(CrewError):
 
 
 class ForkServer:
-    def __init__(self, process: asyncio.subprocess.Process, control: socket.socket, root: ScratchRoot) -> None:
-        self._process = process
-        self._control = control
-        self._root = root
+    def __init__(self) -> None:
+        self._root = ScratchRoot()
+        self.folder = self._root.path
+        self._control, self._far_control = socket.socketpair()
+        self._control.setblocking(False)
+        self._process: asyncio.subprocess.Process | None = None
         self._spare: Fork | None = None
         self._discards: set[asyncio.Task[None]] = set()
-        self._closed = False
+        self._closing: asyncio.Task[None] | None = None
 
-    @classmethod
-    async def start(cls, private: Sequence[Path], cache: Path) -> Self:
+    async def start(self, private: Sequence[Path]) -> None:
         """Returns once the server is warm. Raises Unavailable, ServerGone or OSError."""
-        root = await asyncio.to_thread(ScratchRoot)
-        control, far = socket.socketpair()
-        control.setblocking(False)
-        setup = Setup(far.fileno(), str(root.path), [str(path) for path in private])
-        libraries = [entry for entry in sys.path if entry.endswith(("site-packages", "dist-packages"))]
-        with far:
-            process = await asyncio.create_subprocess_exec(
+        setup = Setup(self._far_control.fileno(), str(self.folder), [str(path) for path in private])
+        libraries = [entry for entry in sys.path if entry.endswith(LIBRARY_FOLDERS)]
+        fonts = user_cache_path("threadcrew") / "matplotlib"
+        with self._far_control:
+            self._process = await asyncio.create_subprocess_exec(
                 *(sys.executable, "-I", "-X", "utf8", "-c", BOOT, json.dumps(asdict(setup))),
                 *(str(Path(__file__).parents[2]), *libraries),
-                env={**ENVIRONMENT, "MPLCONFIGDIR": str(cache), "TMPDIR": str(root.path)},
-                cwd=root.path,
+                env={**ENVIRONMENT, "MPLCONFIGDIR": str(fonts), "TMPDIR": str(self.folder)},
+                cwd=self.folder,
                 stdin=asyncio.subprocess.DEVNULL,
                 stdout=asyncio.subprocess.DEVNULL,
                 stderr=asyncio.subprocess.PIPE,
-                pass_fds=[far.fileno()],
+                pass_fds=[setup.control],
                 start_new_session=True,  # Out of reach of Ctrl-C in the bot's terminal.
             )
-        server = cls(process, control, root)
+        await asyncio.to_thread(self._root.sweep_abandoned)
         try:
-            await server._warm()
-        except BaseException:
-            await server.close()
-            raise
-        return server
-
-    @property
-    def folder(self) -> Path:
-        return self._root.path
+            async with asyncio.timeout(START_SECONDS):
+                if await asyncio.get_running_loop().sock_recv(self._control, 1):
+                    return
+                _, complaint = await self._process.communicate()
+        except TimeoutError:
+            raise Unavailable(f"the sandbox did not start in {START_SECONDS} s. Check the machine's load.") from None
+        if self._process.returncode != 1:
+            raise ServerGone
+        raise Unavailable(complaint.decode(errors="replace").strip().rpartition("\n")[2])
 
     @asynccontextmanager
     async def fork(self) -> AsyncIterator[Fork]:
         """A fork that dies when the block ends. The next one gets ready meanwhile."""
-        if self._closed:
+        if self._closing:
             raise ServerGone
         try:
             fork, self._spare = self._spare or Fork(self._control, self.folder), None
@@ -107,16 +107,19 @@ class ForkServer:
             self._discard(fork)
 
     async def close(self) -> None:
-        if self._closed:
-            return
-        self._closed = True
+        self._closing = self._closing or asyncio.create_task(self._close())
+        await asyncio.shield(self._closing)
+
+    async def _close(self) -> None:
         if self._spare:
             self._discard(self._spare)
         self._control.close()
-        if sys.platform == "linux":  # Its forks die with it. Elsewhere it must live to kill them.
-            with suppress(ProcessLookupError):
-                self._process.kill()
-        await self._process.communicate()
+        self._far_control.close()
+        if self._process:
+            if sys.platform == "linux":  # Its forks die with it. Elsewhere it must live to kill them.
+                with suppress(ProcessLookupError):
+                    self._process.kill()
+            await self._process.communicate()
         await asyncio.gather(*self._discards)
         await asyncio.to_thread(self._root.close)
 
@@ -125,15 +128,3 @@ class ForkServer:
         task = asyncio.create_task(fork.discard())
         self._discards.add(task)
         task.add_done_callback(self._discards.discard)
-
-    async def _warm(self) -> None:
-        try:
-            async with asyncio.timeout(START_SECONDS):
-                if await asyncio.get_running_loop().sock_recv(self._control, 1):
-                    return
-                _, complaint = await self._process.communicate()
-        except TimeoutError:
-            raise Unavailable(f"the sandbox did not start in {START_SECONDS} s. Check the machine's load.") from None
-        if self._process.returncode != 1:
-            raise ServerGone
-        raise Unavailable(complaint.decode(errors="replace").strip().rpartition("\n")[2])

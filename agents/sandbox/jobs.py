@@ -6,6 +6,9 @@ A fork replies in a file: one line of JSON, whose `sizes` lists the lengths of t
 from dataclasses import dataclass, field
 from typing import Literal
 
+# The entries of sys.path that hold installed packages. The others may be the checkout or the working folder.
+LIBRARY_FOLDERS = ("site-packages", "dist-packages")
+
 
 @dataclass(frozen=True)
 class Setup:

@@ -24,6 +24,8 @@ class ScratchRoot:
         draft = Path(tempfile.mkdtemp(prefix="." + PREFIX)).resolve()
         self._lock = _lock(draft)
         self.path = draft.rename(draft.with_name(draft.name.removeprefix(".")))
+
+    def sweep_abandoned(self) -> None:
         for other in self.path.parent.glob(PREFIX + "*"):
             with suppress(OSError):
                 if other.lstat().st_uid == os.getuid():

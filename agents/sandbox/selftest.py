@@ -31,12 +31,12 @@ async def verify(server: ForkServer) -> None:
             await asyncio.to_thread(canary.write_text, "canary")
         canaries = {"secret": str(secret), "given": str(given), "tcp": tcp.getsockname(), "udp": udp.getsockname()}
         job = Job("probe", json.dumps(canaries), START_SECONDS, PROBE_MEMORY_MB, files={"given": str(given)})
-        try:
-            async with server.fork() as fork:
+        async with server.fork() as fork:
+            try:
                 await fork.work(job)
                 reply, _ = await asyncio.to_thread(replies.read, fork.reply, replies.ProbeReply)
-        except Stopped as stop:
-            raise Unavailable(f"the sandbox's self-test {stop}. {FIX}") from None
+            except Stopped as stop:
+                raise Unavailable(" ".join(f"the sandbox's self-test {stop}. {fork.output()} {FIX}".split())) from None
     if reply.error:
         raise Unavailable(f"the sandbox's self-test failed ({reply.error}). {FIX}")
     if reply.breaches:

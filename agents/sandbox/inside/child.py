@@ -21,8 +21,8 @@ from agents.sandbox.jobs import Job
 
 Result = tuple[dict[str, Any], list[bytes]]
 
-# A fork that has waited this long is a spare, and has time to rehearse.
-IDLE_SECONDS = 0.02
+# A spare is forked as another run begins. It waits out a typical run before it competes for the processor.
+IDLE_SECONDS = 0.25
 
 
 def preload() -> None:

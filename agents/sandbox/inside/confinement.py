@@ -16,7 +16,7 @@ import nono_py
 from nono_py import AccessMode
 
 from agents.sandbox import limits
-from agents.sandbox.jobs import Job
+from agents.sandbox.jobs import LIBRARY_FOLDERS, Job
 
 LINUX = sys.platform == "linux"
 
@@ -42,7 +42,7 @@ def prepare(private: list[Path]) -> list[Path]:
         except RuntimeError:
             sys.exit("libseccomp is missing. Install it (Debian and Ubuntu: `apt install libseccomp2`).")
     # Folders of libraries, never the whole prefix: people keep data and settings beneath that.
-    packages = {Path(entry).resolve() for entry in sys.path if entry.endswith(("site-packages", "dist-packages"))}
+    packages = {Path(entry).resolve() for entry in sys.path if entry.endswith(LIBRARY_FOLDERS)}
     others = (sysconfig.get_path("stdlib"), *SYSTEM_FILES, *(_shared_libraries() if LINUX else MACOS_LIBRARIES))
     checkout = {Path(__file__).resolve().parents[3]} - packages
     hidden = {path.resolve() for path in private if path.exists()} | checkout

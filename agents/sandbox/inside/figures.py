@@ -16,6 +16,7 @@ import matplotlib
 import pandas
 from matplotlib import font_manager, mathtext, pyplot
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import PlaceHolderLayoutEngine
 
 from agents.files import NewFile
 from agents.sandbox.inside import legibility
@@ -40,6 +41,7 @@ def preload() -> None:
     logging.getLogger("matplotlib").setLevel(logging.ERROR)
     pyplot.style.use(Path(__file__).parents[1] / "chart.mplstyle")
     matplotlib.rcParams["font.family"] = ["sans-serif", *legibility.FALLBACK_FONTS]
+    matplotlib.rcParams["figure.max_open_warning"] = 0
     watch_kinds()
     mathtext.MathTextParser("path").parse("$x$")  # Builds the grammar that logarithmic axes need.
     for _ in rehearse():
@@ -142,7 +144,17 @@ def _render(figure: Figure, plotted: Plotted, target: Any, **options: Any) -> No
     if options.get("format") == "png":
         options["metadata"] = {"Description": plotted.alt, "Data": plotted.data, **(options.get("metadata") or {})}
         options.setdefault("pil_kwargs", {"compress_level": PNG_COMPRESSION})
+        _measure_once(figure, options)
     _savefig(figure, target, **options)
+
+
+def _measure_once(figure: Figure, options: dict[str, Any]) -> None:
+    """savefig draws a figure twice to find its edges. A flat one with a settled layout can simply be measured."""
+    if isinstance(figure.get_layout_engine(), PlaceHolderLayoutEngine):  # Left behind by tight_layout().
+        figure.set_layout_engine(None)
+    tight = options.get("bbox_inches", matplotlib.rcParams["savefig.bbox"]) == "tight"
+    if tight and figure.get_layout_engine() is None and all(axes.name == "rectilinear" for axes in figure.axes):
+        options["bbox_inches"] = figure.get_tightbbox().padded(matplotlib.rcParams["savefig.pad_inches"])
 
 
 def _digest(data: bytes) -> bytes:

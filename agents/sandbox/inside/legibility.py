@@ -1,5 +1,6 @@
-"""Small repairs that make a chart readable. Ticks that the code set itself are left alone."""
+"""Small repairs that make a chart readable. Tick positions and formats that the code chose are left alone."""
 
+import re
 from collections.abc import Sequence
 
 import numpy
@@ -19,6 +20,9 @@ UNITS = ((1e12, "T"), (1e9, "B"), (1e6, "M"))
 # The mean width of a character, as a share of the font's size.
 CHARACTER_WIDTH = 0.62
 SLANT_DEGREES = 40
+# "From $1.8T to $3.2T" and "US$ against HK$" would be set as formulas, without their dollar signs.
+MONEY = re.compile(r"\$[\d)]|US\$")
+FORMULA = re.compile(r"[\\^_{]")
 
 
 class LargeNumbers(ticker.ScalarFormatter):
@@ -40,12 +44,24 @@ def improve(figure: Figure, plotted: Plotted) -> None:
             _tidy_ticks(axis, plotted)
         _slant_crowded_names(axes)
         axes.title.set_wrap(True)
-    # Code often asks for a font that is not here, precisely because its text is not Latin.
+        # Grid lines would be drawn over an image, or over the data of the axes that a second scale lies on.
+        if axes.images or not axes.patch.get_visible():
+            axes.grid(False)
     for text in figure.findobj(Text):
-        if not text.get_text().isascii() or not text.get_text():
-            text.set_fontfamily(list(dict.fromkeys([*text.get_fontfamily(), "DejaVu Sans", *FALLBACK_FONTS])))
+        # Code often asks for a font that is not here, precisely because its text is not Latin.
+        if FALLBACK_FONTS[-1] not in text.get_fontfamily():
+            text.set_fontfamily([*text.get_fontfamily(), "DejaVu Sans", *FALLBACK_FONTS])
+        if MONEY.search(text.get_text()) and not FORMULA.search(text.get_text()):
+            text.set_parse_math(False)
     if len(figure.axes) > 1 and figure.get_layout_engine() is None:
         figure.tight_layout()
+    if len(figure.axes) == 1 and _clear_above(figure.axes[0]):
+        # Looking for labels that the title must avoid takes a fifth of the drawing time.
+        setattr(figure.axes[0], "_autotitlepos", False)  # noqa: B010
+
+
+def _clear_above(axes: Axes) -> bool:
+    return not axes.child_axes and axes.xaxis.get_ticks_position() == axes.xaxis.get_label_position() == "bottom"
 
 
 def _tidy_ticks(axis: Axis, plotted: Plotted) -> None:

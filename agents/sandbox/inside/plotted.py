@@ -82,10 +82,14 @@ class Series:
 class Plotted:
     def __init__(self, figure: Figure) -> None:
         panels = [axes for axes in figure.axes if axes.get_label() != "<colorbar>"]
-        self.series = [series for axes in panels for series in _series(axes)]
-        kinds = [_kinds[axes] for axes in panels if axes in _kinds]
-        kinds = kinds or [SERIES_KINDS[series.kind] for series in self.series] or ["chart"]
-        kind = " and ".join(dict.fromkeys(kinds))
+        drawn = {axes: list(_series(axes)) for axes in panels}
+        self.series = [series for found in drawn.values() for series in found]
+        kinds = [
+            kind
+            for axes, found in drawn.items()
+            for kind in ([_kinds[axes]] if axes in _kinds else [SERIES_KINDS[series.kind] for series in found])
+        ]
+        kind = " and ".join(dict.fromkeys(kinds)) or "chart"
         titles = [axes.get_title(side) for axes in panels for side in ("left", "center", "right")]
         title = "; ".join(filter(None, [figure.get_suptitle(), *titles]))
 
@@ -96,7 +100,9 @@ class Plotted:
             f"In the chart, {gaps} of the {len(series.y)} values of {series.label or 'a series'} are NaN or infinite."
             for series in self.series
             if (gaps := int((~numpy.isfinite(series.y)).sum()))
-        ] + ["A series in the chart has no points." for series in self.series if not len(series.y) and not series.label]
+        ]
+        if self.series and not any(len(series.y) for series in self.series):
+            self.doubts.append("The chart has no points.")
 
     def _data(self) -> str:
         stored = []
@@ -117,23 +123,22 @@ class Plotted:
 
 
 def _series(axes: Axes) -> Iterator[Series]:
-    if _kinds.get(axes) in ("box plot", "violin plot"):
-        return  # Their lines are whiskers, not data.
+    if _kinds.get(axes) in ("box plot", "violin plot") or axes.name == "3d":
+        return  # Their lines are whiskers or projections, not data.
     for line in axes.lines:
         if line.get_transform() is axes.transData:  # Not a rule across the chart.
             x, y = numpy.asarray(line.get_xydata()).T
-            given: Any = line.get_xdata()
-            if len(x) and isinstance(next(iter(given)), pandas.Period):
-                x = numpy.asarray(given)
             kind = "scatter" if line.get_linestyle() == "None" else "line"
             yield Series(kind, _label(line), x, y, axes.xaxis, axes.yaxis)
     for bars in axes.containers:
-        if isinstance(bars, BarContainer) and bars.datavalues is not None:
+        if isinstance(bars, BarContainer):
             flat = bars.orientation == "horizontal"
-            centres = numpy.array([bar.get_center()[int(flat)] for bar in bars if bar is not None], float)
+            boxes = numpy.array([(*bar.get_xy(), bar.get_width(), bar.get_height()) for bar in bars], float)
+            left, bottom, width, height = boxes.reshape(-1, 4).T
+            centres, values = (bottom + height / 2, width) if flat else (left + width / 2, height)
             along, across = (axes.yaxis, axes.xaxis) if flat else (axes.xaxis, axes.yaxis)
-            values = numpy.array([bar.get_width() if flat else bar.get_height() for bar in bars], float)
-            yield Series("bar", _label(bars), centres.round(9), values, along, across)
+            # Grouped bars stand beside the tick that names them.
+            yield Series("bar", _label(bars), centres.round(0 if has_names(along) else 9), values, along, across)
     for dots in axes.collections:
         if isinstance(dots, PathCollection):
             x, y = numpy.ma.filled(numpy.ma.asarray(dots.get_offsets(), float), math.nan).T
@@ -159,19 +164,22 @@ def has_names(axis: Axis) -> bool:
 def _shown(values: Any, axis: Axis | None) -> list[Any]:
     if values.dtype == object:
         return [str(value) for value in values]
-    show: Callable[[float], object] = _plain
-    if axis and isinstance(axis.get_major_locator(), dates.DateLocator):
-        show = _date
-    elif axis and has_names(axis) and len(ticks := axis.get_majorticklocs()):
-        names = axis.get_major_formatter().format_ticks(list(ticks))
-
-        def show(value: float) -> object:
-            # Grouped bars stand beside their tick. Anything else that is off a tick is a plain number.
-            nearest = int(numpy.abs(ticks - value).argmin())
-            named = ticks[nearest] == round(ticks[nearest]) == round(value) and names[nearest]
-            return str(named)[:LABEL_CHARS] if named and ticks.max() < 2 * len(ticks) + 10 else _plain(value)
-
+    show = _reader(axis, values) if axis else _plain
     return [show(value) if math.isfinite(value) else None for value in values.tolist()]
+
+
+def _reader(axis: Axis, values: Any) -> Callable[[float], object]:
+    formatter = axis.get_major_formatter()
+    if isinstance(axis.get_major_locator(), dates.DateLocator):
+        return _date
+    if frequency := getattr(formatter, "freq", None):  # pandas plots a regular time series as numbered periods.
+        return lambda value: str(pandas.Period(ordinal=int(value), freq=getattr(axis.axes, "freq", frequency)))
+    if has_names(axis) and (values == values.round()).all():
+        ticks = list(axis.get_majorticklocs())
+        names = {tick: name[:LABEL_CHARS] for tick, name in zip(ticks, formatter.format_ticks(ticks), strict=True)}
+        if not all(name.replace("−", "-") == f"{tick:g}" for tick, name in names.items()):
+            return lambda value: names.get(value, "")
+    return _plain
 
 
 def _plain(value: float) -> float:
@@ -191,7 +199,9 @@ def _spoken(series: Series) -> str:
         finite = series.y[numpy.isfinite(series.y)]
         first, last = _shown(series.x[[0, -1]], series.x_axis)
         low, high = _shown(numpy.array([finite.min(), finite.max()]), series.y_axis)
-        span = f" from {_short(first)} to {_short(last)}" if series.kind != "scatter" else ""
+        span = (
+            f" from {_short(first)} to {_short(last)}" if series.kind != "scatter" and "" not in (first, last) else ""
+        )
         text = f"{len(series.y):,} values{span}, lowest {_short(low)}, highest {_short(high)}"
     return f"{series.label or 'Values'} – {text}"
 

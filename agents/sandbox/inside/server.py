@@ -86,6 +86,8 @@ def _fork(work: Callable[[], None], own: list[socket.socket]) -> int:
         for connection in own:
             connection.close()
         work()
+    except Exception as error:
+        print(f"{type(error).__name__}: {error}", file=sys.stderr, flush=True)
     finally:
         os._exit(1)
 
