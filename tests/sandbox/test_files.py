@@ -42,6 +42,12 @@ async def test_code_may_overwrite_a_file_and_the_original_stays(box, stored, cod
     assert file.path.read_bytes() == b"old"
 
 
+async def test_parquet_is_overwritten_and_a_file_that_was_only_opened_stays_out(box, stored):
+    code = "import pandas; pandas.DataFrame({'a': [1]}).to_parquet('t.parquet'); open('a.txt', 'r+').read()"
+    outcome = await box.run(code, [stored("t.parquet", b"old"), stored("a.txt", b"old")])
+    assert [(made.name, made.data[:4]) for made in outcome.files] == [("t.parquet", b"PAR1")]
+
+
 async def test_a_table_is_inspected_once_and_loaded_under_any_name(box, stored):
     file = stored("sales.csv", SALES)
     report = await box.inspect(file)

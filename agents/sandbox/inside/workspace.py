@@ -1,11 +1,14 @@
 """The working folder of a run: the thread's files going in, and new or changed files coming out."""
 
+import filecmp
 import os
 import shutil
 import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
+
+import pandas
 
 from agents.errors import FileError
 from agents.sandbox import limits
@@ -21,6 +24,7 @@ class Workspace(Mapping[str, Path]):
         self._folder = folder
         self._files = files
         self._parsed = parsed
+        self._copies: dict[Path, str] = {}
         folder.mkdir()
         os.chdir(folder)
         for name, original in files.items():
@@ -30,7 +34,7 @@ class Workspace(Mapping[str, Path]):
                 raise FileError(f"{name} is no longer stored. Upload it again.")
             (folder / name).symlink_to(original)
         if files:
-            sys.addaudithook(self._copy_on_write)
+            self._watch_writes()
 
     def __getitem__(self, name: str) -> Path:
         if not self._untouched(self._folder / name):
@@ -50,6 +54,7 @@ class Workspace(Mapping[str, Path]):
             for path in self._folder.rglob("*")
             if path.is_file()
             and not self._untouched(path)
+            and not (path in self._copies and filecmp.cmp(path, self._copies[path], shallow=False))
             and not any(part.startswith(".") for part in path.relative_to(self._folder).parts)
         ]
         check_count(len(paths))
@@ -61,21 +66,33 @@ class Workspace(Mapping[str, Path]):
     def _untouched(self, path: Path) -> bool:
         return path.is_symlink() and str(path.readlink()) == self._files.get(path.name)
 
-    def _copy_on_write(self, event: str, arguments: tuple[Any, ...]) -> None:
-        """A convenience, not a guard: a write that goes round it is refused by the kernel."""
-        if event == "open":
-            target, _, flags = arguments
-        elif event == "sqlite3.connect":
-            target, flags = arguments[0], os.O_RDWR
-        else:
+    def _watch_writes(self) -> None:
+        """A convenience, not a guard: a write that goes round this is refused by the kernel."""
+
+        def audit(event: str, arguments: tuple[Any, ...]) -> None:
+            if event == "open":
+                self._before_opening(arguments[0], arguments[2])
+            elif event == "sqlite3.connect":
+                self._before_opening(arguments[0], os.O_RDWR)
+
+        # Arrow opens its files where Python does not see it.
+        def to_parquet(table: pandas.DataFrame, path: object = None, **options: Any) -> Any:
+            self._before_opening(path, os.O_WRONLY | os.O_TRUNC)
+            return write_parquet(table, path, **options)
+
+        sys.addaudithook(audit)
+        write_parquet, pandas.DataFrame.to_parquet = pandas.DataFrame.to_parquet, to_parquet
+
+    def _before_opening(self, target: object, flags: int) -> None:
+        writing = flags & (os.O_WRONLY | os.O_RDWR) and not flags & os.O_EXCL
+        if not writing or not isinstance(target, str | bytes | os.PathLike):
             return
-        if isinstance(target, int) or not flags & (os.O_WRONLY | os.O_RDWR) or flags & os.O_EXCL:
-            return
-        path = Path(os.fsdecode(target))
+        path = Path(os.fsdecode(target)).absolute()
         if path.is_symlink() and (original := str(path.readlink())) in self._files.values():
             path.unlink()
             if not flags & os.O_TRUNC:
                 shutil.copyfile(original, path)
+                self._copies[path] = original
 
 
 def check_count(files: int) -> None:
