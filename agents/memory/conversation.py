@@ -1,0 +1,119 @@
+"""The graph's state: a thread's conversation as plain JSON, the same for every pattern."""
+
+from collections.abc import Sequence
+from typing import Annotated, TypedDict
+
+from agents.text import block, clip
+from agents.turn import Question, Summary
+
+KEPT_EXCHANGES = 3  # Never summarised: follow-ups refer to their exact words.
+SUMMARY_DUE_CHARS = 6_000  # Older text than this costs more in every prompt than one summary does.
+MAX_STATE_CHARS = 400_000  # Reached only when summaries keep failing. Then the oldest exchanges go.
+MAX_TEXT_CHARS = 16_000  # Of one question, answer or piece of code, or of the remarks before a question.
+EXCHANGE_OVERHEAD_CHARS = 100  # What an exchange costs beyond its words.
+NO_ANSWER = "(This was stopped, or failed, before it was answered.)"
+
+
+class Exchange(TypedDict, total=False):
+    turn: int
+    asked: str  # The question and the remarks before it, as a model sees them.
+    files: list[str]  # The uploads that came with it.
+    answer: str
+    findings: str  # What the steps found and the answer does not hold.
+    caveats: list[str]
+    sources: list[list[str]]  # Address and title.
+    agent: str  # Who worked last.
+
+
+class Conversation(TypedDict, total=False):
+    summary: str
+    through: int  # The last turn that `summary` covers.
+    exchanges: list[Exchange]
+    code: str  # The last that worked.
+
+
+def revise(conversation: Conversation, change: Conversation) -> Conversation:
+    """Apply a change. An exchange replaces that of the same turn, so running a turn again adds nothing."""
+    revised = conversation.copy()
+    exchanges = {exchange["turn"]: exchange for exchange in conversation.get("exchanges", ())}
+    if "through" in change and change["through"] != conversation.get("through"):
+        turns, through = list(exchanges), change["through"]
+        # Turn numbers are not always in order, so a summary covers exchanges by position.
+        if through in turns:
+            exchanges = {turn: exchanges[turn] for turn in turns[turns.index(through) + 1 :]}
+        if through in turns or through > conversation.get("through", -1):
+            revised["summary"], revised["through"] = change["summary"], through
+    exchanges |= {exchange["turn"]: exchange for exchange in change.get("exchanges", ())}
+    revised["exchanges"] = latest(list(exchanges.values()), MAX_STATE_CHARS)
+    if "code" in change:
+        revised["code"] = change["code"]
+    return revised
+
+
+class State(TypedDict):
+    conversation: Annotated[Conversation, revise]
+
+
+def summarised(summary: Summary | None) -> Conversation:
+    return {"summary": summary.text, "through": summary.through} if summary else {}
+
+
+def asked(question: Question, limit: int) -> str:
+    """The question, after what was said in the thread since the last one."""
+    remarks: list[str] = []
+    room = min(limit, MAX_TEXT_CHARS)
+    for index, remark in reversed(list(enumerate(question.remarks))):
+        # The first is often the message that the whole thread is about.
+        if room > 0 or index == 0:
+            remarks.append(block("remark", clip(remark.text, max(room // 2, limit // 8)), by=remark.author))
+            room -= len(remarks[-1])
+    attached = ", ".join(card.name for card in question.files if card.new)
+    text = block("question", clip(question.text, limit), by=question.author, attached=attached)
+    return "\n".join([*reversed(remarks), text])
+
+
+def opened(question: Question) -> Exchange:
+    exchange: Exchange = {"turn": question.turn, "asked": storable(asked(question, MAX_TEXT_CHARS), 3 * MAX_TEXT_CHARS)}
+    if uploads := [card.name for card in question.files if card.new]:
+        exchange["files"] = uploads
+    return exchange
+
+
+def storable(text: str, limit: int = MAX_TEXT_CHARS) -> str:
+    """Bounded, and without the halves of emoji that the checkpoint's serializer refuses."""
+    return clip(text, limit).encode(errors="replace").decode()
+
+
+def before(conversation: Conversation, turn: int) -> Conversation:
+    """The conversation as it stood when `turn` was asked."""
+    exchanges = conversation.get("exchanges", [])
+    end = next((index for index, exchange in enumerate(exchanges) if exchange["turn"] == turn), len(exchanges))
+    return conversation | {"exchanges": exchanges[:end]}
+
+
+def size(exchange: Exchange) -> int:
+    texts = exchange["asked"], exchange.get("answer", ""), exchange.get("findings", "")
+    return EXCHANGE_OVERHEAD_CHARS + sum(map(len, texts))
+
+
+def latest(exchanges: Sequence[Exchange], room: int) -> list[Exchange]:
+    """The newest exchanges that fit, and always the last."""
+    start = len(exchanges)
+    while start and ((room := room - size(exchanges[start - 1])) >= 0 or start == len(exchanges)):
+        start -= 1
+    return list(exchanges[start:])
+
+
+def foldable(conversation: Conversation) -> list[Exchange]:
+    return conversation.get("exchanges", [])[:-KEPT_EXCHANGES]
+
+
+def needs_summary(conversation: Conversation) -> bool:
+    return sum(map(size, foldable(conversation))) > SUMMARY_DUE_CHARS
+
+
+def transcribe(exchange: Exchange, limit: int = MAX_TEXT_CHARS) -> str:
+    parts = [clip(exchange["asked"], limit)]
+    if "findings" in exchange:
+        parts.append(block("findings", clip(exchange["findings"], limit)))
+    return "\n".join([*parts, block("answer", clip(exchange.get("answer", NO_ANSWER), limit))])

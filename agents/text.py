@@ -1,0 +1,24 @@
+"""Fitting other people's text into a prompt, as data."""
+
+import html
+import re
+
+
+def clip(text: str, limit: int) -> str:
+    """At most about `limit` characters. The middle goes, since conclusions and errors come last."""
+    if len(text) <= limit:
+        return text
+    tail = limit // 3
+    return f"{text[: limit - tail]}\n[… {len(text) - limit:,} characters left out …]\n{text[len(text) - tail :]}"
+
+
+def block(tag: str, text: str, **labels: str) -> str:
+    """The text in a tag that nothing inside it can close."""
+    opening = tag + "".join(f' {key}="{_label(value)}"' for key, value in labels.items() if value)
+    body = re.sub(rf"<(?=\s*/\s*{tag})", "&lt;", text, flags=re.IGNORECASE)
+    return f"<{opening}>\n{body}\n</{tag}>"
+
+
+def _label(value: str) -> str:
+    # Ampersands stay, because models copy addresses and file names from labels.
+    return re.sub(r'["<>]', lambda mark: html.escape(mark[0]), " ".join(value.splitlines()))

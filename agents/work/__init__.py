@@ -1,0 +1,1 @@
+"""One agent doing one step: its prompt, its loop, and the run that journals and caps every call."""

@@ -1,0 +1,119 @@
+"""A host in memory, and a thread that asks questions through it."""
+
+import itertools
+import json
+from dataclasses import replace
+from datetime import date
+
+from agents.errors import LimitReached
+from agents.events import DraftDropped, Drafted, StepEnded, StepStarted
+from agents.files import LocalFile
+from agents.turn import FileCard, Question
+
+TODAY = date(2027, 1, 4)
+
+
+class MemoryHost:
+    def __init__(self, thread, journal=()):
+        self.thread = thread
+        self.journal = dict(journal)
+        self.events = []
+        self.reserved = 0
+        self.usage = []
+        self.refusal = None  # Set to have the budget spent.
+
+    def emit(self, event):
+        self.events.append(event)
+
+    async def record(self, key, value, retrieved=()):
+        assert key not in self.journal, f"{key} was done twice"
+        assert len(key) <= 200
+        self.journal[key] = json.loads(json.dumps(value))
+        self.thread.links.update(source.url for source in retrieved)
+
+    async def reserve(self, tokens):
+        if self.refusal:
+            raise LimitReached(self.refusal)
+        self.reserved += tokens
+
+    async def settle(self, reserved, usage, key=None, value=None):
+        self.reserved -= reserved
+        self.usage += [usage] if usage else []
+        if key:
+            await self.record(key, value)
+
+    async def known_link(self, url):
+        return next((link for link in self.thread.links if link.rstrip("/") == url.rstrip("/")), None)
+
+    async def open_files(self):
+        return list(self.thread.local.values())
+
+    async def keep_files(self, files):
+        kept = {}
+        for file in files:
+            self.thread.store(file.name, file.data)
+            self.thread.made.append(file)
+            self.thread.cards[file.name] = FileCard(file.name, None)
+            kept[len(self.thread.made) - 1] = file.name
+        return kept
+
+    @property
+    def started(self):
+        return [event for event in self.events if isinstance(event, StepStarted)]
+
+    @property
+    def ended(self):
+        return {event.step: event.ok for event in self.events if isinstance(event, StepEnded)}
+
+    @property
+    def draft(self):
+        text = ""
+        for event in self.events:
+            text = text + event.text if isinstance(event, Drafted) else "" if isinstance(event, DraftDropped) else text
+        return text
+
+
+class Thread:
+    def __init__(self, crew, catalog, sandbox, folder, name):
+        self.crew, self.catalog, self.sandbox, self.folder, self.name = crew, catalog, sandbox, folder, name
+        self.links, self.local, self.cards, self.made = set(), {}, {}, []
+        self.summary = None
+        self._numbers = itertools.count(1)
+
+    def store(self, name, data):
+        self.local[name] = LocalFile(name, self.folder / f"{self.name}-{next(self._numbers)}")
+        self.local[name].path.write_bytes(data)
+        return self.local[name]
+
+    async def upload(self, name, data):
+        self.cards[name] = FileCard(name, await self.sandbox.inspect(self.store(name, data)), new=True)
+
+    def begin(self, text, team="analysts", **more):
+        """Set up the next turn. `team` is a name, or the text of a team file."""
+        self.team = self.catalog.load("custom", {"custom": team}) if "=" in team else self.catalog.load(team)
+        cards, self.cards = self.cards, {name: replace(card, new=False) for name, card in self.cards.items()}
+        more = {"turn": next(self._numbers), "files": tuple(cards.values()), "summary": self.summary} | more
+        self.question = Question(
+            thread=self.name, workspace=self.name, person="U1", author="analyst", text=text, today=TODAY, **more
+        )
+        self.host = MemoryHost(self)
+        return self.host
+
+    async def run(self):
+        try:
+            return await self.crew.answer(self.team, self.question, self.host)
+        finally:
+            assert self.host.reserved == 0
+
+    async def ask(self, text, team="analysts", **more):
+        self.begin(text, team, **more)
+        return await self.run()
+
+    async def resume(self, journal=None):
+        """Run the turn again, as after a restart."""
+        self.question = replace(self.question, resumed=True)
+        self.host = MemoryHost(self, self.host.journal if journal is None else journal)
+        return await self.run()
+
+    def files(self, answer):
+        return [self.made[number] for number in answer.files]
