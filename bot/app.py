@@ -6,7 +6,6 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any
 
-import filelock
 import structlog
 from agents.crew import Crew
 from langgraph.checkpoint.base import BaseCheckpointSaver
@@ -23,7 +22,7 @@ from bot.ops.health import serve_health
 from bot.services import Services
 from bot.settings import Settings, reveal
 from bot.storage.checkpoints import sqlite_saver
-from bot.storage.database import Database, StorageError, private_file
+from bot.storage.database import Database, only_bot
 from bot.storage.file_cache import FileCache
 from bot.turns.dispatch import Dispatcher, LocalDispatcher
 from bot.turns.housekeeping import keep_house
@@ -71,6 +70,7 @@ def make_sandbox(settings: Settings) -> Sandbox:
         seconds=settings.threadcrew_code_seconds,
         memory_mb=settings.threadcrew_code_memory_mb,
         encodings=settings.threadcrew_encodings,
+        private=[settings.threadcrew_data_dir],
     )
 
 
@@ -83,6 +83,7 @@ async def open_services(settings: Settings, platforms: Sequence[Platform]) -> As
         for client in (models, web, sandbox, servers):
             stack.push_async_callback(client.close)
         sandbox.start()
+        await asyncio.gather(models.warm(), web.warm())
         db = await Database.open(folder, url)
         stack.push_async_callback(db.close)
         saver: BaseCheckpointSaver[Any]
@@ -107,24 +108,11 @@ async def open_services(settings: Settings, platforms: Sequence[Platform]) -> As
         yield services
 
 
-def only_bot(settings: Settings) -> filelock.FileLock:
-    """Two bots on one SQLite folder would each take the other's running turns for crashed ones."""
-    lock = filelock.FileLock(private_file(settings.threadcrew_data_dir / "bot.lock"), mode=0o600)
-    try:
-        lock.acquire(blocking=False)
-    except filelock.Timeout:
-        raise StorageError(
-            f"Another Threadcrew bot is already running on {settings.threadcrew_data_dir}. Stop it, give this one "
-            "its own THREADCREW_DATA_DIR, or share a Postgres database through THREADCREW_DATABASE_URL."
-        ) from None
-    return lock
-
-
 async def serve(settings: Settings, stop: asyncio.Event) -> None:
     """Run the bot until `stop` is set, then drain. A platform that refuses us ends it at once."""
     async with AsyncExitStack() as stack:
         if not settings.threadcrew_database_url:
-            stack.callback(only_bot(settings).release)
+            stack.callback(only_bot(settings.threadcrew_data_dir).release)
         services = await stack.enter_async_context(open_services(settings, chat_platforms(settings)))
         services.catalog.load(settings.threadcrew_team)
         catch_ups = {name: CatchUp(services, platform) for name, platform in services.platforms.items()}

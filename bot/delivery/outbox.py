@@ -38,7 +38,8 @@ class Outbox:
         self._thread = turn.message.thread
         self._platform = services.platform(self._thread.key)
         self._posts = {post.part: post for post in posted}
-        self._opened = False
+        self._opened = not self._thread.id
+        self._unopenable: Refused | None = None
         self._opening = asyncio.Lock()
         self._doubtful = turn.resumed  # Something may have arrived that is not on record.
         self._strays: list[Sent] | None = None if turn.resumed else []
@@ -63,9 +64,15 @@ class Outbox:
 
     async def open(self) -> None:
         async with self._opening:
-            if not self._opened and self._thread.id:
-                await self._platform.open_thread(self._turn.message)
-            self._opened = True
+            if self._unopenable:
+                raise self._unopenable
+            if not self._opened:
+                try:
+                    await self._platform.open_thread(self._turn.message)
+                except Refused as refusal:
+                    self._unopenable = refusal
+                    raise
+                self._opened = True
 
     async def send(self, message: Outgoing, *, over: str | None = None, seconds: float = OUTAGE_SECONDS) -> str:
         """See to it that the message is in the thread, once. It takes the place of part `over` if it can."""

@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
+import filelock
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
@@ -120,6 +121,19 @@ def private_file(path: Path) -> Path:
         path.touch(mode=0o600)
     path.chmod(0o600)
     return path
+
+
+def only_bot(folder: Path) -> filelock.FileLock:
+    """Two bots on one SQLite folder would each take the other's running turns for crashed ones."""
+    lock = filelock.FileLock(private_file(folder / "bot.lock"), mode=0o600)
+    try:
+        lock.acquire(blocking=False)
+    except filelock.Timeout:
+        raise StorageError(
+            f"Another Threadcrew bot is already running on {folder}. Stop it, give this one "
+            "its own THREADCREW_DATA_DIR, or share a Postgres database through THREADCREW_DATABASE_URL."
+        ) from None
+    return lock
 
 
 def _sqlite(path: Path) -> sa.Engine:

@@ -15,7 +15,7 @@ from agents.turn import Answer, Approval
 from bot.chat.access import NotAllowed, require_access
 from bot.chat.catch_up import CatchUp
 from bot.chat.messages import Button
-from bot.chat.platform import PlatformError
+from bot.chat.platform import PlatformError, Refused
 from bot.chat.words import HELP
 from bot.delivery.replies import deliver
 from bot.evidence import export, rerun, work
@@ -173,11 +173,18 @@ class Runner:
         async with self._places.place(job.turn.message.author):
             if job.turn.kind != "fire":  # A schedule checks its owner itself.
                 if job.turn.message.starts_thread:
-                    self._services.background.start(job.outbox.open())
+                    self._services.background.start(self._open_thread(job))
                 job.member = await job.look_up_member()
                 require_access(job.member, job.options)
             await job.outbox.withdraw("queued")
             return await HANDLERS[job.turn.kind](job)
+
+    async def _open_thread(self, job: Job) -> None:
+        """Beside the first model call, which it must not delay. Without a thread, nobody would get the answer."""
+        try:
+            await job.outbox.open()
+        except Refused:
+            self.stop(job.turn.id, "There is no thread to answer in.")
 
     async def _finish(self, job: Job, reply: Reply | None) -> None:
         services, turn, key = self._services, job.turn, job.thread.key

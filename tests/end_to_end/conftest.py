@@ -22,3 +22,13 @@ async def stage(platform, tmp_path, shared_sandbox):
 async def world(stage):
     await stage.start()
     return stage
+
+
+@pytest.fixture
+def quick_updates(monkeypatch):
+    monkeypatch.setattr("bot.delivery.progress.UPDATE_SECONDS", 0.05)
+
+
+@pytest.fixture(autouse=True)
+def _quick_housekeeping(monkeypatch):
+    monkeypatch.setattr("bot.turns.housekeeping.OFTEN_SECONDS", 0.1)

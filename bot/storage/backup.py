@@ -1,0 +1,39 @@
+"""`threadcrew backup`: a copy of a SQLite installation, taken while the bot runs."""
+
+import asyncio
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from bot.settings import Settings
+from bot.storage import checkpoints, database
+from bot.storage.database import StorageError, private_file
+
+# Turns first: one that ends between the two copies is then found unfinished, and its answer in the checkpoint.
+DATABASES = (database.FILE_NAME, checkpoints.FILE_NAME)
+
+
+async def back_up(settings: Settings, folder: Path) -> str:
+    if settings.threadcrew_database_url:
+        raise StorageError("This installation is on Postgres: back it up with pg_dump.")
+    await asyncio.to_thread(_copy, settings.threadcrew_data_dir, folder)
+    return f"Backed up to {folder}. To restore, stop the bot and point THREADCREW_DATA_DIR at a copy of that folder."
+
+
+def require_databases(folder: Path) -> None:
+    if not all((folder / name).is_file() for name in DATABASES):
+        raise StorageError(f"There is no Threadcrew database in {folder}. Check THREADCREW_DATA_DIR.")
+
+
+def _copy(source: Path, target: Path) -> None:
+    require_databases(source)
+    try:
+        if target.exists() and any(target.iterdir()):
+            raise StorageError(f"{target} is not empty. Name a new folder, so that no earlier backup is lost.")
+        for name in DATABASES:
+            with closing(sqlite3.connect(source / name)) as live:
+                live.execute("VACUUM INTO ?", [str(private_file(target / name))])
+        for file in (*source.glob("teams/*.toml"), *source.glob("mcp.toml")):
+            private_file(target / file.relative_to(source)).write_bytes(file.read_bytes())
+    except (OSError, sqlite3.Error) as error:
+        raise StorageError(f"The backup to {target} is incomplete: {error}.") from error

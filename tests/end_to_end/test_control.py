@@ -1,0 +1,232 @@
+"""Order, stopping, failing services and forgetting."""
+
+import asyncio
+import math
+
+import pytest
+
+from bot.chat.addressing import MAX_OPEN_IN_THREAD
+from tests.fakes import script
+from tests.fakes.model import Say
+from tests.world import Exchange, eventually
+
+QUICK_TEAM = 'description = "Quick"\npattern = "solo"\n[limits]\nseconds = 1\n[agents.solo]\nprompt = "Help."\n'
+
+
+def texts(world, said):
+    return [reply.text for reply in Exchange(said, world.chat.replies(said.thread)).messages]
+
+
+def offering(world, said, label):
+    return world.chat.until(lambda: next((r for r in world.chat.replies(said.thread) if label in r.buttons), None))
+
+
+def held(world):
+    """Keep the model's replies back until the event is set."""
+    release = asyncio.Event()
+
+    async def brain(request):
+        if "hold" in request.messages[-1]["content"]:
+            await release.wait()
+        return script.ideal(request)
+
+    world.model.brain = brain
+    return release
+
+
+async def test_messages_sent_mid_run_are_visibly_queued_and_answered_in_order(world):
+    first = await world.ask("echo zero")
+    release = held(world)
+    for text in ("hold", "two", "three"):
+        last = await world.chat.say(script.echo(text), thread=first.thread, mention=False)
+    await world.chat.until(lambda: sum("Queued" in r.text for r in world.chat.replies(first.thread)) == 2)
+    release.set()
+    await world.settled(last)
+    assert [reply.text for reply in world.chat.replies(first.thread)] == ["zero", "hold", "two", "three"]
+
+
+async def test_a_flood_is_refused_past_the_limit_and_starves_nobody(world):
+    first = await world.ask("hello")
+    held(world)
+    for _ in range(MAX_OPEN_IN_THREAD + 1):
+        await world.chat.say("echo hold", thread=first.thread)
+    await world.chat.until(lambda: any("queue is full" in text for text in texts(world, first.said)))
+    assert "Hello" in (await world.ask("hello", user="colleague")).text
+
+
+async def test_a_hung_run_times_out_and_the_next_is_answered(world):
+    (world.data / "teams").mkdir()
+    (world.data / "teams" / "quick.toml").write_text(QUICK_TEAM)
+    await world.chat.command("use quick", user="admin")
+    world.model.fail("hang")
+    first = await world.chat.say("hello")
+    await world.settled(await world.chat.say("echo 4", thread=first.thread))
+    notice, answer = texts(world, first)
+    assert "time limit" in notice
+    assert answer == "4"
+
+
+async def test_stop_kills_the_code_and_leaves_the_thread_usable(world, quick_updates):
+    coder = Say(calls=[("run_python", {"code": "while True: pass"})])
+    world.model.brain = lambda request: coder if script.role(request) == "coder" else script.ideal(request)
+    first = await world.chat.say(script.SQUARE_ROOT)
+    await world.chat.until(lambda: any("running code" in reply.text for reply in world.chat.replies(first.thread)))
+    await world.chat.say("Stop!", thread=first.thread, mention=False)
+    await world.settled(first)
+    world.model.brain = script.ideal
+    assert [reply.text[:2] for reply in world.chat.replies(first.thread)] == ["⏹️", "St"]
+    assert "6.4807" in (await world.ask("retry", thread=first.thread, mention=False)).text
+    assert "Hello" in (await world.ask("hi", thread=first.thread, mention=False)).text
+    assert "Nothing is running" in (await world.ask("stop", thread=first.thread)).text
+    assert not world.model.rejected
+
+
+async def test_the_stop_button_hangs_up_on_the_service(world):
+    world.search.fail("hang")
+    first = await world.chat.say(script.CAPITAL)
+    await world.search.until(lambda: world.search.active)
+    await world.chat.press(await offering(world, first, "Stop"), "Stop", user="colleague")
+    await world.settled(first)
+    assert texts(world, first)[0].startswith("Stopped.")
+
+
+async def test_only_a_whole_message_is_a_word(world):
+    first = await world.ask("hello")
+    for text in ("forget the 2020 figure", "schedule a meeting", "stop losses explained"):
+        await world.follow_up(first, text)
+    assert len(world.model.requests) == 4
+
+
+@pytest.mark.parametrize("how", ["429", "500", "lost"])
+async def test_a_failing_platform_still_gets_each_message_once(world, how):
+    await world.chat.command("set progress quiet", user="admin")
+    world.chat.fail("post", how)
+    world.chat.fail("upload", how)
+    exchange = await world.ask(script.UK_CHART)
+    assert (len(exchange.messages), len(exchange.files)) == (1, 1)
+
+
+async def test_progress_that_arrived_unheard_is_tidied(world):
+    world.chat.fail("post", "lost")
+    world.model.first_token = 0.1
+    exchange = await world.ask(script.CAPITAL)
+    assert not any("Stop" in reply.buttons for reply in exchange.replies)
+    assert len(exchange.messages) == 1
+
+
+async def test_a_cut_stream_is_never_shown_as_the_answer(world, quick_updates):
+    whole = "One more sentence. " * 40 + "The end."
+    world.model.brain, world.model.tokens_per_second = (lambda request: Say(whole)), 400
+    world.model.fail("cut-clean")
+    assert [reply.text for reply in (await world.ask("tell me")).replies] == [whole]
+
+
+@pytest.mark.parametrize("trouble", ["ended", "throttled"])
+async def test_a_stream_that_the_platform_ends_still_arrives_whole(world, platform, quick_updates, trouble):
+    whole = "One more sentence. " * 40 + "The end."
+    world.model.brain, world.model.tokens_per_second = (lambda request: Say(whole)), 300
+    said = await world.chat.say("tell me")
+    draft = await world.chat.until(lambda: next((r for r in world.chat.replies(said.thread) if r.streaming), None))
+    if trouble == "throttled":
+        world.chat.fail("edit", "429", times=50)
+    else:
+        (world.chat.end_stream if platform == "slack" else world.chat.delete_message)(draft.id)
+    await world.settled(said)
+    assert [reply.text for reply in world.chat.replies(said.thread)] == [whole]
+
+
+async def test_a_deleted_thread_or_a_missing_permission_harms_no_other(world):
+    first = await world.ask("hello")
+    release = held(world)
+    doomed = await world.chat.say("echo hold", thread=first.thread)
+    await world.model.until(lambda: world.model.active)
+    world.chat.delete_thread(first.thread)
+    release.set()
+    await world.settled(doomed)
+    world.chat.fail("upload", "forbidden")
+    assert "could not attach" in (await world.ask(script.UK_CHART)).text
+    assert "Hello" in (await world.ask("hello")).text
+
+
+async def test_a_full_disk_is_named_and_passes(world, monkeypatch):
+    limit = "PRAGMA max_page_count = 150"
+    monkeypatch.setattr("bot.storage.database.SQLITE_PRAGMAS", ("PRAGMA foreign_keys = ON", limit))
+    await world.restart()
+    table = b"n\n" + b"1234567\n" * 100_000
+    assert "no room left" in (await world.ask("", files=[("big.csv", table)])).text
+    assert "Hello" in (await world.ask("hello")).text
+
+
+async def test_answers_go_first_under_the_real_rate_limits(world):
+    world.chat.rate_limits = True
+    exchanges = await asyncio.gather(*(world.ask(script.CAPITAL, user=f"member{n}") for n in range(4)))
+    assert [exchange.text.count("Paris") for exchange in exchanges] == [1] * 4
+    await eventually(lambda: not any(r.text[0] == "🔄" for e in exchanges for r in world.chat.replies(e.thread)))
+
+
+async def test_what_was_said_while_offline_is_answered_in_order(world):
+    first = await world.ask("echo before")
+    await world.stop()
+    await world.chat.say("echo missed", thread=first.thread, mention=False)
+    fresh = await world.chat.say("echo new thread", channel="general")
+    await world.start()
+    await world.follow_up(first, "echo after")
+    await world.settled(fresh)
+    assert texts(world, first.said) == ["before", "missed", "after"]
+    assert texts(world, fresh) == ["new thread"]
+
+
+async def test_old_mentions_are_left_alone(world):
+    first = await world.ask("hello")
+    await world.stop()
+    old = await world.chat.say("hello")
+    await world.start(THREADCREW_CATCH_UP_HOURS="0.000001")
+    await world.follow_up(first, "hello")
+    assert not world.chat.replies(old.thread)
+
+
+def traces(world, word):
+    return [path.name for path in world.data.rglob("*") if path.is_file() and word in path.read_bytes()]
+
+
+async def test_forget_removes_all_that_is_held_of_the_thread(world):
+    kept = await world.ask("echo plover")
+    first = await world.ask("echo heron", files=[("birds.csv", b"bird,n\nheron,1\n")])
+    await world.follow_up(first, 'schedule "0 9 * * 1"')
+    assert "started this thread" in (await world.follow_up(first, "forget", user="colleague")).text
+    question = (await world.follow_up(first, "forget")).answer
+    refusal = await world.chat.press(question, "Forget", user="colleague")
+    await world.chat.until(lambda: "started this thread" in refusal.text)
+    assert traces(world, b"heron")
+    assert "Forgotten" in (await world.press(first, question, "Forget")).text
+    await eventually(lambda: not traces(world, b"heron") + traces(world, first.thread.encode()))
+
+    await world.restart()
+    await world.follow_up(first, "hello", mention=True)
+    assert "heron" not in str(world.model.requests[-1].messages)
+    await world.follow_up(kept, "hello")
+    assert "plover" in str(world.model.requests[-1].messages)
+
+
+async def test_idle_threads_go_only_when_retention_is_set(world):
+    await world.ask("echo heron")
+    world.sql("UPDATE threads SET active_at = active_at - 40 * 86400")
+    await world.restart()
+    await world.ask("echo plover")
+    assert traces(world, b"heron")
+    await world.restart(THREADCREW_RETENTION_DAYS="30")
+    await eventually(lambda: not traces(world, b"heron"))
+    assert traces(world, b"plover")
+
+
+@pytest.mark.parametrize("platform", ["slack"])
+async def test_a_long_thread_is_summarised_and_stays_small(world):
+    first = await world.ask(script.AVERAGE)
+    await world.chat.command("set progress quiet", user="admin")
+    for _ in range(100):
+        await world.follow_up(first, script.CAPITAL)
+    asked = [request for request in world.model.requests if script.role(request) == "supervisor"]
+    assert "<summary>" in str(asked[-1].messages)
+    assert "2.515" in str(asked[-1].messages)
+    assert max(r.chars for r in asked[-30:]) < 1.5 * max(r.chars for r in asked[:50])
+    assert sum(path.stat().st_size for path in world.data.rglob("*")) < 3_000_000

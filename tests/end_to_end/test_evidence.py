@@ -1,0 +1,127 @@
+import io
+import json
+
+import openpyxl
+import pytest
+
+from tests.fakes import script
+from tests.fakes.model import Say
+from tests.world import plotted
+
+EXPORT = "Sales export\n\ncity;b\nMálaga;1,5\nKöln;2,5\nTotal;4,0\n".encode("latin-1")
+TOTAL = script.total_of("b", "sales.csv")
+
+
+def researcher_says(text):
+    return lambda request: Say(text) if script.role(request) == "researcher" else script.ideal(request)
+
+
+async def test_a_messy_export_gives_the_right_total_a_chart_and_the_proof(world):
+    first = await world.ask(script.total_of("b", "sales.csv", chart=True), files=[("sales.csv", EXPORT)])
+    receipt = first.messages[0].text
+    assert "sales.csv" in receipt
+    assert "2 columns" in receipt
+    assert "total" in receipt.lower()
+    assert " 4" in first.answer.text
+    assert "Málaga" in str(plotted(first.files[0].data))
+    assert len(world.model.requests) == 2
+
+    await world.restart()
+    by_word, by_button = await world.follow_up(first, "Show work!"), await world.press(first, first.answer, "Show work")
+    assert by_word.text == by_button.text
+    assert "load_table" in by_word.text
+    [notebook] = (await world.follow_up(first, "export")).files
+    assert notebook.name.endswith(".ipynb")
+    assert "load_table" in json.dumps(json.loads(notebook.data)["cells"][-2:])
+    assert len(world.model.requests) == 2
+    assert " 4" in (await world.follow_up(first, TOTAL)).answer.text
+
+
+async def test_a_file_posted_earlier_in_the_thread_is_read(world):
+    book = openpyxl.Workbook()
+    book.active.title = "Jan"
+    for sheet in (book.active, book.create_sheet("Feb")):
+        sheet.append(["a", "b"])
+        sheet.append([1, 2])
+    book.save(saved := io.BytesIO())
+    parent = await world.chat.say("FYI", mention=False, user="colleague", files=[("book.xlsx", saved.getvalue())])
+    receipt = (await world.ask("echo fine", thread=parent.thread)).messages[0].text
+    assert "Jan" in receipt
+    assert "Feb" in receipt
+
+
+async def test_names_stay_inside_and_both_of_one_name_survive(world):
+    first = await world.ask("", files=[("../../a.csv", b"n\n1\n"), ("a.csv", b"n\n5\n"), ("a.csv", b"n\n7\n")])
+    assert not world.model.requests
+    names = [name for (name,) in world.sql("SELECT name FROM files ORDER BY id")]
+    assert len(set(names)) == 3
+    assert not any("/" in name for name in names)
+    for name, total in zip(names, "157", strict=True):
+        assert f" {total}" in (await world.follow_up(first, script.total_of("n", name))).answer.text.replace("*", "")
+
+
+async def test_unreadable_files_are_named_without_a_model_call(stage):
+    await stage.start(THREADCREW_MAX_FILE_MB="0.01")
+    text = (await stage.ask(TOTAL, files=[("big.csv", b"a\n" * 9000), ("bad.xlsx", b"PK\x03\x04 broken")])).text
+    assert "limit is 0.01 MB" in text
+    assert "bad.xlsx" in text
+    assert not stage.model.requests
+
+
+@pytest.mark.parametrize("platform", ["slack"])
+async def test_a_sign_in_page_is_not_taken_for_the_file(world):
+    world.chat.scopes.remove("files:read")
+    assert "files:read" in (await world.ask(TOTAL, files=[("sales.csv", EXPORT)])).text
+
+
+async def test_a_link_that_was_never_retrieved_is_removed_also_while_streaming(world, quick_updates):
+    claim = (
+        "Paris: [made up](https://example.org/b), https://example.net/c, [real](https://example.org/france?utm_x=q)."
+    )
+    world.model.brain = researcher_says(f"{claim} See https://example.com/mine too. " + "And so on. " * 50)
+    world.model.tokens_per_second = 400
+    answer = (await world.ask("What is the capital of France? https://example.com/mine")).answer
+    assert len(answer.versions) > 1
+    assert not any(bad in text for text in answer.versions for bad in ("example.org/b", "example.net", "utm_x"))
+    assert all(good in answer.text for good in ("made up", "example.org/france", "example.com/mine"))
+    assert "could not be confirmed" in answer.text
+
+
+async def test_show_work_gives_queries_and_sources(world):
+    first = await world.ask(script.AVERAGE)
+    await world.follow_up(first, "hello")
+    work = (await world.follow_up(first, "show work")).text
+    assert all(query in work for query in world.search.queries)
+    assert all(part in work for part in ("https://example.org/california-gdp", "2.515", "model alone"))
+
+
+async def test_a_large_table_is_attached_with_its_text_kept_as_text(world):
+    rows = "".join(f"| =cmd{n} | -{n} |\n" for n in range(1, 61))
+    world.model.brain = lambda request: Say(f"| What | Change |\n|---|---|\n{rows}")
+    exchange = await world.ask("list them")
+    lines = exchange.files[0].data.decode("utf-8-sig").splitlines()
+    assert lines[-1] == "'=cmd60,-60"
+    assert "cmd1 " in exchange.text
+    assert "cmd60" not in exchange.text
+
+
+@pytest.mark.parametrize("platform", ["discord"])
+async def test_a_file_too_large_for_the_platform_gets_a_message(world):
+    code = "open('big.bin', 'wb').write(b'x' * 11 * 2**20); answer('Made it.')"
+    coder = Say(calls=[("run_python", {"code": code})])
+    world.model.brain = lambda request: coder if script.role(request) == "coder" else script.ideal(request)
+    assert "big.bin. It is too large" in (await world.ask(script.SQUARE_ROOT)).text
+
+
+async def test_the_last_analysis_runs_again_on_a_newer_export(world):
+    first = await world.ask(script.total_of("b", "sales.csv", chart=True), files=[("sales.csv", EXPORT)])
+    calls = len(world.model.requests)
+    newer = await world.follow_up(first, "", files=[("sales.csv", b"city,b,extra\nOslo,10,x\nRome,32,y\n")])
+    again = await world.press(first, newer.answer, "Run again on this file")
+    assert "42" in again.text
+    assert plotted(again.files[0].data)[0]["y"] == [10, 32]
+    other = await world.follow_up(first, "", files=[("other.csv", b"city,c\nOslo,1\n")])
+    assert "lacks b" in (await world.press(first, other.answer, "Run again on this file")).text
+    assert len(world.model.requests) == calls
+    await world.follow_up(first, "hello")
+    assert "42" in str(world.model.requests[-1].messages)
