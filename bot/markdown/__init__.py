@@ -2,7 +2,7 @@
 
 from bot.markdown.drafts import settled
 from bot.markdown.inline import map_prose
-from bot.markdown.linking import defuse_images, drop_links, links
+from bot.markdown.linking import defuse_images, drop_links, links, replace_links
 from bot.markdown.simplifying import simplify
 from bot.markdown.splitting import split
 from bot.markdown.tables import align_tables, shorten_tables
@@ -20,6 +20,7 @@ __all__ = [
     "link",
     "links",
     "map_prose",
+    "replace_links",
     "settled",
     "shorten_tables",
     "simplify",

@@ -60,6 +60,7 @@ def scan(text: str, parsed: Iterable[Block] | None = None) -> Marks:
     targets = {link.name: link.url for link in reversed(marks.links) if link.form == "definition"}
     found = [link for link in marks.links if link.form != "reference"]
     hidden = [*marks.code, *(link.target for link in found if is_remote(link.url))]
+    hidden += [(link.label[1], link.target[0]) for link in found if link.form == "inline"]
     found += [
         link._replace(url=targets[link.name])
         for link in marks.links
@@ -129,7 +130,7 @@ def _scan_run(text: str, start: int, end: int, marks: Marks, *, with_code: bool)
                 marks.code.append((mark.start(), at))
         elif mark["url"]:
             label = mark.span("label") if mark["label"] else (at, at)
-            link = Link("angled", mark.start(), at, label, mark["url"], (mark.start(), mark.end("url")))
+            link = Link("angled", mark.start(), at, label, mark["url"], mark.span("url"))
         elif mark[0] in ("[", "!["):
             opened.append(mark.span())
         elif mark[0] == "]" and opened:
@@ -161,4 +162,4 @@ def _closings(text: str, opener: Span, at: int, end: int, line_lead: str | None)
 
 def _target(tail: re.Match[str]) -> tuple[str, Span]:
     group = "plain" if tail["angled"] is None else "angled"
-    return unescapeAll(tail[group]), (tail.start() - 1, tail.end(group))
+    return unescapeAll(tail[group]), tail.span(group)

@@ -1,11 +1,11 @@
 """Lists and removes the links of a text, so that an answer shows only addresses that were checked."""
 
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 
 from bot.markdown.inline import Link, edit, map_prose, scan
 from bot.markdown.urls import canonical, is_remote
-from bot.markdown.writing import fence, link
+from bot.markdown.writing import fence, link, link_target
 
 # Taking a link out can join its neighbours into a new one. Only a text built for that does it round after round.
 _MAX_ROUNDS = 4
@@ -35,6 +35,14 @@ def drop_links(text: str, unwanted: Collection[str]) -> str:
             return text
         text = edit(text, _removals(text, found, lambda each: each.url in wanted))
     return fence(text)
+
+
+def replace_links(text: str, replacements: Mapping[str, str]) -> str:
+    """Writes these addresses, as `links` gave them, anew, however they were spelled or escaped."""
+    if not replacements:
+        return text
+    found = [each for each in scan(text).links if each.url in replacements and each.form != "reference"]
+    return edit(text, ((*each.target, link_target(replacements[each.url])) for each in found))
 
 
 def defuse_images(text: str) -> str:

@@ -142,7 +142,9 @@ class _Packer:
     def _cut(self, at: int, most: int, framed: bool) -> int:
         if most == len(self.text):
             return most
-        cut = self._best_cut(at, most)
+        if (frame := _around(self.blocks, most)) and framed:  # The next part needs more than the closing marker.
+            most = min(most, frame.end - len(frame.closing) - 1)
+        cut = self._best_cut(at, most) if most > at else at
         for frames in (self.spans, self.blocks) if framed else ():
             if frame := _around(frames, cut):
                 if cut <= frame.start + len(frame.opening) < frame.end:
@@ -153,7 +155,7 @@ class _Packer:
         return heading.start() if heading and not _around(self.blocks, heading.start()) else cut
 
     def _best_cut(self, at: int, most: int) -> int:
-        frame = _around(self.blocks, most + 1)
+        frame = _around(self.blocks, most) or _around(self.blocks, most + 1)
         if frame and frame.start > at and (frame.end - frame.start <= self.limit or frame.start == most):
             return frame.start
         # A row or a line of code is kept whole, however empty that leaves the part.

@@ -44,10 +44,15 @@ def fence(text: str, language: str = "") -> str:
 
 def link(label: str, url: str) -> str:
     """A link from a plain-text label, or without one the address itself."""
-    target = _UNSAFE_IN_TARGET.sub(lambda unsafe: "&amp;" if unsafe[0] == "&" else quote(unsafe[0]), url)
+    target = link_target(url)
     if label := _one_line(label):
         return f"[{label}]({target})"
     return f"<{target}>" if "://" in target else target
+
+
+def link_target(url: str) -> str:
+    """An address that nothing in it can end early."""
+    return _UNSAFE_IN_TARGET.sub(lambda unsafe: "&amp;" if unsafe[0] == "&" else quote(unsafe[0]), url)
 
 
 def table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> str:

@@ -1,8 +1,19 @@
 import random
+import re
 
 import pytest
 
-from bot.markdown import addresses, canonical, defuse_images, drop_links, links, map_prose, simplify, split
+from bot.markdown import (
+    addresses,
+    canonical,
+    defuse_images,
+    drop_links,
+    links,
+    map_prose,
+    replace_links,
+    simplify,
+    split,
+)
 from tests.markdown.samples import jumbles, tokens
 
 URL = "https://b.org/page"
@@ -75,6 +86,12 @@ def test_an_address_used_as_a_label_is_checked_too():
     assert links(text) == ["https://a.org", URL]
     assert drop_links(text, [URL]) == "<https://a.org>"
     assert drop_links(text, ["https://a.org"]) == URL
+
+
+def test_an_address_is_replaced_however_it_was_escaped():
+    text = rf"[a]({URL}?utm\_x=1) {URL}?utm_x=1. <{URL}?utm_x=1|b> `{URL}?utm_x=1`"
+    (found,) = links(text)
+    assert replace_links(text, {found: URL}) == f"[a]({URL}) {URL}. <{URL}|b> `{found}`"
 
 
 def test_a_label_that_names_its_own_site_is_no_second_address():
@@ -161,6 +178,15 @@ def test_all_that_commonmark_shows_as_prose_is_changed():
 )
 def test_code_and_addresses_are_respelled_for_discord(text, simple):
     assert simplify(text) == (simple or text)
+
+
+def test_discord_finds_no_address_in_what_was_passed_as_code():
+    # Discord reads from left to right with no notion of blocks: an escape, a fence, a code span or an address.
+    discord = re.compile(r"\\[^\w\s]|```.+?```|(`+).*?[^`]\1(?!`)|(https?://[^\s<]+)", re.S)
+    scraps = [f" {URL} ", "`", "``", "```", "\n```\n", "\n````\n", "\n~~~\n", "\n", "\n\n", "\n> ", "\n- ", "\\", "a"]
+    for text in jumbles(500, scraps, longest=12):
+        shown = simplify(drop_links(text, links(text)))
+        assert not any(match[2] for match in discord.finditer(shown)), text
 
 
 def test_cutting_exposes_no_address_that_was_code():

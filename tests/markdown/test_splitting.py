@@ -57,6 +57,14 @@ def test_a_grapheme_is_never_cut(grapheme):
     assert all(not part.replace(grapheme, "") for part in parts)
 
 
+@pytest.mark.parametrize(("opening", "closing"), [("| a | b |\n|---|---|\n", ""), ("```python\n", "\n```")])
+def test_a_row_or_line_of_code_that_fits_is_never_cut(opening, closing):
+    rows = ["| one two | three four |"] * 3
+    for limit in range(45, 100):
+        parts = split(opening + "\n".join(rows) + closing + "\n\nEnd.", limit)
+        assert [line for part in parts for line in part.splitlines() if "one" in line or "four" in line] == rows
+
+
 def test_code_that_was_left_open_is_closed():
     assert split("Here:\n```py\nx = 1", 100) == ["Here:\n```py\nx = 1\n```"]
 
