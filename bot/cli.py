@@ -1,20 +1,23 @@
 """The `threadcrew` command. Each subcommand imports what it needs, so that `--help` is instant."""
 
+import os
 import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import App, Parameter
 
-from agents.errors import CrewError
-
 if TYPE_CHECKING:
     from bot.settings import Settings
+
+INTERRUPTED = 130  # As shells report Ctrl-C.
 
 app = App(
     name="threadcrew",
     help="A team of agents that researches, computes and charts in Slack and Discord threads.",
     default_parameter=Parameter(negative=()),
+    suppress_keyboard_interrupt=False,
 )
 
 
@@ -24,7 +27,9 @@ async def run() -> int:
     settings = await _settings(serving=True)
     if not settings.has_chat:
         print("No Slack or Discord token is set, so this is a terminal chat.", file=sys.stderr)
-        return await chat()
+        from bot.terminal import conversation
+
+        return await conversation.chat(settings, None, None)
     from bot.app import serve_until_signalled
 
     await serve_until_signalled(settings)
@@ -79,12 +84,83 @@ async def chat(*, team: str | None = None, thread: str | None = None) -> int:
     return await conversation.chat(settings, team, thread)
 
 
-async def _settings(*, serving: bool = False) -> "Settings":
-    from bot.ops import logs
+@app.command
+async def setup() -> int:
+    """Choose a model, search, Slack and Discord, check each, and write them to .env."""
+    from bot.ops import env_file
+    from bot.ops.setup import Interview
+
+    await Interview(env_file.load()).everything()
+    return 0
+
+
+@app.command
+async def doctor() -> int:
+    """Check the settings, teams, database, sandbox, model, search, MCP servers, Slack and Discord."""
+    from bot.ops.doctor import examine
+
+    return 0 if await examine() else 1
+
+
+@app.command(name="eval")
+async def evaluate(cases: Path, /, *, team: list[str] | None = None, json: bool = False) -> int:
+    """Score teams on questions whose answers are known.
+
+    Parameters
+    ----------
+    cases
+        A JSON Lines file, with a question and its expected answer on each line.
+    team
+        A team to score. May be repeated.
+    json
+        Print the scores as JSON.
+    """
+    settings = await _settings()
+    from bot.exam import run_exam
+
+    return await run_exam(settings, cases, team or (), json)
+
+
+@app.command
+async def backup(folder: Path, /) -> int:
+    """Copy a SQLite installation, also while the bot runs.
+
+    Parameters
+    ----------
+    folder
+        A new or empty folder for the copy.
+    """
+    settings = await _settings(model=False)
+    from bot.storage.backup import back_up
+
+    print(await back_up(settings, folder))
+    return 0
+
+
+@app.command
+async def move_to_postgres() -> int:
+    """Copy a SQLite installation to the database at THREADCREW_DATABASE_URL."""
+    settings = await _settings(model=False)
+    from bot.storage import move
+
+    print(await move.move_to_postgres(settings))
+    return 0
+
+
+async def _settings(*, model: bool = True, serving: bool = False) -> "Settings":
+    """When a model is needed and none is set, a person at a terminal is asked for one."""
+    from bot.ops import env_file, logs
     from bot.settings import load_settings
 
+    outside = env_file.load()
     settings = load_settings()
-    settings.require_model()
+    if model and not settings.has_model and sys.stdin.isatty() and sys.stderr.isatty():
+        from bot.ops.setup import Interview
+
+        with redirect_stdout(sys.stderr):
+            settings = await Interview(outside).first_run()
+    if model:
+        settings.require_model()
     logs.configure(settings, quiet=not (serving and settings.has_chat))
     return settings
 
@@ -92,5 +168,13 @@ async def _settings(*, serving: bool = False) -> "Settings":
 def main() -> None:
     try:
         app()
-    except CrewError as error:
-        sys.exit(str(error))
+    except KeyboardInterrupt:
+        print("\nInterrupted.", file=sys.stderr)
+        sys.exit(INTERRUPTED)
+    except BrokenPipeError:  # The reader, such as `head`, has seen enough. Python would flush once more, and complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
+    except Exception as error:
+        from bot.ops.trouble import describe
+
+        sys.exit(describe(error))

@@ -1,7 +1,13 @@
-"""The operator's settings, from the environment and `.env`. The settings reference is generated from this."""
+"""The operator's settings, from the environment, which `.env` fills. The settings reference is generated from this."""
 
+import codecs
+import os
+import re
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
 
 from platformdirs import user_data_path
@@ -10,21 +16,50 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from agents.errors import CrewError
 
-ENV_FILE = Path(".env")
+QUOTES = "\"'“”‘’`"
 
 
 class SettingsError(CrewError):
     """A setting is missing or wrong."""
 
 
+def tidy(value: str) -> str:
+    """Without the spaces and quotes that pasting and `docker --env-file` leave around a value."""
+    value = value.strip()
+    return value[1:-1].strip() if value and value[0] in QUOTES and value[-1] in QUOTES else value
+
+
 def _address(value: str) -> str:
-    if not value.lower().startswith(("http://", "https://", "ws://", "wss://")):
-        raise ValueError("must be a full address, such as https://host/path")
-    return value.rstrip("/")
+    with suppress(ValueError):
+        parts = urlsplit(value)
+        if parts.scheme in ("http", "https", "ws", "wss") and parts.hostname and parts.port != 0 and " " not in value:
+            return value.rstrip("/")
+    raise ValueError("must be a full address, such as https://host/path or http://localhost:8000/path")
+
+
+def _api_root(address: str) -> str:
+    """Providers' examples show the address of one call."""
+    return re.sub(r"/(chat/completions|responses)$", "", address)
+
+
+def _database(url: SecretStr) -> SecretStr:
+    """The driver would take the rest of such a password for the host, and name it in an error."""
+    if re.match(r"\w+://[^:/@]*:[^@]*@[^?]*@", url.get_secret_value()):
+        raise ValueError("write each @ in the password as %40")
+    return url
 
 
 def _names(value: Any) -> Any:
-    return value.replace(",", " ").split() if isinstance(value, str) else value
+    return re.findall(rf"[^\s,;\[\]{QUOTES}]+", value) if isinstance(value, str) else value
+
+
+def _encodings(names: tuple[str, ...]) -> tuple[str, ...]:
+    try:
+        for name in names:
+            codecs.lookup(name)
+    except LookupError as error:
+        raise ValueError(f"{error}. Use Python's names, such as utf_8 or cp1252") from None
+    return names
 
 
 def _lower(value: Any) -> Any:
@@ -33,7 +68,7 @@ def _lower(value: Any) -> Any:
 
 Address = Annotated[str, AfterValidator(_address)]
 Names = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_names)]
-Location = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+Location = Annotated[Path, AfterValidator(lambda path: Path(os.path.expandvars(path)).expanduser().absolute())]
 
 
 def _setting(default: Any, description: str, **limits: Any) -> Any:
@@ -43,12 +78,12 @@ def _setting(default: Any, description: str, **limits: Any) -> Any:
 class Settings(BaseSettings):
     """Each field is the variable of the same name in capitals."""
 
-    model_config = SettingsConfigDict(
-        env_file=ENV_FILE, env_file_encoding="utf-8-sig", env_ignore_empty=True, extra="ignore", frozen=True
-    )
+    model_config = SettingsConfigDict(env_ignore_empty=True, extra="ignore", frozen=True, allow_inf_nan=False)
 
     openai_api_key: SecretStr | None = _setting(None, "The model service's key. A local server needs none.")
-    openai_base_url: Address | None = _setting(None, "A compatible endpoint, spoken to with Chat Completions.")
+    openai_base_url: Annotated[Address, AfterValidator(_api_root)] | None = _setting(
+        None, "A compatible endpoint, spoken to with Chat Completions."
+    )
     threadcrew_model: str | None = _setting(None, "The default model. Required with `OPENAI_BASE_URL`.")
     threadcrew_models: Names = _setting((), "Further models that admins and team files may choose.")
     threadcrew_fallback_model: str | None = _setting(None, "Used when the chosen model keeps failing.")
@@ -85,14 +120,16 @@ class Settings(BaseSettings):
     )
 
     threadcrew_max_file_mb: float = _setting(50, "The largest file that is read.", gt=0)
-    threadcrew_encodings: Names = _setting(
+    threadcrew_encodings: Annotated[Names, AfterValidator(_encodings)] = _setting(
         ("utf_8", "utf_16", "cp1252", "cp949", "gb18030", "cp874"), "The encodings that text files may be in."
     )
     threadcrew_code_seconds: float = _setting(60, "How long one run of code may take.", gt=0)
     threadcrew_code_memory_mb: int = _setting(2048, "How much memory one run of code may add.", gt=0)
 
     threadcrew_data_dir: Location = _setting(user_data_path("threadcrew"), "Holds the SQLite databases and caches.")
-    threadcrew_database_url: SecretStr | None = _setting(None, "`postgresql://…`, for several replicas.")
+    threadcrew_database_url: Annotated[SecretStr, AfterValidator(_database)] | None = _setting(
+        None, "`postgresql://…`, for several replicas."
+    )
     threadcrew_takeover_seconds: float = _setting(15, "How long a replica may be silent and keep its turns.", ge=2)
     threadcrew_retention_days: float | None = _setting(None, "Forget threads that have been idle this long.", gt=0)
     threadcrew_catch_up_hours: float = _setting(12, "How old a missed mention may be and still be answered.", ge=0)
@@ -107,9 +144,8 @@ class Settings(BaseSettings):
     @model_validator(mode="before")
     @classmethod
     def _as_people_type_them(cls, values: dict[str, Any]) -> dict[str, Any]:
-        """Drop the spaces and quotes that pasting and `docker --env-file` leave around a value."""
-        tidy = {name: v.strip().strip("\"'“”‘’").strip() if isinstance(v, str) else v for name, v in values.items()}
-        return {name: value for name, value in tidy.items() if value != ""}
+        values = {name: tidy(value) if isinstance(value, str) else value for name, value in values.items()}
+        return {name: value for name, value in values.items() if value != ""}
 
     @property
     def has_slack(self) -> bool:
@@ -149,10 +185,17 @@ def load_settings(**overrides: Any) -> Settings:
     try:
         return Settings(**overrides)
     except ValidationError as error:
-        problems = (f"{str(e['loc'][0]).upper()}: {e['msg'].removeprefix('Value error, ')}" for e in error.errors())
-        raise SettingsError("\n".join(problems)) from None
-    except UnicodeDecodeError:
-        raise SettingsError(f"{ENV_FILE} is not UTF-8. Save it again as UTF-8.") from None
+        raise SettingsError("\n".join(map(_in_words, error.errors()))) from None
+
+
+def _in_words(problem: Mapping[str, Any]) -> str:
+    said = {
+        "bool_parsing": "must be true or false",
+        "int_parsing": "must be a whole number, in digits alone",
+        "float_parsing": "must be a number in digits alone, such as 30 or 0.5",
+        "zoneinfo_str": "must be a time zone's name, such as Europe/London or UTC",
+    }.get(problem["type"], problem["msg"].removeprefix("Value error, ").replace("Input should", "must"))
+    return f"{str(problem['loc'][0]).upper()}: {said}."
 
 
 def reveal(secret: SecretStr | None) -> str | None:
