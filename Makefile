@@ -17,7 +17,7 @@ run setup doctor: $(VENV)/.bot
 	@$(BIN)/threadcrew $@
 
 demo: $(VENV)/.bot
-	@$(BIN)/python -m tests.demo
+	@$(BIN)/python -m tests.demo $(ARGS)
 
 test: $(VENV)/.with-test
 	$(BIN)/python -m pytest -q -rfEs --numprocesses=auto --maxprocesses=4 --dist=worksteal $(ARGS)

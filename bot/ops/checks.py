@@ -9,7 +9,7 @@ import tempfile
 from difflib import get_close_matches
 
 import sqlalchemy as sa
-from langchain_core.messages import HumanMessage
+from langchain_core.messages import HumanMessage, SystemMessage
 
 from agents.catalog import Catalog
 from agents.errors import CrewError, ModelError, TeamError
@@ -20,7 +20,10 @@ from bot.settings import Settings, SettingsError, reveal
 from bot.storage.checkpoints import sqlite_saver
 from bot.storage.database import Database, StorageError
 
-TOOL_REQUEST = "What's the square root of 42? Work it out by calling run_python."
+TOOL_REQUEST = (
+    SystemMessage("You are the coder. Never work a figure out yourself: call run_python."),
+    HumanMessage("<question>\nWhat's the square root of 42?\n</question>"),
+)
 TOOL = {
     "type": "function",
     "function": {
@@ -120,7 +123,7 @@ async def model(settings: Settings, name: str | None = None) -> str:
     models = app.make_models(settings.model_copy(update={"threadcrew_fallback_model": None}))
     try:
         for _ in range(TOOL_TRIES):
-            completion = await models.complete(name, [HumanMessage(TOOL_REQUEST)], [TOOL], max_chars=2_000)
+            completion = await models.complete(name, TOOL_REQUEST, [TOOL], max_chars=2_000)
             if completion.message.tool_calls:
                 return f"{name} made a tool call"
     finally:

@@ -31,7 +31,7 @@ wins. `threadcrew setup` writes the usual ones, and `threadcrew doctor` checks t
 
 | In `.env` | Read as |
 |---|---|
-| `NAME=value`, `export NAME = "value"` | `value`. Spaces and quotes around it are dropped, as is an address's last `/` |
+| `NAME=value`, `export NAME = "value"` | `value`. Outer spaces and quotes are dropped, and an address's last `/` |
 | `NAME=` | Not set |
 | `NAME=a#b$c` | `a#b$c`. A `#` begins a comment only after a space |
 | `NAME=${OTHER}/x` | With the value of `OTHER` put in, if that is set. Otherwise as written |
