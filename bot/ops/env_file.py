@@ -32,7 +32,9 @@ def load() -> dict[str, str]:
     What was already set there wins, and is returned.
     """
     outside = {name: value for name, value in os.environ.items() if value.strip()}
-    os.environ.update({name: value for name, value in read().items() if value and name not in outside})
+    for name, value in read().items():
+        if value and name not in outside:
+            os.environb[name.encode()] = value.encode(errors="surrogateescape")  # UTF-8, whatever the locale.
     return outside
 
 

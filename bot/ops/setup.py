@@ -1,5 +1,6 @@
 """`threadcrew setup`, and its short form for a first run. Each step is checked, then saved, before the next."""
 
+import asyncio
 import re
 import sys
 from collections.abc import Awaitable, Callable, Mapping
@@ -61,6 +62,7 @@ class Interview:
         return self._settings()
 
     async def _model(self, *, required: bool) -> None:
+        await asyncio.sleep(0)  # A Ctrl-C during the imports takes effect here, rather than after the first answer.
         settings = self._settings()
         enter = f"keeps {app.model_names(settings)[0]}" if settings.has_model else "skips"
         while True:
