@@ -160,9 +160,11 @@ def _parse(name: str, text: str) -> Table:
     if len(text) > MAX_SOURCE_CHARS:
         raise TeamError(f"{name}.toml is over {MAX_SOURCE_CHARS:,} characters. Shorten its prompts.")
     try:
-        return tomllib.loads(text.removeprefix("\ufeff"))
+        return tomllib.loads(text.removeprefix("\ufeff").replace("\xa0", " "))  # As pasted from a page or a chat.
     except (ValueError, RecursionError) as error:
         fix = 'Text goes in straight quotes, like "this".' if "“" in text else "Correct that line."
+        if text.lstrip().startswith("```"):
+            fix = "Remove the ``` lines around it."
         raise TeamError(f"{name}.toml is not valid TOML: {error}. {fix}") from None
 
 

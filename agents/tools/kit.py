@@ -18,6 +18,9 @@ BUILT_IN = {tool.name: tool for tool in (WEB_SEARCH, READ_PAGE, READ_FILE, RUN_P
 @dataclass(frozen=True)
 class Kit:
     tools: list[Tool]
+    # Granted, but of no use in this thread so far. They are not worth their tokens, yet must work if called: whether
+    # they are of use can change between a turn and its replay.
+    spare: list[Tool]
     problems: list[str]  # Which tools do not work now, and how to fix them.
 
 
@@ -58,4 +61,4 @@ async def equip(step: Step) -> Kit:
     if step.task and names and not remote and all(name in off for name in names):
         step.run.ledger.notices[step.place] = " ".join(reasons)
     tools = [*(BUILT_IN[name] for name in names), *remote, *([REPORT_MISSING] if step.escalates else [])]
-    return Kit(tools, [*reasons, *problems])
+    return Kit(tools, [READ_FILE] if READ_FILE.name in step.agent.tools and not readable else [], [*reasons, *problems])

@@ -16,7 +16,7 @@ FENCE = re.compile(r"^ {0,3}(```|~~~).*?(^ {0,3}\1\w*[ \t]*$|\Z)", re.DOTALL | r
 DATA_LINE = re.compile(r"\s*(\||[-*+•] |\d+[.)] )")
 LINK = re.compile(r"\[[^\[\]]*\]\([^()\s]*\)|https?://\S+")
 DRAWING = re.compile(r"[\u2500-\u259f■]|([#*=])\1{3}")
-FIGURE = re.compile(r"\d+\.\d+|\d{5,}")  # Years and small counts turn up everywhere, so they prove nothing.
+FIGURE = re.compile(r"(?<!\d)(?:\d+\.\d+|\d{5,})")  # Years and small counts turn up everywhere, so they prove nothing.
 MAX_REMEMBERED = 12  # Caveats or sources of one exchange.
 MAX_CAVEAT_CHARS = 1_000
 

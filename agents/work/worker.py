@@ -29,7 +29,7 @@ MAX_SAME_CALLS = 3  # A call may be repeated to poll or to confirm. Beyond this 
 MAX_UNCITED_SOURCES = 5
 MAX_SALVAGED_CHARS = 6_000
 EMPTY = "Your reply was empty. Reply with text, or call a tool."
-WRITTEN_CALL = re.compile(r"(?:<tool_call>|```(?:json)?)?\s*\[?\s*(\{.*\})\s*\]?\s*(?:</tool_call>|```)?", re.DOTALL)
+WRITTEN_CALL = re.compile(r"(?:<tool_call>|```(?:json)?)?[\s\[]*+(\{.*\})[\s\]]*+(?:</tool_call>|```)?", re.DOTALL)
 
 
 async def work(step: Step, protocol: str = "", extra: Sequence[Tool] = ()) -> Result:
@@ -75,6 +75,7 @@ class _Worker:
         if step.queries and "web_search" in self._tools:
             self._found = await search(step, (*step.place, 0), step.queries)
         schemas = [tool.schema for tool in self._tools.values()]
+        self._tools |= {tool.name: tool for tool in kit.spare}
         for turn in itertools.count(1):
             place, repairing, self._mistake = (*step.place, turn), bool(self._mistake), ""
             reply, overran = await run.ask(

@@ -48,5 +48,5 @@ class Prompt:
 
     def switched_off(self, what):
         """The line of the prompt which says that "search", or else "code", is off."""
-        notes = self.system.partition("Not available now.")[2].split("\n\nToday")[0].split("\n- ")[1:]
+        notes = self.system.partition("Not available now.")[2].split("\n\n")[0].split("\n- ")[1:]
         return next((note for note in notes if note.startswith("Web search") == (what == "search")), None)
