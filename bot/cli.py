@@ -3,6 +3,7 @@
 import os
 import sys
 from contextlib import redirect_stdout
+from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -18,6 +19,7 @@ app = App(
     help="A team of agents that researches, computes and charts in Slack and Discord threads.",
     default_parameter=Parameter(negative=()),
     suppress_keyboard_interrupt=False,
+    version=lambda: version("threadcrew"),
 )
 
 
