@@ -20,26 +20,26 @@ __all__ = ["inspect", "preload", "read_text", "table_loader"]
 def preload() -> None:
     """Read a small table once, so that no fork pays for what the libraries load on first use.
 
-    Importing this package imports all of its modules. Only the libraries for rarer formats are left for later.
+    Importing this package imports every module that a fork needs.
+    Only the libraries for rarer formats are left for later.
     """
     content = read("día,n\n1/2/2026,$1.5\nTotal,$1.5\n".encode("cp1252"), "sample.csv", ["utf_8", "cp1252"])
     sheets = sheets_of(content)
     report(content, sheets)
-    pack(b"", sheets, None)
+    pack(sheets, None)
     sheets[0].table().data.to_pandas(use_threads=False)
 
 
 def inspect(path: Path, name: str, encodings: Sequence[str]) -> tuple[Report, bytes]:
     """What the file holds, and its cache: for an image, a PNG or JPEG fit for a model. Raises `FileError`."""
-    source = path.read_bytes()
-    content = read(source, name, encodings)
+    content = read(path.read_bytes(), name, encodings)
     sheets = sheets_of(content)
-    return report(content, sheets), content.image or pack(source, sheets, content.text)
+    return report(content, sheets), content.image or pack(sheets, content.text)
 
 
 def read_text(path: Path, name: str, parsed: Path | None, encodings: Sequence[str]) -> str:
     """A document's whole text, or a table's sheets as CSV. Raises `FileError`."""
-    if not (cache := unpack(parsed, path)):
+    if not (cache := unpack(parsed)):
         content = read(path.read_bytes(), name, encodings)
         if content.image:
             raise FileError("The file is an image, and has no text to read.")

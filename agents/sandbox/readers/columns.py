@@ -14,6 +14,7 @@ from agents.sandbox.readers.grid import STORED_NUMBER, as_written
 from agents.sandbox.readers.spellings import (
     CURRENCY,
     DATE_SHAPE,
+    LETTER,
     NUMBER_SHAPE,
     Mask,
     Readings,
@@ -24,12 +25,14 @@ from agents.sandbox.readers.spellings import (
 from agents.sandbox.readers.wording import listed, quoted, rows_named
 
 # These mean "no value" among numbers and dates. Among words they are words: NA is also Namibia.
-MISSING = r"|\x00nan|nan|nat|n[/.]?a\.?|#n/a|null|none|nil|\\N|\?|\.{1,3}|…|\p{Sc}? *[-–—]+ *\p{Sc}?|0000-00-00[ 0:]*"
-_SPREADSHEET_ERROR = r"#[\pL/0]+[!?]|#{3,}"
+MISSING = r"|\x00nan|nan|nat|n[/.]?a\.?|#n/a|null|none|nil|\\N|\?|\.{1,3}|…|[$€£¥]? *[-–—]+ *[$€£¥]?|0000-00-00[ 0:]*"
+_SPREADSHEET_ERROR = r"#[^ ]+[!?]|##+"
 # Leading zeros, telephone numbers, and more digits than a float holds: as numbers they would lose something.
 _IDENTIFIER = r"0\d+|\+\d{8,}|\+\d+(?: \d+){2,}|[\x00]?-?[1-9]\d{14,}[1-9]0*"
-_CODE = r"[\pL\d][^ ]*\d[^ ]*|\d[^ ]+"  # Like C5363 or 12a. Among digits, it shows that they are codes too.
-_DATE_NAME = re.compile(r"(?!.*to.date)(.*[\W_])?(date|datum|fecha)([\W_].*)?|.*(日期|日付|날짜|일자)", re.IGNORECASE)
+_CODE = rf"(?:{LETTER}|\d)[^ ]*\d[^ ]*|\d[^ ]+"  # Like C5363 or 12a. Among digits, it shows that they are codes too.
+_DATE_NAME = re.compile(
+    r"(?!.*to.date)(.*[\W_])?(date|datum|fecha)([\W_].*)?|day|.*(日期|日付|날짜|일자)", re.IGNORECASE
+)
 SERIAL_DAYS = (25_569, 62_000)  # A spreadsheet's numbers for 1970 and 2069.
 EXACT_INTEGERS = 2**53  # A float holds every whole number below this.
 
@@ -71,7 +74,10 @@ class Column:
 
     @cached_property
     def dates(self) -> Readings | None:
-        return read_dates(self.texts) if self._often(DATE_SHAPE) else None
+        # Amounts like 1,234.50 have the shape too.
+        if (self.numbers and not self.count(self._unread(self.numbers))) or not self._often(DATE_SHAPE):
+            return None
+        return read_dates(self.texts)
 
     def _often(self, shape: str) -> bool:
         return 4 * self.count(matches(self.texts, shape)) >= max(1, self.count(~self.missing))

@@ -4,7 +4,6 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
 
 from agents.sandbox.readers.grid import Grid, stack
 from agents.sandbox.readers.wording import rows_named
@@ -56,22 +55,18 @@ def _agreement(lines: list[str], separator: str) -> float:
     rows = [row for row in _records(lines, separator, []) if "".join(row).strip()]
     split = [row for row in rows if len(row) > 1]
     if not split:
-        return 0
+        return 0 if rows else 1  # A line of bare separators is no value of a one-column table.
     width, agreeing = Counter(map(len, split)).most_common(1)[0]
     if len(rows[0]) == 1:  # Either a title or the name of the only column.
         numbers = separator == "," and all(_COMMA_NUMBER.fullmatch(",".join(row)) for row in split)
-        below = list(islice(rows, rows.index(split[0]), None))
+        below = rows[rows.index(split[0]) :]
         phrases = width == 2 and not any(re.match(r"\W*\d", text) for row in split for text in row)
         spaced = any(f"{separator} " in line for line in lines)
         if numbers or len(split) < max(2, 0.6 * len(below)) or (phrases and spaced):
             return 0
-        return agreeing
-    # A first line that agrees settles `a;b` over `x;1,5`, and more cells settle `a,b;c,d` the other way.
-    return agreeing + (len(split[0]) == width) / 2 + width / 10_000 * (separator == ",") * _has_names(split[0])
-
-
-def _has_names(row: list[str]) -> bool:
-    return not any(re.match(r"\d|$", text) for text in row) and len(row) > 2
+    # Of two separators that split as many lines, the true one leaves no line out: `a;b` above `x;1,5`.
+    widths = "".join("=" if len(row) == width else " " for row in rows)
+    return agreeing + (" " not in widths.strip()) / 2
 
 
 def _records(lines: list[str], separator: str, unclosed: list[int]) -> Iterator[list[str]]:

@@ -41,7 +41,8 @@ def read_word(data: bytes) -> tuple[str, list[Grid]]:
     """The text, with each table in its place, and the tables again for `load_table`."""
     import docx
 
-    parts, grids = [], []
+    parts: list[str] = []
+    grids: list[Grid] = []
     for block in _children(docx.Document(io.BytesIO(data)).element.body, "p", "tbl"):
         if _tag(block) == "p":
             parts.append(_text(block))

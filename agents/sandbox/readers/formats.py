@@ -2,6 +2,7 @@
 
 import io
 import json
+import math
 import re
 import zipfile
 from collections.abc import Iterator, Sequence
@@ -69,7 +70,9 @@ def read(data: bytes, name: str, encodings: Sequence[str], *, as_table: bool = F
 
 def decode(data: bytes, encodings: Sequence[str]) -> tuple[str, str]:
     """The text, with plain line ends, and the name of its encoding."""
-    match = charset_normalizer.from_bytes(data, cp_isolation=list(encodings)).best()
+    # Tables are full of symbols, so no encoding is ruled out for looking messy, and UTF-8 never fits by accident.
+    fitting = charset_normalizer.from_bytes(data, cp_isolation=list(encodings), threshold=math.inf)
+    match = min(fitting, key=lambda match: match.encoding != "utf_8", default=None)
     if match is None or len(re.findall("[\x01-\x08\x0e-\x19]", str(match)[:2_000])) > 4:
         raise FileError(
             f"This is not a supported type of file, or is text in an encoding other than {listed(encodings, 10)}. "
@@ -140,7 +143,7 @@ def _zipped(data: bytes) -> Content:
     if any(name.startswith("xl/") for name in names):
         return Content("Excel", read_workbook(data))
     if "mimetype" in names and b"spreadsheet" in zipfile.ZipFile(io.BytesIO(data)).read("mimetype"):
-        return Content("OpenDocument", read_workbook(data))
+        return Content("OpenDocument", read_workbook(data, has_merges=False))
     raise FileError(f"ZIP archives, slides and OpenDocument text are not supported. {SUPPORTED}")
 
 

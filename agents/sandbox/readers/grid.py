@@ -48,8 +48,8 @@ def check_size(rows: int, columns: int) -> None:
 
 
 def tidy(text: str) -> str:
-    """Without padding NULs, and with accents composed, so that equal words compare equal."""
-    return unicodedata.normalize("NFC", text.replace("\0", ""))
+    """Without padding NULs, with plain spaces and with accents composed, so that equal words compare equal."""
+    return unicodedata.normalize("NFC", text.replace("\0", "").replace("\xa0", " "))
 
 
 def cell(value: Any) -> str:

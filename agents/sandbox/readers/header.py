@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
 from typing import Any
@@ -32,6 +33,8 @@ def find_header(cells: pa.Table, filled: NDArray[Any]) -> Header:
     top = _Top(cells, filled[:SAMPLE_ROWS])
     start = top.first_full_row()
     row = top.after_details(start)
+    if top.is_overruled(row):
+        row += 1
     if top.is_data(row):
         return Header([""] * cells.num_columns, top.places[row], top.places[row], doubtful=True)
     names, first, last, units = top.texts[row], row, row, []
@@ -41,7 +44,7 @@ def find_header(cells: pa.Table, filled: NDArray[Any]) -> Header:
         names, first = _join(top.texts[row - 1], names), row - 1
     if top.is_units(last + 1):
         units, last = top.texts[last + 1], last + 1
-    doubtful = row != start or bool((top.kinds[:first, top.typed] > WORD).any() and top.typed.sum() > 1)
+    doubtful = row != start or bool(((top.kinds[:first, top.typed] > WORD).sum(axis=1) > 1).any())
     return Header(names, top.places[first], top.places[last] + 1, units, doubtful and not top.are_details(first))
 
 
@@ -95,33 +98,38 @@ class _Top:
         return 0
 
     def _only_columns_name(self) -> int:
-        """A title is as wide as a one-column table, so only an empty line or the values below can set it apart."""
+        """A title is as wide as a one-column table, so only its wording or an empty line can set it apart."""
         values = np.flatnonzero((self.kinds > WORD).any(axis=1))
+        end = int(values[0]) if self.typed.any() else min(len(self.places) - 1, SAMPLE_ROWS // 4)
+        row = 0
+        while row + 1 < end and re.match(r"#.*:" if not self.typed.any() else r".*:", "".join(self.texts[row])):
+            row += 1
+        gaps = [row for row in range(1, end) if self._follows_gap(row)]
         if self.typed.any():
-            gaps = [row for row in range(1, values[0]) if self.places[row] > self.places[row - 1] + 1]
-            return gaps[-1] if gaps else 0
-        gap = len(self.places) > 2 and self.places[1] > self.places[0] + 1 and self.places[2] == self.places[1] + 1
-        return int(gap)
+            return max([row, *gaps])
+        return max(row, int(gaps == [1]))
+
+    def _follows_gap(self, row: int) -> bool:
+        return self.places[row] > self.places[row - 1] + 1
 
     def after_details(self, start: int) -> int:
-        """Skip lines like "Exported by, finance", which are as wide as a narrow table."""
-        for row in range(start + 1, min(len(self.places) - 1, SAMPLE_ROWS // 4)):
-            gap = self.places[row] > self.places[row - 1] + 1
+        """Skip lines like "Exported by, finance", which can be as wide as the table."""
+        for row in range(start + 1, min(len(self.places) - 1, SAMPLE_ROWS // 4) if self.used.sum() > 1 else 0):
             if not (self.filled[row, self.used].all() and self._is_words(row)) or self.texts[row] == self.texts[start]:
                 continue
             narrower = self.filled[start:row].sum(axis=1).max() < self.filled[row].sum()
             tabular = row > start + 1 and self._is_words(start) and all(map(self.is_data, range(start + 1, row)))
-            if self.are_details(row) or (gap and (narrower or (self.typed.any() and not tabular))):
+            apart = self._follows_gap(row) and (narrower or (self.typed.any() and not tabular))
+            if apart or (self.filled[start].sum() > 1 and self.are_details(row) and not self.is_detail(row)):
                 return row
         return start
 
+    def is_detail(self, row: int) -> bool:
+        first, *others = filter(None, self.texts[row])
+        return not others or first.endswith(":") or bool(re.match("#.*:", first))
+
     def are_details(self, end: int) -> bool:
-        firsts = [
-            next(filter(None, row))
-            for row, filled in zip(self.texts[:end], self.filled, strict=False)
-            if filled.sum() > 1
-        ]
-        return all(text.endswith(":") or text.startswith("#") for text in firsts)
+        return all(map(self.is_detail, range(end)))
 
     def _is_words(self, row: int) -> bool:
         kinds = self.kinds[row]
@@ -149,17 +157,28 @@ class _Top:
         )
         return spans and bool(self.filled[row + 1, self.typed].all()) and not self._has_values(row + 1)
 
+    def is_overruled(self, row: int) -> bool:
+        """Whether the next row is a full row of names too, and so the one that is meant."""
+        if row + 2 >= len(self.places) or self.typed.sum() < 2 or self.continues(row) or self.is_units(row + 1):
+            return False
+        names = [text for text, kind in zip(self.texts[row + 1], self.kinds[row + 1], strict=True) if kind == WORD]
+        return self._is_words(row) and len(set(names)) == self.filled[row + 1].sum() >= self.used.sum()
+
     def _has_values(self, row: int) -> bool:
         return any(
             kind > WORD and not _is_year(text) for kind, text in zip(self.kinds[row], self.texts[row], strict=True)
         )
 
     def is_units(self, row: int) -> bool:
-        if row + 1 >= len(self.places) or not self.typed.any() or not self._is_words(row):
+        """Whether the row holds units, or dashes as a rule under the names."""
+        if row + 1 >= len(self.places):
             return False
+        if not "".join(self.texts[row]).strip("-="):
+            return True
         units = [self.texts[row][place] for place in np.flatnonzero(self.typed & (self.kinds[row] == WORD))]
         known = [bool(UNIT.fullmatch(u) or CURRENCY.fullmatch(u) or re.fullmatch(r"[(\[].*[)\]]", u)) for u in units]
-        return 2 * sum(known) >= len(known)
+        unlabelled = not self.filled[row, ~self.typed].any() and not self.filled[row].all()
+        return self._is_words(row) and 2 * sum(known) > len(known) - unlabelled >= 0
 
 
 def _is_year(text: str) -> bool:
@@ -177,6 +196,6 @@ def _join(upper: list[str], lower: list[str]) -> list[str]:
     named = [name for name in lower if name]
     if len(set(named)) == len(named):
         return [name or above for above, name in zip(upper, lower, strict=True)]
-    groups = accumulate(upper, lambda last, name: name or last)
+    groups: Iterator[str] = accumulate(upper, lambda last, name: name or last)
     pairs = zip(groups, upper, lower, strict=True)
     return [f"{group} {name}".strip() if name and name != group else above for group, above, name in pairs]

@@ -46,7 +46,7 @@ def table_loader(
             raise ValueError("dayfirst and totals must be True or False.")
         choices = Choices(dayfirst, decimal, totals, header_row, [text] if isinstance(text, str) else text)
         path = Path(filename)
-        sheets = _sheets(path, parsed.get(str(path)), encodings)
+        sheets = _sheets(path, parsed.get(os.path.relpath(path)), encodings)
 
         def frame(one: Sheet) -> pd.DataFrame:
             table = one.read(choices)
@@ -72,7 +72,7 @@ def table_loader(
 
 
 def _sheets(path: Path, parsed: Path | None, encodings: Sequence[str]) -> list[Sheet]:
-    if (cache := unpack(parsed, path)) and cache.sheets:
+    if (cache := unpack(parsed)) and cache.sheets:
         return cache.sheets
     if not path.is_file():
         present = sorted(entry.name for entry in Path().iterdir() if entry.is_file() and entry.name[0] != ".")

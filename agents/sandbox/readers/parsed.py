@@ -3,7 +3,6 @@
 import io
 import json
 import zipfile
-import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -47,7 +46,7 @@ def default_sheet(sheets: Sequence[Sheet]) -> Sheet:
     return max(sheets, key=lambda sheet: (not sheet.hidden, sheet.shape[0] > 0, sheet.shape[1] > 1))
 
 
-def pack(source: bytes, sheets: Sequence[Sheet], text: str | None) -> bytes:
+def pack(sheets: Sequence[Sheet], text: str | None) -> bytes:
     buffer, index = io.BytesIO(), []
     with zipfile.ZipFile(buffer, "w") as archive:
         for number, sheet in enumerate(sheets):
@@ -57,8 +56,7 @@ def pack(source: bytes, sheets: Sequence[Sheet], text: str | None) -> bytes:
             index.append([replace(grid, cells=None), replace(table, data=None), sheet.shape])
         if text is not None:
             archive.writestr("text", text)
-        about = {"version": VERSION, "checksum": zlib.crc32(source), "sheets": index}
-        archive.writestr("index", json.dumps(about, default=vars))
+        archive.writestr("index", json.dumps({"version": VERSION, "sheets": index}, default=vars))
     return buffer.getvalue()
 
 
@@ -68,17 +66,14 @@ class Cache:
     text: str | None
 
 
-def unpack(parsed: Path | None, source: Path) -> Cache | None:
-    """None if there is no cache that fits: code may have written over the file since it was read."""
-    try:
-        if parsed is None:
-            return None
-        with zipfile.ZipFile(parsed) as archive:
-            about = json.loads(archive.read("index"))
-            text = archive.read("text").decode() if "text" in archive.namelist() else None
-    except (OSError, zipfile.BadZipFile):
+def unpack(parsed: Path | None) -> Cache | None:
+    """None if there is no cache, or it is a picture, or an earlier version wrote it."""
+    if parsed is None or not zipfile.is_zipfile(parsed):
         return None
-    if about["version"] != VERSION or (source.exists() and zlib.crc32(source.read_bytes()) != about["checksum"]):
+    with zipfile.ZipFile(parsed) as archive:
+        about = json.loads(archive.read("index"))
+        text = archive.read("text").decode() if "text" in archive.namelist() else None
+    if about["version"] != VERSION:
         return None
     sheets = [
         Sheet(grid["name"], grid["hidden"], partial(_grid, parsed, n, grid), partial(_table, parsed, n, table), shape)
@@ -93,7 +88,7 @@ def _grid(parsed: Path, number: int, fields: dict[str, Any]) -> Grid:
 
 def _table(parsed: Path, number: int, fields: dict[str, Any]) -> Table:
     assumptions = [Assumption(**assumption) for assumption in fields["assumptions"]]
-    return Table(**fields | {"data": _from_arrow(parsed, f"{number}.table"), "assumptions": assumptions})
+    return Table(_from_arrow(parsed, f"{number}.table"), assumptions, fields["notes"], fields["titles"])
 
 
 def _to_arrow(table: pa.Table) -> bytes:

@@ -14,6 +14,11 @@ from agents.sandbox.readers.grid import STORED_NUMBER
 
 Mask = NDArray[np.bool_]
 
+# Arrow compiles a pattern anew on each call, and Unicode's own classes take milliseconds. These come close enough.
+_PUNCTUATION = r"\x00-/:-@\[-`{-´¶-¿\x{2000}-\x{2bff}\x{3000}-\x{3011}（）：．，"
+LETTER = rf"[^\d{_PUNCTUATION}]"
+SIGN = f"[{_PUNCTUATION}]"
+
 
 @dataclass(frozen=True)
 class Readings:
@@ -47,8 +52,9 @@ def matches(texts: pa.Array, pattern: str) -> Mask:
 _EXPONENT = r"(?:[eE][+-]?\d{1,3})?"
 _PLAIN = rf"[+-]?(?:\d+(?:\.\d+)?|\.\d+){_EXPONENT}"
 _STORED = r"\x00.*|[+-]?inf(?:inity)?"
-_PARTS = rf"^(?P<before>\D*\pL\.|\D*[^\d.,]|)(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?{_EXPONENT})(?P<after>\D*[23]?)$"
-NUMBER_SHAPE = rf"{_STORED}|\PN{{0,7}}\p{{Nd}}[\p{{Nd}}\pZ.,'’．，]*{_EXPONENT}(?:\P{{Nd}}{{1,9}}[23]?)?"
+_PARTS = rf"^(?P<before>\D*{LETTER}\.|\D*[^\d.,]|)(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?{_EXPONENT})(?P<after>\D*[23]?)$"
+_DIGIT = "0-9０-９๐-๙٠-٩۰-۹०-९"
+NUMBER_SHAPE = rf"{_STORED}|\D{{0,7}}[{_DIGIT}][{_DIGIT}\s\x{{2009}}\x{{202f}}.,'’．，]*{_EXPONENT}(?:\D{{1,9}}[23]?)?"
 
 _CODES = (
     "USD|EUR|GBP|JPY|CNY|RMB|CHF|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|HUF|RON|RUB|TRY|INR|KRW|THB|VND|IDR|MYR|SGD|HKD|TWD|"
@@ -59,8 +65,8 @@ UNIT = re.compile(
     r"[%‰℃℉㎡]|°[CF]?|[kmµ]?g|lbs?|oz|t|[kcmµ]?m[²³23]?|mi|ft|in|ha|m?[lL]|[kMG]?Wh?|[kKMGT]B|ms|s|secs?|mins?|h|hrs?|"
     r"km/h|mph|pcs|units?|hours?|days?|years?|bn|mn"
 )
-_LOOKALIKES = {"−": "-", "–": "-", "’": "'", "\xa0": " ", "\u2009": " ", "\u202f": " ", "￥": "¥", "￦": "₩"}
-_UNUSUAL = rf".*(?:[{''.join(_LOOKALIKES)}！-～]|[^\P{{Nd}}0-9]).*"
+_LOOKALIKES = {"−": "-", "–": "-", "’": "'", "\u2009": " ", "\u202f": " ", "￥": "¥", "￦": "₩"}
+_UNUSUAL = rf".*[{''.join(_LOOKALIKES)}！-～{_DIGIT.removeprefix('0-9')}].*"
 
 
 def read_numbers(texts: pa.Array) -> Readings:
@@ -138,15 +144,17 @@ _CLOCK = (
     r" ?(?P<zone>Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)?)?"
 )
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
+_NAME = "[a-zäçéû]{3,9}"
 _ORDINAL = r"(?:st|nd|rd|th|er)?"
 _YEAR_LAST = r"(?P<month>\d{1,2})[-/.] ?(?P<day>\d{1,2})[-/.] ?(?P<year>\d{4}|\d\d)"
 _ORDERS = (
-    r"(?P<year>\d{4})[-/.年년] ?(?P<month>\d{1,2}|\pL{3,9})[-/.月월] ?(?P<day>\d{1,2})[.日일]?",
+    rf"(?P<year>\d{{4}})[-/.年년] ?(?P<month>\d{{1,2}}|{_NAME})[-/.月월] ?(?P<day>\d{{1,2}})[.日일]?",
     _YEAR_LAST,
-    rf"(?P<day>\d{{1,2}}){_ORDINAL}\.?[-/ ]?(?:de |of )?(?P<month>\pL{{3,9}})\.?,?[-/ ]?(?:de )?(?P<year>\d{{4}}|\d\d)",
-    rf"(?P<month>\pL{{3,9}})\.?[-/ ](?P<day>\d{{1,2}}){_ORDINAL},?[-/ ](?P<year>\d{{4}}|\d\d)",
+    rf"(?P<day>\d{{1,2}}){_ORDINAL}\.?[-/ ]?(?:de |of )?(?P<month>{_NAME})\.?,?[-/ ]?(?:de )?(?P<year>\d{{4}}|\d\d)",
+    rf"(?P<month>{_NAME})\.?[-/ ](?P<day>\d{{1,2}}){_ORDINAL},?[-/ ](?P<year>\d{{4}}|\d\d)",
 )
-DATE_SHAPE = re.sub(r"\?P<\w+>", "?:", f"{_WEEKDAY}(?:{'|'.join(_ORDERS)}){_CLOCK}")
+# Looser than the orders above, but far quicker to test.
+DATE_SHAPE = r"(?:[a-z., ]*\d+\D+\d+\D+\d|[a-z., ]*\d+\D*[a-z]\D*\d\d|[a-z][a-z., ]+[-/ ]\d+\D+\d\d).*"
 _ISO = r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?)?"
 _VERSION = r"\d\.\d+\.\d\d|\d+\.\d\.\d\d"  # 1.2.10 is no date, though 01.02.10 is.
 CENTURY_PIVOT = 69  # Two-digit years from here up are 19xx, as in POSIX.

@@ -94,7 +94,7 @@ class _Reading:
         used = [place for place, column in enumerate(columns) if header.names[place] or column.null_count < len(column)]
         names = dict(zip(used, column_names([header.names[place] for place in used]), strict=True))
         if header.units:
-            self.result.notes = {names[p]: f"in {short(header.units[p])}" for p in used if header.units[p]}
+            self.result.notes = {names[p]: f"in {short(header.units[p])}" for p in used if header.units[p].strip("-=")}
         if self.grid.separator and any(header.names) and not header.names[used[-1]]:
             last = max(place for place in used if header.names[place])
             long = np.logical_or.reduce([_filled(columns[place]) for place in used if place > last])

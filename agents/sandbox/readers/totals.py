@@ -9,16 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agents.sandbox.readers.columns import Column
-from agents.sandbox.readers.spellings import Mask, matches
+from agents.sandbox.readers.spellings import SIGN, Mask, matches
 
 _TOTAL = (
     "(?:grand |sub[- ]?|sous-)?(?:totals?|totale|totales|totaux|totaal|totalt)(?: g[eé]n[eé]ral| geral)?|sum|suma|"
-    "summa|soma|somme|(?:gesamt|zwischen|end)?summe|(?:ins)?gesamt(?:ergebnis)?|razem|celkem|yhteensä|(?:genel )?toplam|"
-    "итого|всего|jumlah|tổng(?: cộng)?|(?:ยอด)?รวม(?:ทั้งหมด|ทั้งสิ้น)?|[合总總小][计計]|総計|[합총소] ?계"
+    "summa|soma|somme|(?:gesamt|zwischen|end)?summe|(?:ins)?gesamt(?:ergebnis)?|razem|celkem|yhteensä|"
+    "(?:genel )?toplam|итого|всего|jumlah|tổng(?: cộng)?|(?:ยอด)?รวม(?:ทั้งหมด|ทั้งสิ้น)?|[合总總小][计計]|総計|[합총소] ?계"
 )
-_EDGE = r"[^\pL\pN]*"
+_EDGE = f"{SIGN}*"
 _IS_TOTAL = f"{_EDGE}(?:{_TOTAL}){_EDGE}"
-_MAY_BE_TOTAL = rf"{_EDGE}(?:(?:{_TOTAL}|all|overall|world)(?:[^\pL].*)?|.*[^\pL](?:{_TOTAL}|ergebnis){_EDGE})"
+_MAY_BE_TOTAL = f"{_EDGE}(?:(?:{_TOTAL}|all|overall|world)(?:{SIGN}.*)?|.*{SIGN}(?:{_TOTAL}|ergebnis){_EDGE})"
 _STATISTIC = f"{_EDGE}(?:average|avg|mean|median|count|min(?:imum)?|max(?:imum)?|durchschnitt|moyenne|promedio){_EDGE}"
 _NOTE = re.compile(r"[*#©†]|(sources?|notes?|generated|exported|printed|quelle|fuente)\b|\(?\d+ rows", re.IGNORECASE)
 
@@ -82,8 +82,9 @@ class _Sums:
         self.named, self.hinted, self.statistic = np.zeros((3, size), bool)
         self.labels = np.zeros(size, np.int64)  # Equal for rows with the same label.
         for place, column in enumerate(columns):
-            hints = matches(column.texts, f"{_MAY_BE_TOTAL}|{_STATISTIC}")
-            if hints.any():
+            if column.readings and not column.count(~column.readings.readable & ~column.missing):
+                continue
+            if (hints := matches(column.texts, f"{_MAY_BE_TOTAL}|{_STATISTIC}")).any():
                 codes = column.codes[data]
                 statistic = matches(column.texts, _STATISTIC)
                 self.named |= matches(column.texts, _IS_TOTAL)[codes]

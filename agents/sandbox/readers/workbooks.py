@@ -15,7 +15,8 @@ CHUNK_BYTES = 1 << 22
 ENCRYPTED = "The file is protected by a password. Send a copy without one."
 
 
-def read_workbook(data: bytes) -> list[Grid]:
+def read_workbook(data: bytes, *, has_merges: bool = True) -> list[Grid]:
+    """Calamine cannot tell the merged cells of an OpenDocument file."""
     import python_calamine as calamine
 
     uncomputed, padded = _survey(data)
@@ -28,15 +29,12 @@ def read_workbook(data: bytes) -> list[Grid]:
     for about in book.sheets_metadata:
         if about.typ != calamine.SheetTypeEnum.WorkSheet:
             continue
-        sheet = book.get_sheet_by_name(about.name)
+        sheet = book.get_sheet_by_name(about.name, load_merged_cells=has_merges)
         if sheet.start is None:
             continue
         check_size(sheet.height, sheet.width)
         check_size(cells := cells + sheet.height * sheet.width, 1)
-        try:
-            merges = sheet.merged_cell_ranges
-        except calamine.MergedCellsNotSupported:
-            merges = []
+        merges = sheet.merged_cell_ranges if has_merges else []
         rows = _rows(sheet.iter_rows(preserve_errors=True), sheet.start[1], merges, padded.get(about.name, {}))
         hidden = about.visible != calamine.SheetVisibleEnum.Visible
         grids.append(Grid(stack(rows), about.name, hidden=hidden, warnings=warnings if uncomputed else []))

@@ -1,0 +1,77 @@
+"""A sum never counts a totals row, and no row goes missing unannounced."""
+
+import pytest
+
+ROWS = "city,team,sales\nOslo,red,100\nRome,blue,250\nBern,red,40\n"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        ROWS + "Total,,390\n",
+        ROWS + "\n,GRAND TOTAL:,390\n",
+        ROWS + "Total,all,390\n",
+        ROWS + "Total (3 cities),,390\n",
+        ROWS + "Summe,,390\n",
+        ROWS + "합계,,390\n",
+        ROWS + ",,390\n",
+        ROWS + "Everywhere,,390\n",
+        ROWS + "Total,,350\n",
+        ROWS + "Total,,390\nAverage,,130\n",
+        ROWS + "Total,,390\n\nSource: the tills\n",
+        "city,team,sales\nTotal,,390\nOslo,red,100\nRome,blue,250\nBern,red,40\n",
+        "city,sales\nOslo,100\nBern,40\nNorth Total,140\nRome,250\nSouth Total,250\nGrand Total,390\n",
+        "city,sales\nOslo,100\nBern,40\nSubtotal,140\nRome,250\nSubtotal,250\nTotal,390\n",
+        "year,sex,sales\n2025,Total,140\n2025,F,100\n2025,M,40\n2026,Total,250\n2026,F,200\n2026,M,50\n",
+        "day,sales\n2026-01-01,100\n2026-01-02,290\nTotal,390\n",
+        "id,sales\n1,390\nTotal,390\n",
+        "city,sales\nOslo,100\nRome,290\ncity,sales\nTotal,390\n",
+        "city;sales\nOslo;100,5\nRome;289,5\nGesamt;390,0\n",
+        "shop,sales\nTotal Wine,100\nAldi,290\nTotal,390\n",
+    ],
+)
+def test_totals_are_left_out_and_named(upload, text):
+    file = upload(text)
+    assert file.load()["sales"].sum() == 390
+    assert file.warnings
+    assert all("Left out" in warning and "row" in warning for warning in file.warnings)
+    assert (file.load(totals=False)["sales"].sum(), file.warnings) == (390, [])
+    assert len(file.load(totals=True)) == len(list(filter(None, text.splitlines()))) - 1
+    assert not any("Left out" in warning for warning in file.warnings)
+
+
+def test_the_label_of_a_total_does_not_turn_its_column_into_text(upload):
+    assert upload("day,sales\n2026-01-01,1\n2026-01-02,2\nTotal,3\n").load()["day"].dtype.kind == "M"
+
+
+def test_a_total_that_is_wrong_is_called_so(upload):
+    assert "not the sum" in upload(ROWS + "Total,,350\n").report.warnings[0]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "name,n\na,1\nb,2\nc,3\n",
+        "name,n\na,1\nb,2\nc,3\nd,6\n",
+        "name,n\na,10\nb,20\nc,30\n",
+        "shop,n\nAldi,5\nLidl,9\nTotal Wine,20\n",
+        "item,n\nSoap,2\nTotal Care,2\nGel,1\nTotal Care,7\n",
+        "name,n\nMax,30\nJo,20\nMin,10\n",
+        "name,n\na,1\n,1\nb,5\n",
+        "name,n,m\na,1,2\nb,3,4\nlast one,,\n",
+    ],
+)
+def test_ordinary_rows_are_not_taken_for_totals(upload, text):
+    file = upload(text)
+    assert (len(file.load()), file.warnings) == (text.count("\n") - 1, [])
+
+
+@pytest.mark.parametrize(
+    "text", ["company,sales\nShell,380\nTotal,230\nBP,210\n", "city,sales\nOslo,100\nRome,250\nBern,40\nEurope,390\n"]
+)
+def test_a_row_in_doubt_is_kept_and_named(upload, text):
+    file, rows = upload(text), text.count("\n") - 1
+    assert len(file.load()) == rows
+    assert "Kept as data" in file.warnings[0]
+    assert (len(file.load(totals=True)), file.warnings) == (rows, [])
+    assert (len(file.load(totals=False)), file.warnings) == (rows - 1, [])
