@@ -1,0 +1,1 @@
+"""The bots that Threadcrew is measured against. `python -m benchmarks.peers NAME` runs one."""

@@ -1,0 +1,85 @@
+"""One line chart: confined, in a fresh Python process, and unconfined in a warm one."""
+
+import asyncio
+import io
+import sys
+import time
+from importlib.resources import files
+from statistics import median
+
+from PIL import Image
+
+from agents.sandbox import Sandbox
+from benchmarks.report import Report, Row, Unfit, better_by, within
+from tests.fakes import script
+
+ROUNDS = 9
+PAUSE_SECONDS = 1  # Less than the model calls that precede any real run take.
+
+DRAW = f"""
+import matplotlib.pyplot as plt
+plt.plot({list(script.UK_GDP)}, {list(script.UK_GDP.values())}, marker="o")
+plt.xticks({list(script.UK_GDP)})
+plt.title("UK GDP")
+plt.xlabel("Year")
+plt.ylabel("billion US dollars")
+"""
+# The others get the sandbox's style and its light compression, so that all make the same image.
+STYLE = f"""
+import matplotlib.style
+matplotlib.use("agg")
+matplotlib.style.use({str(files("agents.sandbox") / "chart.mplstyle")!r})
+"""
+SAVE = """
+plt.savefig(image, format="png", pil_kwargs={"compress_level": 1})
+plt.close()
+"""
+
+
+async def measure():
+    sandbox = Sandbox()
+
+    async def confined():
+        outcome = await sandbox.run(DRAW)
+        if not outcome.files:
+            raise Unfit(f"The sandbox drew no chart: {outcome.error}")
+        return outcome.files[0].data
+
+    exec(STYLE, {})
+    ways = {
+        "confined": (PAUSE_SECONDS, confined),
+        "back to back": (0, confined),
+        "fresh": (PAUSE_SECONDS, _fresh),
+        "warm": (0, _unconfined),
+    }
+    try:
+        rounds = [[await _timed(*way) for way in ways.values()] for _ in range(1 + ROUNDS)][1:]
+    finally:
+        await sandbox.close()
+    ours, rushed, fresh, warm = map(median, zip(*rounds, strict=True))
+    rows = [
+        Row("A confined chart", "ms", ours, fresh, "a fresh process", better_by(8)),
+        Row("A confined chart", "ms", ours, warm, "unconfined, in process", within(1.5)),
+        Row("Another straight after it", "ms", rushed, warm, "unconfined, in process"),
+    ]
+    return Report(rows)
+
+
+async def _timed(pause, draw):
+    await asyncio.sleep(pause)
+    began = time.perf_counter()
+    png = await draw()
+    seconds = time.perf_counter() - began
+    Image.open(io.BytesIO(png)).verify()
+    return seconds
+
+
+async def _fresh():
+    code = f"import sys\nimage = sys.stdout.buffer{STYLE}{DRAW}{SAVE}"
+    process = await asyncio.create_subprocess_exec(sys.executable, "-c", code, stdout=asyncio.subprocess.PIPE)
+    return (await process.communicate())[0]
+
+
+async def _unconfined():
+    exec(DRAW + SAVE, {"image": (image := io.BytesIO())})
+    return image.getvalue()
