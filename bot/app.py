@@ -7,10 +7,10 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any
 
 import structlog
-from agents.crew import Crew
 from langgraph.checkpoint.base import BaseCheckpointSaver
 
 from agents.catalog import Catalog
+from agents.crew import Crew
 from agents.models import DEFAULT_MODEL, Models
 from agents.sandbox import Sandbox
 from agents.tools.mcp import Servers
@@ -114,7 +114,7 @@ async def serve(settings: Settings, stop: asyncio.Event) -> None:
         if not settings.threadcrew_database_url:
             stack.callback(only_bot(settings.threadcrew_data_dir).release)
         services = await stack.enter_async_context(open_services(settings, chat_platforms(settings)))
-        services.catalog.load(settings.threadcrew_team)
+        services.crew.warm(services.catalog.load(settings.threadcrew_team))
         catch_ups = {name: CatchUp(services, platform) for name, platform in services.platforms.items()}
         runner = Runner(services, catch_ups)
         dispatcher = await _dispatcher(services, runner)

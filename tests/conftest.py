@@ -1,8 +1,10 @@
 import os
+import sys
 import uuid
 
 import pytest
 import sqlalchemy as sa
+import structlog
 
 from bot.settings import Settings
 
@@ -16,6 +18,11 @@ def _no_real_settings(monkeypatch):
         if name.lower() in Settings.model_fields or name.startswith(("LANGSMITH_", "LANGCHAIN_")):
             monkeypatch.delenv(name)
     monkeypatch.setitem(Settings.model_config, "env_file", None)
+
+
+@pytest.fixture(autouse=True)
+def _logs_off_standard_output():
+    structlog.configure(logger_factory=lambda *_: structlog.PrintLogger(sys.stderr))
 
 
 @pytest.fixture

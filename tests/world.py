@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import itertools
 import json
 import os
 import signal
@@ -70,6 +71,7 @@ class World:
         self.chats = {name: CHATS[name]() for name in platforms}
         self.env = {"THREADCREW_DATA_DIR": str(self.folder / "data"), "THREADCREW_HEALTH_PORT": "0", **env}
         self.processes = []
+        self._spawned = itertools.count(1)
         self._serving = None
 
     @property
@@ -102,11 +104,11 @@ class World:
         for fake in (self.model, self.search, *self.chats.values()):
             await fake.close()
 
-    async def start(self, **env):
+    async def start(self, replicas=1, **env):
         self.env |= {"THREADCREW_DRAIN_SECONDS": "0"} | env
         stop = asyncio.Event()
-        self._serving = asyncio.create_task(serve(self.settings, stop)), stop
-        await self._connected(self._serving[0])
+        self._serving = asyncio.gather(*(serve(self.settings, stop) for _ in range(replicas))), stop
+        await self._connected(self._serving[0], replicas)
 
     async def stop(self):
         if self._serving:
@@ -119,13 +121,18 @@ class World:
         await self.start(**env)
 
     async def spawn(self, *, wait=True, **env):
-        with (self.folder / "bot.log").open("ab") as log:
+        """Returns once the process has logged that it is connected to every platform."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        path = self.folder / f"bot-{next(self._spawned)}.log"
+        with path.open("wb") as log:
             process = await asyncio.create_subprocess_exec(
                 *COMMAND, "run", env=self.process_env | env, cwd=self.folder, stdout=log, stderr=log
             )
         self.processes.append(process)
+        process.log = path.read_text
         if wait:
-            await self._connected(asyncio.ensure_future(process.wait()))
+            await eventually(lambda: process.returncode or process.log().count('"connected"') >= len(self.chats), 90)
+            assert process.returncode is None, process.log()
         return process
 
     async def kill(self, process, how=signal.SIGKILL):
@@ -146,7 +153,7 @@ class World:
 
     @property
     def log(self):
-        return (self.folder / "bot.log").read_text()
+        return "".join(path.read_text() for path in sorted(self.folder.glob("bot-*.log")))
 
     async def ask(self, text, **how):
         """Say something, and wait until the bot has done all that it will do about it."""
@@ -183,8 +190,8 @@ class World:
             result = db.execute(sa.text(statement), values)
             return result.all() if result.returns_rows else None
 
-    async def _connected(self, ended):
-        connected = asyncio.gather(*(chat.connected() for chat in self.chats.values()))
+    async def _connected(self, ended, replicas):
+        connected = asyncio.gather(*(chat.connected(replicas) for chat in self.chats.values()))
         await asyncio.wait([connected, ended], return_when=asyncio.FIRST_COMPLETED)
         if ended.done():
             connected.cancel()

@@ -115,7 +115,7 @@ class Interactions:
         self, interaction: discord.Interaction, text: str, values: dict[str, str] | None = None
     ) -> Command:
         thread = await self._place(interaction)
-        return Command(thread.workspace, thread.channel, str(interaction.user.id), text, values)
+        return Command(thread.workspace, thread.channel, str(interaction.user.id), text, values, str(interaction.id))
 
     async def _place(self, interaction: discord.Interaction) -> Thread:
         if isinstance(interaction.channel, discord.abc.GuildChannel | discord.Thread):

@@ -27,7 +27,6 @@ DRAFT_LINE = "\n-# writing…"  # So that neither a person nor a restarted bot t
 PASSING_BUTTON, LASTING_BUTTON = "run:", "act:"
 
 _STYLES = {"plain": discord.ButtonStyle.secondary, "primary": discord.ButtonStyle.primary}
-_BLOCK = re.compile(r"^(`{3,}|~{3,})([^\n`]*\n)(.*?)^\1[`~]*$", re.DOTALL | re.MULTILINE)
 _DEEP_HEADING = re.compile(r"^#{4,6}(?= )", re.MULTILINE)
 
 
@@ -40,7 +39,7 @@ def _dialect(text: str) -> str:
     text = markdown.align_tables(markdown.defuse_images(text))
     if "####" in text:
         text = markdown.map_prose(text, lambda prose: _DEEP_HEADING.sub("###", prose))
-    return _BLOCK.sub(lambda block: "```" + block[2] + re.sub("(?<=``)(?=`)", "\u200b", block[3]) + "```", text)
+    return markdown.simplify(text)
 
 
 def plain(text: str, *, private: bool = False) -> Payload:

@@ -1,11 +1,11 @@
 """Checking a model's links against what the thread was really given or retrieved."""
 
 from collections.abc import Sequence
-from urllib.parse import quote, urlsplit
+from urllib.parse import urlsplit
 
 from agents.turn import Source
 from bot.chat.platform import Platform
-from bot.markdown import defuse_images, drop_links, escape, links, settled
+from bot.markdown import defuse_images, drop_links, link, links, replace_links, settled
 from bot.storage import links as known_links
 from bot.storage.database import Database
 
@@ -21,10 +21,8 @@ async def checked(db: Database, thread: str, text: str) -> tuple[str, bool]:
     known = await db.run(known_links.known, thread, found) if found else {}
     unknown = [url for url in found if url not in known]
     text = drop_links(text, unknown) if unknown else text
-    for url, original in known.items():
-        if url != original and ("?" in url or "#" in url):  # An added parameter could carry the thread's data away.
-            text = text.replace(url, original)
-    return text, bool(unknown)
+    # A parameter that the model added to a known address could carry the thread's data away.
+    return replace_links(text, {url: first for url, first in known.items() if url != first}), bool(unknown)
 
 
 async def preview(db: Database, thread: str, platform: Platform, draft: str) -> str:
@@ -33,17 +31,16 @@ async def preview(db: Database, thread: str, platform: Platform, draft: str) -> 
     return next(iter(platform.split(text)), "")
 
 
-def link(source: Source) -> str:
+def cite(source: Source) -> str:
     """A page chooses its own title, so one that holds an address gives way to the real host."""
     title = " ".join(source.title.split())
     if not title or links(title):
         title = urlsplit(source.url).hostname or "source"
     title = title if len(title) <= TITLE_CHARS else title[:TITLE_CHARS].rstrip() + "…"
-    label = escape(title.replace("[", "(").replace("]", ")"))
-    return f"[{label}]({quote(source.url, safe=':/?#@!$&*+,;=%~')})"
+    return link(title, source.url)
 
 
 def listing(sources: Sequence[Source]) -> str:
     unique = list({source.url: source for source in sources}.values())
     more = f" · {len(unique) - LISTED_SOURCES} more in `show work`" if len(unique) > LISTED_SOURCES else ""
-    return "Sources: " + " · ".join(map(link, unique[:LISTED_SOURCES])) + more
+    return "Sources: " + " · ".join(map(cite, unique[:LISTED_SOURCES])) + more

@@ -28,7 +28,7 @@ async def present(job: Job, asked: str, answer: Answer, team: str) -> Reply:
     return Reply(
         replace(answer, text="\n\n".join([text, *notes]), files=(*answer.files, *attached)),
         "partial" if answer.partial else "answered",
-        _footer(job, " → ".join(answer.route) or team),
+        _footer(job, f"{team}: {' → '.join(answer.route)}" if answer.route else team),
         _buttons(job, answer),
         job.bill,
         asked,

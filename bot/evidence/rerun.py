@@ -54,7 +54,7 @@ async def run(job: Job) -> Reply:
         f"_The same code, run on {escape(new.name)} in place of {escape(old.name)}. "
         "Its wording and titles were written for the earlier file._"
     )
-    return await present(job, asked, replace(answer, text=f"{answer.text}\n\n{caveat}"), "coder")
+    return await present(job, asked, replace(answer, text=f"{answer.text}\n\n{caveat}"), "run again")
 
 
 async def _run_steps(job: Job, steps: Sequence[str], old: str, new: str) -> Answer:

@@ -2,7 +2,7 @@
 
 from agents.files import NewFile
 from agents.turn import Answer, Source, Work
-from bot.evidence.citations import link
+from bot.evidence.citations import cite
 from bot.markdown import escape, fence
 from bot.storage import turns
 from bot.storage.records import Kind, Reply
@@ -43,11 +43,11 @@ def _describe(work: Work) -> str:
     verb = {"search": "searched", "page": "opened", "file": "read", "code": "ran", "tool": "called"}[work.kind]
     blocks = [f"**{escape(work.agent)}** {verb}{'' if work.ok else ' (it failed)'}:"]
     if work.kind == "page" and work.ok:
-        blocks += [] if work.sources else [link(Source(work.request))]
+        blocks += [] if work.sources else [cite(Source(work.request))]
     else:
         blocks.append(fence(work.request, "python" if work.kind == "code" else ""))
     if work.sources:
-        blocks.append("\n".join(f"- {link(source)}" for source in work.sources))
+        blocks.append("\n".join(f"- {cite(source)}" for source in work.sources))
     if work.output.strip():
         blocks += ["Output:", fence(work.output)]
     return "\n\n".join(blocks)

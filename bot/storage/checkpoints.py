@@ -5,9 +5,9 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 import aiosqlite
-from agents.crew import serializer
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 
+from agents.crew import serializer
 from bot.storage.database import SQLITE_PRAGMAS, private_file
 
 FILE_NAME = "checkpoints.db"

@@ -6,12 +6,12 @@ from contextlib import asynccontextmanager
 from typing import Any
 
 import psycopg
-from agents.crew import serializer
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
 from psycopg.rows import dict_row
 from psycopg_pool import AsyncConnectionPool
 
+from agents.crew import serializer
 from bot.storage import turns
 from bot.storage.database import OUTAGE_SECONDS, Database
 

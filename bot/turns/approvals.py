@@ -9,6 +9,7 @@ from agents.errors import CrewError
 from agents.turn import Approval
 from bot.chat.access import NotAllowed, is_admin
 from bot.chat.messages import Button, Member, Outgoing, Thread
+from bot.chat.platform import Platform
 from bot.delivery.outbox import Outbox
 from bot.delivery.replies import send_text
 from bot.markdown import escape, fence
@@ -41,11 +42,22 @@ async def decide(services: Services, thread: Thread, member: Member, ticket: str
     if not (turn and approval and decided):
         raise CrewError("That call has already been decided, or has expired.")
     outbox = Outbox(services, replace(turn, attempt=0), await services.db.run(posts.of_turn, turn.id))
-    parts = services.platform(thread.key).split(_describe(approval))
     verdict = f"{'Approved' if approved else 'Denied'} by {member.name}."
-    last = Outgoing(f"approval {wanted} {len(parts) - 1}", parts[-1], verdict)
+    services.background.start(_stamp(outbox, services.platform(thread.key), approval, verdict))
+
+
+async def lapse(job: Job) -> None:
+    """Take the buttons off the requests that a finished turn leaves undecided."""
+    for approval in job.turn.approvals or ():
+        if approval.key not in job.turn.journal:
+            await _stamp(job.outbox, job.platform, approval, "Not decided, and not run.")
+
+
+async def _stamp(outbox: Outbox, platform: Platform, approval: Approval, verdict: str) -> None:
+    parts = platform.split(_describe(approval))
+    last = Outgoing(f"approval {_ticket(approval)} {len(parts) - 1}", parts[-1], verdict)
     if outbox.id_of(last.key):
-        services.background.start(outbox.offer(last, lasting=True))
+        await outbox.offer(last, lasting=True)
 
 
 def _describe(approval: Approval) -> str:

@@ -41,8 +41,11 @@ async def retry(job: Job) -> Reply | tuple[Approval, ...]:
 
 
 async def _ask(job: Job, message: Incoming) -> Reply | tuple[Approval, ...]:
-    brief, team = (job.turn.brief, None) if job.turn.brief else await _begin(job, message)
-    team = team or Team.model_validate_json(brief.team)
+    if brief := job.turn.brief:
+        team, talk = Team.model_validate_json(brief.team), list[Incoming]()
+    else:
+        team = _team(job)
+        brief, talk = await _brief(job, team, message)
     arrivals = await take_in(job, (*brief.earlier_files, *message.attachments))
     if arrivals:
         own = arrivals[len(brief.earlier_files) :]
@@ -53,19 +56,24 @@ async def _ask(job: Job, message: Incoming) -> Reply | tuple[Approval, ...]:
         if not brief.text.strip():
             return Reply.plain(f"{receipts}\n\nWhat would you like to know?", buttons=buttons)
         await send_text(job, "receipt", receipts, buttons=buttons)
+    if not job.turn.brief:
+        await job.db.run(_begin, job, brief, [*talk, message])
     result = await job.services.crew.answer(team, _question(job, brief, arrivals), TurnHost(job, team.name))
     return await present(job, brief.text, result, team.name) if isinstance(result, Answer) else result
 
 
-async def _begin(job: Job, message: Incoming) -> tuple[Brief, Team]:
-    services, options = job.services, job.options
+def _team(job: Job) -> Team:
+    options = job.options
     try:
-        team = services.catalog.load(options["team"], options.edited_teams)
+        return job.services.catalog.load(options["team"], options.edited_teams)
     except TeamError as error:
         raise TeamError(
             f"The team for this channel, `{options['team']}`, cannot be loaded: its file is missing or invalid. "
             f"{error}\n\nAn admin can restore it, or pick another with `/crew use`."
         ) from error
+
+
+async def _brief(job: Job, team: Team, message: Incoming) -> tuple[Brief, list[Incoming]]:
     talk, unread = await _talk(job)
     remarks = [Remark(name, said.text) for name, said in zip(await _names(job, talk), talk, strict=True) if said.text]
     brief = Brief(
@@ -76,13 +84,12 @@ async def _begin(job: Job, message: Incoming) -> tuple[Brief, Team]:
         remarks=(*remarks, *([Remark("Threadcrew", UNREAD_THREAD)] if unread else [])),
         earlier_files=tuple(file for said in talk for file in said.attachments)[-EARLIER_FILES:],
     )
+    return brief, talk
 
-    def store(db: sa.Connection) -> None:
-        turns.begin(db, job.turn, brief, bool(job.around.notes))
-        links.add(db, job.thread.key, {url for said in (*talk, message) for url in addresses(said.text)})
 
-    await job.db.run(store)
-    return brief, team
+def _begin(db: sa.Connection, job: Job, brief: Brief, said: Sequence[Incoming]) -> None:
+    turns.begin(db, job.turn, brief, bool(job.around.notes))
+    links.add(db, job.thread.key, {url for message in said for url in addresses(message.text)})
 
 
 async def _talk(job: Job) -> tuple[list[Incoming], bool]:

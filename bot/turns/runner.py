@@ -30,7 +30,7 @@ from bot.turns import approvals, forgetting, questions
 from bot.turns.job import Job, Surroundings
 
 MAX_RUNNING = 200
-MAX_CRASHES = 4  # In a row without progress. Then the turn is taken to be their cause.
+MAX_CRASHES = 5  # In a row without progress. Then the turn is taken to be their cause.
 GIVEN_UP = "I gave up on this: I crashed each time I tried it. Ask in another way, or tell the operator."
 
 Result = Reply | tuple[Approval, ...] | None
@@ -137,6 +137,7 @@ class Runner:
             if result and turn.crashes < 2 * MAX_CRASHES:
                 await deliver(job, result)
             await job.progress.settle()
+            await approvals.lapse(job)
             await job.outbox.tidy()
         except PlatformError as error:
             explain(error, self._services)  # Nobody in the thread can be told.

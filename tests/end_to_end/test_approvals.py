@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from tests.fakes import mcp_server, script
+from tests.fakes import mcp_server
 from tests.fakes.model import Say
 from tests.world import eventually, plotted
 

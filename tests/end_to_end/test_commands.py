@@ -3,7 +3,6 @@ import asyncio
 import pytest
 
 from tests.fakes import script
-from tests.fakes.model import Say
 
 
 async def admin(world, text, **how):
@@ -11,7 +10,7 @@ async def admin(world, text, **how):
 
 
 async def team_of(world, **how):
-    return (await world.ask("hello", **how)).answer.footer.split(" · ")[0]
+    return (await world.ask("hello", **how)).answer.footer.split()[0].rstrip(":")
 
 
 async def test_an_admin_switches_the_team_and_it_lasts(world):
@@ -37,7 +36,7 @@ async def test_an_admin_switches_the_team_and_it_lasts(world):
         ("network", script.UK_CHART, "GDP", "researcher", 1),
         ("hierarchy", script.AVERAGE, "2.515", "research › ", 0),
         ("newsroom", script.ARTICLE, "3839.18", "reviewer", 0),
-        ("math", script.EXPRESSION, "684202.1428571428", "multiply", 0),
+        ("math", script.EXPRESSION, "684202.1428571428", "multiplier", 0),
         ("pipeline", script.CAPITAL, "Paris", "format", 0),
         ("solo", script.UK_CHART, "GDP", "", 1),
     ],

@@ -1,7 +1,6 @@
 """Order, stopping, failing services and forgetting."""
 
 import asyncio
-import math
 
 import pytest
 

@@ -24,7 +24,7 @@ async def test_a_messy_export_gives_the_right_total_a_chart_and_the_proof(world)
     assert "total" in receipt.lower()
     assert " 4" in first.answer.text
     assert "Málaga" in str(plotted(first.files[0].data))
-    assert len(world.model.requests) == 2
+    calls = len(world.model.requests)
 
     await world.restart()
     by_word, by_button = await world.follow_up(first, "Show work!"), await world.press(first, first.answer, "Show work")
@@ -33,7 +33,7 @@ async def test_a_messy_export_gives_the_right_total_a_chart_and_the_proof(world)
     [notebook] = (await world.follow_up(first, "export")).files
     assert notebook.name.endswith(".ipynb")
     assert "load_table" in json.dumps(json.loads(notebook.data)["cells"][-2:])
-    assert len(world.model.requests) == 2
+    assert len(world.model.requests) == calls
     assert " 4" in (await world.follow_up(first, TOTAL)).answer.text
 
 

@@ -71,8 +71,8 @@ class SocketMode:
     def unacknowledged(self):
         return len(self._in_flight) + len(self._waiting)
 
-    async def connected(self):
-        await self.slack.until(lambda: self.links)
+    async def connected(self, sessions):
+        await self.slack.until(lambda: len(self.links) >= sessions)
 
     def new_url(self):
         ticket = str(next(self._numbers))
@@ -182,7 +182,7 @@ class HttpEvents:
     def unacknowledged(self):
         return len(self._deliveries)
 
-    async def connected(self):
+    async def connected(self, sessions):
         """Verify the request URL, as saving it on the app's page does."""
         body = json.dumps({"type": "url_verification", "challenge": "echo-this"})
         async with asyncio.timeout(30):

@@ -75,8 +75,8 @@ class FakeSlack(FakeChat):
     def env(self):
         return {"SLACK_BOT_TOKEN": self.bot_token, "SLACK_API_URL": f"{self.url}/api/", **self.events.env}
 
-    async def connected(self):
-        await self.events.connected()
+    async def connected(self, sessions=1):
+        await self.events.connected(sessions)
 
     async def acknowledged(self):
         """Wait until no event is outstanding."""

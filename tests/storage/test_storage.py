@@ -1,0 +1,142 @@
+"""One suite for both databases."""
+
+import asyncio
+import math
+from datetime import date
+
+import pytest
+import sqlalchemy as sa
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from agents.errors import LimitReached
+from agents.files import NewFile
+from agents.turn import Approval, Summary
+from bot.chat.addressing import admit
+from bot.chat.messages import Incoming, Thread
+from bot.chat.options import Options
+from bot.schedules.firing import queue_due
+from bot.settings import Settings
+from bot.storage import files, links, options, posts, schedules, schema, spending, threads, turns
+from bot.storage.database import Database, StorageError
+from bot.storage.records import Bill, Reply
+from bot.turns import budgets
+
+THREAD = Thread("slack:T:C:1", "slack:T", "C", "1")
+
+
+async def say(db, number, text="hello"):
+    message = Incoming(THREAD, str(number), "member", text, number, mentions_bot=True, starts_thread=number == 1)
+    return await db.run(admit, Settings(), message, None)
+
+
+async def claim(db, suspects=True):
+    return await db.run(turns.claim, THREAD.key, math.inf, suspects)
+
+
+async def test_the_migrations_lead_to_the_schema(db):
+    assert await db.run(lambda c: compare_metadata(MigrationContext.configure(c), schema.metadata)) == []
+
+
+async def test_several_processes_may_create_it_at_once(url, tmp_path):
+    for database in await asyncio.gather(*(Database.open(tmp_path, url) for _ in range(3))):
+        assert await database.run(threads.find, "none") is None
+        await database.close()
+
+
+async def test_a_newer_database_is_refused_untouched(db, url, tmp_path):
+    await db.run(lambda c: c.execute(sa.text("UPDATE alembic_version SET version_num = '9999'")))
+    await db.scrub()
+    before = {path: path.read_bytes() for path in tmp_path.glob("*.db")}
+    with pytest.raises(StorageError, match="newer Threadcrew"):
+        await Database.open(tmp_path, url)
+    assert {path: path.read_bytes() for path in before} == before
+
+
+async def test_a_message_is_stored_once_and_run_in_the_order_sent(db):
+    assert sum(bool(admitted) for admitted in await asyncio.gather(*(say(db, 1) for _ in range(6)))) == 1
+    await say(db, 3, "'; DROP TABLE turns; -- \0 ไทย")
+    await say(db, 2)
+    seen = []
+    while turn := await claim(db):
+        seen.append(turn.message)
+        await db.run(turns.finish, turn, False)
+    assert [message.id for message in seen] == ["1", "2", "3"]
+    assert seen[-1].text.endswith("\0 ไทย")
+
+
+async def test_a_turn_that_was_taken_over_keeps_its_journal_and_shuts_out_its_old_holder(db):
+    await say(db, 1)
+    old = await claim(db)
+    await db.run(turns.record, old, "call", {"text": "a\0b"})
+    new = await claim(db)
+    assert (new.journal, new.crashes, new.resumed) == ({"call": {"text": "a\0b"}}, 1, True)
+    with pytest.raises(turns.Disowned):
+        await db.run(turns.record, old, "late", 1)
+    assert await claim(db, suspects=False) == "suspect"
+    assert (await claim(db)).crashes == 2
+
+
+async def test_an_approval_is_decided_once_even_before_its_turn_waits(db):
+    await say(db, 1)
+    turn = await claim(db)
+    await db.run(turns.update, turn, approvals=(Approval("a", "agent", "tool"), Approval("b", "agent", "tool")))
+    assert sum(await asyncio.gather(*(db.run(turns.decide, turn, "a", True) for _ in range(4)))) == 1
+    await db.run(turns.park, turn, math.inf)
+    assert await claim(db) is None
+    await db.run(turns.decide, turn, "b", False)
+    assert (await claim(db)).journal == {"a": {"approved": True}, "b": {"approved": False}}
+
+
+async def test_no_file_hides_an_upload(db):
+    await say(db, 1)
+    for content, origin in enumerate(["upload", "upload", "team", "team"]):
+        await db.run(files.add, THREAD.key, NewFile("A.csv" if content else "a.csv", bytes([content])), origin)
+    held = await db.run(files.listing, THREAD.key)
+    read = await db.run(files.read, THREAD.key, [file.id for file in held])
+    assert {file.name: file.data[0] for file in read} == {"a.csv": 0, "A (2).csv": 1, "A (3).csv": 3}
+    assert await db.run(files.read, "slack:T:C:2", [held[0].id]) == []
+
+
+async def test_reservations_made_at_once_cannot_pass_a_budget(db):
+    account = spending.Account("slack:T", "C", "member", "solo", date(2027, 1, 1))
+    limits = Options(Settings(), {}, {"budget person": "250"})
+    tries = [db.run(budgets.reserve, account, limits, 100, True) for _ in range(10)]
+    refused = [isinstance(result, LimitReached) for result in await asyncio.gather(*tries, return_exceptions=True)]
+    assert refused.count(False) == 3
+    assert await db.run(spending.totals, "slack:T", "team", account.day) == {"solo": Bill(tokens=300)}
+
+
+async def test_a_command_that_every_replica_sees_acts_once(db):
+    for team in ("solo", "math"):
+        await asyncio.gather(*(db.run(options.change, "slack:T", {("C", "team"): team}, "admin") for _ in range(3)))
+    await asyncio.gather(*(db.run(options.undo, "slack:T", "admin", "command 1") for _ in range(3)))
+    assert await db.run(options.in_force, "slack:T", "C") == ({"team": "solo"}, {})
+    assert await db.run(options.in_force, "slack:OTHER", "C") == ({}, {})
+    assert len(await db.run(options.history, "slack:T", 10)) == 3
+
+
+async def test_a_due_schedule_is_queued_once(db):
+    await say(db, 1)
+    channel = Thread(THREAD.key, "slack:T", "C", "")
+    await db.run(
+        schedules.add, schedules.Schedule(THREAD.key, "slack:T", channel, "member", "0 9 * * 1", "UTC", "?", 1)
+    )
+    await asyncio.gather(*(db.run(queue_due, ["slack"], 1e9) for _ in range(4)))
+    assert await db.run(turns.unfinished, ["slack"]) == [THREAD.key, "slack:T:schedule-1"]
+
+
+async def test_erasing_leaves_no_row_and_the_messages_do_not_come_back(db):
+    await say(db, 1)
+    turn = await claim(db)
+    await db.run(links.add, THREAD.key, ["https://example.org/" + "long" * 2000])
+    await db.run(files.add, THREAD.key, NewFile("a.csv", b"a"), "upload")
+    await db.run(posts.put, posts.Post(turn.id, "answer 0", "9", provisional=False))
+    await db.run(turns.update, turn, reply=Reply.plain("Hello"))
+    await db.run(turns.finish, turn, False)
+    await db.run(threads.erase, THREAD.key, 5)
+    await db.run(threads.keep_summary, THREAD.key, Summary("late", turn.id))
+    assert await say(db, 1) is None
+    filled = await db.run(lambda c: [t.name for t in schema.metadata.sorted_tables if c.execute(t.select()).first()])
+    assert filled == ["marks"]
+    assert await say(db, 6)
