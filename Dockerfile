@@ -12,6 +12,7 @@ RUN /opt/installer/bin/uv pip install --constraint constraints.txt --requirement
 COPY README.md ./
 COPY agents agents
 COPY bot bot
+COPY docs/exam docs/exam
 RUN /opt/installer/bin/uv pip install --no-deps .
 
 FROM ${BASE}

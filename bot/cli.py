@@ -12,6 +12,7 @@ from cyclopts import App, Parameter
 if TYPE_CHECKING:
     from bot.settings import Settings
 
+BUNDLED_EXAM = "share/threadcrew/exam/cases.jsonl"  # Where pyproject.toml has it installed.
 INTERRUPTED = 130  # As shells report Ctrl-C.
 
 app = App(
@@ -105,13 +106,13 @@ async def doctor() -> int:
 
 
 @app.command(name="eval")
-async def evaluate(cases: Path, /, *, team: list[str] | None = None, json: bool = False) -> int:
+async def evaluate(cases: Path | None = None, /, *, team: list[str] | None = None, json: bool = False) -> int:
     """Score teams on questions whose answers are known.
 
     Parameters
     ----------
     cases
-        A JSON Lines file, with a question and its expected answer on each line.
+        A JSON Lines file, with a question and its expected answer on each line. By default, the bundled exam.
     team
         A team to score. May be repeated.
     json
@@ -120,6 +121,7 @@ async def evaluate(cases: Path, /, *, team: list[str] | None = None, json: bool 
     settings = await _settings()
     from bot.exam import run_exam
 
+    cases = cases or Path(sys.prefix, BUNDLED_EXAM)
     return await run_exam(settings, cases, team or (), json)
 
 
