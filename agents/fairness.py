@@ -9,36 +9,38 @@ from contextlib import asynccontextmanager
 class FairGate:
     """A semaphore whose free places go round the waiting owners, and to each owner's waiters in order."""
 
-    def __init__(self, places: int) -> None:
+    def __init__(self, places: int, *, each: int | None = None) -> None:
+        """No owner holds more than `each` places at once."""
         self._free = places
+        self._each = each or places
+        self._held: dict[str, int] = {}
         self._waiting: dict[str, deque[asyncio.Future[None]]] = {}
 
     @asynccontextmanager
     async def place(self, owner: str) -> AsyncIterator[None]:
-        if self._free:
-            self._free -= 1
-        else:
-            ticket = asyncio.get_running_loop().create_future()
-            self._waiting.setdefault(owner, deque()).append(ticket)
-            try:
-                await ticket
-            except asyncio.CancelledError:
-                if not ticket.cancelled():  # The place was handed over just before the cancellation.
-                    self._hand_on()
-                raise
+        ticket = asyncio.get_running_loop().create_future()
+        self._waiting.setdefault(owner, deque()).append(ticket)
+        self._hand_out()
         try:
+            await ticket
             yield
         finally:
-            self._hand_on()
+            if not ticket.cancel() and not ticket.cancelled():
+                self._free += 1
+                if held := self._held.pop(owner) - 1:
+                    self._held[owner] = held
+                self._hand_out()
 
-    def _hand_on(self) -> None:
-        while self._waiting:
-            owner = next(iter(self._waiting))
+    def _hand_out(self) -> None:
+        while self._free:
+            owner = next((owner for owner in self._waiting if self._held.get(owner, 0) < self._each), None)
+            if owner is None:
+                return
             tickets = self._waiting.pop(owner)
             ticket = tickets.popleft()
             if tickets:
                 self._waiting[owner] = tickets
             if not ticket.cancelled():
+                self._free -= 1
+                self._held[owner] = self._held.get(owner, 0) + 1
                 ticket.set_result(None)
-                return
-        self._free += 1

@@ -177,9 +177,9 @@ class World:
         await self.idle()
         return Exchange(earlier.said, new())
 
-    async def settled(self, said):
+    async def settled(self, said, timeout=30):
         query = "SELECT 1 FROM turns WHERE message_id = :id AND state IN ('done', 'noted', 'waiting')"
-        await eventually(lambda: self.sql(query, id=said.id))
+        await eventually(lambda: self.sql(query, id=said.id), timeout)
 
     async def idle(self, timeout=30):
         await eventually(lambda: not self.sql("SELECT 1 FROM turns WHERE state IN ('queued', 'running')"), timeout)

@@ -25,6 +25,7 @@ log = structlog.get_logger()
 
 # More than a small server has cores, so that a few sleeping or looping runs leave room for everyone else.
 PLACES = 8
+PLACES_EACH = 5  # So that one person's slow code always leaves room for other people's.
 # Reading an upload is our own code, so tight limits on users' code do not make ordinary files unreadable.
 READ_SECONDS = 120
 READ_MEMORY_MB = 2048
@@ -56,7 +57,7 @@ class Sandbox:
         self.known_problem: str | None = None
         self._blank = Job("run", "", seconds, memory_mb, tuple(encodings))
         self._private = [path.absolute() for path in (Path(".env"), *private)]
-        self._gate = FairGate(PLACES)
+        self._gate = FairGate(PLACES, each=PLACES_EACH)
         self._starting: asyncio.Task[ForkServer | None] | None = None
         self._server: ForkServer | None = None
         self._retry_at = 0.0

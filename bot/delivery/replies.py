@@ -8,6 +8,7 @@ from agents.files import NewFile
 from bot.chat.messages import Button, Outgoing
 from bot.chat.platform import PlatformError, Refused
 from bot.markdown import escape
+from bot.spreadsheets import guarded
 from bot.storage import files
 from bot.storage.records import Reply
 from bot.turns.job import Job
@@ -27,7 +28,7 @@ async def deliver(job: Job, reply: Reply) -> None:
         await job.outbox.send(Outgoing("undelivered", f"I could not post my answer. {refusal}"))
     if reply.answer.files:
         for index, file in enumerate(await job.db.run(files.read, job.thread.key, reply.answer.files)):
-            await _send_file(job, f"file {index}", file)
+            await _send_file(job, f"file {index}", file if file.alt else await asyncio.to_thread(guarded, file))
 
 
 async def send_text(

@@ -10,6 +10,7 @@ from itertools import zip_longest
 from markdown_it import MarkdownIt
 from wcwidth import width
 
+from bot import spreadsheets
 from bot.markdown.blocks import Prose, Table, blocks, cells, may_have_table, replaced
 from bot.markdown.inline import edit, scan
 from bot.markdown.urls import is_remote
@@ -28,8 +29,6 @@ _MAX_STYLED_CELL = 2000
 
 _MARKUP = re.compile(r"[*_`~\\\[<&]")
 _LINE_BREAK = re.compile(r"(?<!\\)<br\s?/?>", re.I)
-_NUMBER = re.compile(r"[-+−]?[$€£¥]?(?:\d[\d,]*+(?:\.\d*+)?|\.\d++)(?:[eE][-+]?\d++)?%?")
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "＝", "＋", "－", "＠")
 
 
 def align_tables(text: str) -> str:
@@ -73,9 +72,7 @@ def _csv(rows: Sequence[Sequence[str]]) -> bytes:
 def _spreadsheet_cell(cell: str) -> str:
     text, targets = _plain(cell)
     text += "".join(f" ({url})" for _, url in targets if url not in text)
-    if _NUMBER.fullmatch(text):
-        return text.replace("−", "-")
-    return f"'{text}" if text.startswith(_FORMULA_STARTS) and text != "-" else text
+    return spreadsheets.cell(text)
 
 
 def _aligned(block: Table) -> str:
@@ -98,7 +95,9 @@ def _columns(grid: list[list[str]], rule: list[str]) -> list[str] | None:
     padded = []
     marked_right = {index for index, dashes in enumerate(rule) if dashes[0] + dashes[-1] == "-:"}
     for index, ((name, *values), size) in enumerate(zip(columns, widths, strict=True)):
-        right = index in marked_right or all(_NUMBER.fullmatch(value) for value in values if value.strip("-–—"))
+        right = index in marked_right or all(
+            spreadsheets.NUMBER.fullmatch(value) for value in values if value.strip("-–—")
+        )
         padded.append([_pad(cell, size, right=right) for cell in (name, "-" * size, *values)])
     return ["  ".join(row).rstrip() for row in zip(*padded, strict=True)]
 

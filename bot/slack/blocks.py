@@ -58,8 +58,17 @@ def _spans(inline: Token, *, bold: bool) -> Iterator[Json]:
             link = address if _ABSOLUTE.match(address := str(token.attrGet("href"))) else None
         elif text := "\n" if token.tag == "br" else token.content:
             style = dict.fromkeys([*styles, "code"] if token.type == "code_inline" else styles, True)
-            span = {"type": "link", "url": link, "text": text} if link else {"type": "text", "text": text}
-            yield span | ({"style": style} if style else {})
+            spans = [{"type": "link", "url": link, "text": text}] if link else _with_channels(text)
+            yield from (span | ({"style": style} if style else {}) for span in spans)
+
+
+def _with_channels(text: str) -> list[Json]:
+    """`<#ID>` shows as the channel's name, and notifies nobody."""
+    return [
+        {"type": "channel", "channel_id": piece} if place % 2 else {"type": "text", "text": piece}
+        for place, piece in enumerate(re.split(r"<#([CDG][A-Z0-9]+)>", text))
+        if piece
+    ]
 
 
 def rich_text(markdown: str) -> list[Json]:

@@ -1,12 +1,14 @@
 """The asynchronous side of Postgres: a pool, and LangGraph's saver on it. Needs the `postgres` extra."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from typing import Any
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+from typing import Any, TypeVar
 
 import psycopg
 from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import CheckpointTuple
 from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
 from psycopg.rows import dict_row
 from psycopg_pool import AsyncConnectionPool
@@ -15,6 +17,7 @@ from agents.crew import serializer
 from bot.storage import turns
 from bot.storage.database import OUTAGE_SECONDS, Database
 
+T = TypeVar("T")
 Pool = AsyncConnectionPool[Any]
 
 SETUP_LOCK = 0x7468_6372
@@ -36,21 +39,38 @@ class Saver(AsyncPostgresSaver):
         self.pool = pool
         self._db = db
 
+    async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        return await _reconnecting(partial(super().aget_tuple, config))
+
     async def aput(self, config: RunnableConfig, *checkpoint: Any, **named: Any) -> RunnableConfig:
         if turn := turns.current_turn.get(None):
             await self._db.run(turns.confirm, turn)
-        saved = await super().aput(config, *checkpoint, **named)
+        saved = await _reconnecting(partial(super().aput, config, *checkpoint, **named))
         where = saved["configurable"]
-        async with self.pool.connection() as connection:
-            await connection.execute(KEEP_LATEST, {"thread": where["thread_id"], "kept": where["checkpoint_id"]})
+        with suppress(psycopg.OperationalError):  # The next turn prunes what this one could not.
+            async with self.pool.connection() as connection:
+                await connection.execute(KEEP_LATEST, {"thread": where["thread_id"], "kept": where["checkpoint_id"]})
         return saved
+
+
+async def _reconnecting(call: Callable[[], Awaitable[T]]) -> T:
+    """The pool waits for a database that is restarting, but cannot help the call that was under way."""
+    with suppress(psycopg.OperationalError):
+        return await call()
+    return await call()
 
 
 @asynccontextmanager
 async def postgres_saver(url: str, db: Database) -> AsyncIterator[Saver]:
-    options = {"autocommit": True, "row_factory": dict_row, "connect_timeout": 5}
     pool: Pool = AsyncConnectionPool(
-        url, kwargs=options, min_size=2, max_size=6, open=False, timeout=OUTAGE_SECONDS, check=Pool.check_connection
+        url,
+        kwargs={"row_factory": dict_row, "connect_timeout": 5},
+        configure=lambda connection: connection.set_autocommit(True),
+        check=Pool.check_connection,
+        min_size=2,
+        max_size=6,
+        timeout=OUTAGE_SECONDS,
+        open=False,
     )
     async with pool:
         saver = Saver(pool, db)

@@ -49,7 +49,9 @@ _NEXT = (
     .order_by(turns.c.state.desc(), *_IN_ORDER)
     .limit(1)
 )
-_NOTES = sa.select(turns.c.message).where(_is("thread"), _in("noted")).order_by(turns.c.sent_at.desc())
+_NOTES = (
+    sa.select(turns.c.message).where(_is("thread"), _in("noted")).order_by(turns.c.sent_at.desc()).limit(LONGEST_TALK)
+)
 _OWNED = turns.update().where(_is("id"), _is("attempt"))
 _CLEAR_JOURNAL = journal.delete().where(journal.c.turn == sa.bindparam("turn"))
 
@@ -131,7 +133,7 @@ def record(db: sa.Connection, turn: Turn, key: str, value: Any) -> None:
 
 def notes(db: sa.Connection, thread: str) -> list[Incoming]:
     """What people have said to each other since the team was last asked, oldest first."""
-    return list(db.scalars(_NOTES, {"_thread": thread}).fetchmany(LONGEST_TALK))[::-1]
+    return list(db.scalars(_NOTES, {"_thread": thread}))[::-1]
 
 
 def begin(db: sa.Connection, turn: Turn, brief: Brief, had_notes: bool) -> None:
@@ -210,7 +212,8 @@ def unfinished(db: sa.Connection, platforms: Collection[str]) -> list[str]:
 
 
 def abandon(db: sa.Connection, thread: str) -> None:
-    db.execute(turns.update().where(turns.c.thread == thread, _in(*OPEN)).values(state="done", brief=None))
+    for row in db.execute(_TURN.where(turns.c.thread == thread, _in(*OPEN))).all():
+        finish(db, Turn(*row), had_files=True)
 
 
 def has_asked(db: sa.Connection, thread: str, person: str) -> bool:

@@ -165,4 +165,5 @@ async def test_usage_is_one_s_own_unless_one_is_an_admin(world):
     assert "colleague" not in own.lower()
     report = await admin(world, "usage")
     await world.chat.until(lambda: report.images)
+    assert f"<#{world.chat.channel_id('general')}>" in report.text
     assert all(word in report.text.lower() for word in ("colleague", "analysts", f"{sum(used):,} tokens in 3"))

@@ -105,6 +105,20 @@ async def test_a_large_table_is_attached_with_its_text_kept_as_text(world):
     assert "cmd60" not in exchange.text
 
 
+@pytest.mark.parametrize("platform", ["slack"])
+async def test_spreadsheets_that_code_writes_keep_text_as_text(world):
+    code = (
+        "import pandas; t = pandas.DataFrame({'=name': ['=1+1', '@a;b', '+x'], 'n': [-1.5, 2, 3]});"
+        "t.to_csv('t.csv', sep=';', index=False); t.to_excel('t.xlsx', index=False); answer('Made them.')"
+    )
+    coder = Say(calls=[("run_python", {"code": code})])
+    world.model.brain = lambda request: coder if script.role(request) == "coder" else script.ideal(request)
+    text, book = (await world.ask(script.SQUARE_ROOT)).files
+    assert text.data.decode().split() == ["'=name;n", "'=1+1;-1.5", '"\'@a;b";2.0', "'+x;3.0"]
+    row = openpyxl.load_workbook(io.BytesIO(book.data)).active[2]
+    assert [(cell.value, cell.data_type) for cell in row] == [("=1+1", "s"), (-1.5, "n")]
+
+
 @pytest.mark.parametrize("platform", ["discord"])
 async def test_a_file_too_large_for_the_platform_gets_a_message(world):
     code = "open('big.bin', 'wb').write(b'x' * 11 * 2**20); answer('Made it.')"

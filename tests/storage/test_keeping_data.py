@@ -65,4 +65,4 @@ async def test_an_installation_moves_to_postgres_whole(world, postgres_url):
         await move_to_postgres(world.settings)
     shutil.rmtree(world.data)
     await assert_whole(world)
-    assert world.sql("SELECT count(*) FROM checkpoints") == [(1,)]
+    assert world.sql("SELECT count(*) FROM checkpoints") == [(2,)]  # One for each thread.

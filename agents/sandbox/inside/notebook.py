@@ -12,6 +12,7 @@ from types import ModuleType
 from typing import Any
 
 import numpy
+import openpyxl
 import pandas
 
 from agents.errors import FileError
@@ -46,6 +47,15 @@ NOT_A_NUMBER = re.compile(r"(?<![\w/])(?:nan|NaN|NaT|inf)(?![^\W\dA-Z])|<NA>")
 def preload() -> None:
     numpy.set_printoptions(legacy="1.25")  # 2.5 rather than np.float64(2.5)
     pandas.set_option("display.width", 200, "display.max_columns", 50, "display.max_colwidth", 100)
+    bind = openpyxl.cell.Cell._bind_value
+
+    def bind_text_as_text(cell: Any, value: object) -> None:
+        """openpyxl makes a formula of any text that starts with "=", though it may come from a page or an upload."""
+        bind(cell, value)
+        if cell.data_type == "f" and isinstance(value, str):
+            cell.data_type = "s"
+
+    openpyxl.cell.Cell._bind_value = bind_text_as_text
 
 
 class Cell:

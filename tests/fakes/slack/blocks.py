@@ -100,6 +100,8 @@ def _read_text_object(element, limit, seen):
 
 
 def _read_span(span, seen):
+    if span["type"] == "channel":
+        return f"<#{span['channel_id']}>"
     if span["type"] in ("user", "usergroup", "broadcast"):
         seen.pings.append(span)
         return ""

@@ -1,0 +1,36 @@
+"""Keeping text as text in the CSV files that we send: a spreadsheet would run a cell that looks like a formula."""
+
+import csv
+import io
+import re
+from dataclasses import replace
+
+from agents.files import NewFile
+
+NUMBER = re.compile(r"[-+−]?[$€£¥]?(?:\d[\d,.]*+|\.\d++)(?:[eE][-+]?\d++)?%?")
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "＝", "＋", "－", "＠")
+BOM = "\ufeff"
+
+
+def cell(text: str) -> str:
+    if NUMBER.fullmatch(text):
+        return text.replace("−", "-")
+    return f"'{text}" if text.startswith(FORMULA_STARTS) and text != "-" else text
+
+
+def guarded(file: NewFile) -> NewFile:
+    """A CSV or TSV file that code wrote, fit to open. The thread keeps the exact one, for later code to read."""
+    if not file.name.lower().endswith((".csv", ".tsv")):
+        return file
+    text = file.data.decode(errors="surrogateescape")
+    body = text.removeprefix(BOM)
+    separator = max(",;\t", key=body.partition("\n")[0].count)
+    csv.field_size_limit(max(len(body), csv.field_size_limit()))
+    out, changed = io.StringIO(), False
+    writer = csv.writer(out, delimiter=separator)
+    for row in csv.reader(io.StringIO(body, newline=""), delimiter=separator):
+        safe = [cell(value) for value in row]
+        changed = changed or safe != row
+        writer.writerow(safe)
+    rewritten = BOM * (body != text) + out.getvalue()
+    return replace(file, data=rewritten.encode(errors="surrogateescape")) if changed else file
