@@ -1,0 +1,1 @@
+"""What lets an answer be checked: its links, its work, its notebook."""
