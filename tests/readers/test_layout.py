@@ -132,3 +132,13 @@ def test_a_stray_quotation_mark_swallows_no_rows(upload):
     file = upload('item,n\n"pipe,1\nnut,2\n"two\nlines",3\n5" bolt,4\n"Big" washer,5\n')
     assert file.columns() == {"item": ['"pipe', "nut", "two\nlines", '5" bolt', "Big washer"], "n": [1, 2, 3, 4, 5]}
     assert "row 2" in file.warnings[0]
+
+
+def test_a_first_row_of_counting_numbers_is_data_unless_it_stands_beside_labels(upload):
+    assert len(upload("1,2,3\n4,5,6\n7,8,9\n").load()) == 3
+    assert list(upload("week,1,2,3\nOslo,4,5,6\nRome,7,8,9\n").load()) == ["week", "1", "2", "3"]
+
+
+def test_a_second_table_below_the_first_is_pointed_out(upload):
+    (warning,) = upload("city,sales\nOslo,1\nRome,2\n\nproduct,units\nNut,3\nBolt,4\n").report.warnings
+    assert "row 5" in warning and "second table" in warning

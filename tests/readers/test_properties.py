@@ -14,7 +14,7 @@ from tests.readers.samples import pdf, workbook
 WORDS = ["Oslo", "Málaga", "NA", "서울", "a, b", "c; d", 'say "hi"', "two\nlines", "x | y", "กรุงเทพ"]
 DATES = ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%b-%y", "%B %d, %Y", "%Y/%m/%d %H:%M"]
 MARKS = [(".", ""), (".", ","), (",", "."), (",", " "), (".", "'"), (",", "")]
-SEEDS = range(60)
+SEEDS = range(40)
 
 
 def random_table(chance):

@@ -40,6 +40,7 @@ CASES = {
     "data.csv.gz": (gzip.compress(b"a\n1\n"), "not supported"),
     "program.exe": (random.Random(1).randbytes(3000), "not a supported type"),
     "sign-in.csv": (b"<!DOCTYPE html><html><p>Sign in", "web page"),
+    "long.csv": (b"1\n" * 5_000_001, "rows"),
     "wide.csv": (b"a," * 6000, "columns"),
     "sparse.xlsx": (workbook(far_corner, Sales=[["a"], [1]]), "cells"),
     "huge.png": (picture("PNG", (10_000, 9_000), "1", 0), "pixels"),

@@ -67,7 +67,12 @@ def test_ordinary_rows_are_not_taken_for_totals(upload, text):
 
 
 @pytest.mark.parametrize(
-    "text", ["company,sales\nShell,380\nTotal,230\nBP,210\n", "city,sales\nOslo,100\nRome,250\nBern,40\nEurope,390\n"]
+    "text",
+    [
+        "country,sales\nWorld,100\nUS,30\nChina,20\n",
+        "company,sales\nShell,380\nTotal,230\nBP,210\n",
+        "city,sales\nOslo,100\nRome,250\nBern,40\nEurope,390\n",
+    ],
 )
 def test_a_row_in_doubt_is_kept_and_named(upload, text):
     file, rows = upload(text), text.count("\n") - 1

@@ -28,7 +28,8 @@ from agents.sandbox.readers.wording import listed, quoted, rows_named
 MISSING = r"|\x00nan|nan|nat|n[/.]?a\.?|#n/a|null|none|nil|\\N|\?|\.{1,3}|…|[$€£¥]? *[-–—]+ *[$€£¥]?|0000-00-00[ 0:]*"
 _SPREADSHEET_ERROR = r"#[^ ]+[!?]|##+"
 # Leading zeros, telephone numbers, and more digits than a float holds: as numbers they would lose something.
-_IDENTIFIER = r"0\d+|\+\d{8,}|\+\d+(?: \d+){2,}|[\x00]?-?[1-9]\d{14,}[1-9]0*"
+_IDENTIFIER = r"0\d+|\+\d{8,}|\+\d+(?: \d+){2,}|\x00?-?\d{16,}"
+_ROUND_AMOUNT = r"\x00?-?[1-9]\d{0,9}0{6,}"  # Such as a country's output in rupiah.
 _CODE = rf"(?:{LETTER}|\d)[^ ]*\d[^ ]*|\d[^ ]+"  # Like C5363 or 12a. Among digits, it shows that they are codes too.
 _DATE_NAME = re.compile(
     r"(?!.*to.date)(.*[\W_])?(date|datum|fecha)([\W_].*)?|day|.*(日期|日付|날짜|일자)", re.IGNORECASE
@@ -87,7 +88,7 @@ class Column:
         if self.numbers and self._mostly(self.numbers):
             plain = not self.count(self.numbers.readable & ~matches(self.texts, r"\x00?\d+"))
             codes = self._unread(self.numbers) & matches(self.texts, _CODE)
-            identifiers = self.count(matches(self.texts, _IDENTIFIER))
+            identifiers = self.count(matches(self.texts, _IDENTIFIER) & ~matches(self.texts, _ROUND_AMOUNT))
             # Dotted numbers among texts like 10.0.0.1 or 1.2.3 are addresses or section numbers.
             dotted = self.count(codes & matches(self.texts, r"\d+(?:\.\d+){2,}|\d+(?:,\d+){2,}"))
             return "text" if identifiers or dotted or (plain and self.count(codes)) else "number"
@@ -128,12 +129,14 @@ class Column:
         unread = self._unread(readings)
         if typed.warning or not self.count(unread):
             return typed
-        where = rows_named(rows[unread[self.codes]].tolist())
+        strays = unread[self.codes]
+        where = rows_named(rows[strays].tolist())
+        second = " A second table may begin there." * bool((strays[1:] & (np.diff(rows) > 1)).any())
         return Typed(
             typed.values,
             typed.note,
             f"{quoted(self.name)} holds {self.kind}s, but not in {where} ({quoted(self.example(unread))}), "
-            f"which counts as empty. {self._to_keep_text}",
+            f"which counts as empty.{second} {self._to_keep_text}",
         )
 
     @property

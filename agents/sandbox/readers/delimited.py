@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from agents.sandbox.readers.grid import Grid, stack
+from agents.sandbox.readers.grid import Grid, check_size, stack
 from agents.sandbox.readers.wording import rows_named
 
 SEPARATORS = {"\t": "tab", ";": "semicolon", "|": "bar", ",": "comma"}  # On a tie, the one rarer in prose wins.
@@ -13,13 +13,15 @@ ONE_COLUMN = "\x1f"  # A separator that no text holds.
 SAMPLE_LINES = 200  # Enough to outvote the lines above a header.
 MAX_CELL_CHARACTERS = 10_000_000  # The csv module's own limit is less than a pasted document.
 
-_COMMA_NUMBER = re.compile(r"[^\w,]*\d[\d. ]*(,\d{3})*,\d+(\.\d+)?[^\w,]*")
+_LINE = re.compile(r".+\n?|\n")
+_COMMA_NUMBER = re.compile(r"[^\w,]*\d[\d. ]*(,\d{3})*,\d+(\.\d+)?([^\w,]*| \w+)")
 _MARKDOWN_RULE = re.compile(r"^\|?( *:?-{3,}:? *\|)+( *:?-{3,}:? *)?$", re.MULTILINE)
 
 
 def read_delimited(text: str) -> Grid:
     csv.field_size_limit(MAX_CELL_CHARACTERS)
-    lines = re.findall(r".*\n|.+", text)
+    check_size(text.count("\n"), 1)
+    lines = _LINE.findall(text)
     if declared := re.match(r'"?sep=(\\t|.)"?[,;\t ]*$', lines[0], re.IGNORECASE):
         separator, lines[0] = declared[1].replace("\\t", "\t"), "\n"
     else:
@@ -34,7 +36,7 @@ def read_delimited(text: str) -> Grid:
 
 def looks_delimited(text: str) -> bool:
     """Whether text whose name promises no table is one all the same, like Excel's "Unicode text"."""
-    lines = re.findall(r".*\S.*\n?", text[:100_000])[:SAMPLE_LINES]
+    lines = [line for line in _LINE.findall(text[:100_000]) if line.strip()][:SAMPLE_LINES]
     separator = _find_separator(lines)
     rows = list(_records(lines, separator, []))
     width, agreeing = Counter(map(len, rows)).most_common(1)[0] if rows else (0, 0)

@@ -5,6 +5,7 @@ import builtins
 import filecmp
 import io
 import itertools
+import logging
 import os
 import shutil
 import sys
@@ -37,6 +38,7 @@ class Session:
         self._standing_in: dict[str, Path] = {}
         self._figures: list[Figure] = []
         self._fonts = []
+        logging.getLogger("matplotlib").setLevel(logging.ERROR)  # It remarks on every font that has no bold.
         for package, (file, family) in FONTS.items():
             if util.find_spec(package):
                 font_manager.fontManager.addfont(str(resources.files(package) / file))

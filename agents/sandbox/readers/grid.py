@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 from agents.errors import FileError
 
 MAX_CELLS = 30_000_000  # More than a 50 MB text file can fill, and well inside the memory of a run.
+MAX_ROWS = 5_000_000  # Five times what a spreadsheet holds. Each costs a microsecond or two, however narrow it is.
 MAX_COLUMNS = 5_000  # Each column costs a few milliseconds, however short it is.
 BATCH_ROWS = 2_000  # Only this many rows exist as Python objects at a time.
 
@@ -43,6 +44,8 @@ class Grid:
 def check_size(rows: int, columns: int) -> None:
     if columns > MAX_COLUMNS:
         raise FileError(f"The table has more than {MAX_COLUMNS:,} columns. Send only the columns that matter.")
+    if rows > MAX_ROWS:
+        raise FileError(f"The table has more than {MAX_ROWS:,} rows. Send a part of it.")
     if rows * columns > MAX_CELLS:
         raise FileError(f"The table spans more than {MAX_CELLS:,} cells. Send a part of it.")
 

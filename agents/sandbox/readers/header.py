@@ -16,6 +16,7 @@ from agents.sandbox.readers.grid import as_written
 from agents.sandbox.readers.spellings import CURRENCY, UNIT, matches, read_dates, read_numbers
 
 SAMPLE_ROWS = 120  # The header is looked for among this many rows, and so at least half of them are data.
+NAME_CHARACTERS = 500  # Room for a survey's question. Names are stored with the thread and shown to models.
 EMPTY, WORD, NUMBER, DATE = range(4)
 
 
@@ -33,8 +34,6 @@ def find_header(cells: pa.Table, filled: NDArray[Any]) -> Header:
     top = _Top(cells, filled[:SAMPLE_ROWS])
     start = top.first_full_row()
     row = top.after_details(start)
-    if top.is_overruled(row):
-        row += 1
     if top.is_data(row):
         return Header([""] * cells.num_columns, top.places[row], top.places[row], doubtful=True)
     names, first, last, units = top.texts[row], row, row, []
@@ -59,7 +58,7 @@ def column_names(names: list[str]) -> list[str]:
     taken: dict[str, None] = {}
     repeats: Counter[str] = Counter()
     for place, written in enumerate(names, 1):
-        name = stem = " ".join(written.split()) or f"column {place}"
+        name = stem = " ".join(written.split())[:NAME_CHARACTERS] or f"column {place}"
         while name in taken:
             repeats[stem] += 1
             name = f"{stem} ({repeats[stem] + 1})"
@@ -145,7 +144,8 @@ class _Top:
             return True
         below = [other[place] for other in self.texts[row + 1 :] for place in places]
         years = all(map(_is_year, texts)) and not all(map(_is_year, below))
-        return not (years or (len(texts) > 2 and all(int(b) - int(a) == 1 for a, b in pairwise(texts))))
+        counting = len(texts) > 2 and all(int(b) - int(a) == 1 for a, b in pairwise(texts))
+        return not (years or (counting and not self.typed[self.used].all()))
 
     def continues(self, row: int) -> bool:
         """Whether this row names groups of columns, and the next the columns themselves."""
@@ -156,13 +156,6 @@ class _Top:
             name and above in ("", left) for (left, above), name in zip(pairwise(upper), lower[1:], strict=True)
         )
         return spans and bool(self.filled[row + 1, self.typed].all()) and not self._has_values(row + 1)
-
-    def is_overruled(self, row: int) -> bool:
-        """Whether the next row is a full row of names too, and so the one that is meant."""
-        if row + 2 >= len(self.places) or self.typed.sum() < 2 or self.continues(row) or self.is_units(row + 1):
-            return False
-        names = [text for text, kind in zip(self.texts[row + 1], self.kinds[row + 1], strict=True) if kind == WORD]
-        return self._is_words(row) and len(set(names)) == self.filled[row + 1].sum() >= self.used.sum()
 
     def _has_values(self, row: int) -> bool:
         return any(

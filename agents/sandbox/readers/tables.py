@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from agents.errors import FileError
 from agents.sandbox.readers.columns import Column, Kind
 from agents.sandbox.readers.grid import Grid, as_written
-from agents.sandbox.readers.header import Header, column_names, find_header, given_header
+from agents.sandbox.readers.header import SAMPLE_ROWS, Header, column_names, find_header, given_header
 from agents.sandbox.readers.spellings import Mask, matches
 from agents.sandbox.readers.totals import find_extras
 from agents.sandbox.readers.wording import NAMED, counted, listed, quoted, rows_named, short
@@ -110,7 +110,8 @@ class _Reading:
         if given is not None and not 0 <= given <= cells.num_rows:
             raise FileError(f"header_row must be from 1 to {cells.num_rows}, or 0 for a table without a header.")
         header = find_header(cells, self.places) if given is None else given_header(cells, given)
-        self.result.titles = [self._shown(place, 100) for place in self.places[self.places < header.first]]
+        above = self.places[self.places < header.first][:SAMPLE_ROWS]
+        self.result.titles = [self._shown(place, 100) for place in above]
         if header.doubtful and not any(header.names):
             warning = (
                 f"Row {header.first + 1} looks like data, so the columns were numbered. If it holds their names, "

@@ -18,7 +18,8 @@ _TOTAL = (
 )
 _EDGE = f"{SIGN}*"
 _IS_TOTAL = f"{_EDGE}(?:{_TOTAL}){_EDGE}"
-_MAY_BE_TOTAL = f"{_EDGE}(?:(?:{_TOTAL}|all|overall|world)(?:{SIGN}.*)?|.*{SIGN}(?:{_TOTAL}|ergebnis){_EDGE})"
+_WHOLE = "all|overall|world"
+_MAY_BE_TOTAL = f"{_EDGE}(?:(?:{_TOTAL}|{_WHOLE})(?:{SIGN}.*)?|.*{SIGN}(?:{_TOTAL}|ergebnis){_EDGE})"
 _STATISTIC = f"{_EDGE}(?:average|avg|mean|median|count|min(?:imum)?|max(?:imum)?|durchschnitt|moyenne|promedio){_EDGE}"
 _NOTE = re.compile(r"[*#©†]|(sources?|notes?|generated|exported|printed|quelle|fuente)\b|\(?\d+ rows", re.IGNORECASE)
 
@@ -79,7 +80,8 @@ class _Sums:
     def __init__(self, columns: Sequence[Column], figures: list[NDArray[Any]], data: Mask) -> None:
         self.figures = figures
         self.size = size = int(data.sum())
-        self.named, self.hinted, self.statistic = np.zeros((3, size), bool)
+        # By label: "Total"; anything that might mean one, like "North total"; "World"; "Average".
+        self.named, self.hinted, self.whole, self.statistic = np.zeros((4, size), bool)
         self.labels = np.zeros(size, np.int64)  # Equal for rows with the same label.
         for place, column in enumerate(columns):
             if column.readings and not column.count(~column.readings.readable & ~column.missing):
@@ -88,6 +90,7 @@ class _Sums:
                 codes = column.codes[data]
                 statistic = matches(column.texts, _STATISTIC)
                 self.named |= matches(column.texts, _IS_TOTAL)[codes]
+                self.whole |= matches(column.texts, _WHOLE)[codes]
                 self.hinted |= (hints & ~statistic)[codes]
                 self.statistic |= statistic[codes]
                 self.labels = np.where(hints[codes], (codes + np.int64(1)) * len(columns) + place, self.labels)
@@ -113,7 +116,7 @@ class _Sums:
             if not (totals[row] or labelled or statistic):
                 break
             totals[row] = True
-        possible = self.named.copy()
+        possible = self.named | (self.whole & bool(self.figures))
         if (totals & ~self.named & self.hinted).any():  # A statement with "Total costs" also has "Total assets".
             possible |= self.hinted & (self.labels_seen == 1)
         for row in (0, self.size - 1):

@@ -25,7 +25,7 @@ def read_workbook(data: bytes, *, has_merges: bool = True) -> list[Grid]:
         book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
     except calamine.PasswordError:
         raise FileError(ENCRYPTED) from None
-    grids, cells = [], 0
+    grids = []
     for about in book.sheets_metadata:
         if about.typ != calamine.SheetTypeEnum.WorkSheet:
             continue
@@ -33,7 +33,6 @@ def read_workbook(data: bytes, *, has_merges: bool = True) -> list[Grid]:
         if sheet.start is None:
             continue
         check_size(sheet.height, sheet.width)
-        check_size(cells := cells + sheet.height * sheet.width, 1)
         merges = sheet.merged_cell_ranges if has_merges else []
         rows = _rows(sheet.iter_rows(preserve_errors=True), sheet.start[1], merges, padded.get(about.name, {}))
         hidden = about.visible != calamine.SheetVisibleEnum.Visible
