@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
-from urllib.parse import urlsplit
+from urllib.parse import quote, unquote_to_bytes, urlsplit
 from zoneinfo import ZoneInfo
 
 from platformdirs import user_data_path
@@ -43,10 +43,9 @@ def _api_root(address: str) -> str:
 
 
 def _database(url: SecretStr) -> SecretStr:
-    """The driver would take the rest of such a password for the host, and name it in an error."""
-    if re.match(r"\w+://[^:/@]*:[^@]*@[^?]*@", url.get_secret_value()):
-        raise ValueError("write each @ in the password as %40")
-    return url
+    """With its password escaped. libpq would end it at a / or @, and name the rest in an error about the host."""
+    parts = re.fullmatch(r"(\w+://[^:/@]*:)(.*?)(@[^@?]*(?:\?.*)?)", url.get_secret_value())
+    return SecretStr(parts[1] + quote(unquote_to_bytes(parts[2]), safe="") + parts[3]) if parts else url
 
 
 def _names(value: Any) -> Any:

@@ -5,6 +5,7 @@ import stat
 from pathlib import Path
 
 import pytest
+import sqlalchemy as sa
 
 from bot.ops import env_file
 from bot.ops.reference import SECTIONS, reference
@@ -50,6 +51,14 @@ def test_addresses_lists_and_folders_are_read_as_people_type_them(env, tmp_path)
     assert settings.threadcrew_keyless_search
 
 
+@pytest.mark.parametrize(("typed", "meant"), [("a/b?c@ #d$e%",) * 2, ("a%40b", "a@b")])
+def test_both_database_drivers_get_the_whole_password(env, typed, meant):
+    libpq = pytest.importorskip("psycopg.conninfo")
+    settings = loaded(env, f"THREADCREW_DATABASE_URL='postgresql://me:{typed}@db:5432/crew?application_name=a@b'")
+    url = reveal(settings.threadcrew_database_url)
+    assert sa.make_url(url).password == libpq.conninfo_to_dict(url)["password"] == meant
+
+
 def test_the_environment_wins_unless_it_is_empty_and_libraries_see_the_file(env):
     os.environ |= {"THREADCREW_MODEL": "outer", "THREADCREW_TEAM": ""}
     settings = loaded(env, "threadcrew_model=inner\nTHREADCREW_TEAM=solo\nLANGSMITH_PROJECT=crew")
@@ -65,7 +74,6 @@ def test_the_environment_wins_unless_it_is_empty_and_libraries_see_the_file(env)
         ("OPENAI_API_KEY: hunter2", ".env, line 1"),
         ("OPENAI_BASE_URL=localhost:11434", "OPENAI_BASE_URL: must be a full address"),
         ("OPENAI_BASE_URL=http://host:hunter2/v1", "OPENAI_BASE_URL: must be a full address"),
-        ("THREADCREW_DATABASE_URL=postgresql://me:a@hunter2@db/crew", "%40"),
         ("THREADCREW_CODE_SECONDS=60s", "THREADCREW_CODE_SECONDS: must be a number"),
         ("THREADCREW_CODE_SECONDS=inf", "THREADCREW_CODE_SECONDS: must be a finite number"),
         ("THREADCREW_TIMEZONE=Mars", "THREADCREW_TIMEZONE: must be a time zone's name"),
