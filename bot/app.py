@@ -1,6 +1,7 @@
 """Start-up: everything is built here, once, and closed in reverse."""
 
 import asyncio
+import gc
 import signal
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -120,6 +121,7 @@ async def serve(settings: Settings, stop: asyncio.Event) -> None:
         dispatcher = await _dispatcher(services, runner)
         inbox = ChatInbox(services, runner, dispatcher.wake, catch_ups)
         await stack.enter_async_context(serve_health(services, stop.is_set))
+        gc.freeze()  # A full collection over the libraries' objects would stall every thread.
         start = services.background.start
         listening = [asyncio.create_task(platform.run(inbox)) for platform in services.platforms.values()]
         for catch_up in catch_ups.values():

@@ -1,5 +1,6 @@
 """The `threadcrew` command. Each subcommand imports what it needs, so that `--help` is instant."""
 
+import gc
 import os
 import sys
 from contextlib import redirect_stdout
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from bot.settings import Settings
 
 BUNDLED_EXAM = "share/threadcrew/exam/cases.jsonl"  # Where pyproject.toml has it installed.
+YOUNG_OBJECTS = 20_000  # At Python's 700, collecting takes a tenth of the start-up and of a busy bot's time.
 INTERRUPTED = 130  # As shells report Ctrl-C.
 
 app = App(
@@ -170,6 +172,7 @@ async def _settings(*, model: bool = True, serving: bool = False) -> "Settings":
 
 
 def main() -> None:
+    gc.set_threshold(YOUNG_OBJECTS)
     try:
         app()
     except KeyboardInterrupt:

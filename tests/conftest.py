@@ -22,7 +22,8 @@ def _no_real_settings(monkeypatch):
 
 @pytest.fixture(autouse=True)
 def _logs_off_standard_output():
-    structlog.configure(logger_factory=lambda *_: structlog.PrintLogger(sys.stderr))
+    plain = [structlog.processors.format_exc_info, structlog.dev.ConsoleRenderer(colors=False)]
+    structlog.configure(plain, logger_factory=lambda *_: structlog.PrintLogger(sys.stderr))
 
 
 @pytest.fixture

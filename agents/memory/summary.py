@@ -29,7 +29,7 @@ async def summarise(conversation: Conversation, models: Models, host: Host, mode
         batch = latest(exchanges[::-1], room)[::-1]  # The oldest that fit.
         messages = [SystemMessage(PROMPT), HumanMessage(_material(conversation, batch, room))]
         try:
-            async with reservation(host, estimate(messages)) as settle:
+            async with reservation(host, model or models.default, estimate(messages)) as settle:
                 completion = await models.complete(model, messages, max_chars=MAX_SUMMARY_CHARS)
                 await settle(completion.usage)
         except ContextOverflow:

@@ -134,7 +134,7 @@ class Run:
     async def _complete(
         self, key: str, model: str | None, messages: list[BaseMessage], tools: Sequence[dict[str, Any]], drafts: bool
     ) -> Completion:
-        expected = estimate(messages, tools)
+        model, expected = model or self.question.model or self.services.models.default, estimate(messages, tools)
         if self._calls >= self.limits.model_calls:
             raise over(f"limit of {self.limits.model_calls} model calls", "model_calls")
         if self._tokens + expected > self.limits.tokens:
@@ -142,10 +142,10 @@ class Run:
         self._calls += 1
         self._tokens += expected
         try:
-            async with reservation(self.host, expected) as settle:
+            async with reservation(self.host, model, expected) as settle:
                 completion = await self.in_time(
                     lambda: self.services.models.complete(
-                        model or self.question.model,
+                        model,
                         messages,
                         tools,
                         on_text=self._draft if drafts else None,

@@ -8,6 +8,7 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage
 
+from agents.errors import LimitReached
 from agents.turn import Host, Usage
 
 BYTES_PER_TOKEN = 4  # Counting bytes keeps the estimate fair to scripts that take a token for each character.
@@ -21,8 +22,11 @@ def estimate(messages: Sequence[BaseMessage], tools: Sequence[dict[str, Any]] = 
 
 
 @asynccontextmanager
-async def reservation(host: Host, tokens: int) -> AsyncIterator[Callable[..., Awaitable[None]]]:
-    """Yields `settle(usage, key, value)`. A failure or a cancellation before that gives the tokens back."""
+async def reservation(host: Host, model: str, tokens: int) -> AsyncIterator[Callable[..., Awaitable[None]]]:
+    """Yields `settle(usage, key, value)`. A failure before that gives the tokens back.
+
+    A call that we hang up on is billed by its provider but reports no usage, so it is charged at the estimate.
+    """
     settled = False
 
     async def settle(usage: Usage | None, key: str | None = None, value: Any = None) -> None:
@@ -33,6 +37,10 @@ async def reservation(host: Host, tokens: int) -> AsyncIterator[Callable[..., Aw
     await host.reserve(tokens)
     try:
         yield settle
+    except (asyncio.CancelledError, LimitReached):
+        if not settled:
+            await settle(Usage(model, tokens - REPLY_TOKENS, REPLY_TOKENS))
+        raise
     finally:
         if not settled:
             await settle(None)

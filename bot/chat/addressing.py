@@ -58,7 +58,7 @@ def _follows_up(db: sa.Connection, settings: Settings, message: Incoming, known:
         if policy == "starter" or not (ours or turns.has_asked(db, thread.key, message.author)):
             return False
     # Once someone else has spoken to a colleague, what follows is their talk until we are mentioned again.
-    return all(note.author == message.author for note in turns.notes(db, thread.key))
+    return turns.talkers(db, thread.key) <= {message.author}
 
 
 def _refusal(message: Incoming, in_thread: int, by_person: int) -> str | None:
@@ -66,6 +66,6 @@ def _refusal(message: Incoming, in_thread: int, by_person: int) -> str | None:
         return f"That message is over my limit of {MAX_QUESTION_CHARS:,} characters. Attach the text as a file."
     if in_thread >= MAX_OPEN_IN_THREAD:
         return f"This thread's queue is full: the limit is {MAX_OPEN_IN_THREAD}. Send that again once I have caught up."
-    if by_person >= MAX_OPEN_PER_PERSON:
+    if by_person >= MAX_OPEN_PER_PERSON and message.thread.platform != "terminal":  # Its killed runs stay open.
         return f"Your queue is full: the limit is {MAX_OPEN_PER_PERSON}. Send that again once I have caught up."
     return None

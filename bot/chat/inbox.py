@@ -51,6 +51,7 @@ class ChatInbox:
         self._wake = wake
         self._catch_ups = catch_ups
         self._stored = FIFOCache[tuple[str, str], None](REMEMBERED_MESSAGES)
+        self._told = FIFOCache[tuple[str, str], None](REMEMBERED_MESSAGES)  # That they could not be stored.
 
     @property
     def subcommands(self) -> Sequence[Subcommand]:
@@ -66,7 +67,8 @@ class ChatInbox:
         try:
             await self._take(message, kind)
         except StorageError as error:
-            if message.mentions_bot or message.direct:
+            if (message.mentions_bot or message.direct) and (message.thread.key, message.id) not in self._told:
+                self._told[message.thread.key, message.id] = None
                 self._services.background.start(self._refuse(Turn(0, "question", message), str(error)))
             raise
 
@@ -116,7 +118,9 @@ class ChatInbox:
         if behind:
             notice = f"⏳ Queued behind {behind} earlier message{'s' * (behind > 1)}."
             stop = Button("Stop", f"stop:{turn.id}")
-            await Outbox(self._services, turn).offer(Outgoing("queued", notice, buttons=(stop,), kind="progress"))
+            outbox = Outbox(self._services, turn)
+            if not await outbox.offer(Outgoing("queued", notice, buttons=(stop,), kind="progress")):
+                await outbox.tidy()  # It may have arrived all the same.
         await self._services.traffic.attempt(
             (turn.message.thread.workspace, "reaction"),
             lambda: self._services.platform(turn.message.thread.key).acknowledge(turn.message),

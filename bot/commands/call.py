@@ -1,6 +1,7 @@
 """One use of `/crew`, as its handler sees it."""
 
 import difflib
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
@@ -8,7 +9,7 @@ from agents.errors import CrewError
 from bot.chat.access import is_admin
 from bot.chat.dialogs import Command
 from bot.chat.messages import Member
-from bot.chat.options import Options
+from bot.chat.options import CHOICES, Options
 from bot.chat.platform import PlatformError
 from bot.markdown import escape
 from bot.services import Services
@@ -16,6 +17,7 @@ from bot.storage import options
 
 EVERYWHERE = ("workspace", "--workspace", "server", "everywhere")
 HERE = ("channel", "here")
+FILLER = ("for", "in", "this", "the", "whole")  # "use solo for this channel"
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,8 @@ class Call:
         """The words without a closing `workspace` or `channel`, and the channel meant: empty for all of them."""
         last = self.words[-1].lower() if self.words else ""
         words = self.words[:-1] if last in EVERYWHERE + HERE else self.words
+        while len(words) < len(self.words) and words and words[-1].lower() in FILLER:
+            words = words[:-1]
         return words, "" if last in EVERYWHERE else self.command.channel
 
     async def change(self, values: Mapping[tuple[str, str], str | None]) -> None:
@@ -45,10 +49,18 @@ class Call:
         except PlatformError:
             return person
 
+    async def in_words(self, name: str, value: str) -> str:
+        """A setting's value, with people's names for their ids."""
+        if name == "access" and value not in (*CHOICES[name], "default"):
+            value = ", ".join([await self.name_of(person) for person in value.split()])
+        return escape(value)
+
 
 def place(channel: str, current: str) -> str:
     """Slack and Discord both show `<#ID>` as the channel's name."""
-    return "this channel" if channel == current else f"<#{channel}>" if channel else "the whole workspace"
+    if channel in ("", current):
+        return "this channel" if channel else "the whole workspace"
+    return f"<#{channel}>" if re.fullmatch(r"[CDG][A-Z0-9]+|\d{15,}", channel) else escape(channel)
 
 
 def one_of(word: str, choices: Collection[str], what: str) -> str:

@@ -15,7 +15,7 @@ async def history(call: Call) -> Response:
     zone = call.services.settings.threadcrew_timezone
     lines = [
         f"- {datetime.fromtimestamp(change.at, zone):%Y-%m-%d %H:%M %Z}, {escape(change.author)}"
-        f"{' (undo)' * (change.command is not None)}: {_describe(call, change)}"
+        f"{' (undo)' * (change.command is not None)}: {await _describe(call, change)}"
         for change in await call.services.db.run(options.history, call.command.workspace, SHOWN)
     ]
     return Response("\n".join(lines) or "Nothing has been changed yet.")
@@ -23,12 +23,12 @@ async def history(call: Call) -> Response:
 
 async def undo(call: Call) -> Response:
     change = await call.services.db.run(options.undo, call.command.workspace, call.member.name, call.command.id)
-    return Response(f"Undone: {_describe(call, change)}." if change else "There is nothing to undo.")
+    return Response(f"Undone: {await _describe(call, change)}." if change else "There is nothing to undo.")
 
 
-def _describe(call: Call, change: options.Change) -> str:
+async def _describe(call: Call, change: options.Change) -> str:
     if change.name.startswith(EDITED_TEAM):
         verb = "removed" if change.new is None else "saved"
         return f"{verb} an edit of team **{escape(change.name.removeprefix(EDITED_TEAM))}**"
-    old, new = (escape(value or "default") for value in (change.old, change.new))
+    old, new = [await call.in_words(change.name, value or "default") for value in (change.old, change.new)]
     return f"{change.name} for {place(change.channel, call.command.channel)}: {old} → **{new}**"

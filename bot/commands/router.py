@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from bot.chat.access import require_access, require_admin
 from bot.chat.dialogs import Command, Response, Subcommand
-from bot.chat.words import HELP
+from bot.chat.words import help_for
 from bot.commands import changes, schedules, settings, teams, usage
 from bot.commands.call import Call, one_of
 from bot.services import Services
@@ -28,7 +28,7 @@ async def _help(call: Call) -> Response:
             for sub in (route.subcommand for route in ROUTES.values() if route.admin == admin)
         )
 
-    talk = HELP.rpartition("\n\n")[0]
+    talk = help_for(call.command.workspace).rpartition("\n\n")[0]
     return Response(f"{talk}\n\n**For anyone**\n{lines(False)}\n\n**For admins**\n{lines(True)}")
 
 
@@ -37,7 +37,11 @@ ROUTES = {
     for route in (
         Route(Subcommand("help", "What I can do"), _help),
         Route(Subcommand("teams", "List the teams"), teams.listing),
-        Route(Subcommand("show", "This channel's team and settings, with its graph"), teams.show),
+        Route(
+            Subcommand("show", "This channel's team and settings, with its graph", {"team": "Another team to look at"}),
+            teams.show,
+            completions=teams.completions,
+        ),
         Route(
             Subcommand("usage", "Your tokens and cost; for admins, everyone's", {"days": "30 by default"}), usage.show
         ),

@@ -16,6 +16,7 @@ from bot.storage import schedules
 from bot.storage.schedules import Schedule
 
 ACTIONS = ("pause", "resume", "remove")
+SPELLINGS = {"delete": "remove", "cancel": "remove", "unpause": "resume"}
 
 
 def completions(call: Call) -> Sequence[str]:
@@ -27,7 +28,10 @@ async def manage(call: Call) -> Response:
     every = await db.run(schedules.of_workspace, call.command.workspace)
     if len(call.words) < 2:
         return await _listing(call, every)
-    action, number = one_of(call.words[0], ACTIONS, "action"), call.words[1].lstrip("#")
+    action, number = (
+        one_of(SPELLINGS.get(call.words[0].lower(), call.words[0]), ACTIONS, "action"),
+        call.words[1].lstrip("#"),
+    )
     schedule = next((schedule for schedule in every if str(schedule.id) == number), None)
     if not schedule:
         raise CrewError(f"There is no schedule {escape(number[:20])} now. `/crew schedules` lists them.")

@@ -7,7 +7,6 @@ from agents.errors import CrewError
 from bot.chat.dialogs import Choice, Field, Form, Response
 from bot.chat.options import BUDGETS, CHOICES, Budget
 from bot.commands.call import Call, one_of, place
-from bot.markdown import escape
 
 NAMES = ("model", "progress", "followups", "access", "budget")
 SPELLINGS = {"follow-ups": "followups", "follow-up": "followups", "followup": "followups", "budgets": "budget"}
@@ -28,7 +27,9 @@ def completions(call: Call) -> Sequence[str]:
 async def change(call: Call) -> Response:
     if not call.words:
         picks = tuple(Choice(name, f"set {name}") for name in NAMES)
-        return Response(f"{summary(call)}\n\nPick what to change.", choices=picks)
+        return Response(f"{await summary(call)}\n\nPick what to change.", choices=picks)
+    if call.words[0].lower() == "team":
+        raise CrewError("Switch the team with `/crew use TEAM`.")
     name = one_of(SPELLINGS.get(call.words[0].lower(), call.words[0]), NAMES, "setting")
     if name == "budget":
         return await _budgets(call)
@@ -37,26 +38,34 @@ async def change(call: Call) -> Response:
     if not words:
         values = [*_values(call, name), "default"][:25]
         picks = tuple(Choice(value[:75], f"set {name} {value}{'' if channel else ' workspace'}") for value in values)
-        return Response(f"Pick the {name} for {where}. Now: {_shown(call, name)}.", choices=picks)
+        return Response(
+            f"Pick the {name} for {where}. Now: {await call.in_words(name, _current(call, name))}.", choices=picks
+        )
     people = [PERSON.fullmatch(word) for word in words]
     if name == "access" and all(people):
         value = " ".join(person[1] for person in people if person)
     else:
         value = one_of(" ".join(words), [*_values(call, name), "default"], f"{name} called")
     await call.change({(channel, name): None if value == "default" else value})
-    return Response(f"Set {name} to **{escape(value)}** for {where}.{overridden(call, channel, name)}")
+    return Response(
+        f"Set {name} to **{await call.in_words(name, value)}** for {where}.{overridden(call, channel, name)}"
+    )
 
 
-def summary(call: Call) -> str:
-    names = [*NAMES[:-1], *(f"budget {scope}" for scope in BUDGETS)]
-    return "\n".join(f"- {name}: {_shown(call, name)} ({call.options.origin(name)})" for name in names)
+async def summary(call: Call) -> str:
+    lines = []
+    for name in (*NAMES[:-1], *(f"budget {scope}" for scope in BUDGETS)):
+        value = await call.in_words(name, _current(call, name))
+        value = "the team's own limit" if (name, value) == ("budget turn", "off") else value
+        lines.append(f"- {name}: {value} ({call.options.origin(name)})")
+    return "\n".join(lines)
 
 
 def overridden(call: Call, channel: str, name: str) -> str:
     if channel or name not in call.options.of_channel:
         return ""
     undo = "use default" if name == "team" else f"set {name} default"
-    return f" This channel keeps its own, {escape(call.options[name])}, until you say `/crew {undo}`."
+    return f" This channel keeps its own until you say `/crew {undo}`."
 
 
 async def _budgets(call: Call) -> Response:
@@ -66,9 +75,9 @@ async def _budgets(call: Call) -> Response:
             amounts = {scope: _amount(call.command.values.get(scope, "")) for scope in BUDGETS}
         except CrewError as error:
             return Response(f"Nothing was changed. {error}", form=_budget_form(call.command.values))
-        amounts = {s: amount for s, amount in amounts.items() if amount != _shown(call, f"budget {s}")}
+        amounts = {s: amount for s, amount in amounts.items() if amount != _current(call, f"budget {s}")}
     elif len(call.words) == 1:
-        return Response(form=_budget_form({scope: _shown(call, f"budget {scope}") for scope in BUDGETS}))
+        return Response(form=_budget_form({scope: _current(call, f"budget {scope}") for scope in BUDGETS}))
     else:
         scope = one_of({"user": "person"}.get(call.words[1].lower(), call.words[1]), BUDGETS, "budget for")
         words, channel = call.scoped() if len(call.words) > 3 else (call.words, channel)
@@ -101,8 +110,8 @@ def _values(call: Call, name: str) -> Sequence[str]:
     return call.services.models if name == "model" else CHOICES[name]
 
 
-def _shown(call: Call, name: str) -> str:
+def _current(call: Call, name: str) -> str:
     if name.startswith("budget"):
         return str(call.options.budget(name.split()[1]) or "off")
     value = call.options[name]
-    return escape(call.services.models[0] if name == "model" and value not in call.services.models else value)
+    return call.services.models[0] if name == "model" and value not in call.services.models else value

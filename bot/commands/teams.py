@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 
 from agents.diagram import draw
-
 from agents.errors import CrewError, TeamError
 from bot.chat.dialogs import Choice, Field, Form, Response
 from bot.chat.options import EDITED_TEAM
@@ -34,12 +33,17 @@ async def listing(call: Call) -> Response:
 
 
 async def show(call: Call) -> Response:
-    heading = f"Team: **{escape(call.options['team'])}** ({call.options.origin('team')})"
-    try:
-        team = call.services.catalog.load(call.options["team"], call.options.edited_teams)
-    except TeamError as error:
-        return Response(f"{heading}\n\n⚠️ Its file is missing or invalid. {error}")
-    text = f"{heading}\n{escape(team.description)}\n\n{settings.summary(call)}"
+    catalog, edited = call.services.catalog, call.options.edited_teams
+    if call.words:
+        team = catalog.load(" ".join(call.words), edited)
+        text = f"Team: **{escape(team.name)}**\n{escape(team.description)}"
+    else:
+        heading = f"Team: **{escape(call.options['team'])}** ({call.options.origin('team')})"
+        try:
+            team = catalog.load(call.options["team"], edited)
+        except TeamError as error:
+            return Response(f"{heading}\n\n⚠️ Its file is missing or invalid. {error}")
+        text = f"{heading}\n{escape(team.description)}\n\n{await settings.summary(call)}"
     return Response(text, await draw(team, call.services.sandbox))
 
 

@@ -12,7 +12,7 @@ from bot.commands.call import Call, place
 from bot.markdown import escape
 from bot.storage import spending
 from bot.storage.records import Bill
-from bot.turns.budgets import next_reset
+from bot.turns.budgets import has_daily_budgets, next_reset
 
 DAYS = 30
 LONGEST_DAYS = 366
@@ -35,7 +35,7 @@ async def show(call: Call) -> Response:
     db, workspace, today = call.services.db, call.command.workspace, call.services.today()
     since = today - timedelta(days=days - 1)
     own = await db.run(spending.totals, workspace, "person", since, by="day", name=call.member.id)
-    budget = call.options.budget("person")
+    budget = call.options.budget("person") if has_daily_budgets(workspace) else None
     text = (
         f"**You**\n- Today: {_bill(own.get(today.isoformat(), Bill()))}\n"
         f"- Last {days} days: {_bill(sum(own.values(), Bill()))}"

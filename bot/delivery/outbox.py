@@ -40,9 +40,16 @@ class Outbox:
         self._posts = {post.part: post for post in posted}
         self._opened = not self._thread.id
         self._unopenable: Refused | None = None
+        self._failed_records: set[Post] = set()
+        self._shaky: set[str] = set()  # Parts with an edit that may yet arrive, over anything written since.
         self._opening = asyncio.Lock()
         self._doubtful = turn.resumed  # Something may have arrived that is not on record.
         self._strays: list[Sent] | None = None if turn.resumed else []
+
+    @property
+    def unrecorded(self) -> list[Post]:
+        """The turn may not end without these: an answer on record as a draft would be removed."""
+        return [post for post in self._posts.values() if post in self._failed_records]
 
     def id_of(self, part: str) -> str | None:
         return self._posts[part].message_id if part in self._posts else None
@@ -94,7 +101,11 @@ class Outbox:
             await self._confirm()
             await self.open()
             if known:
-                await self._platform.edit(self._thread, known.message_id, keyed)
+                try:
+                    await self._platform.edit(self._thread, known.message_id, keyed)
+                except (Unavailable, asyncio.CancelledError):
+                    self._shaky.add(part)
+                    raise
             message_id = known.message_id if known else await self._risk(self._platform.post(self._thread, keyed))
             await self._record(Post(self._turn.id, part, message_id, provisional=not lasting))
 
@@ -111,7 +122,7 @@ class Outbox:
             await self.withdraw(part)
         if self._doubtful:
             with contextlib.suppress(PlatformError):
-                self._strays = await self._unrecorded(seconds=0) if self._strays is None else self._strays
+                self._strays = await self._read_strays(seconds=0) if self._strays is None else self._strays
             for stray in self._strays or ():
                 if stray.unfinished and stray.id not in {post.message_id for post in self._posts.values()}:
                     await self._record(Post(self._turn.id, stray.id, stray.id, provisional=True))
@@ -129,9 +140,10 @@ class Outbox:
         if not draft:
             return None
         await self._confirm()
-        with contextlib.suppress(PlatformError):
-            await self._risk(self._platform.edit(self._thread, draft.message_id, message))
-            return draft.message_id
+        if draft.part not in self._shaky:
+            with contextlib.suppress(PlatformError):
+                await self._risk(self._platform.edit(self._thread, draft.message_id, message))
+                return draft.message_id
         if found := await self._find(message, seconds):
             return found
         await self.withdraw(draft.part)
@@ -147,14 +159,14 @@ class Outbox:
 
     async def _find(self, message: Outgoing, seconds: float) -> str | None:
         if self._strays is None:
-            self._strays = await self._unrecorded(seconds)
+            self._strays = await self._read_strays(seconds)
         for stray in self._strays:
             if not stray.unfinished and stray.tag == self._platform.tag(message):
                 self._strays.remove(stray)
                 return stray.id
         return None
 
-    async def _unrecorded(self, seconds: float) -> list[Sent]:
+    async def _read_strays(self, seconds: float) -> list[Sent]:
         since = self._turn.message.sent_at - CLOCK_MARGIN
         try:
             found = await self.patiently("history", lambda: self._platform.sent(self._thread, since), seconds)
@@ -173,8 +185,10 @@ class Outbox:
         if self._posts.get(post.part) != post:
             self._posts = {part: old for part, old in self._posts.items() if old.message_id != post.message_id}
             self._posts[post.part] = post
-            with contextlib.suppress(StorageError):  # History still shows it, and the rest of the reply must go out.
+            try:
                 await self._services.db.run(posts.put, post)
+            except StorageError:  # The rest of the reply must still go out.
+                self._failed_records.add(post)
 
     def _keyed(self, message: Outgoing) -> Outgoing:
         return replace(message, key=f"{self._turn.message.id}/{message.key}")

@@ -88,7 +88,8 @@ class Progress:
                 step.state = "stopped"
         if self._task:
             await asyncio.wait([self._task], timeout=LAST_CALL_SECONDS)
-            self._task.cancel()
+            if self._task.cancel():
+                await asyncio.wait([self._task])
 
     async def settle(self) -> None:
         """Give each line its last status."""

@@ -48,7 +48,7 @@ async def run(job: Job) -> Reply:
     job.progress.emit(StepEnded("rerun", not answer.partial))
     asked = f"{analysis.asked.partition(' [run again on ')[0]} [run again on {new.name}]"
     told = f"The last analysis was run again, on {new.name} in place of {old.name}. Its result:\n{answer.text}"
-    note = Incoming(job.thread, f"{job.turn.message.id} result", job.member.id, told, job.turn.message.sent_at)
+    note = Incoming(job.thread, f"{job.turn.message.id} result", "", told, job.turn.message.sent_at)
     await job.db.run(turns.add_once, "note", replace(note, author_name="Threadcrew"), "noted")
     caveat = (
         f"_The same code, run on {escape(new.name)} in place of {escape(old.name)}. "
@@ -75,16 +75,25 @@ async def _run_steps(job: Job, steps: Sequence[str], old: str, new: str) -> Answ
         text = outcome.answer or (fence(outcome.output) if outcome.output.strip() else text)
         warnings |= dict.fromkeys(outcome.warnings + (outcome.doubts if code is steps[-1] else ()))
         made |= {name: file for file, name in kept.items()}
-    notes = [f"⚠️ {escape(warning)}" for warning in warnings]
+    notes = [f"⚠️ {escape(warning.replace(old, new))}" for warning in warnings]
     return Answer("\n\n".join([text or "Done.", *notes]), ("coder",), files=tuple(made.values()), work=tuple(work))
 
 
 async def _last_analysis(job: Job, new: Stored) -> Analysis | None:
+    """The latest whose result really comes from an upload. Figures that a model retyped would come out unchanged."""
     older = [file for file in job.around.files if file.id < new.id and _columns(file)]
+    names = {file.id: file.name for file in job.around.files}
     for reply in reversed(await answers(job) if older else []):
-        steps = [SUBSTITUTION.sub("", work.request) for work in reply.answer.work if work.kind == "code" and work.ok]
-        if tables := [file for file in older if any(_names(code, file.name) for code in steps)]:
-            return Analysis(reply.asked, steps, tables)
+        runs = [work for work in reply.answer.work if work.kind == "code" and work.ok]
+        fed, steps = {file.name for file in older}, list[Work]()
+        for work in runs:
+            if any(_names(work.request, name) for name in fed):
+                steps.append(replace(work, request=SUBSTITUTION.sub("", work.request)))
+                fed |= {names[file] for file in work.files if file in names}
+            elif steps and (work.files or "answer(" in work.request):
+                return None
+        if tables := [file for file in older if any(_names(step.request, file.name) for step in steps)]:
+            return Analysis(reply.asked, [step.request for step in steps], tables)
     return None
 
 

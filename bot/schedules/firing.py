@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from bot.chat.access import NotAllowed, require_access
 from bot.chat.messages import Incoming, Outgoing
 from bot.chat.platform import Refused
+from bot.delivery.outbox import OUTAGE_SECONDS
 from bot.markdown import escape
 from bot.schedules import timing
 from bot.storage import files, schedules, turns
@@ -36,19 +37,20 @@ async def fire(job: Job) -> Reply | None:
     if not (schedule and schedule.next_run):
         return None
     try:
-        owner = await job.look_up_member(fresh=True)
+        owner = await job.look_up_member(fresh=True, seconds=OUTAGE_SECONDS)
         require_access(owner, job.options)
         heading = f"🗓️ Scheduled by {escape(owner.name)}: {escape(' '.join(schedule.question.split())[:SHOWN_CHARS])}"
         root = await job.outbox.send(Outgoing("root", heading))
-    except (NotAllowed, Refused):
+    except (NotAllowed, Refused) as refusal:
         await job.db.run(schedules.move, schedule.id, None)
-        return Reply.plain(f"Schedule {schedule.id} is paused: its owner no longer has access to me here.", "refused")
+        cause = "Its owner no longer has access to me here." if isinstance(refusal, NotAllowed) else str(refusal)
+        return Reply.plain(f"Schedule {schedule.id} is paused. {cause}", "refused")
     thread = job.platform.thread_under(schedule.channel, root)
     question = Incoming(thread, root, owner.id, schedule.question, time.time(), mentions_bot=True, starts_thread=True)
 
     def ask(db: sa.Connection) -> None:
         turns.add_once(db, "question", question)
-        files.copy_uploads(db, schedule.thread, thread.key)
+        files.lend_uploads(db, schedule.thread, thread.key)
 
     await job.db.run(ask)
     return None

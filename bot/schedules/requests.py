@@ -8,6 +8,10 @@ from agents.errors import CrewError
 from bot.schedules import timing
 
 LONGEST_BARE_TIMING = 80
+ASKING = re.compile(
+    r"\s*(?:please,? )?(?:schedule\b:?(?: (?:this|it|that)\b)?|(?:repeat|run|do) (?:this|it|that)(?: again)?\b)", re.I
+)
+PLEASANTRY = re.compile(r"(?:please|thanks|thank you)?[ .!?]*", re.I)
 
 
 @dataclass(frozen=True)
@@ -22,21 +26,29 @@ def read_request(text: str) -> Request | None:
 
     Raises `CrewError` for a timing that cannot be kept.
     """
-    if match := re.match(r"\s*schedule\b:?\s*(.*)", text, re.IGNORECASE | re.DOTALL):
-        if not match[1].strip(".!?"):
-            raise CrewError('Say when: `schedule "0 9 * * 1"`, or `schedule every Monday at 9`.')
-        if found := timing.parse(match[1]):
-            return _request(*found, in_words=False)
-        if found := timing.from_words(match[1]):
+    if asking := ASKING.match(text):
+        rest = re.sub(r"^for\b", "", text[asking.end() :].strip(), flags=re.I)
+        if "schedule" in asking[0].lower():
+            if PLEASANTRY.fullmatch(rest):
+                raise CrewError('Say when: `schedule "0 9 * * 1"`, or `schedule every Monday at 9`.')
+            if found := timing.parse(rest):
+                return _request(*found, in_words=False)
+            if re.match(r"""["“'`][\d*@]""", rest):
+                raise CrewError(
+                    'A cron has five fields: minute, hour, day, month, weekday. Try `schedule "0 9 * * 1"`.'
+                )
+            return _request(*found, in_words=True) if (found := timing.from_words(rest)) else None
+        return _bare(rest)
+    return _bare(text) if re.match(r"\s*(every|each)\b.*\bat\b", text[:LONGEST_BARE_TIMING], re.I) else None
+
+
+def _bare(text: str) -> Request | None:
+    """Without the word `schedule`, anything but a plain timing is a question: "run it for every region"."""
+    with contextlib.suppress(CrewError):
+        if len(text) <= LONGEST_BARE_TIMING and (found := timing.from_words(text)) and PLEASANTRY.fullmatch(found[1]):
             return _request(*found, in_words=True)
-        if re.match(r"""["“'`][\d*]""", match[1]):
-            raise CrewError('A cron has five fields: minute, hour, day, month, weekday. Try `schedule "0 9 * * 1"`.')
-    elif len(text) <= LONGEST_BARE_TIMING and re.match(r"\s*(every|each)\b.*\bat\b", text, re.IGNORECASE):
-        with contextlib.suppress(CrewError):
-            if (found := timing.from_words(text)) and not (request := _request(*found, in_words=True)).question:
-                return request
     return None
 
 
 def _request(cron: str, question: str, *, in_words: bool) -> Request:
-    return Request(cron, question if question.strip(" .!?") else "", in_words)
+    return Request(cron, "" if PLEASANTRY.fullmatch(question) else question, in_words)

@@ -24,12 +24,11 @@ class FileCache:
         return local
 
     async def get(self, thread: str, stored: files.Stored) -> LocalFile:
-        local = self._place(thread, stored.name, stored.digest)
+        local = self._place(stored.home or thread, stored.name, stored.digest)
         if local.path.exists():
             local.path.parent.touch()
         else:
-            [file] = await self._db.run(files.read, thread, [stored.id])
-            await asyncio.to_thread(_write, local.path, file.data)
+            await asyncio.to_thread(_write, local.path, await self._db.run(files.content, thread, stored))
         return local
 
     async def drop(self, thread: str) -> None:

@@ -8,6 +8,7 @@ from typing import Literal
 
 import sqlalchemy as sa
 
+from agents.errors import FileError
 from agents.files import NewFile, Report
 from bot.storage.database import digest
 from bot.storage.schema import files
@@ -23,6 +24,7 @@ class Stored:
     digest: str
     handle: str | None
     report: Report | None
+    home: str | None = None
 
 
 _LISTING = (
@@ -60,14 +62,22 @@ def add(
 
 def read(db: sa.Connection, thread: str, ids: Sequence[int]) -> list[NewFile]:
     query = sa.select(files.c.id, files.c.name, files.c.data, files.c.alt)
-    found = {
-        row.id: NewFile(*row[1:]) for row in db.execute(query.where(files.c.thread == thread, files.c.id.in_(ids)))
-    }
+    rows = db.execute(query.where(files.c.thread == thread, files.c.id.in_(ids)))
+    found = {row.id: NewFile(*row[1:]) for row in rows}
     return [found[file] for file in ids if file in found]
 
 
-def copy_uploads(db: sa.Connection, source: str, target: str) -> None:
-    if not listing(db, target):
-        columns = [column for column in files.c if column.name not in ("id", "thread")]
-        uploads = sa.select(sa.literal(target), *columns).where(files.c.thread == source, files.c.origin == "upload")
-        db.execute(files.insert().from_select([files.c.thread, *columns], uploads.order_by(files.c.id)))
+def content(db: sa.Connection, thread: str, stored: Stored) -> bytes:
+    held = (files.c.thread == (stored.home or thread), files.c.digest == stored.digest, files.c.home.is_(None))
+    data: bytes | None = db.scalar(sa.select(files.c.data).where(*held).limit(1))
+    if data is None:
+        raise FileError(f"{stored.name} has been forgotten. Upload it again.")
+    return data
+
+
+def lend_uploads(db: sa.Connection, source: str, target: str) -> None:
+    """The data stays with its own thread, and goes when that is forgotten."""
+    for file in [] if listing(db, target) else listing(db, source):
+        if file.origin == "upload":
+            row = {name: value for name, value in vars(file).items() if name != "id"}
+            db.execute(files.insert(), row | {"thread": target, "home": file.home or source, "data": b""})

@@ -66,7 +66,7 @@ def _copy_tables(db: sa.Connection, folder: Path) -> None:
     _require_empty(db)
     engine = sa.create_engine(sa.URL.create("sqlite", database=str(folder / FILE_NAME)), poolclass=sa.NullPool)
     with engine.connect() as source:
-        last_ids = dict(source.execute(sa.text("SELECT name, seq FROM sqlite_sequence")).all())
+        last_ids: dict[str, int] = dict(source.execute(sa.text("SELECT name, seq FROM sqlite_sequence")).all())
         for table in schema.metadata.sorted_tables:
             db.execute(table.delete())  # A bot that was only started has left marks.
             rows = source.execute(table.select()).mappings()

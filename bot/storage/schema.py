@@ -136,6 +136,7 @@ files = Table(
     _required("origin", Text),  # upload | team | reply (made for one reply, and dropped once that is sent)
     _required("digest", Text),
     Column("handle", Text),  # An upload's digest of its handle, so that it is fetched once.
+    Column("home", Text, index=True),  # For a scheduled run's uploads: the thread that holds their data.
     Column("alt", Text),
     Column("report", Packed(Report)),
     _required("data", LargeBinary),  # Last, so that SQLite reads the other columns without passing over it.

@@ -25,6 +25,11 @@ class Known:
 
 
 _KNOWN = sa.select(*(threads.c[name] for name in Known.__annotations__)).where(threads.c.key == sa.bindparam("key"))
+_ASKED = (
+    threads.update()
+    .where(threads.c.key == sa.bindparam("_key"))
+    .values(briefed=True, starter=sa.case((threads.c.briefed, threads.c.starter), else_=sa.bindparam("_asker")))
+)
 
 
 def find(db: sa.Connection, key: str) -> Known | None:
@@ -52,6 +57,11 @@ def update(db: sa.Connection, key: str, **values: object) -> None:
     db.execute(threads.update().where(threads.c.key == key).values(values))
 
 
+def note_question(db: sa.Connection, key: str, asker: str) -> None:
+    """The starter is whoever first gets a question through, not someone who was turned away before."""
+    db.execute(_ASKED, {"_key": key, "_asker": asker, "active_at": time.time()})
+
+
 def keep_summary(db: sa.Connection, key: str, summary: Summary) -> None:
     """Does nothing if the turns that it sums up have been forgotten meanwhile."""
     if db.scalar(sa.select(turns.c.id).where(turns.c.id == summary.through)):
@@ -63,26 +73,26 @@ def recent(db: sa.Connection, platform: str, limit: int) -> list[Thread]:
     return [thread for thread in db.scalars(query.limit(limit)) if thread.id]
 
 
-def idle(db: sa.Connection, before: float) -> list[str]:
-    """Threads with no activity since then, no open turn and no schedule."""
-    return list(
-        db.scalars(
-            sa.select(threads.c.key).where(
-                threads.c.active_at < before,
-                ~sa.exists().where(turns.c.thread == threads.c.key, turns.c.state.in_(OPEN)),
-                ~sa.exists().where(schedules.c.thread == threads.c.key),
-            )
-        )
+def idle(db: sa.Connection, before: float) -> dict[str, float]:
+    """Threads with no question since then, no turn to come and no schedule, each with the time of its last message."""
+    own, resumable = turns.c.thread == threads.c.key, threads.c.platform != "terminal"
+    query = sa.select(threads.c.key, sa.select(sa.func.max(turns.c.sent_at)).where(own).scalar_subquery()).where(
+        threads.c.active_at < before,
+        ~sa.exists().where(own, turns.c.state.in_(OPEN), resumable),
+        ~sa.exists().where(schedules.c.thread == threads.c.key),
     )
+    return {key: last or before for key, last in db.execute(query)}
 
 
 def erase(db: sa.Connection, key: str, at: float) -> None:
-    """Remove all that is held of a thread, but for turns that are still to be answered.
+    """Remove all that is held of a thread, but for turns sent from `at` on that are still to be answered.
 
     What stays is the time, under a digest of the key, so that the same messages are not read in again.
     """
     lock(db, key)
-    db.execute(turns.delete().where(turns.c.thread == key, turns.c.state.not_in(("queued", "running"))))
+    to_come = turns.c.state.in_(("queued", "running")) & (turns.c.sent_at >= at)
+    db.execute(turns.delete().where(turns.c.thread == key, ~to_come))
+    db.execute(files.delete().where(files.c.home == key))
     for table in (files, links, schedules):
         db.execute(table.delete().where(table.c.thread == key))
     update(db, key, summary=None, researched=False)

@@ -1,7 +1,7 @@
 """A turn's life: queued, running (waiting while an approval is open), done."""
 
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextvars import ContextVar
 from dataclasses import replace
 from typing import Any, Literal
@@ -9,7 +9,7 @@ from typing import Any, Literal
 import sqlalchemy as sa
 
 from bot.chat.messages import Incoming
-from bot.storage import threads
+from bot.storage import posts, threads
 from bot.storage.database import insert, lock
 from bot.storage.records import Brief, Kind, Turn
 from bot.storage.schema import files, journal, turns
@@ -136,18 +136,30 @@ def notes(db: sa.Connection, thread: str) -> list[Incoming]:
     return list(db.scalars(_NOTES, {"_thread": thread}))[::-1]
 
 
+def talkers(db: sa.Connection, thread: str) -> set[str]:
+    """Who has spoken to a colleague since the last question was put to us."""
+    if not (said := [note for note in notes(db, thread) if note.author]):
+        return set()
+    asked = db.scalar(
+        sa.select(sa.func.max(turns.c.sent_at)).where(turns.c.thread == thread, turns.c.kind == "question")
+    )
+    return {note.author for note in said if note.sent_at > (asked or 0)}
+
+
 def begin(db: sa.Connection, turn: Turn, brief: Brief, had_notes: bool) -> None:
     """Fix a question's terms. The notes before it are now part of them."""
     update(db, turn, brief=brief)
     key = turn.message.thread.key
-    threads.update(db, key, briefed=True, active_at=time.time())
+    threads.note_question(db, key, turn.message.author)
     if had_notes:
         earlier = (turns.c.thread == key, _in("noted"), turns.c.sent_at <= turn.message.sent_at)
         db.execute(turns.update().where(*earlier).values(state="done"))
 
 
-def finish(db: sa.Connection, turn: Turn, had_files: bool) -> None:
+def finish(db: sa.Connection, turn: Turn, had_files: bool, unrecorded: Iterable[posts.Post] = ()) -> None:
     update(db, turn, state="done", brief=None, approvals=None)
+    for post in unrecorded:
+        posts.put(db, post)
     db.execute(_CLEAR_JOURNAL, {"turn": turn.id})
     if had_files:
         db.execute(files.delete().where(files.c.thread == turn.message.thread.key, files.c.origin == "reply"))

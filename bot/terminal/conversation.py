@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import signal
 import sys
 import threading
@@ -14,7 +15,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from agents.errors import CrewError
+from agents.errors import CrewError, FileError
 from bot.app import open_services
 from bot.chat.messages import Outgoing
 from bot.settings import Settings
@@ -42,16 +43,16 @@ async def chat(settings: Settings, team: str | None, thread: str | None) -> int:
         if sys.stdin.isatty():
             session.platform.print(f"Thread `{session.thread.id}`. {WELCOME}")
         files: list[Path] = []
-        while (line := await _read_line("› ")) is not None and line.strip() not in ("/quit", "/exit"):
+        while (line := await _read_line("› ")) is not None and line.strip().lower().lstrip("/") not in ("quit", "exit"):
+            first, _, rest = line.strip().partition(" ")
             try:
-                match line.split(maxsplit=1):
-                    case ["/file", path]:
-                        files.append(_path(path))
-                    case ["/crew", *words]:
-                        await _command(session, " ".join(words))
-                    case [_, *_]:
-                        attached, files = files, []
-                        await _say(session, line.strip(), attached)
+                if first.lower() == "/file":
+                    files.append(_path(rest))
+                elif first.lower() == "/crew":
+                    await _command(session, rest)
+                elif first:
+                    attached, files = files, []
+                    await _say(session, line.strip(), attached)
             except CrewError as error:
                 session.platform.print(str(error))
     return 0
@@ -114,7 +115,12 @@ async def _read_line(prompt: str) -> str | None:
 
 
 def _path(typed: str) -> Path:
-    return Path(typed.strip().strip("\"'")).expanduser()
+    """As it was typed, or as a terminal quotes and escapes a file that is dragged in."""
+    bare = typed.strip().strip("\"'")
+    for path in (Path(spelling).expanduser() for spelling in (bare, re.sub(r"\\(.)", r"\1", bare))):
+        if path.is_file():
+            return path
+    raise FileError(f"There is no file at {bare}." if bare else "Say `/file PATH`.")
 
 
 @cache

@@ -12,10 +12,15 @@ from bot.storage.records import Bill
 WHOSE = {"person": "Your", "channel": "This channel's", "workspace": "This workspace's"}
 
 
-def reserve(db: sa.Connection, account: spending.Account, options: Options, tokens: int, daily: bool) -> None:
+def has_daily_budgets(workspace: str) -> bool:
+    """Whoever is at the terminal holds the key anyway."""
+    return workspace != "terminal"
+
+
+def reserve(db: sa.Connection, account: spending.Account, options: Options, tokens: int) -> None:
     """Count a call before it is made, so that turns running at once see each other. A refusal rolls it back."""
     totals = spending.add(db, account, Bill(tokens=tokens))
-    for scope, whose in WHOSE.items() if daily else ():
+    for scope, whose in WHOSE.items() if has_daily_budgets(account.workspace) else ():
         budget = options.budget(scope)
         if budget and budget.spent_by(totals[scope] + Bill(tokens=-tokens)):
             raise LimitReached(

@@ -1,7 +1,5 @@
 """Removing all that we hold of a thread."""
 
-import time
-
 from bot.chat.access import NotAllowed, is_admin
 from bot.chat.messages import Button, Member
 from bot.services import Services
@@ -27,12 +25,13 @@ async def confirm(job: Job) -> Reply:
 
 async def erase(job: Job) -> Reply:
     """The turn itself goes once this reply is sent."""
-    await forget(job.services, job.thread.key)
+    await forget(job.services, job.thread.key, job.turn.message.sent_at)
     return Reply.plain("Forgotten. I hold nothing of this thread now.")
 
 
-async def forget(services: Services, thread: str) -> None:
+async def forget(services: Services, thread: str, until: float) -> None:
+    """Messages sent after `until` are still answered."""
     await services.checkpoints.adelete_thread(thread)
     await services.file_cache.drop(thread)
-    await services.db.run(threads.erase, thread, time.time())
+    await services.db.run(threads.erase, thread, until)
     await services.db.scrub()

@@ -51,28 +51,41 @@ class TurnHost:
         if self._journaled:
             budgets.check_turn(job.options, job.bill + Bill(tokens=self._reserved))
         self._reserved += tokens
+        reserving = asyncio.ensure_future(job.db.run(budgets.reserve, self._account, job.options, tokens))
         try:
-            await job.db.run(budgets.reserve, self._account, job.options, tokens, job.thread.platform != "terminal")
-        except BaseException:
+            await asyncio.shield(reserving)
+        except asyncio.CancelledError:  # The write goes ahead regardless, so it has to be taken back.
+            await asyncio.wait([reserving])
+            if not reserving.exception():
+                await self.settle(tokens, None)
+            raise
+        except Exception:
             self._reserved -= tokens
             raise
 
     async def settle(self, reserved: int, usage: Usage | None, key: str | None = None, value: Any = None) -> None:
         job, bill = self._job, Bill.of(usage) if usage else Bill()
 
-        def write(db: sa.Connection) -> None:
-            if key and self._journaled:
-                turns.record(db, job.turn, key, value)
+        def write(db: sa.Connection) -> bool:
+            """What was used is charged even if the turn is no longer ours."""
+            ours = True
+            try:
+                if key and self._journaled:
+                    turns.record(db, job.turn, key, value)
+            except turns.Disowned:
+                ours = False
             if usage:
                 spending.log_call(db, job.turn.id, usage)
             spending.add(db, self._account, bill + Bill(tokens=-reserved))
+            return ours
 
         self._reserved -= reserved
         job.bill += bill
         if usage:
             job.services.metrics.tokens.labels(usage.model, "input").inc(usage.input_tokens)
             job.services.metrics.tokens.labels(usage.model, "output").inc(usage.output_tokens)
-        await asyncio.shield(job.db.run(write))  # What was used is charged even if the turn is stopped now.
+        if not await job.db.run(write):
+            raise turns.Disowned
         if key:
             self._journal[key] = value
 

@@ -1,6 +1,7 @@
 """What happens by the clock. Every chore is safe to run on all replicas at once."""
 
 import asyncio
+import math
 import time
 from collections.abc import Awaitable, Callable, Iterable
 
@@ -37,8 +38,8 @@ async def keep_house(services: Services, dispatcher: Dispatcher, catch_ups: Iter
 
     async def forget_idle_threads() -> None:
         if days := services.settings.threadcrew_retention_days:
-            for thread in await db.run(threads.idle, time.time() - days * 24 * 3600):
-                await forget(services, thread)
+            for thread, last in (await db.run(threads.idle, time.time() - days * 24 * 3600)).items():
+                await forget(services, thread, math.nextafter(last, math.inf))
 
     await asyncio.gather(
         _every(OFTEN_SECONDS, start_what_is_due),

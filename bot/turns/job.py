@@ -87,11 +87,11 @@ class Job:
         except (ZoneInfoNotFoundError, ValueError):
             return self.services.settings.threadcrew_timezone
 
-    async def look_up_member(self, *, fresh: bool = False) -> Member:
+    async def look_up_member(self, *, fresh: bool = False, seconds: float = LOOK_UP_SECONDS) -> Member:
         return await self.outbox.patiently(
             "member",
             lambda: self.platform.member(self.thread.workspace, self.turn.message.author, fresh=fresh),
-            LOOK_UP_SECONDS,
+            seconds,
         )
 
     async def keep(self, made: list[NewFile], origin: files.Origin) -> dict[int, str]:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 
 import sqlalchemy as sa
@@ -9,11 +10,12 @@ import sqlalchemy as sa
 from agents.errors import TeamError
 from agents.spec import Team
 from agents.turn import Answer, Approval, FileCard, Question, Remark
-from bot.chat.messages import Incoming
+from bot.chat.messages import Attachment, Incoming
 from bot.chat.platform import PlatformError
 from bot.delivery.replies import send_text
 from bot.evidence import rerun
 from bot.evidence.presentation import present
+from bot.evidence.work import RECENT_TURNS
 from bot.markdown import addresses
 from bot.storage import links, threads, turns
 from bot.storage.database import digest
@@ -32,11 +34,22 @@ async def ask(job: Job) -> Reply | tuple[Approval, ...]:
 
 
 async def retry(job: Job) -> Reply | tuple[Approval, ...]:
-    pressed = await job.db.run(turns.get, job.thread.key, job.target) if job.target else None
-    if pressed and pressed.kind == "question":
-        return await _ask(job, pressed.message)
-    for last in await job.db.run(turns.past, job.thread.key, ["question"], 1):
-        return await _ask(job, last.message)
+    asked = job.turn
+    while asked.kind == "retry" and asked.message.text.isdecimal():  # A button, perhaps under an earlier retry.
+        if (
+            not (pressed := await job.db.run(turns.get, job.thread.key, int(asked.message.text)))
+            or pressed.id >= asked.id
+        ):
+            break
+        asked = pressed
+    if asked.kind == "question":
+        return await _ask(job, asked.message)
+    uploads: tuple[Attachment, ...] = ()  # Sent without words since the last question, as when it lacked its file.
+    for last in reversed(await job.db.run(turns.past, job.thread.key, ["question"], RECENT_TURNS)):
+        if last.id < asked.id and last.reply and last.reply.outcome != "refused":
+            if last.message.text.strip():
+                return await _ask(job, replace(last.message, attachments=uploads or last.message.attachments))
+            uploads = last.message.attachments + uploads
     return Reply.plain("There is no question to retry in this thread yet. Ask me one.")
 
 

@@ -75,7 +75,7 @@ class ReplicaDispatcher:
             try:
                 await self._app.run_worker_async(
                     queues=list(self._services.platforms),
-                    concurrency=MAX_RUNNING,
+                    concurrency=5 * MAX_RUNNING,  # The runner shares out its places, and a waiting reply holds none.
                     delete_jobs="always",
                     install_signal_handlers=False,
                     fetch_job_polling_interval=POLL_SECONDS,

@@ -16,7 +16,7 @@ from bot.chat.access import NotAllowed, require_access
 from bot.chat.catch_up import CatchUp
 from bot.chat.messages import Button
 from bot.chat.platform import PlatformError, Refused
-from bot.chat.words import HELP
+from bot.chat.words import help_for
 from bot.delivery.replies import deliver
 from bot.evidence import export, rerun, work
 from bot.failures import explain
@@ -37,18 +37,19 @@ Result = Reply | tuple[Approval, ...] | None
 log = structlog.get_logger()
 
 
-def _say(text: str) -> Callable[[Job], Awaitable[Reply]]:
-    async def say(_: Job) -> Reply:
-        return Reply.plain(text)
+async def _help(job: Job) -> Reply:
+    return Reply.plain(help_for(job.thread.key))
 
-    return say
+
+async def _nothing_to_stop(_: Job) -> Reply:
+    return Reply.plain("Nothing is running in this thread.")
 
 
 HANDLERS: dict[Kind, Callable[[Job], Awaitable[Result]]] = {
     "question": questions.ask,
     "retry": questions.retry,
-    "help": _say(HELP),
-    "stop": _say("Nothing is running in this thread."),
+    "help": _help,
+    "stop": _nothing_to_stop,
     "show work": work.show,
     "export": export.export,
     "rerun": rerun.run,
@@ -189,13 +190,13 @@ class Runner:
 
     async def _finish(self, job: Job, reply: Reply | None) -> None:
         services, turn, key = self._services, job.turn, job.thread.key
-        await job.db.run(turns.finish, turn, bool(reply and reply.answer.files))
+        await job.db.run(turns.finish, turn, bool(reply and reply.answer.files), job.outbox.unrecorded)
         outcome, seconds = reply.outcome if reply else "answered", time.time() - turn.created_at
         services.metrics.turns.labels(job.thread.platform, outcome).inc()
         services.metrics.latency.observe(seconds)
         log.info("turn finished", kind=turn.kind, outcome=outcome, seconds=round(seconds, 3), tokens=job.bill.tokens)
         if turn.kind == "erase" and outcome == "answered":
-            await forgetting.forget(services, key)
+            await forgetting.forget(services, key, turn.message.sent_at)
         elif reply and reply.answer.needs_summary and key not in self._summarising:
             self._summarising.add(key)
             summarising = services.background.start(questions.summarise(job))

@@ -5,6 +5,8 @@ import asyncio
 import pytest
 
 from bot.chat.addressing import MAX_OPEN_IN_THREAD
+from bot.storage import posts
+from bot.storage.database import StorageError
 from tests.fakes import script
 from tests.fakes.model import Say
 from tests.world import Exchange, eventually
@@ -89,11 +91,53 @@ async def test_the_stop_button_hangs_up_on_the_service(world):
     assert texts(world, first)[0].startswith("Stopped.")
 
 
+@pytest.mark.parametrize("platform", ["slack"])
+async def test_retry_means_its_own_question_and_never_a_refused_one(world):
+    refused = await world.ask("echo from outside", user="outsider")
+    assert "no question" in (await world.follow_up(refused, "retry", mention=True)).text
+    world.model.fail("401", times=2)
+    failed = await world.follow_up(refused, "echo first", mention=True)
+    again = await world.press(failed, failed.answer, "Retry")
+    await world.follow_up(refused, "echo second")
+    assert (await world.press(again, again.answer, "Retry")).text == "first"
+    assert (await world.follow_up(refused, "`retry`")).text == "second"
+    assert "Forget" in (await world.follow_up(refused, "forget")).answer.buttons
+
+
+@pytest.mark.parametrize("platform", ["slack"])
+async def test_a_queued_mention_ends_the_colleagues_talk_and_a_stopped_call_is_charged(world):
+    held(world)
+    first = await world.chat.say("echo hold")
+    await world.model.until(lambda: world.model.active)
+    await world.chat.say(f"{world.chat.at('admin')} look", thread=first.thread, mention=False, user="colleague")
+    await world.chat.say("echo one", thread=first.thread)
+    last = await world.chat.say("echo two", thread=first.thread, mention=False)
+    await world.chat.say("stop", thread=first.thread)
+    await world.settled(last)
+    assert texts(world, first)[1:] == ["one", "two"]
+    assert "3 model calls" in (await world.chat.command("usage")).text
+
+
+@pytest.mark.parametrize("platform", ["discord"])
+async def test_an_answer_whose_record_failed_is_not_tidied_away(world, quick_updates, monkeypatch):
+    put, failures = posts.put, [StorageError()]
+
+    def put_but_once(db, post):
+        if post.part == "answer 0" and failures:
+            raise failures.pop()
+        put(db, post)
+
+    monkeypatch.setattr(posts, "put", put_but_once)
+    world.model.brain, world.model.tokens_per_second = (lambda request: Say("More words. " * 40)), 400
+    assert len((await world.ask("tell me")).answer.versions) > 1
+    assert world.sql("SELECT part, provisional FROM posts") == [("answer 0", False)]
+
+
 async def test_only_a_whole_message_is_a_word(world):
     first = await world.ask("hello")
-    for text in ("forget the 2020 figure", "schedule a meeting", "stop losses explained"):
+    for text in ("forget the 2020 figure", "schedule a meeting", "stop losses explained", "run it for every region"):
         await world.follow_up(first, text)
-    assert len(world.model.requests) == 4
+    assert len(world.model.requests) == 5
 
 
 @pytest.mark.parametrize("how", ["429", "500", "lost"])

@@ -127,6 +127,19 @@ async def test_a_file_too_large_for_the_platform_gets_a_message(world):
     assert "big.bin. It is too large" in (await world.ask(script.SQUARE_ROOT)).text
 
 
+@pytest.mark.parametrize("platform", ["slack"])
+async def test_an_analysis_that_retyped_its_figures_is_not_offered_again(world):
+    runs = iter(["print(load_table('sales.csv'))", "answer(f'Total: {1.5 + 2.5}')"])
+
+    def brain(request):
+        coding = script.role(request) == "coder"
+        return Say(calls=[("run_python", {"code": next(runs)})]) if coding else script.ideal(request)
+
+    world.model.brain = brain
+    first = await world.ask(TOTAL, files=[("sales.csv", b"b\n1.5\n2.5\n")])
+    assert not (await world.follow_up(first, "", files=[("may.csv", b"b\n7\n")])).answer.buttons
+
+
 async def test_the_last_analysis_runs_again_on_a_newer_export(world):
     first = await world.ask(script.total_of("b", "sales.csv", chart=True), files=[("sales.csv", EXPORT)])
     calls = len(world.model.requests)

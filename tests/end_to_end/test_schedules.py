@@ -29,11 +29,13 @@ async def test_a_thread_s_analysis_repeats_once_in_a_new_thread_however_long_the
     await world.restart()
     assert "Hello" in (await world.ask("hello", thread=root.id, mention=False)).text
     assert len(world.chat.channel_posts()) == 1
+    await world.press(first, (await world.follow_up(first, "forget")).answer, "Forget")
+    assert not world.sql("SELECT id FROM files UNION SELECT id FROM schedules")
 
 
 async def test_plain_words_need_a_confirmation(world):
     first = await world.ask("echo weekly")
-    proposal = await world.follow_up(first, "every Monday at 9")
+    proposal = await world.follow_up(first, "Repeat this every Monday at 9am please")
     assert not world.sql("SELECT id FROM schedules")
     for _ in range(2):
         assert "Scheduled" in (await world.press(first, proposal.answer, "Confirm")).text

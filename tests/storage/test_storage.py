@@ -101,7 +101,7 @@ async def test_no_file_hides_an_upload(db):
 async def test_reservations_made_at_once_cannot_pass_a_budget(db):
     account = spending.Account("slack:T", "C", "member", "solo", date(2027, 1, 1))
     limits = Options(Settings(), {}, {"budget person": "250"})
-    tries = [db.run(budgets.reserve, account, limits, 100, True) for _ in range(10)]
+    tries = [db.run(budgets.reserve, account, limits, 100) for _ in range(10)]
     refused = [isinstance(result, LimitReached) for result in await asyncio.gather(*tries, return_exceptions=True)]
     assert refused.count(False) == 3
     assert await db.run(spending.totals, "slack:T", "team", account.day) == {"solo": Bill(tokens=300)}

@@ -85,6 +85,7 @@ def upgrade() -> None:
         sa.Column("origin", sa.Text(), nullable=False),
         sa.Column("digest", sa.Text(), nullable=False),
         sa.Column("handle", sa.Text(), nullable=True),
+        sa.Column("home", sa.Text(), nullable=True),
         sa.Column("alt", sa.Text(), nullable=True),
         sa.Column("report", sa.Text(), nullable=True),
         sa.Column("data", sa.LargeBinary(), nullable=False),
@@ -92,6 +93,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
         sqlite_autoincrement=True,
     )
+    op.create_index("ix_files_home", "files", ["home"])
     op.create_index("ix_files_thread", "files", ["thread"])
     op.create_table(
         "links",
