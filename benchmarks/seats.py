@@ -112,9 +112,9 @@ class Terminal:
         return await self._type(f"/crew {case.question}", case)
 
     async def _type(self, line, case):
-        """A message with a missing file follows, and its refusal marks the end of what the line printed."""
+        """An unknown command follows, and its refusal marks the end of what the line printed."""
         began, mark = time.perf_counter(), f"end{time.monotonic_ns()}"
-        self._process.stdin.write(f"{line}\n/file {mark}\n.\n".encode())
+        self._process.stdin.write(f"{line}\n/crew {mark}\n".encode())
         printed = b""
         async with asyncio.timeout(PATIENCE_SECONDS):
             while mark.encode() not in printed and (more := await self._process.stdout.read(2**20)):

@@ -24,14 +24,15 @@ plt.title("UK GDP")
 plt.xlabel("Year")
 plt.ylabel("billion US dollars")
 """
-# The others get the sandbox's style and its light compression, so that all make the same image.
+# The others get the sandbox's style, its light compression and its way of cropping without drawing twice.
 STYLE = f"""
 import matplotlib.style
 matplotlib.use("agg")
 matplotlib.style.use({str(files("agents.sandbox") / "chart.mplstyle")!r})
 """
 SAVE = """
-plt.savefig(image, format="png", pil_kwargs={"compress_level": 1})
+figure = plt.gcf()
+figure.savefig(image, format="png", bbox_inches=figure.get_tightbbox().padded(0.15), pil_kwargs={"compress_level": 1})
 plt.close()
 """
 
@@ -50,7 +51,7 @@ async def measure():
         "confined": (PAUSE_SECONDS, confined),
         "back to back": (0, confined),
         "fresh": (PAUSE_SECONDS, _fresh),
-        "warm": (0, _unconfined),
+        "warm": (PAUSE_SECONDS, _unconfined),
     }
     try:
         rounds = [[await _timed(*way) for way in ways.values()] for _ in range(1 + ROUNDS)][1:]

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-from contextlib import AsyncExitStack
 from dataclasses import astuple, dataclass, replace
 from os.path import commonprefix
 from statistics import median
@@ -76,12 +75,25 @@ async def measure():
 
 
 async def _round():
-    async with AsyncExitStack() as stack:
-        stages = [await stack.enter_async_context(staged(contender)) for contender in CONTENDERS]
-        threads = [await _lengthen(stage) for stage in stages]
-        busy = machine.Busy()
-        runs = await asyncio.gather(*map(_work, stages, threads, range(len(stages))))
-        return dict(zip(CONTENDERS, runs, strict=True)), busy.percent
+    """The clock runs only while no contender is starting or stopping."""
+    together = asyncio.Barrier(len(CONTENDERS))
+
+    async def take_part(place, contender):
+        async with staged(contender) as stage:
+            thread = await _lengthen(stage)
+            await together.wait()
+            busy = machine.Busy()
+            run = await _work(stage, thread, place)
+            await together.wait()
+            return run, busy.percent
+
+    try:
+        async with asyncio.TaskGroup() as group:
+            parts = [group.create_task(take_part(*entry)) for entry in enumerate(CONTENDERS)]
+    except* Unfit as reasons:
+        raise reasons.exceptions[0] from None
+    runs, busy = zip(*(part.result() for part in parts), strict=True)
+    return dict(zip(CONTENDERS, runs, strict=True)), max(busy)
 
 
 async def _lengthen(stage):
