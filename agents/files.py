@@ -12,7 +12,7 @@ class Report:
     kind: Literal["table", "document", "image"]
     receipt: str  # One plain line for the person: sheets, rows, columns, encoding.
     profile: str  # For the model: columns, types and a few rows, or the start of a document.
-    warnings: tuple[str, ...] = ()  # Totals rows and ambiguities, for both.
+    warnings: tuple[str, ...] = ()  # Totals rows and ambiguities, for both: see `plainly`.
     columns: dict[str, tuple[str, ...]] = field(default_factory=dict)  # By sheet; "" where there are no sheets.
 
 
@@ -36,3 +36,9 @@ class NewFile:
     name: str
     data: bytes = field(repr=False)
     alt: str | None = None  # Set for charts and other images, and only for them.
+    heading: str = ""  # The kind and title of a chart that has a title. A chart that is drawn again keeps them.
+
+
+def plainly(warning: str) -> str:
+    """A warning as people get it. Its first line is the fact; a second tells the model which argument settles it."""
+    return warning.partition("\n")[0]

@@ -1,7 +1,14 @@
-"""Fitting other people's text into a prompt, as data."""
+"""Fitting other people's text into a prompt, as data, and telling its figures."""
 
 import html
 import re
+
+FIGURE = re.compile(r"(?<!\d)(?:\d+\.\d+|\d{5,})")  # Years and small counts turn up everywhere, so they prove nothing.
+
+
+def figures(text: str) -> set[str]:
+    """The numbers that are particular enough to show where they came from."""
+    return set(FIGURE.findall(re.sub(r"(?<=\d),(?=\d{3}\b)", "", text)))
 
 
 def clip(text: str, limit: int) -> str:

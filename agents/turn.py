@@ -76,6 +76,13 @@ class Answer:
     work: tuple[Work, ...] = ()
     partial: bool = False  # A cap or a failure ended the run; `text` gives the reason.
     needs_summary: bool = False  # The thread has grown long enough for `Crew.summarise`.
+    warnings: tuple[str, ...] = ()  # What `load_table` assumed. `text` lacks those that the turn's receipt gave.
+    own_chars: int | None = None  # The length of `own_text`; None if it is all of `text`.
+
+    @property
+    def own_text(self) -> str:
+        """What the last step said, without the findings, notes and sources that code put under it."""
+        return self.text[: self.own_chars]
 
 
 @dataclass(frozen=True)

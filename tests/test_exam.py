@@ -9,6 +9,7 @@ from agents.errors import CrewError
 from bot.exam import run_exam
 from bot.exam.cases import Case, numbers, read_cases
 from tests.fakes import script
+from tests.team.casting import cast, python
 from tests.world import ROOT, World
 
 EXAM = ROOT / "docs" / "exam"
@@ -144,3 +145,14 @@ async def test_each_team_gets_a_score(tmp_path, shared_sandbox, capsys):
         await run_exam(world.settings, tmp_path / "cases.jsonl", [], as_json=False)
         assert "1/2" in capsys.readouterr().out
     assert not world.data.exists()
+
+
+async def test_only_what_the_last_step_said_is_marked(tmp_path, shared_sandbox, capsys):
+    cases = [{"question": script.AVERAGE, "expect": expect} for expect in (9.5, 3.23, "economy")]
+    (tmp_path / "cases.jsonl").write_text("\n".join(map(json.dumps, cases)))
+    async with World(tmp_path) as world:
+        world.model.brain = cast(coder=python(f"answer('[It](https://invented.example/{'x' * 300}) is 9.5')"))
+        await run_exam(world.settings, tmp_path / "cases.jsonl", [], as_json=True)
+    marks = json.loads(capsys.readouterr().out)["teams"][0]["cases"]
+    assert [mark["fault"] is None for mark in marks] == [True, False, False]
+    assert "3.23" in marks[1]["answer"] and "economy" in marks[2]["answer"]

@@ -1,9 +1,11 @@
 """Peers that hand work to each other. Only a tool call passes it on and only a reply ends it, never a phrase."""
 
 from collections import Counter
+from dataclasses import replace
 from functools import partial
 
 from agents.errors import LimitReached
+from agents.patterns import charts
 from agents.patterns.job import Job, Move, Pattern, roster
 from agents.spec import Team, find, suggest
 from agents.tools.tool import TEXT, Arguments, Finish, Mistake, Output, Tool, as_text, shape
@@ -40,6 +42,10 @@ async def _take_over(name: str, job: Job, _: int) -> Move:
     inputs = [result for result in job.results if result.text]
     step = job.step(job.team.agent(name), task, inputs, final=True, passes_on=True)
     result = await job.perform(step, PROTOCOL.format(roster=roster(peers)), [hand_off])
+    ends_on_findings = result.ok and result.first_hand and not result.decisions and not charts.runs_code(step.agent)
+    if ends_on_findings and (coder := charts.owes_chart(job)):
+        job.run.drop_draft()
+        result = replace(result, decisions=((coder.name, charts.TASK),))
     if not result.ok or not result.decisions:
         return result
     job.results.append(result)

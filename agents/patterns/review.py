@@ -50,6 +50,6 @@ async def reviewed(first: Step, reviewer: Agent, revisions: int) -> Result:
             warnings=revised.warnings if revised.code else draft.warnings,
             inputs=first.inputs,
             sources=revised.sources or draft.sources,
-            files=supersede(draft.files, revised.files),
+            files=supersede((replace(file, doubted=True) for file in draft.files), revised.files),
         )
     return draft

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
+from agents.patterns import charts
 from agents.patterns.job import Assignment, Job, Move, Pattern, roster
 from agents.patterns.plan import Planned, parameters, read_plan
 from agents.spec import SUPERVISOR, Agent, Team
@@ -26,6 +27,7 @@ PLAN_ONCE = "Plan everything in one call: a single last step answers the person 
 REVIEW = "Delegate only what can start now: you decide again after it."
 RESUMED = """Results follow the question. If they answer it, write the answer, with their figures unchanged; charts \
 and files are attached for you. If not, delegate what remains, in a new way, or say what is missing."""
+UNDRAWN = "The question asks for a chart, and none is drawn yet: only the {coder} can draw one."
 
 
 def pattern(team: Team) -> Pattern:
@@ -40,12 +42,16 @@ async def _supervise(job: Job, _: int) -> Move:
     team = job.team
     role = team.supervisor.prompt or "You lead a team."
     agent = Agent.model_construct(name=SUPERVISOR, prompt=role, model=team.supervisor.model)
-    step = job.step(agent, None, job.results, final=True, passes_on=True)
+    coder = charts.owes_chart(job) if any(result.ok for result in job.results) else None
+    step = job.step(agent, None, job.results, final=not coder, passes_on=True)
     delegate = Tool("delegate", "Give steps to your team.", parameters(team), partial(_delegate, job))
-    result = await work(step, _protocol(job, step), [delegate])
-    if not result.ok or not result.decisions:
+    result = await work(step, _protocol(job, step, coder), [delegate])
+    if result.ok and result.decisions:
+        plan = [planned for decision in result.decisions for planned in decision]
+    elif coder:
+        plan = [Planned(coder, charts.TASK, [])]
+    else:
         return result
-    plan = [planned for decision in result.decisions for planned in decision]
     if team.supervisor.review:
         plan = [planned for planned in plan if not planned.after]
     job.count_steps(len(plan))
@@ -53,7 +59,7 @@ async def _supervise(job: Job, _: int) -> Move:
     return job.plans[-1]
 
 
-def _protocol(job: Job, step: Step) -> str:
+def _protocol(job: Job, step: Step, coder: Agent | None) -> str:
     team, off = job.team, switched_off(step)
     searches = any("web_search" in agent.tools for agent in team.agents)
     rhythm = REVIEW if team.supervisor.review else PLAN_ONCE
@@ -61,6 +67,8 @@ def _protocol(job: Job, step: Step) -> str:
     parts = [PROTOCOL.format(roster=members, queries=QUERIES if searches else "", rhythm=rhythm)]
     if job.plans:
         parts.append(RESUMED)
+    if coder:
+        parts.append(UNDRAWN.format(coder=coder.name))
     if problems := dict.fromkeys(off[tool] for agent in team.everyone() for tool in agent.tools if tool in off):
         parts.append("\n- ".join([prompts.OFF, *problems]))
     return "\n\n".join(parts)
@@ -82,6 +90,8 @@ def _assign(job: Job, plan: list[Planned]) -> list[Assignment]:
     awaited = {earlier for planned in plan for earlier in planned.after}
     # What an earlier plan found would be lost if a later step's result were the whole reply.
     replies = len(plan) - len(awaited) == 1 and not job.team.supervisor.review and not any(r.ok for r in job.results)
+    if charts.owes_chart(job) and not any(charts.runs_code(planned.agent) for planned in plan):
+        replies = False
     assignments: dict[Planned, Assignment] = {}
     for planned in plan:
         final = replies and planned not in awaited

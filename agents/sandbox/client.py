@@ -14,7 +14,7 @@ import structlog
 
 from agents.errors import FileError
 from agents.fairness import FairGate
-from agents.files import LocalFile, NewFile, Report
+from agents.files import LocalFile, NewFile, Report, plainly
 from agents.sandbox import replies, selftest
 from agents.sandbox.forks import Fork, ServerGone, Stopped
 from agents.sandbox.forkserver import ForkServer, Unavailable
@@ -38,9 +38,14 @@ class Outcome:
     output: str = ""  # What was printed, then the value of a final bare expression.
     error: str | None = None
     answer: str | None = None
-    warnings: tuple[str, ...] = ()  # From load_table, for the model and the user.
+    hinted_warnings: tuple[str, ...] = ()  # From load_table, as the model gets them.
     doubts: tuple[str, ...] = ()  # For the model: data warnings, NaN in the answer or a chart, missing glyphs.
     files: tuple[NewFile, ...] = ()  # A run that failed returns no charts.
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """As people get them."""
+        return tuple(map(plainly, self.hinted_warnings))
 
 
 class Sandbox:

@@ -24,6 +24,7 @@ Notes = Annotated[tuple[Note, ...], Field(max_length=limits.NOTES)]
 class Attachment(BaseModel):
     name: Annotated[str, Field(max_length=limits.NOTE_CHARS)]
     alt: Annotated[str, Field(max_length=limits.ALT_CHARS), _without_nul] | None = None
+    heading: Annotated[str, Field(max_length=limits.ALT_CHARS), _without_nul] = ""
 
 
 class Reply(BaseModel):
@@ -75,7 +76,7 @@ def new_files(reply: RunReply, attachments: list[bytes]) -> tuple[NewFile, ...]:
         while name.casefold() in files:
             count += 1
             name = f"{stem}-{count}{suffix}"
-        files[name.casefold()] = NewFile(name, data, attachment.alt)
+        files[name.casefold()] = NewFile(name, data, attachment.alt, attachment.heading)
     return tuple(files.values())
 
 

@@ -25,12 +25,15 @@ async def _run_python(step: Step, place: Place, arguments: Arguments) -> Output:
         outcome = await run.services.sandbox.run(code, await run.host.open_files(), owner=run.question.person)
         files = () if outcome.error else outcome.files
         kept = await run.host.keep_files(files) if files else {}
-        made = [Made(number, name, file.alt) for (number, name), file in zip(kept.items(), files, strict=True)]
+        made = [
+            Made(number, name, file.alt, file.heading, bool(outcome.doubts))
+            for (number, name), file in zip(kept.items(), files, strict=True)
+        ]
         return {
             "output": clip(outcome.output.strip(), MAX_OUTPUT_CHARS),
             "error": outcome.error,
             "answer": (outcome.answer or "").strip(),
-            "warnings": list(outcome.warnings),
+            "warnings": list(outcome.hinted_warnings),
             "doubts": list(outcome.doubts),
             "files": [asdict(file) for file in made],
         }

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from functools import partial
 from typing import Any
 
-from agents.text import block
+from agents.text import block, figures
 from agents.tools.reading import PAGING, excerpt
 from agents.tools.tool import TEXT, TEXTS, Arguments, Output, Tool, as_list, as_text, given, shape
 from agents.tools.web import WebError
@@ -62,6 +62,7 @@ async def search(step: Step, place: Place, queries: Sequence[str]) -> str:
 def _listing(step: Step, hits: list[dict[str, str]]) -> str:
     entries = []
     for hit in hits:
+        step.figures.setdefault(hit["url"], set()).update(figures(hit["text"]))
         if (whole := f"{hit['url']}\n{hit['text']}") not in step.shown:
             step.shown.add(whole)
             entries.append(f"[{hit['title']}]({hit['url']})\n{_unseen(step, hit)}")
@@ -108,6 +109,7 @@ async def _read_page(step: Step, place: Place, arguments: Arguments) -> Output:
         return Output(error)
     source = Source(**record["hits"][0])
     step.sources.setdefault(source.url, source)
+    step.figures.setdefault(source.url, set()).update(figures(record["text"]))
     run.ledger.work[place] = Work(step.agent.name, "page", source.url, sources=(source,))
     return Output(block("page", record["text"], url=source.url, title=source.title))
 

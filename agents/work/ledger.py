@@ -27,13 +27,19 @@ class Made:
     id: int
     name: str
     alt: str | None = None  # Only images have one.
+    heading: str = ""  # A chart's kind and title.
+    doubted: bool = False  # Something seemed wrong with the attempt that made it.
+
+    def gives_way_to(self, later: "Made") -> bool:
+        if not (self.alt and later.alt):
+            return self.name == later.name
+        return self.doubted or (self.heading or self.alt) == (later.heading or later.alt)
 
 
 def supersede(earlier: Iterable[Made], later: Iterable[Made]) -> tuple[Made, ...]:
-    """The files of two attempts at one task: new charts replace all the old ones, and any file one of its name."""
+    """The files of two runs at one task, without charts that were plainly redrawn and files that were written again."""
     later = tuple(later)
-    names, redrawn = {file.name for file in later}, any(file.alt for file in later)
-    return (*(file for file in earlier if file.name not in names and not (redrawn and file.alt)), *later)
+    return (*(file for file in earlier if not any(map(file.gives_way_to, later))), *later)
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,7 @@ class Step:
     escalates: bool = False  # Someone above it can act on what it lacks.
 
     sources: dict[str, Source] = field(default_factory=dict)
+    figures: dict[str, set[str]] = field(default_factory=dict)  # What each source held, by its address.
     files: tuple[Made, ...] = ()
     code: str = ""
     warnings: tuple[str, ...] = ()

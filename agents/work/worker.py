@@ -13,7 +13,7 @@ from langchain_core.runnables import RunnableLambda
 
 from agents.errors import LimitReached, ModelError
 from agents.spec import SUPERVISOR, find, suggest
-from agents.text import clip
+from agents.text import clip, figures
 from agents.tools.kit import equip
 from agents.tools.research import search
 from agents.tools.tool import Arguments, Finish, Mistake, Output, Tool, as_json, as_text
@@ -71,7 +71,9 @@ class _Worker:
         step, run, agent = self._step, self._step.run, self._step.agent
         kit = await equip(step)
         self._tools |= {tool.name: tool for tool in kit.tools}
-        self._system = prompts.system(agent, self._tools, self._protocol, kit.problems, run.question.today)
+        self._system = prompts.system(
+            agent, self._tools, self._protocol, kit.problems, run.question.today, direct=step.task is None
+        )
         if step.queries and "web_search" in self._tools:
             self._found = await search(step, (*step.place, 0), step.queries)
         schemas = [tool.schema for tool in self._tools.values()]
@@ -179,4 +181,6 @@ def _result(step: Step, finishes: Sequence[Finish]) -> Result:
 def _sources(step: Step, text: str) -> tuple[Source, ...]:
     retrieved = list(step.sources.values())
     cited = [s for s in retrieved if s.url in text and re.search(re.escape(s.url) + r"(?![\w%?=&-]|/\w)", text)]
-    return tuple(cited or retrieved[:MAX_UNCITED_SOURCES])
+    used = figures(text)
+    bearing = [source for source in retrieved if not used.isdisjoint(step.figures.get(source.url, ()))]
+    return tuple(cited or (bearing or retrieved)[:MAX_UNCITED_SOURCES])

@@ -10,6 +10,7 @@ from bot.storage import links as known_links
 from bot.storage.database import Database
 
 UNCONFIRMED = "_A source could not be confirmed, so its link was removed._"
+REMOVED = "(link removed)"
 LISTED_SOURCES = 8
 TITLE_CHARS = 50
 PREVIEW_CHARS = 12_000  # No platform shows more in the one message that a draft gets.
@@ -20,7 +21,7 @@ async def checked(db: Database, thread: str, text: str) -> tuple[str, bool]:
     found = links(text)
     known = await db.run(known_links.known, thread, found) if found else {}
     unknown = [url for url in found if url not in known]
-    text = drop_links(text, unknown) if unknown else text
+    text = drop_links(text, unknown, REMOVED) if unknown else text
     # A parameter that the model added to a known address could carry the thread's data away.
     return replace_links(text, {url: first for url, first in known.items() if url != first}), bool(unknown)
 

@@ -14,7 +14,7 @@ from agents.files import LocalFile, NewFile
 from agents.turn import Answer, Source, Work
 from bot import markdown
 
-PACKAGES = ("pandas", "numpy", "scipy", "matplotlib", "pyarrow", "charset-normalizer")
+PACKAGES = ("pandas", "numpy", "scipy", "matplotlib", "pyarrow", "tabulate", "charset-normalizer")
 FORMAT_PACKAGES = ("python-calamine", "openpyxl", "pypdf", "python-docx")
 FONT_PACKAGES = ("noto-cjk-sans-otc", "fontpkg-noto-sans-thai")
 # The readers travel as source, under a name that no installed package has.

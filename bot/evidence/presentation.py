@@ -17,22 +17,31 @@ ROUTE_CHARS = 120
 
 
 async def present(job: Job, asked: str, answer: Answer, team: str) -> Reply:
-    text, notes = defuse_images(answer.text), []
-    if job.around.known.researched or any(work.kind in ("search", "page") for work in answer.work):
-        text, removed = await citations.checked(job.db, job.thread.key, text)
-        notes += [citations.UNCONFIRMED] if removed else []
+    text, tables, removed = await _fit(job, answer, answer.text)
+    own = answer.own_text
+    if not text.startswith(own):
+        own = text if own == answer.text else (await _fit(job, answer, own))[0]
+    notes = [citations.UNCONFIRMED] if removed else []
     notes += [citations.listing(answer.sources)] if answer.sources else []
-    text, tables = await asyncio.to_thread(shorten_tables, text) if len(text) > LONG_TEXT else shorten_tables(text)
     names = ["table.csv"] if len(tables) == 1 else [f"table-{n + 1}.csv" for n in range(len(tables))]
     attached = await job.keep([NewFile(name, data) for name, data in zip(names, tables, strict=True)], "reply")
     return Reply(
-        replace(answer, text="\n\n".join([text, *notes]), files=(*answer.files, *attached)),
+        replace(answer, text="\n\n".join([text, *notes]), files=(*answer.files, *attached), own_chars=len(own)),
         "partial" if answer.partial else "answered",
         _footer(job, f"{team}: {' → '.join(answer.route)}" if answer.route else team),
         _buttons(job, answer),
         job.bill,
         asked,
     )
+
+
+async def _fit(job: Job, answer: Answer, text: str) -> tuple[str, list[bytes], bool]:
+    """The text as it may be posted, the tables that were too long for it, and whether a link had to go."""
+    text, removed = defuse_images(text), False
+    if job.around.known.researched or any(work.kind in ("search", "page") for work in answer.work):
+        text, removed = await citations.checked(job.db, job.thread.key, text)
+    text, tables = await asyncio.to_thread(shorten_tables, text) if len(text) > LONG_TEXT else shorten_tables(text)
+    return text, tables, removed
 
 
 def _footer(job: Job, route: str) -> str:

@@ -17,7 +17,6 @@ from bot.chat.messages import Outgoing
 from bot.exam.cases import Case, read_cases
 from bot.services import Services
 from bot.settings import Settings
-from bot.storage import options
 from bot.storage.records import Bill, Reply
 from bot.terminal.platform import TerminalPlatform
 from bot.terminal.session import Session
@@ -62,8 +61,12 @@ async def _sit(services: Services, thread: str, team: str, case: Case) -> Mark:
     began = time.monotonic()
     reply = await session.say(case.question, case.files) or Reply.plain("", "failed")
     text, charts = reply.answer.text, sum(path.suffix == ".png" for path in session.platform.saved)
-    # A partial answer quotes scratch work, where the right figure may stand by chance.
-    fault = case.fault(text, charts) if reply.outcome == "answered" else f"no whole answer ({reply.outcome})"
+    # In appended findings and sources, and in a partial answer's scratch work, the right figure may stand by chance.
+    fault = (
+        case.fault(reply.answer.own_text, charts)
+        if reply.outcome == "answered"
+        else f"no whole answer ({reply.outcome})"
+    )
     return Mark(case.question, text, fault, reply.bill, time.monotonic() - began)
 
 

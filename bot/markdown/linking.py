@@ -13,6 +13,8 @@ _MAX_ROUNDS = 4
 _MAY_LINK = re.compile(r"[/<]|\][(:]|www\\?\.", re.I)
 _PATH = re.compile(r"[/\\#:]|\.[A-Za-z]|^$")
 _IMAGE_MARK = re.compile(r"\\.|!(?=\[)", re.S)
+_LINE_LEAD = re.compile(r"^[ \t>*_+-]*+(?=!?\[)", re.M)
+_LINE_TAIL = re.compile(r"[ \t\r*_.]*+(?:\n|\Z)(?P<blank>\n*)")
 
 Change = tuple[int, int, str]
 
@@ -24,8 +26,11 @@ def links(text: str) -> list[str]:
     return list(dict.fromkeys(found.url for found in _clickable(scan(text).links)))
 
 
-def drop_links(text: str, unwanted: Collection[str]) -> str:
-    """Removes these addresses, as `links` gave them, and any that their removal would form. Labels stay."""
+def drop_links(text: str, unwanted: Collection[str], mark: str = "") -> str:
+    """Removes these addresses, as `links` gave them, and any that their removal would form.
+
+    Labels stay, and `mark` stands in for an address that had none.
+    """
     if not unwanted:
         return text
     wanted = set(links(text)).difference(unwanted)
@@ -33,7 +38,7 @@ def drop_links(text: str, unwanted: Collection[str]) -> str:
         found = _clickable(scan(text).links)
         if all(each.url in wanted for each in found):
             return text
-        text = edit(text, _removals(text, found, lambda each: each.url in wanted))
+        text = edit(text, _removals(text, found, lambda each: each.url in wanted, mark))
     return fence(text)
 
 
@@ -46,10 +51,15 @@ def replace_links(text: str, replacements: Mapping[str, str]) -> str:
 
 
 def defuse_images(text: str) -> str:
-    """Images become ordinary links, so nothing is fetched. A link to a local file, dead in chat, becomes its label."""
+    """Images become ordinary links, so nothing is fetched. A link to a local file, dead in chat, becomes its label.
+
+    A line that held nothing else goes, unless the text would then be empty.
+    """
     if "![" not in text and "](" not in text and "]:" not in text and "<" not in text:
         return text
     found = scan(text).links
+    if (lines := list(_dead_lines(text, found))) and (rest := edit(text, lines).rstrip()):
+        text, found = rest, scan(rest).links
     changes = list(_removals(text, found, lambda each: not _is_local(each)))
     for image in found:
         if text[image.start] == "!" and not _is_local(image):
@@ -65,6 +75,16 @@ def _is_local(found: Link) -> bool:
     return found.form != "bare" and not is_remote(found.url) and _PATH.search(found.url) is not None
 
 
+def _dead_lines(text: str, found: list[Link]) -> Iterator[Change]:
+    starts = {lead.end(): lead.start() for lead in _LINE_LEAD.finditer(text)}
+    for each in found:
+        if each.form == "inline" and each.start in starts and _is_local(each):
+            start = starts[each.start]
+            is_paragraph = not text[max(start - 2, 0) : start].strip()
+            if tail := _LINE_TAIL.match(text, each.end):
+                yield start, tail.end() if is_paragraph else tail.start("blank"), ""
+
+
 def _clickable(found: list[Link]) -> list[Link]:
     kept: list[Link] = []
     for each in found:
@@ -78,7 +98,7 @@ def _clickable(found: list[Link]) -> list[Link]:
     return kept
 
 
-def _removals(text: str, found: list[Link], stays: Callable[[Link], bool]) -> Iterator[Change]:
+def _removals(text: str, found: list[Link], stays: Callable[[Link], bool], mark: str = "") -> Iterator[Change]:
     leaving = {(each.start, each.end) for each in found if not stays(each)}
     for each in found:
         if stays(each):
@@ -88,13 +108,13 @@ def _removals(text: str, found: list[Link], stays: Callable[[Link], bool]) -> It
             yield each.start, each.label[0], ""
             yield each.label[1], each.end, ""
         else:
-            yield *_with_surroundings(text, each.start, each.end), ""
+            yield _replaced(text, each.start, each.end, "" if each.form == "definition" else mark)
 
 
-def _with_surroundings(text: str, start: int, end: int) -> tuple[int, int]:
-    """Widens a range by the brackets, the emphasis and the space that would be left hanging without it."""
+def _replaced(text: str, start: int, end: int, mark: str) -> Change:
+    """Replaces a range, with the brackets, the emphasis and the space that would be left hanging without it."""
     while start and text[start - 1] + text[end : end + 1] in ("()", "[]", "<>", "（）", "**", "__"):
         start, end = start - 1, end + 1
-    if start and text[start - 1] == " " and text[end : end + 1] in " \n.,;:!?)":
+    if not mark and start and text[start - 1] == " " and text[end : end + 1] in " \n.,;:!?)":
         start -= 1
-    return start, end
+    return start, end, mark

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import PurePath
 
 from agents.errors import CrewError, FileError
-from agents.files import NewFile, Report
+from agents.files import NewFile, Report, plainly
 from bot.chat.messages import Attachment
 from bot.markdown import escape
 from bot.storage import files
@@ -31,7 +31,7 @@ class Arrival:
             return f"⚠️ I could not read **{escape(self.name)}**: {self.problem}"
         report = self.stored.report
         lines = [f"📎 **{escape(self.name)}**: {escape(report.receipt)}"]
-        return "\n".join(lines + [f"⚠️ {escape(warning)}" for warning in report.warnings])
+        return "\n".join(lines + [f"⚠️ {escape(plainly(warning))}" for warning in report.warnings])
 
 
 async def take_in(job: Job, attachments: Sequence[Attachment]) -> list[Arrival]:

@@ -76,6 +76,11 @@ def test_names_and_code_are_no_links(text):
     assert drop_links(text, [URL]) == text
 
 
+@pytest.mark.parametrize("address", [URL, f"<{URL}>", f"({URL})", f"[{URL}]({URL})"])
+def test_a_mark_stands_in_for_an_address_without_a_label(address):
+    assert drop_links(f"See also {address} and [IMF]({URL}).", [URL], "(gone)") == "See also (gone) and IMF."
+
+
 def test_an_invented_source_goes_and_the_retrieved_one_stays():
     text = f"[A](https://a.org/page) says 1, [B]({URL}) says 2, as does {URL}2: `{URL}`"
     assert drop_links(text, [URL]) == f"[A](https://a.org/page) says 1, B says 2, as does {URL}2: `{URL}`"
@@ -139,6 +144,9 @@ def _remote(text):
         (f"!![a]({URL})", f"\\![a]({URL})"),
         (f"![a][1]\n\n[1]: {URL}", f"[a][1]\n\n[1]: {URL}"),
         ("Get [the chart](sandbox:/mnt/data/chart.png).", "Get the chart."),
+        ("Here:\n\n![GDP](sandbox:/gdp.png)\n\nMore.\n\n**[Download it](sandbox:/gdp.png)**", "Here:\n\nMore."),
+        ("Files:\n- [a](a.csv)\n\nMore.", "Files:\n\nMore."),
+        ("![GDP](sandbox:/gdp.png)", "GDP"),
         ("![Sales](chart.png) [a](/tmp/a.csv) [b](file:///b) [c](C:\\c.txt)", "Sales a b c"),
         ("![Sales](<my chart.png>) ![](data:image/png;base64,AAAA)", "Sales"),
         (f"`![a]({URL})` a[i](x) <b>", f"`![a]({URL})` a[i](x) <b>"),

@@ -7,8 +7,10 @@ from pathlib import Path
 import pytest
 
 from agents.errors import FileError
+from agents.files import plainly
 from agents.sandbox import readers
 from agents.sandbox.readers.report import PROFILE_CHARACTERS
+from bot.turns.uploads import Arrival
 from tests.readers.samples import ENCODINGS, workbook
 
 
@@ -80,3 +82,20 @@ def test_after_preloading_no_reader_is_left_to_import():
     modules = {path.stem for path in Path(readers.__file__).parent.glob("[a-z]*.py")} - {"exported"}
     assert {f"{readers.__name__}.{module}" for module in modules} <= set(loaded)
     assert not {"pypdf", "docx", "openpyxl", "python_calamine"} & set(loaded)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a,b\nx,1\ny,2\nTotal,3\n",
+        "day\n03/04/2026\n",
+        "1,2\n3,4\n",
+        "a;b\nx;1.234\n",
+        "a,b\nx,1\ny,2\nz,3\nw,about 4\n",
+    ],
+)
+def test_a_warning_names_arguments_only_to_the_model(upload, text):
+    file = upload(text)
+    (warning,) = file.report.warnings
+    assert "=" in warning and "=" not in plainly(warning)
+    assert Arrival("t.csv", file).receipt.endswith(f"⚠️ {plainly(warning)}")

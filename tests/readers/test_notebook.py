@@ -60,6 +60,9 @@ def outputs(tmp_path_factory):
         "old data": code(TOTAL),
         "failed": code("open('part.txt', 'w').write('half')\n1 / 0", ok=False, files=(1,)),
         "exit": code("answer(open('part.txt').read())\nexit()"),
+        "table": code(
+            "import pandas as pd\ndf = pd.DataFrame([['007', 1234567.5]])\nanswer(df)\nanswer(df.to_markdown())"
+        ),
         "last": code("import math\ndef f():\n    return math.sqrt(49)\nf()"),
     }
     exchanges = [(name, Answer("Done.", work=(code("1 / 0", ok=False), run))) for name, run in runs.items()]
@@ -81,6 +84,10 @@ def test_the_figures_are_the_same(outputs):
     assert printed(outputs["total"]).endswith("total 2000.00, b'In'\n")
     assert "Left out as totals" in printed(outputs["total"])
     assert outputs["last"][0].data["text/plain"] == "7.0"
+
+
+def test_tables_keep_their_digits(outputs):
+    assert [printed(outputs["table"]).count(cell) for cell in ("| 007 ", " 1234567.5 |")] == [2, 2]
 
 
 def test_a_chart_is_shown_once_in_the_products_style(outputs):

@@ -117,3 +117,33 @@ warnings.warn("changing", FutureWarning)
 answer("Inflation in Nan province: finance, nanometres, info")
 """)
     assert (outcome.doubts, outcome.output) == ((), "")
+
+
+@pytest.mark.parametrize(
+    ("table", "rows"),
+    [
+        ("df", ["code|id|sum", "007|9007199254740993|1234567.5", "1e5|2|0.3"]),
+        ("df.to_markdown()", ["|code|id|sum", "0|007|9007199254740993|1234567.5", "1|1e5|2|0.3"]),
+        (
+            "df[['id', 'sum']].to_markdown(index=False, floatfmt=',.2f')",
+            ["id|sum", "9007199254740993|1,234,567.50", "2|0.30"],
+        ),
+        ("df.set_index('code')['sum']", ["code|sum", "007|1234567.5", "1e5|0.3"]),
+        ("df.set_index('code')['sum'].to_markdown()", ["code|sum", "007|1234567.5", "1e5|0.3"]),
+        ("pd.Series(['a|b\\nc'], pd.to_datetime(['2026-01-31']))", ["|", "2026-01-31|a\\|b c"]),
+        ("df[:0]", ["code|id|sum"]),
+    ],
+)
+async def test_a_table_in_an_answer_keeps_its_digits(box, table, rows):
+    frame = "pd.DataFrame({'code': ['007', '1e5'], 'id': [2**53 + 1, 2], 'sum': [1234567.5, 0.1 + 0.2]})"
+    outcome = await box.run(f"import pandas as pd\ndf = {frame}\nanswer({table})")
+    assert outcome.error is None
+    header, rule, *body = outcome.answer.splitlines()
+    assert set(rule) <= set("|:-")
+    assert ["|".join(cell.strip() for cell in line[1:-1].split(" | ")) for line in (header, *body)] == rows
+
+
+@pytest.mark.parametrize("call", ["plt.gca()", "plt.plot([1, 2])", "plt.hist([1, 2])", "plt.subplots(2)[1]"])
+async def test_what_a_plotting_call_returns_is_not_shown(box, call):
+    outcome = await box.run(f"import matplotlib.pyplot as plt\n{call}")
+    assert (outcome.output, outcome.error) == ("", None)

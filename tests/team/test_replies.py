@@ -61,25 +61,69 @@ async def test_the_coder_still_draws_after_a_researcher_that_tried_or_refused(th
     assert "█" not in answer.text
 
 
-async def test_charts_of_failed_and_earlier_attempts_are_not_sent(thread, model):
-    attempts = [chart("Early", "open('rows.csv', 'w').write('a')"), chart("Good"), chart("Broken", "1 / 0"), "Here."]
-    model.brain = cast(coder=attempts)
-    answer = await thread.ask(script.SQUARE_ROOT)
+@pytest.mark.parametrize("team", ["analysts", "network"])
+async def test_a_chart_that_was_left_to_the_researcher_is_drawn_all_the_same(thread, model, team):
+    search = call("web_search", queries=["UK GDP"])
+    findings = "- UK GDP, 2019: 6 billion\n- UK GDP, 2020: 5 billion\n\nI cannot draw charts."
+    model.brain = cast(supervisor=[plan(step("researcher")), "It fell."], researcher=[search, findings])
+    answer = await thread.ask(script.UK_CHART, team)
 
-    assert [file.name for file in thread.files(answer)] == ["rows.csv", "good.png"]
-    assert [work.ok for work in answer.work] == [True, True, False]
+    assert [file.name for file in thread.files(answer)] == ["uk-gdp.png"]
+    assert "cannot draw" not in answer.own_text
+    if team == "analysts":
+        assert ["none is drawn yet" in seen_by(model, "supervisor", n) for n in range(3)] == [False, True, False]
 
 
-async def test_the_coder_gets_the_profile_and_the_person_gets_the_warning(thread, model):
+@pytest.mark.parametrize(
+    ("question", "asks"),
+    [
+        *((text, True) for text in ("UK GDP chart", "Plot UK GDP", "Haz un gráfico del PIB", "GDP를 그래프로 그려줘")),
+        *((text, False) for text in ("Who signed the charter?", "What is the plot of Hamlet?", "Explain this chart")),
+    ],
+)
+async def test_only_a_question_for_a_chart_is_held_back(thread, model, question, asks):
+    model.brain = cast(
+        supervisor=[plan(step("researcher")), "Merged."], researcher="Found.", coder=chart("A", "answer(1)")
+    )
+    await thread.ask(question)
+
+    assert ("coder" in roles(model)) == asks
+
+
+async def test_every_chart_arrives_unless_it_failed_or_was_redrawn(thread, model):
+    bars = python("import matplotlib.pyplot as plt\nplt.bar([1], [2])\nplt.title('U.S. GDP')")
+    attempts = [
+        chart("Doubted", "plt.plot([1, float('nan')])\nopen('rows.csv', 'w').write('a')"),
+        chart("U.S. GDP"),
+        chart("U.S. debt"),
+        bars,
+        chart("U.S. GDP", "plt.xlabel('Year')"),
+        chart("Broken", "1 / 0"),
+    ]
+    model.brain = cast(coder=[*attempts, "Here."])
+    rows, *charts = thread.files(await thread.ask(script.SQUARE_ROOT))
+
+    assert rows.name == "rows.csv"
+    assert [file.heading for file in charts] == ["Line chart: U.S. debt", "Bar chart: U.S. GDP", "Line chart: U.S. GDP"]
+    assert "Year" in charts[-1].alt
+
+
+async def test_the_model_gets_the_hints_and_the_person_gets_the_warning_once_a_turn(thread, model):
     await thread.upload("sales.csv", b"region;amount\nnorth;1,5\nsouth;2,5\nTotal;4\n")
     report = thread.cards["sales.csv"].report
     answer = await thread.ask(script.total_of("amount", "sales.csv"))
 
-    assert answer.text.startswith("The total of amount is 4.0.\n\n> sales.csv: ")
+    assert answer.text == "The total of amount is 4.0."  # The receipt has the warning.
+    assert "Left out as totals" in answer.warnings[0]
     assert all(text in seen_by(model, "coder", 0) for text in (report.profile, *report.warnings))
-    assert "<warnings>" in seen_by(model, "coder", 1)
+    assert "totals=True" in seen_by(model, "coder", 1).partition("<warnings>")[2]
     assert report.receipt in seen_by(model, "supervisor")
     assert "north" not in seen_by(model, "supervisor")
+
+    later = await thread.ask(script.total_of("amount", "sales.csv"))
+    assert later.text.endswith(
+        "\n\n> sales.csv: Left out as totals, so that nothing is counted twice: row 4 (“Total, 4”)."
+    )
 
 
 async def test_a_warning_goes_once_the_table_is_loaded_another_way(thread, model):
@@ -100,3 +144,53 @@ async def test_an_unrelated_follow_up_does_not_inherit_sources_or_caveats(thread
     answer = await thread.ask(script.SQUARE_ROOT)
 
     assert (answer.text, answer.sources) == ("The square root of 42 is 6.4807.", ())
+
+
+@pytest.mark.parametrize(
+    ("findings", "kept"),
+    [
+        ("B is 3.64.\n\nNote: 2019 is missing.", "\n\n> Note: 2019 is missing."),
+        ("B is 3.64. The U.S. figure is an estimate. It grew.", "\n\n> The U.S. figure is an estimate."),
+        ("- B: 3.64\n\nLet me know if you need anything else!", ""),
+        ("- B: 3.64\n\nNo son comparables. ¿Algo más?", "\n\n> No son comparables."),
+    ],
+)
+async def test_a_merge_keeps_caveats_but_not_small_talk(thread, model, findings, kept):
+    both = plan(step("researcher", "a", queries=["Japan"]), step("researcher", "b", queries=["Canada"]))
+    model.brain = cast(supervisor=[both, "Merged."], researcher=findings)
+
+    assert (await thread.ask("Go")).text == "Merged." + kept
+
+
+async def test_an_inline_caveat_follows_its_figures_to_the_next_chart(thread, model):
+    findings = "It was 1725.16 and then 1651.42. 2018 is an estimate. It fell."
+    code = chart("GDP", "plt.plot([1725.16, 1651.42])\nanswer('Drawn.')")
+    model.brain = cast(supervisor=[CHAIN, plan(step("coder"))], researcher=findings, coder=code)
+    await thread.ask("Go")
+
+    assert (await thread.ask(script.BAR_CHART)).text == "Drawn.\n\n> 2018 is an estimate."
+
+
+@pytest.mark.parametrize("sources", ["Source: [A]({0}), {0}", "**Fuentes:**\n- [A]({0})\n- [B]({0})"])
+async def test_appended_findings_do_not_repeat_the_sources(thread, model, sources):
+    fact = "- 2019: [1651.42](https://example.org/korea-gdp)"
+    findings = f"{fact}\n\n{sources.format('https://example.org/korea-gdp')}"
+    model.brain = cast(supervisor=CHAIN, researcher=findings, coder=python("answer('Done.')"))
+    answer = await thread.ask("Go")
+
+    assert (answer.own_text, answer.text) == ("Done.", f"Done.\n\n**Researcher:**\n\n{fact}")
+
+
+@pytest.mark.parametrize(("findings", "listed"), [("It was 1,651.42.", 1), ("It fell in 2019.", 3)])
+async def test_uncited_sources_are_those_that_hold_the_figures(thread, model, findings, listed):
+    model.brain = cast(supervisor=plan(step("researcher", queries=["Korea GDP"])), researcher=findings)
+    sources = (await thread.ask("Go")).sources
+
+    assert (sources[0].url, len(sources)) == ("https://example.org/korea-gdp", listed)
+
+
+async def test_only_who_takes_the_question_is_told_of_the_threads_words(thread, model):
+    await thread.ask(script.SQUARE_ROOT)
+
+    assert ["`schedule …`" in request.system for request in model.requests] == [True, False]
+    assert all("no LaTeX" in request.system for request in model.requests)

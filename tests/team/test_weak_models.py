@@ -155,7 +155,7 @@ async def test_a_spent_budget_makes_no_model_call(thread, model):
     answer = await thread.run()
 
     assert answer.partial
-    assert "resets at midnight" in answer.text
+    assert answer.text == "Your budget resets at midnight."
     assert not model.requests
 
 

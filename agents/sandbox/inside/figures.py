@@ -89,7 +89,7 @@ class Gallery:
 
     def with_charts(self, made: list[tuple[str, bytes]]) -> list[NewFile]:
         """The files that the code made, then each figure that is not already among them."""
-        found = [NewFile(name, data, self._alt(name, data)) for name, data in made]
+        found = [self._described(name, data) for name, data in made]
         saved = [chart for _, data in made if (chart := self._saved.get(_digest(data)))]
         drawn = [(figure, Plotted(figure)) for figure in self._figures if not is_blank(figure)]
         unsaved = [
@@ -101,17 +101,17 @@ class Gallery:
         for figure, plotted in unsaved:
             image = io.BytesIO()
             self._draw(figure, plotted, image, format="png")
-            found.append(NewFile(f"{plotted.stem}.png", image.getvalue(), plotted.alt))
+            found.append(NewFile(f"{plotted.stem}.png", image.getvalue(), plotted.alt, plotted.heading))
         return found
 
     def without_charts(self, made: list[tuple[str, bytes]]) -> list[NewFile]:
         """For a run that failed: its charts may be half drawn, and the next attempt draws them again."""
-        return [NewFile(name, data, self._alt(name, data)) for name, data in made if _digest(data) not in self._saved]
+        return [self._described(name, data) for name, data in made if _digest(data) not in self._saved]
 
-    def _alt(self, name: str, data: bytes) -> str | None:
+    def _described(self, name: str, data: bytes) -> NewFile:
         if chart := self._saved.get(_digest(data)):
-            return chart[1].alt
-        return f"Image: {Path(name).stem}" if name.lower().endswith(IMAGE_SUFFIXES) else None
+            return NewFile(name, data, chart[1].alt, chart[1].heading)
+        return NewFile(name, data, f"Image: {Path(name).stem}" if name.lower().endswith(IMAGE_SUFFIXES) else None)
 
     def _save(self, figure: Figure, target: Any, **options: Any) -> None:
         if is_blank(figure):  # savefig() after show() means the chart that was just shown.

@@ -25,6 +25,7 @@ from agents.sandbox.jobs import Job
 FILENAME = "<code>"
 # The innermost frames say what went wrong. Deep recursion would add hundreds.
 FRAMES = 4
+PARTS = 3  # Of a result that are looked at to tell a drawing: `hist` returns its bars third.
 
 # Warnings about the code's style or a chart's layout, which cast no doubt on the result.
 NOISE = (
@@ -47,6 +48,7 @@ NOT_A_NUMBER = re.compile(r"(?<![\w/])(?:nan|NaN|NaT|inf)(?![^\W\dA-Z])|<NA>")
 def preload() -> None:
     numpy.set_printoptions(legacy="1.25")  # 2.5 rather than np.float64(2.5)
     pandas.set_option("display.width", 200, "display.max_columns", 50, "display.max_colwidth", 100)
+    readers.keep_digits()
     bind = openpyxl.cell.Cell._bind_value
 
     def bind_text_as_text(cell: Any, value: object) -> None:
@@ -88,7 +90,7 @@ class Cell:
             "answer": answer,
             "warnings": self._warnings,
             "doubts": self._doubts,
-            "files": [{"name": file.name, "alt": file.alt} for file in files],
+            "files": [{"name": file.name, "alt": file.alt, "heading": file.heading} for file in files],
         }
         return header, [file.data for file in files]
 
@@ -104,7 +106,7 @@ class Cell:
             exec(compile(tree, FILENAME, "exec"), vars(module))
             if isinstance(last, ast.Expr):
                 value = eval(compile(ast.Expression(last.value), FILENAME, "eval"), vars(module))
-                if value is not None:
+                if value is not None and not _is_drawing(value):
                     print(repr(value))
         except SystemExit as stop:
             return f"The code exited with: {stop.code}" if stop.code else None
@@ -119,7 +121,7 @@ class Cell:
 
     def answer(self, markdown: object) -> None:
         """Makes `markdown` the reply. The code goes on, and further calls add paragraphs."""
-        text = str(markdown).strip()
+        text = readers.as_markdown(markdown).strip()
         if sum(len(part) + 2 for part in self._answers) + len(text) > limits.ANSWER_CHARS:
             raise ValueError(f"An answer may have {limits.ANSWER_CHARS:,} characters. Write long results to a file.")
         if text and text not in self._answers:
@@ -151,6 +153,17 @@ class Cell:
 
     def _doubt(self, text: str) -> None:
         _note(self._doubts, text)
+
+
+def _is_drawing(value: Any, depth: int = 2) -> bool:
+    """Whether it is what a plotting call returns: a part of a chart, or a few of them in some container."""
+    if type(value).__module__.startswith("matplotlib."):
+        return True
+    if isinstance(value, numpy.ndarray | pandas.Series):
+        value = list(numpy.ravel(value)[:PARTS]) if value.dtype == object else None
+    elif isinstance(value, dict):
+        value = list(value.values())
+    return depth > 0 and isinstance(value, list | tuple) and any(_is_drawing(part, depth - 1) for part in value[:PARTS])
 
 
 def _note(notes: list[str], text: str) -> None:

@@ -95,7 +95,8 @@ class Plotted:
 
         self.stem = _slug(figure.get_suptitle() or title) or _slug(kind)
         self.data = self._data()
-        self.alt = self._alt(f"{kind.capitalize()}: {title}" if title else kind.capitalize(), panels)
+        self.heading = f"{kind.capitalize()}: {title}"[: limits.ALT_CHARS] if title else ""
+        self.alt = self._alt(self.heading or kind.capitalize(), panels)
         self.doubts = [
             f"In the chart, {gaps} of the {len(series.y)} values of {series.label or 'a series'} are NaN or infinite."
             for series in self.series

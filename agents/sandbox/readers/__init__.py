@@ -11,10 +11,11 @@ from agents.errors import FileError
 from agents.files import Report
 from agents.sandbox.readers.formats import read
 from agents.sandbox.readers.loader import table_loader
+from agents.sandbox.readers.markdown import as_markdown, keep_digits
 from agents.sandbox.readers.parsed import Cache, pack, sheets_of, unpack
 from agents.sandbox.readers.report import report
 
-__all__ = ["inspect", "preload", "read_text", "table_loader"]
+__all__ = ["as_markdown", "inspect", "keep_digits", "preload", "read_text", "table_loader"]
 
 
 def preload() -> None:

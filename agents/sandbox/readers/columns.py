@@ -136,7 +136,7 @@ class Column:
             typed.values,
             typed.note,
             f"{quoted(self.name)} holds {self.kind}s, but not in {where} ({quoted(self.example(unread))}), "
-            f"which counts as empty.{second} {self._to_keep_text}",
+            f"which counts as empty.{second}\n{self._to_keep_text}",
         )
 
     @property
@@ -169,7 +169,7 @@ class Column:
             return None
         days = (np.round((values - SERIAL_DAYS[0]) * 86_400) * 1e6).astype("M8[us]")
         example = f"{known[0]:g} is {days[~np.isnat(days)][0].astype('M8[D]')}"
-        warning = f"{quoted(self.name)} was read as a spreadsheet's day numbers: {example}. {self._to_keep_text}"
+        warning = f"{quoted(self.name)} was read as a spreadsheet's day numbers: {example}.\n{self._to_keep_text}"
         return Typed(pa.array(days, from_pandas=True), warning=warning)
 
     def _as_dates(self, clocks: NDArray[Any], readings: Readings, offsets: NDArray[Any]) -> Typed:

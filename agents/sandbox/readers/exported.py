@@ -21,7 +21,9 @@ import pandas as pd
 from matplotlib import font_manager, pyplot
 from matplotlib.figure import Figure
 
+from agents.files import plainly
 from agents.sandbox.readers.loader import table_loader
+from agents.sandbox.readers.markdown import as_markdown, keep_digits
 
 FONTS = {
     "fontpkg_noto_sans_thai": ("files/NotoSansThai[wdth,wght].ttf", "Noto Sans Thai"),
@@ -44,8 +46,9 @@ class Session:
                 font_manager.fontManager.addfont(str(resources.files(package) / file))
                 self._fonts.append(family)
         self._tools: dict[str, Callable[..., Any]] = {
-            "answer": print,  # Not rendered: it may quote the data, and a notebook trusts its own output.
-            "load_table": table_loader({}, encodings, lambda warning: print(f"Note: {warning}")),
+            # Not rendered: it may quote the data, and a notebook trusts its own output.
+            "answer": lambda markdown: print(as_markdown(markdown)),
+            "load_table": table_loader({}, encodings, lambda warning: print(f"Note: {plainly(warning)}")),
             "new_run": self.new_run,
             "use_instead": self.use_instead,
             "exit": sys.exit,  # The notebook's own would end the kernel.
@@ -53,6 +56,7 @@ class Session:
         }
         vars(builtins).update(self._tools)
         shutil.copytree(data, self._folder, dirs_exist_ok=True)
+        keep_digits()
         self._watch_figures()
         shell.events.register("post_run_cell", self._after_cell)
         self.new_run()

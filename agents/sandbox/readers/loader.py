@@ -58,8 +58,8 @@ def table_loader(
             chosen = default_sheet(sheets)
             if others := [quoted(other.name) for other in sheets if other is not chosen]:
                 warn(
-                    f"{path.name}: Only the sheet {quoted(chosen.name)} was read, not {listed(others, 12)}. To choose, "
-                    f"load with sheet={chosen.name!r}, or with a list of sheets to stack them."
+                    f"{path.name}: Only the sheet {quoted(chosen.name)} was read, not {listed(others, 12)}.\n"
+                    f"To choose, load with sheet={chosen.name!r}, or with a list of sheets to stack them."
                 )
             return frame(chosen)
         if isinstance(sheet, str | int):

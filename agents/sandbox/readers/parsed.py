@@ -15,7 +15,7 @@ from agents.sandbox.readers.formats import Content
 from agents.sandbox.readers.grid import Grid
 from agents.sandbox.readers.tables import Assumption, Choices, Table, make_table
 
-VERSION = 1  # Raise it when files are read differently, and older caches are passed over.
+VERSION = 2  # Raise it when files are read differently, and older caches are passed over.
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,7 @@ class Choices:
 class Assumption:
     option: str  # The field of `Choices` that settles it, if any does.
     value: Any = None  # The choice that gives this same table.
-    warning: str = ""  # Empty when the evidence was good.
+    warning: str = ""  # Empty when the evidence was good. A second line is for the model alone.
 
 
 @dataclass
@@ -114,14 +114,14 @@ class _Reading:
         self.result.titles = [self._shown(place, 100) for place in above]
         if header.doubtful and not any(header.names):
             warning = (
-                f"Row {header.first + 1} looks like data, so the columns were numbered. If it holds their names, "
+                f"Row {header.first + 1} looks like data, so the columns were numbered.\nIf it holds their names, "
                 f"load with header_row={header.first + 1}; header_row=0 confirms that there are none."
             )
             self._assume("header_row", None if self.result.titles else 0, warning)
         elif header.doubtful:
             warning = (
                 f"Row {header.first + 1} was taken as the header, and {counted(len(self.result.titles), 'row')} above "
-                f"it left out. To confirm that or name another row, load with header_row={header.first + 1}."
+                f"it left out.\nTo confirm that or name another row, load with header_row={header.first + 1}."
             )
             self._assume("header_row", header.body if header.body == header.first + 1 else None, warning)
         return header
@@ -148,16 +148,16 @@ class _Reading:
         if extras.totals.any():
             unequal = " It is not the sum of the other rows." * bool(extras.unequal.any() and extras.totals.sum() == 1)
             found = f"Left out as totals, so that nothing is counted twice: {self._named(extras.totals)}."
-            self._assume("totals", False, f"{found}{unequal} {keeping}")
+            self._assume("totals", False, f"{found}{unequal}\n{keeping}")
         if extras.others.any():
-            self._assume("totals", False, f"Left out as notes or headings: {self._named(extras.others)}. {keeping}")
+            self._assume("totals", False, f"Left out as notes or headings: {self._named(extras.others)}.\n{keeping}")
         if extras.possible.any():
             found = f"Kept as data, but possibly totals that a sum would count twice: {self._named(extras.possible)}."
             if leave.any():
-                self._assume("totals", None, f"{found} If so, filter them out before adding up.")
+                self._assume("totals", None, f"{found}\nIf so, filter them out before adding up.")
             else:
                 advice = "To leave such rows out, load with totals=False; totals=True confirms keeping them."
-                self._assume("totals", True, f"{found} {advice}")
+                self._assume("totals", True, f"{found}\n{advice}")
                 leave = extras.possible & (self.choices.totals is False)
         return ~leave | bool(self.choices.totals)
 
@@ -244,8 +244,9 @@ def _ambiguity(columns: list[Column], option: str, guess: bool) -> str:
     taken, instead = (_in_words(readings.values(way)[place]) for way in (guess, not guess))
     return (
         f"The {first.kind}s in {listed([quoted(column.name) for column in columns])} can be read two ways: "
-        f"{quoted(first.example(readings.ambiguous))} was taken as {taken}. If it means {instead}, load with "
-        f"{option}={_spelled(first.kind, not guess)!r}; {option}={_spelled(first.kind, guess)!r} confirms this reading."
+        f"{quoted(first.example(readings.ambiguous))} was taken as {taken}, but could mean {instead}.\n"
+        f"If it does, load with {option}={_spelled(first.kind, not guess)!r}; "
+        f"{option}={_spelled(first.kind, guess)!r} confirms this reading."
     )
 
 
