@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import Any
 
-from agents.crew import Crew
 from langgraph.checkpoint.base import BaseCheckpointSaver
 
 from agents.catalog import Catalog
+from agents.crew import Crew
 from agents.sandbox import Sandbox
 from bot.background import Background
 from bot.chat.options import Options

@@ -84,7 +84,7 @@ class World:
 
     @property
     def settings(self):
-        return load_settings(_env_file=None, **{name.lower(): value for name, value in self.env.items()})
+        return load_settings(**{name.lower(): value for name, value in self.env.items()})
 
     @property
     def process_env(self):

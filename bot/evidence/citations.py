@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from urllib.parse import urlsplit
 
 from agents.turn import Source
+from agents.work.findings import SOURCES
 from bot.chat.platform import Platform
 from bot.markdown import defuse_images, drop_links, link, links, replace_links, settled
 from bot.storage import links as known_links
@@ -39,6 +40,14 @@ def cite(source: Source) -> str:
         title = urlsplit(source.url).hostname or "source"
     title = title if len(title) <= TITLE_CHARS else title[:TITLE_CHARS].rstrip() + "…"
     return link(title, source.url)
+
+
+def ends_with(text: str, sources: Sequence[Source]) -> bool:
+    """Whether the model's own last line already is the list of these sources."""
+    if not sources:
+        return True
+    last = text.rstrip().rpartition("\n")[2]
+    return bool(SOURCES.fullmatch(last)) and {source.url for source in sources} <= set(links(last))
 
 
 def listing(sources: Sequence[Source]) -> str:

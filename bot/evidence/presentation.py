@@ -22,7 +22,7 @@ async def present(job: Job, asked: str, answer: Answer, team: str) -> Reply:
     if not text.startswith(own):
         own = text if own == answer.text else (await _fit(job, answer, own))[0]
     notes = [citations.UNCONFIRMED] if removed else []
-    notes += [citations.listing(answer.sources)] if answer.sources else []
+    notes += [citations.listing(answer.sources)] if not citations.ends_with(text, answer.sources) else []
     names = ["table.csv"] if len(tables) == 1 else [f"table-{n + 1}.csv" for n in range(len(tables))]
     attached = await job.keep([NewFile(name, data) for name, data in zip(names, tables, strict=True)], "reply")
     return Reply(

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from agents.errors import CrewError
 from agents.events import StepEnded, StepStarted
-from agents.files import LocalFile
+from agents.files import LocalFile, plainly
 from agents.turn import Answer, Work
 from bot.chat.messages import Button, Incoming
 from bot.evidence.presentation import present
@@ -75,7 +75,7 @@ async def _run_steps(job: Job, steps: Sequence[str], old: str, new: str) -> Answ
         text = outcome.answer or (fence(outcome.output) if outcome.output.strip() else text)
         warnings |= dict.fromkeys(outcome.warnings + (outcome.doubts if code is steps[-1] else ()))
         made |= {name: file for file, name in kept.items()}
-    notes = [f"⚠️ {escape(warning.replace(old, new))}" for warning in warnings]
+    notes = [f"⚠️ {escape(plainly(warning).replace(old, new))}" for warning in warnings]
     return Answer("\n\n".join([text or "Done.", *notes]), ("coder",), files=tuple(made.values()), work=tuple(work))
 
 

@@ -138,6 +138,7 @@ def _as_json(session: Session, reply: Reply) -> dict[str, Any]:
         "thread": session.thread.id,
         "route": answer.route,
         "sources": [asdict(source) for source in answer.sources],
+        "warnings": answer.warnings,
         "files": [str(path) for path in session.platform.saved],
         "model_calls": bill.calls,
         "tokens": bill.tokens,

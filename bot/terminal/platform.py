@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from markdown_it import MarkdownIt
 from rich.console import Console
 from rich.live import Live
 from rich.markdown import Markdown
@@ -112,7 +113,7 @@ class TerminalPlatform:
     def _show(self, message: Outgoing) -> None:
         text = CONTROL.sub("", message.text)
         if message.kind == "progress":
-            self._err.print(Markdown(text, style="dim"))
+            self._err.print(_plain(text), style="dim", soft_wrap=True)
         elif message.kind == "draft":
             if self._err.is_terminal:
                 self._live = self._live or Live(console=self._err, transient=True, auto_refresh=False)
@@ -130,6 +131,11 @@ class TerminalPlatform:
         if self._live:
             self._live.stop()
             self._live = None
+
+
+def _plain(markdown: str) -> str:
+    spans = MarkdownIt().parseInline(markdown)[0].children or []
+    return "".join("\n" if span.tag == "br" else span.content for span in spans)
 
 
 def output_folder(root: Path, thread: Thread) -> Path:

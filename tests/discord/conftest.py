@@ -57,7 +57,7 @@ class Inbox:
 
 
 def settings_for(fake, **changes):
-    return Settings(_env_file=None, **{name.lower(): value for name, value in fake.env.items()} | changes)
+    return Settings(**{name.lower(): value for name, value in fake.env.items()} | changes)
 
 
 class Bot:

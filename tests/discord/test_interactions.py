@@ -1,4 +1,5 @@
 import asyncio
+from dataclasses import replace
 
 import pytest
 from structlog.testing import capture_logs
@@ -36,7 +37,8 @@ async def test_a_command_arrives_as_text_from_channels_threads_and_direct_messag
     await fake.command("help", thread=thread.id)
     await fake.command("edit", dm=True)
     person = fake.user_id("member")
-    assert bot.inbox.commands == [
+    assert len({command.id for command in bot.inbox.commands}) == 3
+    assert [replace(command, id="") for command in bot.inbox.commands] == [
         Command(thread.workspace, fake.channel_id(), person, "set budget person 5"),
         Command(thread.workspace, fake.channel_id(), person, "help"),
         Command(thread.workspace, direct.channel, person, "edit"),

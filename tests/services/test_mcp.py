@@ -22,7 +22,7 @@ TOKEN = "warehouse-token"
 @asynccontextmanager
 async def declared(folder, *declarations):
     (folder / "mcp.toml").write_text("".join(declarations))
-    servers = Servers.load(folder / "mcp.toml", folder / ".env")
+    servers = Servers.load(folder / "mcp.toml")
     try:
         yield servers
     finally:
@@ -91,8 +91,8 @@ async def test_a_stdio_server_gets_only_its_own_environment_and_is_kept(tmp_path
     assert effects.read_text().splitlines() == ["slow", "invoice north 5", "crash"]
 
 
-async def test_an_http_server_is_sent_its_headers_and_named_when_it_fails(tmp_path):
-    (tmp_path / ".env").write_text(f"WAREHOUSE_TOKEN={TOKEN}\n")
+async def test_an_http_server_is_sent_its_headers_and_named_when_it_fails(tmp_path, monkeypatch):
+    monkeypatch.setenv("WAREHOUSE_TOKEN", TOKEN)
     effects = tmp_path / "effects"
     headers = {"Authorization": "Bearer ${WAREHOUSE_TOKEN}"}
     async with (

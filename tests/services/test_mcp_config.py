@@ -15,7 +15,7 @@ from tests.fakes.model_requests import read_request
 def read(tmp_path):
     def read(text, encoding="utf-8"):
         (tmp_path / "mcp.toml").write_text(text, encoding=encoding)
-        return read_config(tmp_path / "mcp.toml", tmp_path / ".env")
+        return read_config(tmp_path / "mcp.toml")
 
     return read
 
@@ -31,16 +31,16 @@ def test_the_example_in_the_docs_is_valid(read, monkeypatch):
     assert list(read(example.replace("\n", "\r\n"), "utf-8-sig").servers) == ["warehouse", "tickets"]
 
 
-def test_variables_come_from_the_environment_then_the_env_file(read, tmp_path, monkeypatch):
-    (tmp_path / ".env").write_text('DB_USER=file\nDB_PASSWORD="from the file"\n')
+def test_variables_come_from_the_environment(read, monkeypatch):
+    monkeypatch.setenv("DB_PASSWORD", "a password")
     monkeypatch.setenv("DB_USER", "analyst")
     config = read(
         '[servers.db]\ncommand = "db"\n'
         'env = { DSN = "${DB_USER}:${DB_PASSWORD}", KEPT = "$${DB_USER} $5", PORT = 5432, READ_ONLY = true }'
     )
-    expected = {"DSN": "analyst:from the file", "KEPT": "${DB_USER} $5", "PORT": "5432", "READ_ONLY": "true"}
+    expected = {"DSN": "analyst:a password", "KEPT": "${DB_USER} $5", "PORT": "5432", "READ_ONLY": "true"}
     assert config.servers["db"].env == expected
-    assert "from the file" not in repr(config)
+    assert "a password" not in repr(config)
 
 
 @pytest.mark.parametrize(
@@ -69,7 +69,7 @@ def test_a_mistake_names_the_file_and_field_but_no_value(read, text, named):
 
 async def test_a_missing_extra_gives_the_install_command(read, monkeypatch):
     monkeypatch.setitem(sys.modules, "mcp", None)
-    with pytest.raises(ServerError, match=r"db needs the mcp extra.*threadcrew\[mcp\]"):
+    with pytest.raises(ServerError, match=r"db needs the mcp extra.*pip install .*\[mcp\]"):
         await Servers(read('[servers.db]\ncommand = "x"')).tools("db")
 
 

@@ -49,7 +49,7 @@ class RecordingInbox:
 
 
 def settings_for(slack, **overrides):
-    return Settings(_env_file=None, **{name.lower(): value for name, value in slack.env.items()} | overrides)
+    return Settings(**{name.lower(): value for name, value in slack.env.items()} | overrides)
 
 
 @asynccontextmanager

@@ -34,7 +34,7 @@ async def company(tmp_path_factory):
     folder = tmp_path_factory.mktemp("company")
     dead = f'[servers.dead]\ncommand = "{folder / "absent"}"\n'
     (folder / "mcp.toml").write_text(declaration(effects=folder / "effects", safe=("lookup", "sales")) + dead)
-    servers = Servers.load(folder / "mcp.toml", folder / ".env")
+    servers = Servers.load(folder / "mcp.toml")
     yield servers, folder / "effects"
     await servers.close()
 

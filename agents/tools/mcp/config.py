@@ -9,7 +9,6 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from dotenv import dotenv_values
 from pydantic import (
     AfterValidator,
     BaseModel,
@@ -100,7 +99,7 @@ class Config:
     hidden: list[str] = field(repr=False)  # Values that may be secrets, longest first.
 
 
-def read_config(path: Path, env_file: Path) -> Config:
+def read_config(path: Path) -> Config:
     """The servers that the file declares, if it exists. Errors name the file and field, and quote no value."""
     try:
         document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
@@ -118,7 +117,7 @@ def read_config(path: Path, env_file: Path) -> Config:
         stray = next(iter(document), "servers")
         raise CrewError(f"{path}: {stray}: not expected here. Begin each server with a line like [servers.warehouse].")
     used: set[str] = set()
-    context = {"variables": {**dotenv_values(env_file, encoding="utf-8-sig"), **os.environ}, "used": used}
+    context = {"variables": os.environ, "used": used}
     servers = {}
     for name, table in tables.items():
         if not NAME.fullmatch(name):

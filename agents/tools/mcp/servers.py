@@ -19,9 +19,9 @@ class Servers:
         self._connections: dict[str, Connection] = {}
 
     @classmethod
-    def load(cls, path: Path, env_file: Path = Path(".env")) -> "Servers":
-        """No file means no servers. `${NAME}` in it is looked up in the environment, then in `env_file`."""
-        return cls(read_config(path, env_file))
+    def load(cls, path: Path) -> "Servers":
+        """No file means no servers. `${NAME}` in it is looked up in the environment."""
+        return cls(read_config(path))
 
     @property
     def names(self) -> Collection[str]:
@@ -47,7 +47,7 @@ class Servers:
                 await asyncio.to_thread(import_module, "mcp")  # It takes about a second.
             except ImportError:
                 raise ServerError(
-                    f"The MCP server {name} needs the mcp extra. Install it with: pip install 'threadcrew[mcp]'"
+                    f"The MCP server {name} needs the mcp extra. Install it with: pip install '.[mcp]'"
                 ) from None
             from agents.tools.mcp.connection import Connection
 
