@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
-from langchain_core.messages.tool import tool_call
+from langchain_core.messages.tool import invalid_tool_call, tool_call
 from langchain_core.runnables import RunnableLambda
 
 from agents.errors import LimitReached, ModelError
@@ -30,6 +30,7 @@ MAX_UNCITED_SOURCES = 5
 MAX_SALVAGED_CHARS = 6_000
 EMPTY = "Your reply was empty. Reply with text, or call a tool."
 WRITTEN_CALL = re.compile(r"(?:<tool_call>|```(?:json)?)?[\s\[]*+(\{.*\})[\s\]]*+(?:</tool_call>|```)?", re.DOTALL)
+CALL_OPENING = re.compile(r'\{\s*"name"\s*:\s*"([\w-]+)"\s*,\s*"(?:arguments|parameters)"')
 
 
 async def work(step: Step, protocol: str = "", extra: Sequence[Tool] = ()) -> Result:
@@ -141,11 +142,19 @@ class _Worker:
             return Output(f"Error: {mistake}")
 
     def _with_written_call(self, reply: AIMessage, turn: int) -> AIMessage:
-        """Small models write a call as their text. It is made, rather than shown to the person as an answer."""
-        written = None if reply.tool_calls else WRITTEN_CALL.fullmatch(reply.text.strip())
+        """Small models write a call as their text. It is made, rather than shown to the person as an answer.
+
+        One that is broken, or stands among other text and so may be quoted from a page, is sent back instead.
+        """
+        if reply.tool_calls or reply.invalid_tool_calls:
+            return reply
+        written = WRITTEN_CALL.fullmatch(reply.text.strip())
         call = as_json(written[1]) if written else None
         if not call or not (name := find(as_text(call.get("name")), list(self._tools))):
-            return reply
+            begun = CALL_OPENING.search(reply.text)
+            if not (begun and (name := find(begun[1], list(self._tools)))):
+                return reply
+            return AIMessage("", invalid_tool_calls=[invalid_tool_call(name=name, args="{}", id=f"text{turn:05}")])
         arguments = as_json(as_text(call.get("arguments", call.get("parameters"))))
         arguments = arguments if isinstance(arguments, dict) else {}
         return AIMessage("", tool_calls=[tool_call(name=name, args=arguments, id=f"text{turn:05}")])

@@ -2,7 +2,9 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Hashable
+from collections import Counter
+from collections.abc import Awaitable, Callable, Hashable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -12,6 +14,7 @@ from bot.chat.platform import PlatformError, Throttled
 T = TypeVar("T")
 
 STAND_BACK_SECONDS = 3  # Progress stays away this long past a limit, so that the allowance builds up for answers.
+CROWD = 4  # With more answers than this due in one lane, its whole burst is theirs.
 
 
 @dataclass
@@ -26,6 +29,17 @@ class Traffic:
 
     def __init__(self) -> None:
         self._jams: dict[Hashable, _Jam] = {}
+        self._due: Counter[Hashable] = Counter()
+
+    @contextmanager
+    def answer_due(self, lane: Hashable) -> Iterator[None]:
+        self._due[lane] += 1
+        try:
+            yield
+        finally:
+            self._due[lane] -= 1
+            if not self._due[lane]:
+                del self._due[lane]
 
     async def insist(self, lane: Hashable, person: str, call: Callable[[], Awaitable[T]]) -> T:
         """Make a call that must happen. In a jam, calls go singly, and people take turns."""
@@ -49,7 +63,7 @@ class Traffic:
 
     async def attempt(self, lane: Hashable, call: Callable[[], Awaitable[object]]) -> bool:
         """Make a call that can be done without. False if it gave way or failed."""
-        if not self._clear(lane, STAND_BACK_SECONDS):
+        if self._due[lane] > CROWD or not self._clear(lane, STAND_BACK_SECONDS):
             return False
         try:
             await call()

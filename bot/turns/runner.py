@@ -17,6 +17,7 @@ from bot.chat.catch_up import CatchUp
 from bot.chat.messages import Button
 from bot.chat.platform import PlatformError, Refused
 from bot.chat.words import help_for
+from bot.delivery.outbox import lane
 from bot.delivery.replies import deliver
 from bot.evidence import export, rerun, work
 from bot.failures import explain
@@ -110,7 +111,8 @@ class Runner:
         owned = current_turn.set(turn)
         with structlog.contextvars.bound_contextvars(thread=job.thread.key, turn=turn.id):
             try:
-                await self._see_through(job, entry[1])
+                with self._services.traffic.answer_due(lane(job.thread, "post")):
+                    await self._see_through(job, entry[1])
             except Disowned:
                 log.warning("the turn is no longer ours")
             except asyncio.CancelledError:

@@ -16,6 +16,7 @@ from tests.team.casting import call, cast, hang, plan, python, roles, seen_by, s
 MISTAKES = {
     "no agent 'wizard'": plan(step("wizard")),
     "not a valid JSON": Say(calls=[("delegate", '{"steps": [{"agent": ')]),
+    "were not a valid JSON object": Say('Wait. <thread>[{"name": "delegate", "arguments": {"steps": [{{'),
     "empty": Say(""),
     "no tool transfer": call("transfer"),
     "`after` lists": plan(step("coder"), step("coder", "More.", after=[7])),
