@@ -5,7 +5,7 @@ import hashlib
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
@@ -141,6 +141,7 @@ def _sqlite(path: Path) -> sa.Engine:
         sa.URL.create("sqlite", database=str(private_file(path))),
         connect_args={"isolation_level": "IMMEDIATE"},
         poolclass=sa.StaticPool,
+        pool_reset_on_return=None,
         hide_parameters=True,
     )
 
@@ -172,9 +173,20 @@ def _cause(error: Exception) -> str:
     return str(getattr(error, "orig", error)).strip().partition("\n")[0]
 
 
-def insert(db: sa.Connection, table: sa.Table) -> sqlite.Insert | postgresql.Insert:
-    """An insert that offers `on_conflict_…`."""
-    return sqlite.insert(table) if db.dialect.name == "sqlite" else postgresql.insert(table)
+def upsert(db: sa.Connection, table: sa.Table, *, replace: tuple[str, ...] = (), add: tuple[str, ...] = ()) -> Any:
+    """An insert that, if the row is there, replaces or adds to these columns. Naming none leaves it alone."""
+    return _upsert(db.dialect.name, table, replace, add)
+
+
+@cache
+def _upsert(dialect: str, table: sa.Table, replace: tuple[str, ...], add: tuple[str, ...]) -> Any:
+    insert: Any = (sqlite if dialect == "sqlite" else postgresql).insert(table)
+    changes = {name: insert.excluded[name] for name in replace}
+    changes |= {name: table.c[name] + insert.excluded[name] for name in add}
+    if not changes:
+        return insert.on_conflict_do_nothing()
+    key = next((c for c in table.constraints if isinstance(c, sa.UniqueConstraint)), table.primary_key)
+    return insert.on_conflict_do_update(index_elements=key.columns, set_=changes)
 
 
 def lock(db: sa.Connection, name: str) -> None:

@@ -5,13 +5,13 @@ from collections.abc import Collection
 import sqlalchemy as sa
 
 from bot.markdown import canonical
-from bot.storage.database import digest, insert
+from bot.storage.database import digest, upsert
 from bot.storage.schema import links
 
 
 def add(db: sa.Connection, thread: str, urls: Collection[str]) -> None:
     if rows := [{"thread": thread, "digest": digest(canonical(url)), "url": url} for url in urls if "\0" not in url]:
-        db.execute(insert(db, links).on_conflict_do_nothing(), rows)
+        db.execute(upsert(db, links), rows)
 
 
 def known(db: sa.Connection, thread: str, urls: Collection[str]) -> dict[str, str]:

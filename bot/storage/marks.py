@@ -5,24 +5,22 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from bot.storage.database import insert
+from bot.storage.database import upsert
 from bot.storage.schema import marks
+
+_GET = sa.select(marks.c.value).where(marks.c.key == sa.bindparam("key"))
 
 
 def get(db: sa.Connection, key: str) -> Any:
-    return db.scalar(sa.select(marks.c.value).where(marks.c.key == key))
+    return db.scalar(_GET, {"key": key})
 
 
 def put(db: sa.Connection, key: str, value: Any) -> None:
-    db.execute(
-        insert(db, marks)
-        .values(key=key, value=value)
-        .on_conflict_do_update(index_elements=["key"], set_={"value": value})
-    )
+    db.execute(upsert(db, marks, replace=("value",)), {"key": key, "value": value})
 
 
 def first(db: sa.Connection, key: str, values: Collection[str]) -> list[str]:
     """The first values ever offered under this key."""
     if values:
-        db.execute(insert(db, marks).values(key=key, value=sorted(values)).on_conflict_do_nothing())
+        db.execute(upsert(db, marks), {"key": key, "value": sorted(values)})
     return get(db, key) or []

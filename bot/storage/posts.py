@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from bot.chat.messages import Thread
-from bot.storage.database import insert
+from bot.storage.database import upsert
 from bot.storage.schema import posts, turns
 
 
@@ -30,9 +30,7 @@ def put(db: sa.Connection, post: Post) -> None:
     if not db.scalar(_TURN, {"turn": post.turn}):
         return  # Forgotten meanwhile, or never stored.
     db.execute(_SAME_MESSAGE, {"turn": post.turn, "message_id": post.message_id})
-    statement = insert(db, posts)
-    changed = {"message_id": statement.excluded.message_id, "provisional": statement.excluded.provisional}
-    db.execute(statement.on_conflict_do_update(index_elements=["turn", "part"], set_=changed), vars(post))
+    db.execute(upsert(db, posts, replace=("message_id", "provisional")), vars(post))
 
 
 def remove(db: sa.Connection, post: Post) -> None:

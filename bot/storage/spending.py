@@ -3,18 +3,24 @@
 import time
 from dataclasses import dataclass
 from datetime import date
-from functools import cache
-from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy.dialects import postgresql, sqlite
 
 from agents.turn import Usage
+from bot.storage.database import upsert
 from bot.storage.records import Bill
 from bot.storage.schema import calls, spending
 
 SCOPES = ("workspace", "channel", "person", "team")  # Always written in this order, so replicas cannot deadlock.
 _AMOUNTS = tuple(Bill.__annotations__)
+_OF_DAY = sa.union_all(
+    *(
+        sa.select(spending.c.scope, *spending.c[_AMOUNTS]).filter_by(
+            workspace=sa.bindparam("workspace"), scope=scope, day=sa.bindparam("day"), name=sa.bindparam(scope)
+        )
+        for scope in SCOPES
+    )
+)
 
 
 @dataclass(frozen=True)
@@ -28,19 +34,16 @@ class Account:
     day: date
 
 
-@cache
-def _addition(dialect: str) -> Any:
-    statement: Any = (sqlite if dialect == "sqlite" else postgresql).insert(spending)
-    sums = {name: spending.c[name] + statement.excluded[name] for name in _AMOUNTS}
-    upsert = statement.on_conflict_do_update(index_elements=spending.primary_key, set_=sums)
-    return upsert.returning(spending.c.scope, *(spending.c[name] for name in _AMOUNTS))
-
-
-def add(db: sa.Connection, account: Account, bill: Bill) -> dict[str, Bill]:
-    """Returns the day's new totals by scope. They stay locked until the transaction ends."""
+def add(db: sa.Connection, account: Account, bill: Bill) -> None:
+    """The day's totals stay locked until the transaction ends."""
     shared = {"workspace": account.workspace, "day": account.day.isoformat(), **vars(bill)}
     rows = [shared | {"scope": scope, "name": getattr(account, scope)} for scope in SCOPES]
-    return {row.scope: Bill(*row[1:]) for row in db.execute(_addition(db.dialect.name), rows)}
+    db.execute(upsert(db, spending, add=_AMOUNTS), rows)
+
+
+def of_day(db: sa.Connection, account: Account) -> dict[str, Bill]:
+    """By scope."""
+    return {scope: Bill(*amounts) for scope, *amounts in db.execute(_OF_DAY, vars(account) | {"day": str(account.day)})}
 
 
 def log_call(db: sa.Connection, turn: int, usage: Usage) -> None:

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from bot.chat.messages import Incoming
 from bot.storage import posts, threads
-from bot.storage.database import insert, lock
+from bot.storage.database import lock, upsert
 from bot.storage.records import Brief, Kind, Turn
 from bot.storage.schema import files, journal, turns
 from bot.storage.schema import threads as thread_table
@@ -124,11 +124,7 @@ def confirm(db: sa.Connection, turn: Turn) -> None:
 
 def record(db: sa.Connection, turn: Turn, key: str, value: Any) -> None:
     update(db, turn, crashes=0)
-    entry = insert(db, journal)
-    db.execute(
-        entry.on_conflict_do_update(index_elements=["turn", "key"], set_={"value": entry.excluded.value}),
-        {"turn": turn.id, "key": key, "value": value},
-    )
+    db.execute(upsert(db, journal, replace=("value",)), {"turn": turn.id, "key": key, "value": value})
 
 
 def notes(db: sa.Connection, thread: str) -> list[Incoming]:
@@ -177,8 +173,8 @@ def decide(db: sa.Connection, turn: Turn, key: str, approved: bool) -> bool:
     lock(db, turn.message.thread.key)
     if not db.scalar(sa.select(turns.c.id).where(turns.c.id == turn.id, _in(*OPEN), turns.c.stop_reason.is_(None))):
         return False
-    entry = insert(db, journal).values(turn=turn.id, key=key, value={"approved": approved})
-    first = db.scalar(entry.on_conflict_do_nothing().returning(journal.c.id)) is not None
+    entry = {"turn": turn.id, "key": key, "value": {"approved": approved}}
+    first = db.scalar(upsert(db, journal).returning(journal.c.id), entry) is not None
     _release(db, turn.id)
     return first
 

@@ -19,7 +19,8 @@ def has_daily_budgets(workspace: str) -> bool:
 
 def reserve(db: sa.Connection, account: spending.Account, options: Options, tokens: int) -> None:
     """Count a call before it is made, so that turns running at once see each other. A refusal rolls it back."""
-    totals = spending.add(db, account, Bill(tokens=tokens))
+    spending.add(db, account, Bill(tokens=tokens))
+    totals = spending.of_day(db, account)
     for scope, whose in WHOSE.items() if has_daily_budgets(account.workspace) else ():
         budget = options.budget(scope)
         if budget and budget.spent_by(totals[scope] + Bill(tokens=-tokens)):
