@@ -29,6 +29,8 @@ from bot.turns.dispatch import Dispatcher, LocalDispatcher
 from bot.turns.housekeeping import keep_house
 from bot.turns.runner import Runner
 
+COLLECTIONS = 5000, 3, 3  # Each turn leaves reference cycles, which only a full collection frees.
+
 log = structlog.get_logger()
 
 
@@ -122,6 +124,7 @@ async def serve(settings: Settings, stop: asyncio.Event) -> None:
         inbox = ChatInbox(services, runner, dispatcher.wake, catch_ups)
         await stack.enter_async_context(serve_health(services, stop.is_set))
         gc.freeze()  # A full collection over the libraries' objects would stall every thread.
+        gc.set_threshold(*COLLECTIONS)
         start = services.background.start
         listening = [asyncio.create_task(platform.run(inbox)) for platform in services.platforms.values()]
         for catch_up in catch_ups.values():

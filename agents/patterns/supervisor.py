@@ -25,7 +25,7 @@ parallel; one that needs others' results lists their indexes (from 0) in `after`
 QUERIES = " Give each web search step `queries`."
 PLAN_ONCE = "Plan everything in one call: a single last step answers the person directly."
 REVIEW = "Delegate only what can start now: you decide again after it."
-RESUMED = """Results follow the question. If they answer it, write the answer, with their figures unchanged; charts \
+RESUMED = """If these results answer the question, write the answer, with their figures unchanged; charts \
 and files are attached for you. If not, delegate what remains, in a new way, or say what is missing."""
 UNDRAWN = "The question asks for a chart, and none is drawn yet: only the {coder} can draw one."
 
@@ -43,9 +43,10 @@ async def _supervise(job: Job, _: int) -> Move:
     role = team.supervisor.prompt or "You lead a team."
     agent = Agent.model_construct(name=SUPERVISOR, prompt=role, model=team.supervisor.model)
     coder = charts.owes_chart(job) if any(result.ok for result in job.results) else None
-    step = job.step(agent, None, job.results, final=not coder, passes_on=True)
+    note = " ".join([RESUMED, UNDRAWN.format(coder=coder.name) if coder else ""]).strip() if job.plans else ""
+    step = job.step(agent, None, job.results, final=not coder, passes_on=True, note=note)
     delegate = Tool("delegate", "Give steps to your team.", parameters(team), partial(_delegate, job))
-    result = await work(step, _protocol(job, step, coder), [delegate])
+    result = await work(step, _protocol(job, step), [delegate])
     if result.ok and result.decisions:
         plan = [planned for decision in result.decisions for planned in decision]
     elif coder:
@@ -59,16 +60,12 @@ async def _supervise(job: Job, _: int) -> Move:
     return job.plans[-1]
 
 
-def _protocol(job: Job, step: Step, coder: Agent | None) -> str:
+def _protocol(job: Job, step: Step) -> str:
     team, off = job.team, switched_off(step)
     searches = any("web_search" in agent.tools for agent in team.agents)
     rhythm = REVIEW if team.supervisor.review else PLAN_ONCE
     members = roster(list(team.members.values()))
     parts = [PROTOCOL.format(roster=members, queries=QUERIES if searches else "", rhythm=rhythm)]
-    if job.plans:
-        parts.append(RESUMED)
-    if coder:
-        parts.append(UNDRAWN.format(coder=coder.name))
     if problems := dict.fromkeys(off[tool] for agent in team.everyone() for tool in agent.tools if tool in off):
         parts.append("\n- ".join([prompts.OFF, *problems]))
     return "\n\n".join(parts)

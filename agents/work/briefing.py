@@ -43,6 +43,7 @@ async def brief(step: Step, found: str, room: float) -> list[BaseMessage]:
         *(_result(result, step, piece) for result in inputs),
         clip(found, piece),
         f"{block('task', clip(step.task, piece))}\n{_destination(step, bool(inputs))}".strip() if step.task else "",
+        step.note,
     ]
     text = "\n".join(filter(None, parts))
     images = await _images(step)

@@ -21,6 +21,7 @@ class Step:
     task: str | None = None  # None for an agent that takes the person's question itself.
     inputs: tuple[Result, ...] = ()
     queries: tuple[str, ...] = ()
+    note: str = ""  # Said last, rather than in the system prompt, which stays the same so that it can be cached.
     final: bool = False  # Its text is expected to be the answer.
     drafts: bool = True  # If so, it may be shown as it is written.
     passes_on: bool = False  # Its pattern tells it what to do with work that is not its own.
