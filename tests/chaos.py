@@ -79,7 +79,7 @@ class Storm:
         self.threads = {}  # By chat and thread: its questions as (kind, number).
         self._open = []
         self._numbers = itertools.count(1)
-        world.model.brain, world.model.first_token, world.model.tokens_per_second = brain, 0.15, 1000
+        world.model.brain, world.model.first_token, world.model.tokens_per_second = brain, 0.15, 1100
         world.search.delay = 0.1
 
     async def ask(self):
@@ -109,7 +109,7 @@ class Storm:
         for _ in range(questions - offline):
             await self.ask()
             await asyncio.sleep(self.chance.uniform(0, 0.15))
-        await asyncio.sleep(self.chance.choice([0.2, 0.6, 2]) * self.chance.random())
+        await asyncio.sleep(self.chance.choice([0.3, 1.5, 3]) * self.chance.random())
         victim = self.chance.choice(self.world.processes)
         if pause:
             victim.send_signal(signal.SIGSTOP)

@@ -7,6 +7,8 @@ import time
 from collections import deque
 from collections.abc import Awaitable, Callable
 
+import structlog
+
 from bot.chat.messages import Incoming
 from bot.chat.platform import Platform
 from bot.services import Services
@@ -15,8 +17,10 @@ from bot.storage import marks, threads
 OVERLAP_SECONDS = 180  # A dead socket goes unnoticed for a while, and clocks differ.
 HOLD_SECONDS = 10  # How long new messages wait, so that older ones in their thread are answered first.
 WATCHED_THREADS = 200
-RETRY_SECONDS = 30
+FIRST_PAUSE, LONGEST_PAUSE = 0.25, 30
 UNPLACED_MESSAGES = 1000
+
+log = structlog.get_logger()
 
 
 class CatchUp:
@@ -59,16 +63,19 @@ class CatchUp:
             await self._services.db.run(marks.put, self._mark, time.time())
 
     async def run(self, receive: Callable[[Incoming], Awaitable[None]]) -> None:
+        pause = FIRST_PAUSE
         while await self._gap.wait():
             self._gap.clear()
-            await asyncio.wait([attempt := self._services.background.start(self._read(receive))])
-            self._released.set()
-            if attempt.cancelled() or attempt.exception():
-                asyncio.get_running_loop().call_later(RETRY_SECONDS, self._gap.set)
-            else:
-                self._behind = self._gap.is_set()
-            if self._gap.is_set():
-                self._released.clear()
+            try:
+                await self._read(receive)
+            except Exception as error:  # New messages stay held, for as long as they can be.
+                log.warning("catching up failed", platform=self._platform.name, exc_info=error)
+                await asyncio.sleep(pause)
+                pause = min(2 * pause, LONGEST_PAUSE)
+                self._gap.set()
+            if not self._gap.is_set():
+                self._behind, pause = False, FIRST_PAUSE
+                self._released.set()
 
     async def _read(self, receive: Callable[[Incoming], Awaitable[None]]) -> None:
         db, now = self._services.db, time.time()

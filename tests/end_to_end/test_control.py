@@ -212,6 +212,7 @@ async def test_what_was_said_while_offline_is_answered_in_order(world):
     await world.stop()
     await world.chat.say("echo missed", thread=first.thread, mention=False)
     fresh = await world.chat.say("echo new thread", channel="general")
+    world.chat.fail("history", "500")
     await world.start()
     await world.follow_up(first, "echo after")
     await world.settled(fresh)
