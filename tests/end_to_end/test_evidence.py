@@ -3,6 +3,7 @@ import json
 
 import openpyxl
 import pytest
+from PIL import Image
 
 from tests.fakes import script
 from tests.fakes.model import Say
@@ -48,6 +49,12 @@ async def test_a_file_posted_earlier_in_the_thread_is_read(world):
     receipt = (await world.ask("echo fine", thread=parent.thread)).messages[0].text
     assert "Jan" in receipt
     assert "Feb" in receipt
+
+
+async def test_an_image_goes_to_the_model(world):
+    Image.new("RGB", (40, 30), "red").save(saved := io.BytesIO(), "PNG")
+    await world.ask("echo seen", files=[("photo.png", saved.getvalue())])
+    assert world.model.requests[0].images == 1
 
 
 async def test_names_stay_inside_and_both_of_one_name_survive(world):

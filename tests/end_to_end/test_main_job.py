@@ -1,7 +1,11 @@
+from functools import partial
+
 import pytest
 
+from agents.models import DEFAULT_MODEL, Models
 from tests.fakes import script
 from tests.fakes.model import Say
+from tests.fakes.slack import FakeSlack
 from tests.world import World, plotted
 
 
@@ -160,6 +164,27 @@ async def test_a_stranger_s_server_stays_out_after_a_restart(world):
     assert "THREADCREW_DISCORD_SERVERS" in (await world.ask("hello", user="outsider")).text
     assert "not allowed" in (await world.chat.command("set access everyone", user="outsider")).text
     assert "Hello" in (await world.ask(f"{world.chat.at_bot_role()} hello", mention=False)).text
+
+
+@pytest.mark.parametrize("platform", ["slack"])
+async def test_openai_itself_is_asked_through_the_responses_api(stage, monkeypatch):
+    monkeypatch.setattr("bot.app.Models", partial(Models, openai_url=stage.model.url))
+    await stage.start(OPENAI_BASE_URL="", THREADCREW_MODEL="")
+    exchange = await stage.ask(script.KOREA_CHART)
+    assert plotted(exchange.files[0].data)[0]["y"] == list(script.KOREA_GDP.values())
+    assert {(request.api, request.model) for request in stage.model.requests} == {("responses", DEFAULT_MODEL)}
+    assert "$0.0" in exchange.answer.footer
+
+
+async def test_slack_over_the_http_events_api(tmp_path, shared_sandbox):
+    world = World(tmp_path)
+    world.chats["slack"] = FakeSlack(http=True)
+    async with world:
+        await world.start()
+        await world.chat.command("use solo", user="admin")
+        exchange = await world.ask(script.SQUARE_ROOT)
+        assert "6.4807" in exchange.text
+        assert "answer(" in (await world.press(exchange, exchange.answer, "Show work")).text
 
 
 async def test_one_process_serves_both_and_keeps_its_files_private(tmp_path, shared_sandbox):
