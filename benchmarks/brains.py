@@ -22,7 +22,8 @@ def without_short_cuts(request):
     """Threadcrew's team, given no opening queries and never calling `answer()`."""
     if script.role(request) == "coder":
         prompt = Prompt(request)
-        return _print_then_tell(request, _code(understand(prompt.last("question")), prompt.briefing))
+        each_line_once = "\n".join(dict.fromkeys(prompt.briefing.splitlines()))
+        return _print_then_tell(request, _code(understand(prompt.last("question")), each_line_once))
     say = script.ideal(request)
     for _, arguments in say.calls:
         for step in arguments.get("steps", ()):
