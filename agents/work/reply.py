@@ -59,7 +59,8 @@ def conclude(run: Run, last: Result | None, reason: str | None = None) -> tuple[
 
 def _record(run: Run, answer: Answer, results: Sequence[Result], caveats: list[str], agent: str | None) -> Conversation:
     exchange = opened(run.question) | {"answer": storable(answer.text)}
-    if unsaid := [result.text for result in results if result.first_hand and not _says(answer.text, result.text)]:
+    found = (result for result in results if result.first_hand and not _says(answer.text, result.text))
+    if unsaid := [result.text for result in found if not _says(answer.text, findings.trimmed(result))]:
         exchange["findings"] = storable("\n\n".join(unsaid))
     if caveats:
         exchange["caveats"] = [storable(caveat, MAX_CAVEAT_CHARS) for caveat in caveats[:MAX_REMEMBERED]]

@@ -14,7 +14,7 @@ from bot.delivery.outbox import Outbox
 from bot.markdown import drop_links, escape, links
 from bot.storage.records import Turn
 
-UPDATE_SECONDS = 1.0  # Between edits. Also how long an answer must take to write before it is streamed.
+UPDATE_SECONDS = 1.0  # Between edits. An answer is streamed once the model has been writing it for half this.
 LAST_CALL_SECONDS = 2.0  # How long an answer waits for a progress call that is under way.
 TASK_CHARS = 140
 COMPACT_LINES = 8
@@ -50,7 +50,7 @@ class Progress:
         self._steps: dict[str, _Step] = {}
         self._shown: dict[str, tuple[str, bool]] = {}  # By part: its text, and whether that is its last.
         self._draft: list[str] = []
-        self._draft_began = 0.0
+        self._draft_began = self._draft_grew = 0.0
         self._drafts_dropped = 0
         self._hand_off = asyncio.Event()
         self._over = False
@@ -70,8 +70,9 @@ class Progress:
             case StepEnded(step, ok) if step in self._steps:
                 self._steps[step].state = "done" if ok else "failed"
             case Drafted(text):
+                self._draft_grew = time.monotonic()
                 if not self._draft:
-                    self._draft_began = time.monotonic()
+                    self._draft_began = self._draft_grew
                 self._draft.append(text)
             case DraftDropped() if self._draft:
                 self._draft = []
@@ -79,8 +80,13 @@ class Progress:
         if not self._task and not self._over and self._style != "quiet":
             self._task = self._background.start(self._follow())
 
-    async def end(self) -> None:
-        """Make way for the reply. Hand-offs that were too quick to be posted go first, so that they precede it."""
+    async def end(self, *, waiting: bool) -> None:
+        """Make way for the reply. Hand-offs that were too quick to be posted go first, so that they precede it.
+
+        A turn that is `waiting` for an approval will go on with its open steps, so those are not shown as stopped.
+        """
+        if waiting:
+            self._steps = {key: step for key, step in self._steps.items() if step.state != "working"}
         self._over = True
         self._hand_off.set()
         for step in self._steps.values():
@@ -132,7 +138,7 @@ class Progress:
         for dropped in range(self._drafts_dropped):
             await self._outbox.withdraw(self._draft_part(dropped))
         part = self.draft_part
-        if self._draft and time.monotonic() - self._draft_began >= UPDATE_SECONDS / 2:
+        if self._draft and self._draft_grew - self._draft_began >= UPDATE_SECONDS / 2:
             text = await self._preview("".join(self._draft))
             if text and not self._over:
                 await self._show(part, text, "draft", finished=False)

@@ -128,7 +128,7 @@ class Runner:
     async def _see_through(self, job: Job, stop: asyncio.Future[str]) -> None:
         turn = job.turn
         result = turn.reply or await self._work(job, stop)
-        await job.progress.end()
+        await job.progress.end(waiting=isinstance(result, tuple))
         if isinstance(result, Reply) and not turn.reply:
             with contextlib.suppress(StorageError):  # The person should hear even when the disk is full.
                 await job.db.run(turns.update, turn, reply=result, crashes=0)

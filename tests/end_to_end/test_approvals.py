@@ -50,7 +50,7 @@ async def office(stage, company):
 
 async def test_a_call_waits_through_a_restart_and_a_new_message_and_runs_once(office):
     first = await office.ask("invoice!")
-    request = first.answer
+    [request] = first.replies
     assert all(word in request.text for word in ("invoice", "Customer 7", "12"))
     assert "1250" in (await office.follow_up(first, "balance!")).text
     await office.restart()
