@@ -36,6 +36,8 @@ def admit(db: sa.Connection, settings: Settings, message: Incoming, word: Kind |
         return None
     if not known:
         threads.add(db, message)
+    elif message.sent_at < known.opened_at:
+        threads.backdate(db, message)
     elif not (called or word or _follows_up(db, settings, message, known)):
         turns.add(db, "note", message, "noted")
         return None

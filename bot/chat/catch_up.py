@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import math
 import time
 from collections import deque
 from collections.abc import Awaitable, Callable
@@ -34,12 +33,11 @@ class CatchUp:
         self._behind = True
         self._unplaced: deque[Incoming] = deque(maxlen=UNPLACED_MESSAGES)
         self._released = asyncio.Event()
-        self._held_from = time.time()
 
     @property
-    def cutoff(self) -> float:
-        """Turns stored after this must wait for `released`."""
-        return math.inf if self._released.is_set() else self._held_from
+    def holding(self) -> bool:
+        """While this holds, no turn may begin: an older message of its thread may be yet to come."""
+        return not self._released.is_set()
 
     async def released(self) -> None:
         with contextlib.suppress(TimeoutError):
@@ -47,9 +45,7 @@ class CatchUp:
         self._released.set()
 
     def note_gap(self) -> None:
-        if self._released.is_set():
-            self._released.clear()
-            self._held_from = time.time()
+        self._released.clear()
         self._behind = True
         self._gap.set()
 

@@ -57,6 +57,12 @@ def update(db: sa.Connection, key: str, **values: object) -> None:
     db.execute(threads.update().where(threads.c.key == key).values(values))
 
 
+def backdate(db: sa.Connection, message: Incoming) -> None:
+    """We were called earlier than we knew: this message was missed, and a later one came in first."""
+    opening = {"starter": message.author, "adopted": False} if message.starts_thread else {}
+    update(db, message.thread.key, opened_at=message.sent_at, **opening)
+
+
 def note_question(db: sa.Connection, key: str, asker: str) -> None:
     """The starter is whoever first gets a question through, not someone who was turned away before."""
     db.execute(_ASKED, {"_key": key, "_asker": asker, "active_at": time.time()})

@@ -45,7 +45,7 @@ _LOAD = sa.select(
 ).where(_in(*OPEN))
 _NEXT = (
     _TURN.add_columns(turns.c.state)
-    .where(_is("thread"), _in("queued", "running"), turns.c.created_at <= sa.bindparam("_cutoff"))
+    .where(_is("thread"), _in("queued", "running"), turns.c.attempt >= sa.bindparam("_attempts"))
     .order_by(turns.c.state.desc(), *_IN_ORDER)
     .limit(1)
 )
@@ -95,10 +95,10 @@ def by_message(db: sa.Connection, message: Incoming) -> Turn | None:
     return Turn(*row) if row else None
 
 
-def claim(db: sa.Connection, thread: str, cutoff: float, suspects: bool) -> Turn | Literal["suspect"] | None:
-    """Take the thread's next turn among those stored by `cutoff`. One found running has lost its process."""
+def claim(db: sa.Connection, thread: str, begun_only: bool, suspects: bool) -> Turn | Literal["suspect"] | None:
+    """Take the thread's next turn. One found running has lost its process."""
     lock(db, thread)
-    row = db.execute(_NEXT, {"_thread": thread, "_cutoff": cutoff}).first()
+    row = db.execute(_NEXT, {"_thread": thread, "_attempts": int(begun_only)}).first()
     if not row:
         return None
     turn = Turn(*row[:-1])

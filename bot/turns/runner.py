@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import math
 import time
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, Literal
@@ -77,16 +76,16 @@ class Runner:
     async def run_next(self, thread: str) -> bool:
         """False when the thread has nothing to run."""
         catch_up = self._catch_ups.get(thread.partition(":")[0])
-        cutoff = catch_up.cutoff if catch_up else math.inf
-        async with contextlib.AsyncExitStack() as held:
-            claimed = await self._services.db.run(_claim, thread, cutoff, False)
+        held = bool(catch_up and catch_up.holding)
+        async with contextlib.AsyncExitStack() as stack:
+            claimed = await self._services.db.run(_claim, thread, held, False)
             if claimed == "suspect":
-                await held.enter_async_context(self._suspects)
-                claimed = await self._services.db.run(_claim, thread, cutoff, True)
+                await stack.enter_async_context(self._suspects)
+                claimed = await self._services.db.run(_claim, thread, held, True)
             if isinstance(claimed, tuple):
                 await self._run(Job(self._services, *claimed))
                 return True
-        if catch_up and cutoff < math.inf:
+        if catch_up and held:
             await catch_up.released()
             return await self.run_next(thread)
         return False
@@ -206,7 +205,7 @@ class Runner:
 
 
 def _claim(
-    db: sa.Connection, thread: str, cutoff: float, suspects: bool
+    db: sa.Connection, thread: str, begun_only: bool, suspects: bool
 ) -> tuple[Turn, Surroundings] | Literal["suspect"] | None:
-    turn = turns.claim(db, thread, cutoff, suspects)
+    turn = turns.claim(db, thread, begun_only, suspects)
     return (turn, Surroundings.read(db, turn)) if isinstance(turn, Turn) else turn

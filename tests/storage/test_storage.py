@@ -31,7 +31,7 @@ async def say(db, number, text="hello"):
 
 
 async def claim(db, suspects=True):
-    return await db.run(turns.claim, THREAD.key, math.inf, suspects)
+    return await db.run(turns.claim, THREAD.key, False, suspects)
 
 
 async def test_the_migrations_lead_to_the_schema(db):
@@ -63,6 +63,15 @@ async def test_a_message_is_stored_once_and_run_in_the_order_sent(db):
         await db.run(turns.finish, turn, False)
     assert [message.id for message in seen] == ["1", "2", "3"]
     assert seen[-1].text.endswith("\0 ไทย")
+
+
+async def test_missed_messages_take_their_place_before_one_that_came_in_live(db):
+    await say(db, 3)
+    assert await db.run(turns.claim, THREAD.key, True, True) is None
+    await say(db, 1)
+    assert await db.run(admit, Settings(), Incoming(THREAD, "2", "member", "and this", 2), None)
+    assert (await claim(db)).message.id == "1"
+    assert (await db.run(turns.claim, THREAD.key, True, True)).message.id == "1"
 
 
 async def test_a_turn_that_was_taken_over_keeps_its_journal_and_shuts_out_its_old_holder(db):
