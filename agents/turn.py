@@ -45,7 +45,6 @@ class Question:
     files: tuple[FileCard, ...] = ()
     summary: Summary | None = None
     model: str | None = None  # Replaces the default model; an agent's own choice still wins.
-    resumed: bool = False  # The turn has run before: it crashed, or waited for an approval.
 
 
 @dataclass(frozen=True)

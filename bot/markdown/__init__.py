@@ -7,7 +7,7 @@ from bot.markdown.simplifying import simplify
 from bot.markdown.splitting import split
 from bot.markdown.tables import align_tables, shorten_tables
 from bot.markdown.urls import addresses, canonical
-from bot.markdown.writing import escape, fence, link, table
+from bot.markdown.writing import escape, fence, link
 
 __all__ = [
     "addresses",
@@ -25,5 +25,4 @@ __all__ = [
     "shorten_tables",
     "simplify",
     "split",
-    "table",
 ]

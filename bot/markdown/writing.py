@@ -1,7 +1,7 @@
 """Puts plain text into Markdown so that it stays text."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from urllib.parse import quote
 
 _ZERO_WIDTH_SPACE = "\u200b"
@@ -55,20 +55,8 @@ def link_target(url: str) -> str:
     return _UNSAFE_IN_TARGET.sub(lambda unsafe: "&amp;" if unsafe[0] == "&" else quote(unsafe[0]), url)
 
 
-def table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
-    """A Markdown table from plain-text cells."""
-    lines = [
-        table_row(re.sub(r"\\.|\|", _escape_pipe, _one_line(str(cell))) for cell in row) for row in (header, *rows)
-    ]
-    return "\n".join([lines[0], table_row("---" for _ in header), *lines[1:]])
-
-
 def table_row(cells: Iterable[str]) -> str:
     return f"| {' | '.join(cells)} |"
-
-
-def _escape_pipe(match: re.Match[str]) -> str:
-    return r"\|" if match[0] == "|" else match[0]
 
 
 def _one_line(text: str) -> str:

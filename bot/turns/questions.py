@@ -147,7 +147,6 @@ def _question(job: Job, brief: Brief, arrivals: Sequence[Arrival]) -> Question:
         files=tuple(FileCard(name, file.report, name in new) for name, file in held.items()),
         summary=job.around.known.summary,
         model=brief.model,
-        resumed=job.turn.resumed,
     )
 
 

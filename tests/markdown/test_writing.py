@@ -1,7 +1,7 @@
 import pytest
 
-from bot.markdown import escape, fence, link, links, table
-from tests.markdown.samples import COMMONMARK, jumbles, shown, tokens
+from bot.markdown import escape, fence, link, links
+from tests.markdown.samples import COMMONMARK, jumbles, shown
 
 
 @pytest.mark.parametrize(
@@ -40,13 +40,6 @@ def test_nothing_closes_a_fence_from_inside():
 
 def test_a_language_cannot_carry_markup():
     assert fence("x", "py\n```\n@everyone") == "```\nx\n```"
-
-
-def test_any_cell_stays_in_its_place_as_text():
-    for text in jumbles(200):
-        written = table([text, "b"], [[1, text]])
-        assert len(tokens(written, "th_open", "td_open")) == 4
-        assert shown(written) == "".join(f"{text}b1{text}".split()), text
 
 
 def test_a_link_holds_any_title_and_address():

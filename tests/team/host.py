@@ -111,7 +111,6 @@ class Thread:
 
     async def resume(self, journal=None):
         """Run the turn again, as after a restart."""
-        self.question = replace(self.question, resumed=True)
         self.host = MemoryHost(self, self.host.journal if journal is None else journal)
         return await self.run()
 
