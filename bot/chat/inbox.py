@@ -1,5 +1,6 @@
 """Where everything from a platform arrives."""
 
+import asyncio
 import time
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import replace
@@ -26,6 +27,7 @@ from bot.turns import approvals, forgetting
 from bot.turns.runner import Runner
 
 REMEMBERED_MESSAGES = 2000  # Slack sends each mention twice; the second need not reach the database.
+HEAD_START_SECONDS = 0.02  # For the first model call, over the acknowledgement. Nobody can see the difference.
 QUEUED_ACTIONS: dict[str, Kind] = {
     "retry": "retry",
     "work": "show work",
@@ -121,6 +123,7 @@ class ChatInbox:
             outbox = Outbox(self._services, turn)
             if not await outbox.offer(Outgoing("queued", notice, buttons=(stop,), kind="progress")):
                 await outbox.tidy()  # It may have arrived all the same.
+        await asyncio.sleep(HEAD_START_SECONDS)
         await self._services.traffic.attempt(
             (turn.message.thread.workspace, "reaction"),
             lambda: self._services.platform(turn.message.thread.key).acknowledge(turn.message),
