@@ -5,24 +5,14 @@ import re
 
 import pytest
 
-from bot.markdown import align_tables, escape, links, shorten_tables
+from bot.markdown import align_tables, links, shorten_tables
 from bot.markdown.tables import MAX_ALIGNED_WIDTH, MAX_ROWS
-from tests.markdown.samples import document, jumbles, tokens
+from tests.markdown.samples import document, jumbles, table, tokens
 
 
 def read_csv(data):
     assert data.startswith(b"\xef\xbb\xbf")
     return list(csv.reader(io.StringIO(data.decode("utf-8-sig"))))
-
-
-def table(header, rows):
-    def cell(value):
-        return re.sub(
-            r"\\.|\|", lambda mark: "\\|" if mark[0] == "|" else mark[0], escape(" ".join(str(value).split()))
-        )
-
-    first, *rest = (f"| {' | '.join(map(cell, row))} |" for row in (header, *rows))
-    return "\n".join([first, f"| {' | '.join('---' for _ in header)} |", *rest])
 
 
 def test_columns_line_up_with_wide_characters_and_numbers_to_the_right():

@@ -4,12 +4,12 @@ import re
 import pytest
 
 from agents.files import NewFile
-from bot import markdown
 from bot.chat.dialogs import Choice, Command, Field, Form, Response
 from bot.chat.messages import Button, Outgoing
 from bot.slack import dialogs
 from tests.fakes.chat import Upload
 from tests.fakes.slack.workspace import TEAM
+from tests.markdown.samples import table
 from tests.slack.conftest import both_modes
 
 pytestmark = pytest.mark.usefixtures("platform")
@@ -62,7 +62,7 @@ async def test_a_command_works_where_the_bot_is_not_a_member(slack, inbox):
 
 async def test_private_markdown_keeps_its_form_and_is_quiet(slack, inbox):
     text = "**Teams** for <!channel> <@U1>: `solo`, [docs](https://example.com)\n- one\n- two_a\n\n```\nx = '*'\n```"
-    inbox.on_command = always(Response(text + "\n\n" + markdown.table(["team", "n"], [["solo", "1"]])))
+    inbox.on_command = always(Response(text + "\n\n" + table(["team", "n"], [["solo", "1"]])))
     shown = (await slack.command("teams")).text
     assert shown.startswith(text.replace("- ", "• ").replace("\n\n", "\n"))
     assert re.search(r"solo +\|? *1", shown)

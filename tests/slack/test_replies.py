@@ -7,6 +7,7 @@ from bot import markdown
 from bot.chat.messages import Button, Outgoing, Sent, Thread
 from bot.chat.platform import Refused, Throttled, Unavailable
 from bot.slack import api
+from tests.markdown.samples import table
 from tests.slack.conftest import running
 
 STOP = (Button("Stop", "stop:1", "danger"),)
@@ -71,8 +72,8 @@ async def test_slack_accepts_every_part_and_nothing_is_lost(slack, platform, thr
     makers = [
         lambda: " ".join(word + chance.choice(["", " <@U1>", " 한국"]) for word in words(chance.choice([5, 1500]))),
         lambda: markdown.fence("\n".join(words(chance.choice([3, 2000]))), "python"),
-        lambda: markdown.table(["a", "b"], [words(2) for _ in range(chance.choice([2, 99, 150]))]),
-        lambda: markdown.table(words(25), [words(25)]),
+        lambda: table(["a", "b"], [words(2) for _ in range(chance.choice([2, 99, 150]))]),
+        lambda: table(words(25), [words(25)]),
         lambda: "\n\n".join(f"## {word}\n\ntext\n\n---" for word in words(chance.choice([1, 40]))),
     ]
     text = "\n\n".join(make() for make in chance.sample(makers * 2, 10))
