@@ -38,7 +38,7 @@ class FileCache:
         """Drop idle threads, and those that were forgotten through another replica."""
         used = await asyncio.to_thread(lambda: {path: path.stat().st_mtime for path in self._folder.glob("*")})
         for folder, used_at in used.items():
-            if used_at < max(time.time() - IDLE_SECONDS, await self._db.run(threads.forgotten_at, folder.name)):
+            if used_at < max(time.time() - IDLE_SECONDS, await self._db.run(threads.erased_at, folder.name)):
                 await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
 
     def _place(self, thread: str, name: str, content: str) -> LocalFile:

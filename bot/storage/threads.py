@@ -104,6 +104,12 @@ def erase(db: sa.Connection, key: str, at: float) -> None:
     update(db, key, summary=None, researched=False)
     db.execute(threads.delete().where(threads.c.key == key, ~sa.exists().where(turns.c.thread == key)))
     marks.put(db, f"forgotten:{digest(key)}", at)
+    marks.put(db, f"erased:{digest(key)}", time.time())
+
+
+def erased_at(db: sa.Connection, key_digest: str) -> float:
+    """For other replicas, whose copies of the thread's files must go too."""
+    return marks.get(db, f"erased:{key_digest}") or 0
 
 
 def forgotten_at(db: sa.Connection, key_digest: str) -> float:

@@ -19,6 +19,7 @@ from bot.schedules.firing import queue_due
 from bot.settings import Settings
 from bot.storage import files, links, options, posts, schedules, schema, spending, threads, turns
 from bot.storage.database import Database, StorageError
+from bot.storage.file_cache import FileCache
 from bot.storage.records import Bill, Reply
 from bot.turns import budgets
 
@@ -133,6 +134,15 @@ async def test_a_due_schedule_is_queued_once(db):
     )
     await asyncio.gather(*(db.run(queue_due, ["slack"], 1e9) for _ in range(4)))
     assert await db.run(turns.unfinished, ["slack"]) == [THREAD.key, "slack:T:schedule-1"]
+
+
+async def test_another_replica_drops_its_copies_of_an_erased_thread(db, tmp_path):
+    await say(db, 1)
+    cache = FileCache(tmp_path / "cache", db)
+    copies = [await cache.put(key, NewFile("a.csv", b"a")) for key in (THREAD.key, "slack:T:C:2")]
+    await db.run(threads.erase, THREAD.key, 5)
+    await cache.sweep()
+    assert [copy.path.exists() for copy in copies] == [False, True]
 
 
 async def test_erasing_leaves_no_row_and_the_messages_do_not_come_back(db):
