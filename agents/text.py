@@ -19,6 +19,11 @@ def clip(text: str, limit: int) -> str:
     return f"{text[: limit - tail]}\n[… {len(text) - limit:,} characters left out …]\n{text[len(text) - tail :]}"
 
 
+def shorten(text: str, limit: int) -> str:
+    """At most `limit` characters. The end goes."""
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
 def block(tag: str, text: str, **labels: str) -> str:
     """The text in a tag that nothing inside it can close."""
     opening = tag + "".join(f' {key}="{_label(value)}"' for key, value in labels.items() if value)

@@ -17,6 +17,7 @@ from tavily import AsyncTavilyClient
 
 from agents.errors import CrewError
 from agents.retries import TRIES_WHEN_SILENT, TRIES_WHEN_THROTTLED, Setback, persist, retry_after
+from agents.text import shorten
 
 MAX_QUERY_CHARS = 400  # Tavily refuses longer queries.
 MAX_HITS = 5
@@ -183,5 +184,5 @@ def _title(result: dict[str, Any]) -> str:
 def _text(value: Any, limit: int) -> str:
     """Scraped text, without the NULs and halves of emoji that databases refuse, and marked where it was cut."""
     text = str(value or "").strip()
-    text = text if len(text) <= limit else text[: limit - 1] + "…"
+    text = shorten(text, limit)
     return text.replace("\0", "").encode(errors="ignore").decode()

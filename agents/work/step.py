@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from agents.events import StepBusy, StepEnded, StepStarted
 from agents.spec import Agent
+from agents.text import shorten
 from agents.turn import Source
 from agents.work.ledger import Made, Place, Result, label
 from agents.work.run import Run
@@ -43,7 +44,7 @@ class Step:
             self.started = True
             self.run.ledger.steps[self.place] = self.agent.name
             task = " ".join((self.task or self.run.question.text)[: 2 * MAX_TASK_CHARS].split())
-            task = task if len(task) <= MAX_TASK_CHARS else task[: MAX_TASK_CHARS - 1] + "…"
+            task = shorten(task, MAX_TASK_CHARS)
             self.run.host.emit(StepStarted(label(self.place), (*self.teams, self.agent.name), task))
 
     def busy(self, activity: str) -> None:

@@ -21,7 +21,7 @@ class Admitted:
     turn: Turn
     behind: int = 0
     refusal: str | None = None
-    stopped: tuple[int, str] | None = None  # The turn that a `stop` ends, and the reason to give.
+    stopped: int | None = None  # The turn that a `stop` ends.
 
 
 def admit(db: sa.Connection, settings: Settings, message: Incoming, word: Kind | None) -> Admitted | None:
@@ -41,10 +41,9 @@ def admit(db: sa.Connection, settings: Settings, message: Incoming, word: Kind |
     elif not (called or word or _follows_up(db, settings, message, known)):
         turns.add(db, "note", message, "noted")
         return None
-    if word == "stop" and (running := turns.current(db, key, message.sent_at)):
-        reason = "Stopped."
-        if turns.request_stop(db, key, running.id, reason):
-            return Admitted(turns.add(db, word, message, "done"), stopped=(running.id, reason))
+    running = turns.current(db, key, message.sent_at) if word == "stop" else None
+    if running and turns.request_stop(db, key, running.id):
+        return Admitted(turns.add(db, "stop", message, "done"), stopped=running.id)
     in_thread, by_person, ahead = turns.load(db, message)
     refusal = _refusal(message, in_thread, by_person)
     return Admitted(turns.add(db, word or "question", message, "done" if refusal else "queued"), ahead, refusal)

@@ -111,7 +111,7 @@ class ChatInbox:
             services.background.start(self._refuse(admitted.turn, admitted.refusal))
             return
         if admitted.stopped:
-            self._runner.stop(*admitted.stopped)
+            self._runner.stop(admitted.stopped)
         await self._wake(key)
         if admitted.turn.kind == "question":
             services.background.start(self._acknowledge(admitted.turn, admitted.behind))
@@ -157,9 +157,9 @@ class ChatInbox:
         if not known:
             return "I hold nothing of this thread any more. Mention me to start afresh."
         if action == "stop":
-            if not await services.db.run(turns.request_stop, key, int(argument), "Stopped."):
+            if not await services.db.run(turns.request_stop, key, int(argument)):
                 return "That run is already over."
-            self._runner.stop(int(argument), "Stopped.")
+            self._runner.stop(int(argument))
         elif action in ("approve", "deny"):
             await approvals.decide(services, click.thread, member, argument, approved=action == "approve")
         else:

@@ -54,10 +54,11 @@ def add(
     path = PurePath(file.name)
     names = itertools.chain([file.name], (f"{path.stem} ({n}){path.suffix}" for n in itertools.count(2)))
     name = next(name for name in names if name.casefold() not in taken)
-    row = {"name": name, "origin": origin, "digest": digest(file.data), "handle": handle, "report": report}
+    fingerprint = digest(file.data)
+    row = {"name": name, "origin": origin, "digest": fingerprint, "handle": handle, "report": report}
     added = db.execute(files.insert(), row | {"thread": thread, "alt": file.alt, "data": file.data})
     assert added.inserted_primary_key
-    return Stored(added.inserted_primary_key[0], name, origin, digest(file.data), handle, report)
+    return Stored(added.inserted_primary_key[0], name, origin, fingerprint, handle, report)
 
 
 def read(db: sa.Connection, thread: str, ids: Sequence[int]) -> list[NewFile]:

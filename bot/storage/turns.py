@@ -17,6 +17,7 @@ from bot.storage.schema import threads as thread_table
 from bot.storage.threads import OPEN
 
 SUSPECT_CRASHES = 2  # From here on a turn runs apart from other suspects, so that the guilty one stands alone.
+STOPPED = "Stopped."  # The reason given when a person stops a turn.
 LONGEST_TALK = 100  # Notes passed to the team with one question.
 
 current_turn: ContextVar[Turn] = ContextVar("current_turn")  # For writers that are not handed it: the checkpoint saver.
@@ -193,10 +194,10 @@ def current(db: sa.Connection, thread: str, before: float) -> Turn | None:
     return Turn(*row) if row else None
 
 
-def request_stop(db: sa.Connection, thread: str, turn: int, reason: str) -> bool:
+def request_stop(db: sa.Connection, thread: str, turn: int) -> bool:
     lock(db, thread)
     target = (turns.c.id == turn, turns.c.thread == thread, _in(*OPEN), turns.c.reply.is_(None))
-    if not db.execute(turns.update().where(*target).values(stop_reason=reason)).rowcount:
+    if not db.execute(turns.update().where(*target).values(stop_reason=STOPPED)).rowcount:
         return False
     _release(db, turn)
     return True

@@ -25,7 +25,7 @@ from bot.services import Services
 from bot.storage import turns
 from bot.storage.database import StorageError
 from bot.storage.records import Kind, Reply, Turn
-from bot.storage.turns import Disowned, current_turn
+from bot.storage.turns import STOPPED, Disowned, current_turn
 from bot.turns import approvals, forgetting, questions
 from bot.turns.job import Job, Surroundings
 
@@ -90,7 +90,7 @@ class Runner:
             return await self.run_next(thread)
         return False
 
-    def stop(self, turn: int, reason: str) -> None:
+    def stop(self, turn: int, reason: str = STOPPED) -> None:
         """End a turn's work now, if it is running here."""
         if turn in self._running and not (signal := self._running[turn][1]).done():
             signal.set_result(reason)
@@ -102,7 +102,7 @@ class Runner:
             for turn in mine:
                 attempt, reason = standing.get(turn.id, (0, None))
                 if (reason or attempt != turn.attempt) and self._running.get(turn.id, (None,))[0] is turn:
-                    self.stop(turn.id, reason or "Stopped.")
+                    self.stop(turn.id, reason or STOPPED)
 
     async def _run(self, job: Job) -> None:
         turn = job.turn
@@ -169,7 +169,7 @@ class Runner:
                 return Reply.plain(str(refusal), "refused")
             except Exception as error:
                 return Reply(Answer(explain(error, self._services)), "failed", buttons=again, bill=job.bill)
-            reason = stop.result() if stop.done() else "Stopped."
+            reason = stop.result() if stop.done() else STOPPED
         return Reply(Answer(f"{reason} Say `retry` to run it again."), "stopped", buttons=again, bill=job.bill)
 
     async def _handle(self, job: Job) -> Result:
