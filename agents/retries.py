@@ -21,7 +21,7 @@ T = TypeVar("T")
 log = structlog.get_logger()
 
 
-class Setback(Exception):
+class Retryable(Exception):
     """A failure that may pass. `error` is raised if it has not after `tries` tries."""
 
     def __init__(self, error: CrewError, tries: int = TRIES, wait: float | None = None) -> None:
@@ -30,20 +30,20 @@ class Setback(Exception):
 
 
 async def persist(attempt: Callable[[], Awaitable[T]]) -> T:
-    """Repeat `attempt` while it raises `Setback`, never sooner than the service asked."""
+    """Repeat `attempt` while it raises `Retryable`, never sooner than the service asked."""
     tried, waited = 0, 0.0
     while True:
         tried += 1
         try:
             return await attempt()
-        except Setback as setback:
+        except Retryable as failure:
             # The jitter keeps turns that failed together from coming back together.
             backoff = FIRST_PAUSE * 2 ** (tried - 1) * random.uniform(0.5, 1)
-            pause = backoff if setback.wait is None else setback.wait * random.uniform(1, 1.1)
-            waited += backoff if setback.wait is None else setback.wait
-            if tried >= setback.tries or waited > MAX_WAIT:
-                raise setback.error from None
-            log.info("retrying", error=type(setback.error).__name__, tried=tried, pause=round(pause, 2))
+            pause = backoff if failure.wait is None else failure.wait * random.uniform(1, 1.1)
+            waited += backoff if failure.wait is None else failure.wait
+            if tried >= failure.tries or waited > MAX_WAIT:
+                raise failure.error from None
+            log.info("retrying", error=type(failure.error).__name__, tried=tried, pause=round(pause, 2))
         await sleep(pause)
 
 

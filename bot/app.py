@@ -16,19 +16,20 @@ from agents.models import DEFAULT_MODEL, Models
 from agents.sandbox import Sandbox
 from agents.tools.mcp import Servers
 from agents.tools.web import Web
-from bot.chat.catch_up import CatchUp
-from bot.chat.inbox import ChatInbox
-from bot.chat.platform import Platform
-from bot.ops.health import serve_health
+from bot.core.platform import Platform
+from bot.engine.catch_up import CatchUp
+from bot.engine.dispatch import Dispatcher, LocalDispatcher
+from bot.engine.health import serve_health
+from bot.engine.housekeeping import keep_house
+from bot.engine.inbox import ChatInbox
+from bot.engine.runner import Runner
 from bot.services import Services
 from bot.settings import Settings, reveal
 from bot.storage.checkpoints import sqlite_saver
 from bot.storage.database import Database, only_bot
 from bot.storage.file_cache import FileCache
-from bot.turns.dispatch import Dispatcher, LocalDispatcher
-from bot.turns.housekeeping import keep_house
-from bot.turns.runner import Runner
 
+SUMMARY_SECONDS = 30  # How long a summary that is under way may delay the exit of a terminal chat.
 COLLECTIONS = 5000, 3, 3  # Each turn leaves reference cycles, which only a full collection frees.
 
 log = structlog.get_logger()
@@ -111,6 +112,16 @@ async def open_services(settings: Settings, platforms: Sequence[Platform]) -> As
         yield services
 
 
+@asynccontextmanager
+async def open_terminal(settings: Settings, *, replies: bool = True) -> AsyncIterator[Services]:
+    from bot.terminal.platform import TerminalPlatform
+
+    platform = TerminalPlatform(settings.threadcrew_data_dir / "output", replies=replies)
+    async with open_services(settings, [platform]) as services:
+        yield services
+        await services.background.finish(SUMMARY_SECONDS)
+
+
 async def serve(settings: Settings, stop: asyncio.Event) -> None:
     """Run the bot until `stop` is set, then drain. A platform that refuses us ends it at once."""
     async with AsyncExitStack() as stack:
@@ -154,7 +165,7 @@ async def serve_until_signalled(settings: Settings) -> None:
 async def _dispatcher(services: Services, runner: Runner) -> Dispatcher:
     if not services.db.shared:
         return LocalDispatcher(runner)
-    from bot.turns.replicas import ReplicaDispatcher
+    from bot.engine.replicas import ReplicaDispatcher
 
     return await ReplicaDispatcher.start(services, runner)
 

@@ -32,9 +32,7 @@ async def run() -> int:
     settings = await _settings(serving=True)
     if not settings.has_chat:
         print("No Slack or Discord token is set, so this is a terminal chat.", file=sys.stderr)
-        from bot.terminal import conversation
-
-        return await conversation.chat(settings, None, None)
+        return await chat()
     from bot.app import serve_until_signalled
 
     await serve_until_signalled(settings)
@@ -67,9 +65,11 @@ async def ask(
         Print the answer, its files and its cost as JSON.
     """
     settings = await _settings()
+    from bot.app import open_terminal
     from bot.terminal import conversation
 
-    return await conversation.ask(settings, question, file or (), team, thread, json)
+    async with open_terminal(settings, replies=not json) as services:
+        return await conversation.ask(services, question, file or (), team, thread, json)
 
 
 @app.command
@@ -84,16 +84,18 @@ async def chat(*, team: str | None = None, thread: str | None = None) -> int:
         A name under which the conversation goes on.
     """
     settings = await _settings()
+    from bot.app import open_terminal
     from bot.terminal import conversation
 
-    return await conversation.chat(settings, team, thread)
+    async with open_terminal(settings) as services:
+        return await conversation.chat(services, team, thread)
 
 
 @app.command
 async def setup() -> int:
     """Choose a model, search, Slack and Discord, check each, and write them to .env."""
-    from bot.ops import env_file
-    from bot.ops.setup import Interview
+    from bot.admin import env_file
+    from bot.admin.setup import Interview
 
     await Interview(env_file.load()).everything()
     return 0
@@ -102,7 +104,7 @@ async def setup() -> int:
 @app.command
 async def doctor() -> int:
     """Check the settings, teams, database, sandbox, model, search, MCP servers, Slack and Discord."""
-    from bot.ops.doctor import examine
+    from bot.admin.doctor import examine
 
     return 0 if await examine() else 1
 
@@ -121,7 +123,7 @@ async def evaluate(cases: Path | None = None, /, *, team: list[str] | None = Non
         Print the scores as JSON.
     """
     settings = await _settings()
-    from bot.exam import run_exam
+    from bot.admin.eval.run import run_exam
 
     cases = cases or Path(sys.prefix, BUNDLED_EXAM)
     return await run_exam(settings, cases, team or (), json)
@@ -155,13 +157,14 @@ async def move_to_postgres() -> int:
 
 async def _settings(*, model: bool = True, serving: bool = False) -> "Settings":
     """When a model is needed and none is set, a person at a terminal is asked for one."""
-    from bot.ops import env_file, logs
+    from bot.admin import env_file
+    from bot.core import logs
     from bot.settings import load_settings
 
     outside = env_file.load()
     settings = load_settings()
     if model and not settings.has_model and sys.stdin.isatty() and sys.stderr.isatty():
-        from bot.ops.setup import Interview
+        from bot.admin.setup import Interview
 
         with redirect_stdout(sys.stderr):
             settings = await Interview(outside).first_run()
@@ -182,6 +185,6 @@ def main() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)
     except Exception as error:
-        from bot.ops.trouble import describe
+        from bot.admin.errors import describe
 
         sys.exit(describe(error))

@@ -10,11 +10,11 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from agents.catalog import Catalog
 from agents.crew import Crew
 from agents.sandbox import Sandbox
-from bot.background import Background
-from bot.chat.options import Options
-from bot.chat.platform import Platform
-from bot.delivery.traffic import Traffic
-from bot.ops.metrics import Metrics
+from agents.tasks import Background
+from bot.core.metrics import Metrics
+from bot.core.options import Options
+from bot.core.platform import Platform
+from bot.core.rate_limits import Traffic
 from bot.settings import Settings
 from bot.storage import options
 from bot.storage.database import Database

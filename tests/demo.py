@@ -8,7 +8,7 @@ import tempfile
 import textwrap
 from pathlib import Path
 
-from bot.ops import logs
+from bot.core import logs
 from bot.settings import Settings
 from tests.fakes import script
 from tests.world import CHATS, ROOT, World

@@ -6,8 +6,8 @@ from collections import Counter
 import pytest
 
 from agents.errors import CrewError
-from bot.exam import run_exam
-from bot.exam.cases import Case, numbers, read_cases
+from bot.admin.eval.cases import Case, numbers, read_cases
+from bot.admin.eval.run import run_exam
 from tests.fakes import script
 from tests.team.casting import cast, python
 from tests.world import ROOT, World

@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from agents.errors import CrewError
-from bot.schedules.timing import check, describe, from_words, next_run, parse
+from bot.features.schedules.timing import check, describe, from_words, next_run, parse
 
 
 @pytest.mark.parametrize("quotes", ['""', "''", "“”", "‘’", "``", ("```", "```"), ("", "")])

@@ -5,7 +5,7 @@ import re
 import openai
 
 from agents.errors import ModelError
-from agents.retries import TRIES_WHEN_SILENT, TRIES_WHEN_THROTTLED, Setback, retry_after
+from agents.retries import TRIES_WHEN_SILENT, TRIES_WHEN_THROTTLED, Retryable, retry_after
 
 # Compatible servers share OpenAI's format for errors but not its codes, so their wording has to tell.
 OVERFLOW = re.compile(
@@ -28,20 +28,20 @@ class ContextOverflow(ModelError):
     """The prompt is too long for the model. A shorter one may work."""
 
 
-class Hopeless(ModelError):
+class NoFallback(ModelError):
     """A failure that the fallback model would share, or must not be used to get round."""
 
 
 def filtered() -> ModelError:
-    return Hopeless("The model service's content filter blocked this request or its answer. Try other wording.")
+    return NoFallback("The model service's content filter blocked this request or its answer. Try other wording.")
 
 
 def bad_key() -> ModelError:
-    return Hopeless("The model service refused the key. Check OPENAI_API_KEY.")
+    return NoFallback("The model service refused the key. Check OPENAI_API_KEY.")
 
 
 def wrong_address() -> ModelError:
-    return Hopeless("There is no model service at that address. Check OPENAI_BASE_URL, which usually ends in /v1.")
+    return NoFallback("There is no model service at that address. Check OPENAI_BASE_URL, which usually ends in /v1.")
 
 
 def complaint(error: Exception) -> str:
@@ -49,7 +49,7 @@ def complaint(error: Exception) -> str:
     return str(getattr(error, "body", None) or "")[:2000].lower()
 
 
-def explain(error: Exception, model: str, timeout: float) -> ModelError | Setback:
+def explain(error: Exception, model: str, timeout: float) -> ModelError | Retryable:
     """The error to raise in place of a failure of the SDK or the stream."""
     said = complaint(error)
     response = error.response if isinstance(error, openai.APIStatusError) else None
@@ -60,9 +60,9 @@ def explain(error: Exception, model: str, timeout: float) -> ModelError | Setbac
         silent = (
             f"The model timed out after {timeout:g} seconds of silence. Try again, or raise THREADCREW_MODEL_TIMEOUT."
         )
-        return Setback(ModelError(silent), TRIES_WHEN_SILENT)
+        return Retryable(ModelError(silent), TRIES_WHEN_SILENT)
     if isinstance(error, openai.APIConnectionError):
-        return Setback(
+        return Retryable(
             ModelError("The model service could not be reached. Check the network, and OPENAI_BASE_URL if it is set.")
         )
     if status == 401 or BAD_KEY.search(said):
@@ -74,7 +74,7 @@ def explain(error: Exception, model: str, timeout: float) -> ModelError | Setbac
     if status == 429 or "rate_limit" in said:
         when = f"in about {wait / 60:.0f} minutes" if wait and wait > 90 else "in a minute"
         limited = ModelError(f"The model service's rate limit is reached. Try again {when}.")
-        return Setback(limited, TRIES_WHEN_THROTTLED, wait)
+        return Retryable(limited, TRIES_WHEN_THROTTLED, wait)
     if FILTER.search(said):
         return filtered()
     if NO_TOOLS.search(said):
@@ -88,9 +88,9 @@ def explain(error: Exception, model: str, timeout: float) -> ModelError | Setbac
             "Check THREADCREW_MODEL, or THREADCREW_MODELS if a team or channel chose it."
         )
     if status is None:
-        return Setback(ModelError("The model's answer was cut off before its end. Try again."))
+        return Retryable(ModelError("The model's answer was cut off before its end. Try again."))
     if status >= 500 or status in (408, 409):
-        return Setback(ModelError(f"The model service is failing (HTTP {status}). Try again later."), wait=wait)
+        return Retryable(ModelError(f"The model service is failing (HTTP {status}). Try again later."), wait=wait)
     if status == 403:
         return ModelError(f"The model service denied access to {model}. Check the permissions of OPENAI_API_KEY.")
     if status in (404, 405) or status < 400:

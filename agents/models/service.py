@@ -19,10 +19,10 @@ from pydantic import SecretStr
 
 from agents.errors import ModelError
 from agents.models.chat import Chat, Dialect
-from agents.models.failures import ContextOverflow, Hopeless, bad_key, complaint, explain, wrong_address
+from agents.models.failures import ContextOverflow, NoFallback, bad_key, complaint, explain, wrong_address
 from agents.models.prices import Prices
 from agents.models.replies import Reply, StreamError
-from agents.retries import Setback, persist
+from agents.retries import Retryable, persist
 from agents.turn import Usage
 
 DEFAULT_MODEL = "gpt-6.2-sol"  # The newest of OpenAI's middle tier: tools and images at a quarter of the top price.
@@ -131,7 +131,7 @@ class Models:
     @cached_property
     def _client(self) -> openai.AsyncOpenAI:
         if self._is_openai and not self._api_key:
-            raise Hopeless("No model is set up. Set OPENAI_API_KEY, or OPENAI_BASE_URL and THREADCREW_MODEL.")
+            raise NoFallback("No model is set up. Set OPENAI_API_KEY, or OPENAI_BASE_URL and THREADCREW_MODEL.")
         key = self._api_key or NO_KEY
         if not (key.isascii() and key.isprintable()):
             raise bad_key()
@@ -166,7 +166,7 @@ class Models:
         for model in (fallback, chosen) if resting else (chosen, fallback):
             try:
                 completion = await persist(partial(self._attempt, model, ask))
-            except (Hopeless, ContextOverflow):
+            except (NoFallback, ContextOverflow):
                 raise
             except ModelError as error:
                 log.warning("model gave up", model=model, reason=str(error))
@@ -196,7 +196,7 @@ class Models:
         cost = await self._prices.cost(reply.served_by or model, *reply.usage)
         return Completion(message, Usage(model, *reply.usage, cost), reply.overran)
 
-    def _explain(self, error: Exception, model: str) -> ModelError | Setback:
+    def _explain(self, error: Exception, model: str) -> ModelError | Retryable:
         log.info(
             "model call failed", model=model, error=type(error).__name__, status=getattr(error, "status_code", None)
         )

@@ -16,7 +16,7 @@ from openai import DefaultAioHttpClient
 from tavily import AsyncTavilyClient
 
 from agents.errors import CrewError
-from agents.retries import TRIES_WHEN_SILENT, TRIES_WHEN_THROTTLED, Setback, persist, retry_after
+from agents.retries import TRIES_WHEN_SILENT, TRIES_WHEN_THROTTLED, Retryable, persist, retry_after
 from agents.text import shorten
 
 MAX_QUERY_CHARS = 400  # Tavily refuses longer queries.
@@ -137,12 +137,12 @@ class Web:
                 return [dict(result) for result in (await request())["results"]]
         except (TimeoutError, httpx2.ReadTimeout):
             error = WebError(f"The search service did not answer within {self._timeout:g} seconds. Try again later.")
-            raise Setback(error, TRIES_WHEN_SILENT) from None
+            raise Retryable(error, TRIES_WHEN_SILENT) from None
         except (httpx2.HTTPError, httpx2.InvalidURL, aiohttp.ClientError):
             error = WebError("The search service could not be reached. Check the network, and TAVILY_BASE_URL if set.")
-            raise Setback(error) from None
+            raise Retryable(error) from None
         except (ValueError, KeyError, TypeError, AttributeError):
-            raise Setback(WebError("The search service's answer made no sense. Check TAVILY_BASE_URL.")) from None
+            raise Retryable(WebError("The search service's answer made no sense. Check TAVILY_BASE_URL.")) from None
 
     async def _check(self, response: httpx2.Response) -> None:
         """Raise for a refusal. The service's own words are never passed on, since they could hold the key."""
@@ -150,7 +150,7 @@ class Web:
         if status == 200 or response.has_redirect_location:
             return
         if status >= 500:
-            raise Setback(WebError(f"The search service is failing (HTTP {status}). Try again later."), wait=wait)
+            raise Retryable(WebError(f"The search service is failing (HTTP {status}). Try again later."), wait=wait)
         if status in (400, 422):
             raise WebError("The search service refused that query or address. Try another.")
         if status not in (401, 403, 429, 432, 433):
@@ -159,10 +159,10 @@ class Web:
             with suppress(ValueError, KeyError, TypeError):
                 wait = float(json.loads(await response.aread())["error"]["retry_after_seconds"])
             error = WebError("The limit of keyless search is reached. The operator can set TAVILY_API_KEY.")
-            raise Setback(error, wait=wait) if status == 429 else error
+            raise Retryable(error, wait=wait) if status == 429 else error
         if status == 429:
             error = WebError("The search service's rate limit is reached. Try again in a minute.")
-            raise Setback(error, TRIES_WHEN_THROTTLED, wait)
+            raise Retryable(error, TRIES_WHEN_THROTTLED, wait)
         if status == 401:
             raise WebError(BAD_KEY)
         raise WebError("The search quota is spent, or the plan forbids this. Check the account of TAVILY_API_KEY.")

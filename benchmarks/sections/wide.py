@@ -11,9 +11,9 @@ from benchmarks import cases
 from benchmarks.cases import Case
 from benchmarks.report import Report, shown, table
 from benchmarks.seats import seated
+from bot.core.bill import Bill
 from bot.storage import schema, spending
 from bot.storage.database import Database
-from bot.storage.records import Bill
 from tests.fakes import script
 
 PLATFORMS = ("slack", "discord", "terminal")

@@ -7,8 +7,8 @@ from collections.abc import Awaitable, Callable, Hashable, Iterable
 from dataclasses import replace
 from typing import TypeVar
 
-from bot.chat.messages import Outgoing, Sent, Thread
-from bot.chat.platform import PlatformError, Refused, Unavailable
+from bot.core.messages import Outgoing, Sent, Thread
+from bot.core.platform import PlatformError, Refused, Unavailable
 from bot.services import Services
 from bot.storage import posts, turns
 from bot.storage.database import StorageError
@@ -33,12 +33,12 @@ class Outbox:
     """Messages come here with their part's name as the key, such as "receipt" or "answer 0"."""
 
     def __init__(self, services: Services, turn: Turn, posted: Iterable[Post] = ()) -> None:
-        self._services = services
+        self.services = services
         self._turn = turn
-        self._thread = turn.message.thread
-        self._platform = services.platform(self._thread.key)
+        self.thread = turn.message.thread
+        self.platform = services.platform(self.thread.key)
         self._posts = {post.part: post for post in posted}
-        self._opened = not self._thread.id
+        self._opened = not self.thread.id
         self._unopenable: Refused | None = None
         self._failed_records: set[Post] = set()
         self._shaky: set[str] = set()  # Parts with an edit that may yet arrive, over anything written since.
@@ -60,9 +60,7 @@ class Outbox:
         pause = 0.25
         while True:
             try:
-                return await self._services.traffic.insist(
-                    lane(self._thread, operation), self._turn.message.author, call
-                )
+                return await self.services.traffic.insist(lane(self.thread, operation), self._turn.message.author, call)
             except Unavailable:
                 if time.monotonic() + pause > deadline:
                     raise
@@ -75,7 +73,7 @@ class Outbox:
                 raise self._unopenable
             if not self._opened:
                 try:
-                    await self._platform.open_thread(self._turn.message)
+                    await self.platform.open_thread(self._turn.message)
                 except Refused as refusal:
                     self._unopenable = refusal
                     raise
@@ -102,19 +100,19 @@ class Outbox:
             await self.open()
             if known:
                 try:
-                    await self._platform.edit(self._thread, known.message_id, keyed)
+                    await self.platform.edit(self.thread, known.message_id, keyed)
                 except (Unavailable, asyncio.CancelledError):
                     self._shaky.add(part)
                     raise
-            message_id = known.message_id if known else await self._risk(self._platform.post(self._thread, keyed))
+            message_id = known.message_id if known else await self._risk(self.platform.post(self.thread, keyed))
             await self._record(Post(self._turn.id, part, message_id, provisional=not lasting))
 
         operation = "draft" if message.kind == "draft" else "edit" if known else "post"
-        return await self._services.traffic.attempt(lane(self._thread, operation), show)
+        return await self.services.traffic.attempt(lane(self.thread, operation), show)
 
     async def withdraw(self, part: str) -> None:
         if post := self._posts.pop(part, None):
-            await remove(self._services, self._thread, post)
+            await remove(self.services, self.thread, post)
 
     async def tidy(self) -> None:
         """Remove what was provisional. What cannot go now stays on record, and housekeeping tries again."""
@@ -133,7 +131,7 @@ class Outbox:
             return found
         await self.open()
         await self._confirm()
-        return await self._risk(self._platform.post(self._thread, message))
+        return await self._risk(self.platform.post(self.thread, message))
 
     async def _replace(self, part: str | None, message: Outgoing, seconds: float) -> str | None:
         draft = self._posts.get(part or "")
@@ -142,7 +140,7 @@ class Outbox:
         await self._confirm()
         if draft.part not in self._shaky:
             with contextlib.suppress(PlatformError):
-                await self._risk(self._platform.edit(self._thread, draft.message_id, message))
+                await self._risk(self.platform.edit(self.thread, draft.message_id, message))
                 return draft.message_id
         if found := await self._find(message, seconds):
             return found
@@ -161,7 +159,7 @@ class Outbox:
         if self._strays is None:
             self._strays = await self._read_strays(seconds)
         for stray in self._strays:
-            if not stray.unfinished and stray.tag == self._platform.tag(message):
+            if not stray.unfinished and stray.tag == self.platform.tag(message):
                 self._strays.remove(stray)
                 return stray.id
         return None
@@ -169,24 +167,24 @@ class Outbox:
     async def _read_strays(self, seconds: float) -> list[Sent]:
         since = self._turn.message.sent_at - CLOCK_MARGIN
         try:
-            found = await self.patiently("history", lambda: self._platform.sent(self._thread, since), seconds)
+            found = await self.patiently("history", lambda: self.platform.sent(self.thread, since), seconds)
         except Refused:
             return []  # Without history, a reply twice is better than none.
-        known = await self._services.db.run(posts.of_others, self._thread.key, self._turn.id)
+        known = await self.services.db.run(posts.of_others, self.thread.key, self._turn.id)
         known |= {post.message_id for post in self._posts.values() if not post.provisional}
         return [sent for sent in found if sent.id not in known]
 
     async def _confirm(self) -> None:
         """A replica that was only paused must not post for a turn that another has taken over."""
-        if self._services.db.shared and self._turn.attempt:
-            await self._services.db.run(turns.confirm, self._turn)
+        if self.services.db.shared and self._turn.attempt:
+            await self.services.db.run(turns.confirm, self._turn)
 
     async def _record(self, post: Post) -> None:
         if self._posts.get(post.part) != post:
             self._posts = {part: old for part, old in self._posts.items() if old.message_id != post.message_id}
             self._posts[post.part] = post
             try:
-                await self._services.db.run(posts.put, post)
+                await self.services.db.run(posts.put, post)
             except StorageError:  # The rest of the reply must still go out.
                 self._failed_records.add(post)
 

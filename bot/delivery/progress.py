@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from agents.events import DraftDropped, Drafted, Event, StepBusy, StepEnded, StepStarted
-from bot.background import Background
-from bot.chat.messages import Button, Outgoing
+from agents.tasks import Background
+from bot.core.messages import Button, Outgoing
 from bot.delivery.outbox import Outbox
 from bot.markdown import drop_links, escape, links
 from bot.storage.records import Turn

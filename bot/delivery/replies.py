@@ -5,13 +5,13 @@ import asyncio
 import structlog
 
 from agents.files import NewFile
-from bot.chat.messages import Button, Outgoing
-from bot.chat.platform import PlatformError, Refused
+from bot.core.messages import Button, Outgoing
+from bot.core.platform import PlatformError, Refused
+from bot.delivery.outbox import Outbox
 from bot.markdown import escape
-from bot.spreadsheets import guarded
+from bot.markdown.spreadsheets import guarded
 from bot.storage import files
 from bot.storage.records import Reply
-from bot.turns.job import Job
 
 UPLOAD_SECONDS = 120  # Past this, later turns have waited long enough for a file.
 LONG_TEXT = 4000  # Longer text is split off the event loop.
@@ -19,41 +19,42 @@ LONG_TEXT = 4000  # Longer text is split off the event loop.
 log = structlog.get_logger()
 
 
-async def deliver(job: Job, reply: Reply) -> None:
+async def deliver(outbox: Outbox, reply: Reply, draft: str) -> None:
+    """`draft` names the streamed message that the answer replaces."""
     try:
         # A draft is not rewritten into a failure: whoever was reading it should see it go.
-        draft = job.progress.draft_part if reply.outcome in ("answered", "partial") else None
-        await send_text(job, "answer", reply.answer.text, reply.footer, reply.buttons, over=draft)
+        over = draft if reply.outcome in ("answered", "partial") else None
+        await send_text(outbox, "answer", reply.answer.text, reply.footer, reply.buttons, over=over)
     except Refused as refusal:
-        await job.outbox.send(Outgoing("undelivered", f"I could not post my answer. {refusal}"))
+        await outbox.send(Outgoing("undelivered", f"I could not post my answer. {refusal}"))
     if reply.answer.files:
-        for index, file in enumerate(await job.db.run(files.read, job.thread.key, reply.answer.files)):
-            await _send_file(job, f"file {index}", file if file.alt else await asyncio.to_thread(guarded, file))
+        for index, file in enumerate(await outbox.services.db.run(files.read, outbox.thread.key, reply.answer.files)):
+            await _send_file(outbox, f"file {index}", file if file.alt else await asyncio.to_thread(guarded, file))
 
 
 async def send_text(
-    job: Job, name: str, text: str, footer: str = "", buttons: tuple[Button, ...] = (), over: str | None = None
+    outbox: Outbox, name: str, text: str, footer: str = "", buttons: tuple[Button, ...] = (), over: str | None = None
 ) -> None:
     """The footer and the buttons go on the last part."""
-    split = job.platform.split
+    split = outbox.platform.split
     parts = (await asyncio.to_thread(split, text) if len(text) > LONG_TEXT else split(text)) or ["…"]
     for index, part in enumerate(parts):
         ending = (footer, buttons) if index == len(parts) - 1 else ("", ())
-        await job.outbox.send(Outgoing(f"{name} {index}", part, *ending), over=None if index else over)
+        await outbox.send(Outgoing(f"{name} {index}", part, *ending), over=None if index else over)
 
 
-async def _send_file(job: Job, part: str, file: NewFile) -> None:
-    limit = job.platform.max_file_bytes
-    if job.outbox.id_of(f"{part} failed"):
+async def _send_file(outbox: Outbox, part: str, file: NewFile) -> None:
+    limit = outbox.platform.max_file_bytes
+    if outbox.id_of(f"{part} failed"):
         return
     if len(file.data) > limit:
         cause = f"It is too large: {len(file.data) / 2**20:.1f} MB, and the limit here is {limit / 2**20:.0f} MB."
         cause += " Ask for a smaller extract."
     else:
         try:
-            await job.outbox.send(Outgoing(part, file=file), seconds=UPLOAD_SECONDS)
+            await outbox.send(Outgoing(part, file=file), seconds=UPLOAD_SECONDS)
             return
         except PlatformError as error:
             log.warning("a file was not delivered", exc_info=error)
             cause = str(error)
-    await job.outbox.send(Outgoing(f"{part} failed", f"I could not attach {escape(file.name)}. {cause}"))
+    await outbox.send(Outgoing(f"{part} failed", f"I could not attach {escape(file.name)}. {cause}"))

@@ -6,8 +6,8 @@ from weakref import WeakValueDictionary
 import discord
 import structlog
 
-from bot.chat.messages import Incoming, Thread
-from bot.chat.platform import Inbox, Refused
+from bot.core.messages import Incoming, Thread
+from bot.core.platform import Inbox, Refused
 from bot.discord import inbound, threads
 from bot.discord.connection import Connection
 from bot.discord.people import People

@@ -5,8 +5,8 @@ from pathlib import PurePosixPath
 import discord
 
 from agents.errors import FileError
-from bot.chat.messages import Attachment
-from bot.chat.platform import Refused
+from bot.core.messages import Attachment
+from bot.core.platform import Refused
 from bot.discord.connection import Connection
 from bot.discord.errors import unreachable
 from bot.discord.rest import Rest, bounded

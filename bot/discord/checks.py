@@ -4,7 +4,7 @@ import asyncio
 
 import discord
 
-from bot.chat.platform import PlatformError, Refused
+from bot.core.platform import PlatformError, Refused
 from bot.discord.connection import Connection
 from bot.discord.errors import PORTAL
 from bot.discord.people import listed_servers

@@ -11,8 +11,8 @@ import yarl
 from discord.gateway import DiscordWebSocket
 from discord.http import Route
 
-from bot.chat.messages import Thread
-from bot.chat.platform import PlatformError, Refused, Unavailable
+from bot.core.messages import Thread
+from bot.core.platform import PlatformError, Refused, Unavailable
 from bot.discord.errors import BAD_TOKEN, NO_INTENT, NO_TOKEN, Rejection
 from bot.discord.rest import Rest, bounded, patiently
 from bot.discord.threads import NO_SERVER

@@ -6,7 +6,7 @@ from typing import Any
 import discord
 from discord import AppCommandOptionType, ComponentType
 
-from bot.chat.dialogs import Choice, Form, Response, Subcommand
+from bot.core.dialogs import Choice, Form, Response, Subcommand
 from bot.discord import render
 from bot.discord.render import Payload
 

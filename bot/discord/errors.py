@@ -2,7 +2,7 @@
 
 from enum import IntEnum
 
-from bot.chat.platform import Refused, Unavailable
+from bot.core.platform import Refused, Unavailable
 
 PORTAL = "https://discord.com/developers/applications"
 NO_TOKEN = f"DISCORD_TOKEN is not set. Open your application at {PORTAL}, choose Bot, then Reset Token."

@@ -9,8 +9,8 @@ from typing import Any
 
 import discord
 
-from bot.chat.messages import Incoming, Sent, Thread
-from bot.chat.platform import Refused
+from bot.core.messages import Incoming, Sent, Thread
+from bot.core.platform import Refused
 from bot.discord import inbound, render, threads
 from bot.discord.arrivals import Arrivals
 from bot.discord.connection import Connection

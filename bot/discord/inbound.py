@@ -6,7 +6,7 @@ from functools import partial
 
 import discord
 
-from bot.chat.messages import Incoming, Thread
+from bot.core.messages import Incoming, Thread
 from bot.discord import attachments, threads
 
 _MARKUP = re.compile(

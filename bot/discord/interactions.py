@@ -17,9 +17,9 @@ from discord import InteractionType
 from discord.http import Route
 
 from agents.errors import CrewError
-from bot.chat.dialogs import Command, Form, Response
-from bot.chat.messages import Button, Click, Thread
-from bot.chat.platform import Inbox, PlatformError, Unavailable
+from bot.core.dialogs import Command, Form, Response
+from bot.core.messages import Button, Click, Thread
+from bot.core.platform import Inbox, PlatformError, Unavailable
 from bot.discord import dialogs, render, threads
 from bot.discord.connection import Connection
 from bot.discord.errors import Code, Rejection

@@ -7,8 +7,8 @@ from typing import Any, Final
 import discord
 from discord.http import Route
 
-from bot.chat.messages import Incoming, Outgoing, Thread
-from bot.chat.platform import Refused
+from bot.core.messages import Incoming, Outgoing, Thread
+from bot.core.platform import Refused
 from bot.discord import render, threads
 from bot.discord.connection import Connection
 from bot.discord.errors import Code, Rejection

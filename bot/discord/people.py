@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import discord
 
-from bot.chat.messages import Member
-from bot.chat.platform import Inbox, Refused
+from bot.core.messages import Member
+from bot.core.platform import Inbox, Refused
 from bot.discord.connection import Connection
 from bot.discord.errors import Rejection, unreachable
 from bot.discord.threads import NO_WORKSPACE, PLATFORM, server_of, workspace_of

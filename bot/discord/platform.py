@@ -6,8 +6,8 @@ from typing import Any
 
 import structlog
 
-from bot.chat.messages import Attachment, Incoming, Member, Outgoing, Sent, Thread
-from bot.chat.platform import Inbox
+from bot.core.messages import Attachment, Incoming, Member, Outgoing, Sent, Thread
+from bot.core.platform import Inbox
 from bot.discord import attachments, inbound, render, threads
 from bot.discord.arrivals import Arrivals
 from bot.discord.connection import Connection

@@ -11,7 +11,7 @@ import discord
 
 from agents.files import NewFile
 from bot import markdown
-from bot.chat.messages import Button, Outgoing, Sent
+from bot.core.messages import Button, Outgoing, Sent
 from bot.discord.rest import Upload
 
 Payload = dict[str, Any]

@@ -19,7 +19,7 @@ import aiohttp
 from discord.http import HTTPClient, Route
 from discord.utils import MISSING
 
-from bot.chat.platform import Throttled
+from bot.core.platform import Throttled
 from bot.discord.errors import Rejection, unreachable
 
 CALL_SECONDS = 10.0

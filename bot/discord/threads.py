@@ -2,7 +2,7 @@
 
 import discord
 
-from bot.chat.messages import Thread
+from bot.core.messages import Thread
 
 PLATFORM = "discord"
 NO_SERVER = "@me"  # As in Discord's own links to direct messages.

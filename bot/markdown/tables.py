@@ -10,7 +10,7 @@ from itertools import zip_longest
 from markdown_it import MarkdownIt
 from wcwidth import width
 
-from bot import spreadsheets
+from bot.markdown import spreadsheets
 from bot.markdown.blocks import Prose, Table, blocks, cells, may_have_table, replaced
 from bot.markdown.inline import edit, scan
 from bot.markdown.urls import is_remote

@@ -14,7 +14,7 @@ from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 from yarl import URL
 
-from bot.chat.platform import PlatformError, Refused, Throttled, Unavailable
+from bot.core.platform import PlatformError, Refused, Throttled, Unavailable
 from bot.settings import Settings, reveal
 
 Json = dict[str, Any]

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-from bot.chat.messages import Button
+from bot.core.messages import Button
 from bot.slack.api import Json
 from bot.slack.markup import quiet
 

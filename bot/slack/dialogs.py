@@ -11,9 +11,9 @@ from typing import Any, TypeVar
 import structlog
 
 from agents.errors import CrewError
-from bot.chat.dialogs import Command, Form, Response
-from bot.chat.messages import Click
-from bot.chat.platform import Inbox, PlatformError
+from bot.core.dialogs import Command, Form, Response
+from bot.core.messages import Click
+from bot.core.platform import Inbox, PlatformError
 from bot.slack import blocks, private
 from bot.slack.api import Api, Identity, Json
 from bot.slack.incoming import as_typed, thread_at

@@ -8,8 +8,8 @@ from yarl import URL
 
 from agents.errors import FileError
 from agents.files import NewFile
-from bot.chat.messages import Attachment, Thread
-from bot.chat.platform import Refused
+from bot.core.messages import Attachment, Thread
+from bot.core.platform import Refused
 from bot.slack.api import CALL_SECONDS, SCOPE_FIX, Api, Json, http_failure, reaching_slack
 
 MAX_FILE_BYTES = 2**30  # Slack's limit.

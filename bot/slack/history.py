@@ -9,8 +9,8 @@ from typing import Any
 import structlog
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
-from bot.chat.messages import Incoming, Sent, Thread
-from bot.chat.platform import PlatformError, Refused, Throttled, Unavailable
+from bot.core.messages import Incoming, Sent, Thread
+from bot.core.platform import PlatformError, Refused, Throttled, Unavailable
 from bot.slack import tags
 from bot.slack.api import Api, Identity, Json, backoff, pages
 from bot.slack.incoming import by_person, translate

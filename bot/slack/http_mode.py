@@ -8,7 +8,7 @@ from aiohttp import web
 from slack_bolt.adapter.aiohttp import to_aiohttp_response, to_bolt_request
 from slack_bolt.async_app import AsyncApp
 
-from bot.chat.platform import Refused
+from bot.core.platform import Refused
 
 log = structlog.get_logger()
 

@@ -2,7 +2,7 @@
 
 import re
 
-from bot.chat.messages import Incoming, Thread
+from bot.core.messages import Incoming, Thread
 from bot.slack.api import Identity, Json
 from bot.slack.files import attachment
 

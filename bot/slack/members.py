@@ -5,8 +5,8 @@ from contextlib import suppress
 
 from cachetools import TTLCache
 
-from bot.chat.messages import Member
-from bot.chat.platform import PlatformError, Throttled
+from bot.core.messages import Member
+from bot.core.platform import PlatformError, Throttled
 from bot.slack.api import Api, Json, SlackRefusal, pages
 
 CACHE_SECONDS = 300  # How long someone who has just become a guest can still ask.

@@ -1,4 +1,4 @@
-"""Slack as a `bot.chat.platform.Platform`."""
+"""Slack as a `bot.core.platform.Platform`."""
 
 import asyncio
 import itertools
@@ -8,8 +8,8 @@ from contextlib import closing, contextmanager
 import structlog
 from cachetools import LRUCache
 
-from bot.chat.messages import Attachment, Incoming, Member, Outgoing, Sent, Thread
-from bot.chat.platform import Inbox, Refused, Throttled, Unavailable
+from bot.core.messages import Attachment, Incoming, Member, Outgoing, Sent, Thread
+from bot.core.platform import Inbox, Refused, Throttled, Unavailable
 from bot.settings import Settings, reveal
 from bot.slack import checks, files, history, markup, tags
 from bot.slack.api import Api, Identity, SlackRefusal, backoff

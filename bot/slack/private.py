@@ -8,8 +8,8 @@ import structlog
 
 from agents.files import NewFile
 from bot import markdown
-from bot.chat.dialogs import Choice, Response
-from bot.chat.platform import PlatformError, Refused
+from bot.core.dialogs import Choice, Response
+from bot.core.platform import PlatformError, Refused
 from bot.slack import blocks, files, markup
 from bot.slack.api import Api, Json, http_failure, reaching_slack
 

@@ -9,7 +9,7 @@ import aiohttp
 import structlog
 from slack_bolt.async_app import AsyncApp, AsyncBoltRequest
 
-from bot.chat.platform import Refused, Throttled, Unavailable
+from bot.core.platform import Refused, Throttled, Unavailable
 from bot.slack.api import Api, Json, SlackRefusal, backoff, reaching_slack
 
 log = structlog.get_logger()

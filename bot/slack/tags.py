@@ -2,7 +2,7 @@
 
 import hashlib
 
-from bot.chat.messages import Outgoing, Sent
+from bot.core.messages import Outgoing, Sent
 from bot.slack.api import Json
 from bot.slack.markup import quiet
 

@@ -9,8 +9,8 @@ import structlog
 from cachetools import LRUCache
 
 from bot import markdown
-from bot.chat.messages import Outgoing, Thread
-from bot.chat.platform import Refused, Throttled
+from bot.core.messages import Outgoing, Thread
+from bot.core.platform import Refused, Throttled
 from bot.slack import blocks, markup, tags
 from bot.slack.api import Api, Json, SlackRefusal
 

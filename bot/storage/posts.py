@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from bot.chat.messages import Thread
+from bot.core.messages import Thread
 from bot.storage.database import upsert
 from bot.storage.schema import posts, turns
 

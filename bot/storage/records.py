@@ -4,8 +4,9 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Any, Literal
 
-from agents.turn import Answer, Approval, Remark, Usage
-from bot.chat.messages import Attachment, Button, Incoming
+from agents.turn import Answer, Approval, Remark
+from bot.core.bill import Bill
+from bot.core.messages import Attachment, Button, Incoming
 
 Kind = Literal[
     "question",
@@ -38,30 +39,6 @@ class Brief:
 
 
 @dataclass(frozen=True)
-class Bill:
-    calls: int = 0
-    tokens: int = 0
-    cost: float = 0  # Of the calls whose price is known.
-    unpriced: int = 0  # Calls whose price is not.
-
-    @classmethod
-    def of(cls, usage: Usage) -> "Bill":
-        return cls(1, usage.input_tokens + usage.output_tokens, usage.cost or 0, int(usage.cost is None))
-
-    def __add__(self, other: "Bill") -> "Bill":
-        return Bill(
-            self.calls + other.calls, self.tokens + other.tokens, self.cost + other.cost, self.unpriced + other.unpriced
-        )
-
-    @property
-    def price(self) -> str:
-        known = f"${self.cost:,.2f}" if self.cost >= 0.1 or not self.cost else f"${max(self.cost, 0.0001):.4f}"
-        if not self.unpriced:
-            return known
-        return f"{known} + unknown cost" if self.cost else "cost unknown"
-
-
-@dataclass(frozen=True)
 class Reply:
     """A turn's one final reply, stored before it is sent."""
 
@@ -69,7 +46,7 @@ class Reply:
     outcome: Outcome = "answered"
     footer: str = ""
     buttons: tuple[Button, ...] = ()
-    bill: Bill = Bill()
+    bill: Bill = field(default_factory=Bill)
     asked: str = ""  # The question that the team or its code answered; empty for any other reply.
 
     @classmethod

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from bot.chat.messages import Thread
+from bot.core.messages import Thread
 from bot.storage.schema import schedules
 
 

@@ -24,7 +24,7 @@ from sqlalchemy import (
 
 from agents.files import Report
 from agents.turn import Approval, Summary
-from bot.chat.messages import Incoming, Thread
+from bot.core.messages import Incoming, Thread
 from bot.storage.records import Brief, Reply
 
 VERSION = "0001"

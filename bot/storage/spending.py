@@ -7,8 +7,8 @@ from datetime import date
 import sqlalchemy as sa
 
 from agents.turn import Usage
+from bot.core.bill import Bill
 from bot.storage.database import upsert
-from bot.storage.records import Bill
 from bot.storage.schema import calls, spending
 
 SCOPES = ("workspace", "channel", "person", "team")  # Always written in this order, so replicas cannot deadlock.

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from agents.turn import Summary
-from bot.chat.messages import Incoming, Thread
+from bot.core.messages import Incoming, Thread
 from bot.storage import marks
 from bot.storage.database import digest, lock
 from bot.storage.schema import files, links, schedules, threads, turns

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import sqlalchemy as sa
 
-from bot.chat.messages import Incoming
+from bot.core.messages import Incoming
 from bot.storage import posts, threads
 from bot.storage.database import lock, upsert
 from bot.storage.records import Brief, Kind, Turn
@@ -23,7 +23,7 @@ LONGEST_TALK = 100  # Notes passed to the team with one question.
 current_turn: ContextVar[Turn] = ContextVar("current_turn")  # For writers that are not handed it: the checkpoint saver.
 
 
-class Disowned(Exception):
+class LeaseLost(Exception):
     """Another replica has taken this turn over, or it was forgotten."""
 
 
@@ -116,7 +116,7 @@ def claim(db: sa.Connection, thread: str, begun_only: bool, suspects: bool) -> T
 def update(db: sa.Connection, turn: Turn, /, **values: object) -> None:
     """Every write for a running turn goes through here first, which proves that it is still ours."""
     if not db.execute(_OWNED, {"_id": turn.id, "_attempt": turn.attempt, **values}).rowcount:
-        raise Disowned
+        raise LeaseLost
 
 
 def confirm(db: sa.Connection, turn: Turn) -> None:

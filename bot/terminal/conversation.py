@@ -7,72 +7,64 @@ import signal
 import sys
 import threading
 import uuid
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future
-from contextlib import asynccontextmanager
 from dataclasses import asdict
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from agents.errors import CrewError, FileError
-from bot.app import open_services
-from bot.chat.messages import Outgoing
-from bot.settings import Settings
+from bot.core.messages import Outgoing
+from bot.services import Services
 from bot.storage.records import Reply
-from bot.terminal.platform import TerminalPlatform
 from bot.terminal.session import Session
 
-SUMMARY_SECONDS = 30  # How long a summary that is under way may delay the exit.
 EXIT_STATUS = {"answered": 0, "stopped": 130}
 WELCOME = "Ask a question. `/file PATH` attaches a file, Ctrl-C stops a run, Ctrl-D leaves, `help` says more."
 
 
 async def ask(
-    settings: Settings, question: str, files: Sequence[Path], team: str | None, thread: str | None, as_json: bool
+    services: Services, question: str, files: Sequence[Path], team: str | None, thread: str | None, as_json: bool
 ) -> int:
-    async with _session(settings, team, thread, replies=not as_json) as session:
-        reply = await _say(session, question, files) or Reply.plain("Forgotten.")
-        if as_json:
-            print(json.dumps(_as_json(session, reply), ensure_ascii=False), flush=True)
+    session = await _session(services, team, thread, replies=not as_json)
+    reply = await _say(session, question, files) or Reply.plain("Forgotten.")
+    if as_json:
+        print(json.dumps(_as_json(session, reply), ensure_ascii=False), flush=True)
     return EXIT_STATUS.get(reply.outcome, 1)
 
 
-async def chat(settings: Settings, team: str | None, thread: str | None) -> int:
-    async with _session(settings, team, thread, replies=True) as session:
-        if sys.stdin.isatty():
-            session.platform.print(f"Thread `{session.thread.id}`. {WELCOME}")
-        files: list[Path] = []
-        while (line := await _read_line("› ")) is not None and line.strip().lower().lstrip("/") not in ("quit", "exit"):
-            first, _, rest = line.strip().partition(" ")
-            try:
-                if first.lower() == "/file":
-                    files.append(_path(rest))
-                elif first.lower() == "/crew":
-                    await _command(session, rest)
-                elif first:
-                    attached, files = files, []
-                    await _say(session, line.strip(), attached)
-            except CrewError as error:
-                session.platform.print(str(error))
+async def chat(services: Services, team: str | None, thread: str | None) -> int:
+    session = await _session(services, team, thread, replies=True)
+    if sys.stdin.isatty():
+        session.platform.print(f"Thread `{session.thread.id}`. {WELCOME}")
+    files: list[Path] = []
+    while (line := await _read_line("› ")) is not None and line.strip().lower().lstrip("/") not in ("quit", "exit"):
+        first, _, rest = line.strip().partition(" ")
+        try:
+            if first.lower() == "/file":
+                files.append(_path(rest))
+            elif first.lower() == "/crew":
+                await _command(session, rest)
+            elif first:
+                attached, files = files, []
+                await _say(session, line.strip(), attached)
+        except CrewError as error:
+            session.platform.print(str(error))
     return 0
 
 
-@asynccontextmanager
-async def _session(settings: Settings, team: str | None, thread: str | None, replies: bool) -> AsyncIterator[Session]:
+async def _session(services: Services, team: str | None, thread: str | None, replies: bool) -> Session:
     async def confirm(offer: Outgoing) -> bool:
         if not replies:
             print(offer.text, file=sys.stderr)
         print(f"{offer.buttons[0].label}? [y/N]", file=sys.stderr, flush=True)
         return (await _read_line("") or "").strip().lower() in ("y", "yes", offer.buttons[0].label.lower())
 
-    platform = TerminalPlatform(settings.threadcrew_data_dir / "output", replies=replies)
-    async with open_services(settings, [platform]) as services:
-        session = Session(services, thread or uuid.uuid4().hex[:8], confirm)
-        if team:
-            await session.use(team)
-        yield session
-        await services.background.finish(SUMMARY_SECONDS)
+    session = Session(services, thread or uuid.uuid4().hex[:8], confirm)
+    if team:
+        await session.use(team)
+    return session
 
 
 async def _say(session: Session, text: str, files: Sequence[Path]) -> Reply | None:

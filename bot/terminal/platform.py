@@ -13,8 +13,8 @@ from rich.markdown import Markdown
 
 from agents.errors import FileError
 from agents.files import NewFile
-from bot.chat.messages import Attachment, Incoming, Member, Outgoing, Sent, Thread
-from bot.chat.platform import Inbox, Refused
+from bot.core.messages import Attachment, Incoming, Member, Outgoing, Sent, Thread
+from bot.core.platform import Inbox, Refused
 
 PERSON = "you"
 CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")  # A page could otherwise send the terminal commands.

@@ -9,15 +9,15 @@ from pathlib import Path
 import filelock
 
 from agents.errors import FileError
-from bot.chat.dialogs import Command, Response
-from bot.chat.inbox import ChatInbox
-from bot.chat.messages import Attachment, Button, Click, Incoming, Outgoing
+from bot.core.dialogs import Command, Response
+from bot.core.messages import Attachment, Button, Click, Incoming, Outgoing
+from bot.engine.inbox import ChatInbox
+from bot.engine.runner import Runner
 from bot.services import Services
 from bot.storage import options, turns
 from bot.storage.database import digest, private_file
 from bot.storage.records import Reply
 from bot.terminal.platform import PERSON, TerminalPlatform, thread_named
-from bot.turns.runner import Runner
 
 # The buttons that have no word, so the person is asked about them. The first is pressed for yes, any second for no.
 DECISIONS = ("approve", "erase", "rerun")

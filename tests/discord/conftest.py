@@ -3,7 +3,7 @@ import contextlib
 
 import pytest
 
-from bot.chat.dialogs import Response, Subcommand
+from bot.core.dialogs import Response, Subcommand
 from bot.discord import DiscordPlatform, connection
 from bot.settings import Settings
 from tests.fakes.discord import FakeDiscord

@@ -2,8 +2,8 @@ import asyncio
 
 import pytest
 
-from bot.chat.messages import Outgoing
-from bot.chat.platform import Refused
+from bot.core.messages import Outgoing
+from bot.core.platform import Refused
 from bot.discord import checks, connection
 from tests.discord.conftest import eventually, settings_for
 

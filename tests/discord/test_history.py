@@ -4,8 +4,8 @@ from dataclasses import replace
 import pytest
 
 from agents.files import NewFile
-from bot.chat.messages import Button, Outgoing, Sent
-from bot.chat.platform import Unavailable
+from bot.core.messages import Button, Outgoing, Sent
+from bot.core.platform import Unavailable
 from tests.discord.conftest import eventually
 
 

@@ -4,8 +4,8 @@ import time
 import pytest
 
 from agents.errors import FileError
-from bot.chat.messages import Attachment, Outgoing, Thread
-from bot.chat.platform import Unavailable
+from bot.core.messages import Attachment, Outgoing, Thread
+from bot.core.platform import Unavailable
 from bot.discord import arrivals
 
 

@@ -6,8 +6,8 @@ from structlog.testing import capture_logs
 
 from agents.errors import TeamError
 from agents.files import NewFile
-from bot.chat.dialogs import Choice, Command, Field, Form, Response
-from bot.chat.messages import Button, Outgoing
+from bot.core.dialogs import Choice, Command, Field, Form, Response
+from bot.core.messages import Button, Outgoing
 from bot.discord import dialogs, interactions
 from tests.discord.conftest import Inbox
 

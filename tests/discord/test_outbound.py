@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 
 from agents.files import NewFile
-from bot.chat.messages import Button, Incoming, Outgoing
-from bot.chat.platform import Refused, Throttled, Unavailable
+from bot.core.messages import Button, Incoming, Outgoing
+from bot.core.platform import Refused, Throttled, Unavailable
 from bot.discord import rest, threads
 from tests.fakes.discord import rules
 

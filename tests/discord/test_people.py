@@ -1,7 +1,7 @@
 import pytest
 
-from bot.chat.messages import Member, Outgoing
-from bot.chat.platform import Unavailable
+from bot.core.messages import Member, Outgoing
+from bot.core.platform import Unavailable
 
 
 async def test_someone_who_has_just_written_is_known_without_a_call(fake, bot):

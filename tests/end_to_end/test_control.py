@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from bot.chat.addressing import MAX_OPEN_IN_THREAD
+from bot.engine.addressing import MAX_OPEN_IN_THREAD
 from bot.storage import posts
 from bot.storage.database import StorageError
 from tests.fakes import script

@@ -133,7 +133,7 @@ async def test_a_failure_says_what_to_do_and_holds_no_secret(world):
 
 
 async def test_an_unexpected_failure_shows_no_trace(world, monkeypatch):
-    monkeypatch.setattr("bot.turns.questions.present", None)
+    monkeypatch.setattr("bot.features.questions.present", None)
     assert (await world.ask("hello")).text.startswith("Something went wrong on my side. Try again")
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import aiohttp
 import pytest
 
-from bot.turns.runner import MAX_CRASHES
+from bot.engine.runner import MAX_CRASHES
 from tests import chaos
 from tests.fakes import script
 from tests.world import COMMAND, Exchange, World, plotted
@@ -149,6 +149,6 @@ async def test_readiness_follows_the_socket(stage, unused_tcp_port):
 
 @pytest.mark.parametrize("platform", ["slack"])
 async def test_a_taken_default_port_does_not_stop_the_bot(stage, monkeypatch):
-    monkeypatch.setattr("bot.ops.health.DEFAULT_PORT", int(stage.model.origin.rpartition(":")[2]))
+    monkeypatch.setattr("bot.engine.health.DEFAULT_PORT", int(stage.model.origin.rpartition(":")[2]))
     await stage.start(THREADCREW_HEALTH_PORT="")
     assert "Hello" in (await stage.ask("hello")).text

@@ -1,6 +1,6 @@
 import pytest
 
-from bot.schedules.making import MAX_PER_PERSON
+from bot.features.schedules.making import MAX_PER_PERSON
 from tests.fakes import script
 from tests.world import eventually
 

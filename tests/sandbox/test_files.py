@@ -54,7 +54,7 @@ async def test_a_table_is_inspected_once_and_loaded_under_any_name(box, stored):
     assert (report.kind, report.columns) == ("table", {"": ("a", "b")})
     assert stat.S_IMODE(file.parsed.stat().st_mode) == 0o600
     # With the parser out of the way, only the cached reading can give the sum.
-    code = "import sys; sys.modules['agents.sandbox.readers.loader'].read = None; load_table('old.csv').b.sum()"
+    code = "import sys; sys.modules['agents.tables.loader'].read = None; load_table('old.csv').b.sum()"
     assert (await box.run(code, [replace(file, name="old.csv")])).output == "4.0\n"
 
 

@@ -4,7 +4,7 @@ from contextlib import asynccontextmanager, suppress
 
 import pytest
 
-from bot.chat.dialogs import Response
+from bot.core.dialogs import Response
 from bot.settings import Settings
 from bot.slack import SlackPlatform
 from tests.fakes.slack import FakeSlack

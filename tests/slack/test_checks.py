@@ -4,7 +4,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from bot.chat.platform import Refused, Unavailable
+from bot.core.platform import Refused, Unavailable
 from bot.slack import SlackPlatform
 from bot.slack.checks import check, create_app_link
 from tests.fakes.slack import FakeSlack

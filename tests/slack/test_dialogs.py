@@ -4,8 +4,8 @@ import re
 import pytest
 
 from agents.files import NewFile
-from bot.chat.dialogs import Choice, Command, Field, Form, Response
-from bot.chat.messages import Button, Outgoing
+from bot.core.dialogs import Choice, Command, Field, Form, Response
+from bot.core.messages import Button, Outgoing
 from bot.slack import dialogs
 from tests.fakes.chat import Upload
 from tests.fakes.slack.workspace import TEAM

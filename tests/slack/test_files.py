@@ -7,8 +7,8 @@ from aiohttp.test_utils import RawTestServer
 
 from agents.errors import FileError
 from agents.files import NewFile
-from bot.chat.messages import Outgoing, Sent
-from bot.chat.platform import Refused, Unavailable
+from bot.core.messages import Outgoing, Sent
+from bot.core.platform import Refused, Unavailable
 from tests.fakes.chat import Upload
 
 CHART = NewFile("chart.png", b"\x89PNG", "GDP by year")

@@ -1,7 +1,7 @@
 import pytest
 
-from bot.chat.messages import Outgoing
-from bot.chat.platform import Unavailable
+from bot.core.messages import Outgoing
+from bot.core.platform import Unavailable
 from bot.slack import history
 
 

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from bot.chat.platform import Throttled
+from bot.core.platform import Throttled
 from tests.fakes.slack.workspace import TEAM
 
 HOME = f"slack:{TEAM}"

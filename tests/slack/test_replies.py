@@ -4,8 +4,8 @@ import re
 import pytest
 
 from bot import markdown
-from bot.chat.messages import Button, Outgoing, Sent, Thread
-from bot.chat.platform import Refused, Throttled, Unavailable
+from bot.core.messages import Button, Outgoing, Sent, Thread
+from bot.core.platform import Refused, Throttled, Unavailable
 from bot.slack import api
 from tests.markdown.samples import table
 from tests.slack.conftest import running

@@ -12,16 +12,17 @@ from alembic.migration import MigrationContext
 from agents.errors import LimitReached
 from agents.files import NewFile
 from agents.turn import Approval, Summary
-from bot.chat.addressing import admit
-from bot.chat.messages import Incoming, Thread
-from bot.chat.options import Options
-from bot.schedules.firing import queue_due
+from bot.core.bill import Bill
+from bot.core.messages import Incoming, Thread
+from bot.core.options import Options
+from bot.engine.addressing import admit
+from bot.features import budgets
+from bot.features.schedules.firing import queue_due
 from bot.settings import Settings
 from bot.storage import files, links, options, posts, schedules, schema, spending, threads, turns
 from bot.storage.database import Database, StorageError
 from bot.storage.file_cache import FileCache
-from bot.storage.records import Bill, Reply
-from bot.turns import budgets
+from bot.storage.records import Reply
 
 THREAD = Thread("slack:T:C:1", "slack:T", "C", "1")
 
@@ -81,7 +82,7 @@ async def test_a_turn_that_was_taken_over_keeps_its_journal_and_shuts_out_its_ol
     await db.run(turns.record, old, "call", {"text": "a\0b"})
     new = await claim(db)
     assert (new.journal, new.crashes, new.resumed) == ({"call": {"text": "a\0b"}}, 1, True)
-    with pytest.raises(turns.Disowned):
+    with pytest.raises(turns.LeaseLost):
         await db.run(turns.record, old, "late", 1)
     assert await claim(db, suspects=False) == "suspect"
     assert (await claim(db)).crashes == 2

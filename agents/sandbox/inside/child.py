@@ -12,8 +12,9 @@ from typing import Any
 
 import numpy
 
+from agents import tables
 from agents.errors import FileError
-from agents.sandbox import limits, readers
+from agents.sandbox import limits
 from agents.sandbox.inside import figures, notebook, probes
 from agents.sandbox.inside.confinement import Confinement
 from agents.sandbox.inside.workspace import Workspace
@@ -29,7 +30,7 @@ def preload() -> None:
     """What the server does once, for all forks."""
     figures.preload()
     notebook.preload()
-    readers.preload()
+    tables.preload()
     sys.dont_write_bytecode = True
 
 
@@ -78,10 +79,10 @@ def _do(job: Job, workspace: Workspace) -> Result:
         case "run":
             return notebook.Cell(job, workspace).run()
         case "inspect":
-            report, parsed = readers.inspect(Path(job.files[job.subject]), job.subject, job.encodings)
+            report, parsed = tables.inspect(Path(job.files[job.subject]), job.subject, job.encodings)
             return {"report": asdict(report)}, [parsed]
         case "text":
             path, cached = Path(job.files[job.subject]), workspace.get(job.subject)
-            return {}, [readers.read_text(path, job.subject, cached, job.encodings).encode(errors="replace")]
+            return {}, [tables.read_text(path, job.subject, cached, job.encodings).encode(errors="replace")]
         case "probe":
             return {"breaches": probes.breaches(job.memory_mb, **json.loads(job.subject))}, []

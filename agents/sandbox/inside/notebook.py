@@ -15,9 +15,10 @@ import numpy
 import openpyxl
 import pandas
 
+from agents import tables
 from agents.errors import FileError
 from agents.files import NewFile
-from agents.sandbox import limits, readers
+from agents.sandbox import limits
 from agents.sandbox.inside.figures import Gallery
 from agents.sandbox.inside.workspace import Workspace
 from agents.sandbox.jobs import Job
@@ -48,7 +49,7 @@ NOT_A_NUMBER = re.compile(r"(?<![\w/])(?:nan|NaN|NaT|inf)(?![^\W\dA-Z])|<NA>")
 def preload() -> None:
     numpy.set_printoptions(legacy="1.25")  # 2.5 rather than np.float64(2.5)
     pandas.set_option("display.width", 200, "display.max_columns", 50, "display.max_colwidth", 100)
-    readers.keep_digits()
+    tables.keep_digits()
     bind = openpyxl.cell.Cell._bind_value
 
     def bind_text_as_text(cell: Any, value: object) -> None:
@@ -97,7 +98,7 @@ class Cell:
     def _execute(self) -> str | None:
         module = sys.modules["__main__"] = ModuleType("__main__")
         sys.argv = [FILENAME]
-        load_table = readers.table_loader(self._workspace, self._job.encodings, self._warn)
+        load_table = tables.table_loader(self._workspace, self._job.encodings, self._warn)
         vars(builtins).update(answer=self.answer, load_table=load_table, display=print, exit=sys.exit, quit=sys.exit)
         warnings.showwarning = self._show_warning
         try:
@@ -121,7 +122,7 @@ class Cell:
 
     def answer(self, markdown: object) -> None:
         """Makes `markdown` the reply. The code goes on, and further calls add paragraphs."""
-        text = readers.as_markdown(markdown).strip()
+        text = tables.as_markdown(markdown).strip()
         if sum(len(part) + 2 for part in self._answers) + len(text) > limits.ANSWER_CHARS:
             raise ValueError(f"An answer may have {limits.ANSWER_CHARS:,} characters. Write long results to a file.")
         if text and text not in self._answers:

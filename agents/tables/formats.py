@@ -1,0 +1,188 @@
+"""Which reader a file needs. Its content decides, since exports are often misnamed; its name only breaks ties."""
+
+import io
+import json
+import math
+import re
+import zipfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import PurePath
+
+import charset_normalizer
+
+from agents.errors import FileError
+from agents.tables import images
+from agents.tables.delimited import SEPARATORS, looks_delimited, read_delimited
+from agents.tables.documents import read_pdf, read_word
+from agents.tables.grid import Grid, tidy
+from agents.tables.records import read_json, read_parquet
+from agents.tables.wording import counted, listed
+from agents.tables.workbooks import ENCRYPTED, read_html_tables, read_workbook
+
+MAX_WORKBOOK_BYTES = 600_000_000  # Unpacked. An honest 50 MB workbook holds about 400 MB of XML.
+MAX_WORD_BYTES = 120_000_000  # Unpacked. Its XML takes ten times that in memory.
+MAX_SHEETS = 200  # Each costs some tens of milliseconds, however small it is.
+
+SUPPORTED = (
+    "Send CSV, TSV, Excel, JSON, JSON Lines, Parquet, PDF, Word (.docx), text or a PNG, JPEG, GIF or WebP image."
+)
+EMPTY = "The file is empty. Export or save it again."
+_TABLE_NAMES = (".csv", ".tsv", ".tab", ".psv", ".xls", ".xlsx")
+_JSON_NAMES = (".json", ".jsonl", ".ndjson")
+_BINARY_NAMES = (
+    ".xlsx",
+    ".xlsm",
+    ".xlsb",
+    ".ods",
+    ".parquet",
+    ".pdf",
+    ".docx",
+    ".png",
+    ".jpg",
+    ".jpeg",
+    ".gif",
+    ".webp",
+)
+_ENCODING_NAMES = {"utf_8": "UTF-8", "utf_16": "UTF-16", "cp1252": "Windows-1252", "cp874": "Windows-874"}
+
+
+@dataclass(frozen=True)
+class Content:
+    description: str  # For the receipt: the format, and the encoding.
+    grids: list[Grid] = field(default_factory=list)
+    text: str | None = None  # Set for documents, and only for them.
+    image: bytes | None = None
+    warnings: Sequence[str] = ()
+
+
+def read(data: bytes, name: str, encodings: Sequence[str], *, as_table: bool = False) -> Content:
+    """With `as_table`, any text is read as a table, whatever it is called."""
+    content = _read(data, PurePath(name).suffix.lower(), encodings, as_table)
+    content.grids[:] = [grid for grid in content.grids if any(c.null_count < len(c) for c in grid.cells.columns)]
+    if not (content.grids or content.text or content.image):
+        raise FileError("The file holds no data: no rows and no text. Export or save it again.")
+    if len(content.grids) > MAX_SHEETS:
+        raise FileError(f"The file has more than {MAX_SHEETS} sheets. Send only those that matter.")
+    return content
+
+
+def decode(data: bytes, encodings: Sequence[str]) -> tuple[str, str]:
+    """The text, with plain line ends, and the name of its encoding."""
+    # Tables are full of symbols, so no encoding is ruled out for looking messy, and UTF-8 never fits by accident.
+    fitting = charset_normalizer.from_bytes(data, cp_isolation=list(encodings), threshold=math.inf)
+    match = min(fitting, key=lambda match: match.encoding != "utf_8", default=None)
+    if match is None or len(re.findall("[\x01-\x08\x0e-\x19]", str(match)[:2_000])) > 4:
+        raise FileError(
+            f"This is not a supported type of file, or is text in an encoding other than {listed(encodings, 10)}. "
+            f"{SUPPORTED} Save text as UTF-8."
+        )
+    text = tidy(str(match)).replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff").rstrip("\x1a")
+    return text, _ENCODING_NAMES.get(match.encoding, match.encoding.upper())
+
+
+def _read(data: bytes, suffix: str, encodings: Sequence[str], as_table: bool) -> Content:
+    if not data:
+        raise FileError(EMPTY)
+    if data.startswith(b"PK\x03\x04"):
+        with _or_damaged("Excel or Word file"):
+            return _zipped(data)
+    if data.startswith(b"\xd0\xcf\x11\xe0"):
+        with _or_damaged("Excel file"):
+            return _old_office(data)
+    if data.startswith(b"PAR1\x15") or (data.startswith(b"PAR1") and data.endswith(b"PAR1")):
+        with _or_damaged("Parquet file"):
+            return Content("Parquet", [read_parquet(data)])
+    if data.startswith(b"PARE") and data.endswith(b"PARE"):
+        raise FileError(ENCRYPTED)
+    if data[:1024].lstrip().startswith(b"%PDF-"):
+        with _or_damaged("PDF"):
+            text, pages, warnings = read_pdf(data)
+        return Content(f"PDF, {counted(pages, 'page')}", text=text, warnings=warnings)
+    if images.SIGNATURE.match(data):
+        with _or_damaged("image"):
+            description, picture = images.read_image(data)
+        return Content(description, image=picture)
+    if data[4:8] == b"ftyp" or data.startswith((b"\x1f\x8b", b"7z\xbc\xaf", b"Rar!\x1a", b"{\\rtf")):
+        raise FileError(f"Archives, video, HEIC photos and RTF are not supported. {SUPPORTED}")
+    try:
+        return _textual(*decode(data, encodings), suffix, as_table)
+    except FileError:
+        if suffix in _BINARY_NAMES:
+            raise _misnamed(suffix) from None
+        raise
+
+
+def _misnamed(suffix: str) -> FileError:
+    return FileError(f"The file is damaged, or is not really a {suffix} file. Export or save it again.")
+
+
+@contextmanager
+def _or_damaged(what: str) -> Iterator[None]:
+    try:
+        yield
+    except (FileError, MemoryError, ImportError, KeyboardInterrupt):
+        raise
+    except BaseException as error:  # Parsers fail in every way on broken input, and a Rust panic is no Exception.
+        raise FileError(f"The {what} is damaged or incomplete. Export or save it again.") from error
+
+
+def _zipped(data: bytes) -> Content:
+    members = zipfile.ZipFile(io.BytesIO(data)).infolist()
+    names = {member.filename for member in members}
+    if any(member.flag_bits & 1 for member in members):
+        raise FileError(ENCRYPTED)
+    word = any(name.startswith("word/") for name in names)
+    limit = MAX_WORD_BYTES if word else MAX_WORKBOOK_BYTES
+    if sum(member.file_size for member in members) > limit:
+        raise FileError(f"The file unpacks to more than {limit // 10**6} MB. Send a part of it, or the data as CSV.")
+    if word:
+        text, grids = read_word(data)
+        return Content("Word document", grids[:MAX_SHEETS], text)
+    if any(name.startswith("xl/") for name in names):
+        return Content("Excel", read_workbook(data))
+    if "mimetype" in names and b"spreadsheet" in zipfile.ZipFile(io.BytesIO(data)).read("mimetype"):
+        return Content("OpenDocument", read_workbook(data, has_merges=False))
+    raise FileError(f"ZIP archives, slides and OpenDocument text are not supported. {SUPPORTED}")
+
+
+def _old_office(data: bytes) -> Content:
+    def has(stream: str) -> bool:
+        return f"{stream}\0".encode("utf-16-le") in data
+
+    if has("EncryptedPackage"):
+        raise FileError(ENCRYPTED)
+    if has("WordDocument") or has("PowerPoint Document"):
+        raise FileError("Old Word and PowerPoint files are not supported. Save it as .docx or PDF.")
+    return Content("Excel", read_workbook(data))
+
+
+def _textual(text: str, encoding: str, suffix: str, as_table: bool) -> Content:
+    if not text or text.isspace():
+        raise FileError(EMPTY)
+    promised = as_table or suffix in _TABLE_NAMES
+    # A table copied from a chat keeps its code fence.
+    fenced = re.fullmatch(r"\s*```\w*\n((?:(?!```).*\n)+)```\s*", text) if "```" in text[:10] else None
+    body = fenced[1] if fenced else text
+    start = body[:1_000].lstrip().lower()
+    if suffix in _JSON_NAMES or (start.startswith(("{", "[")) and (promised or suffix in ("", ".txt"))):
+        try:
+            return Content(f"JSON, {encoding}", read_json(body))
+        except json.JSONDecodeError as error:
+            if suffix in _JSON_NAMES:
+                where = f"line {error.lineno}, column {error.colno}"
+                raise FileError(f"The JSON is damaged at {where} ({error.msg}). Fix it or export it again.") from None
+        except (RecursionError, ValueError):
+            raise FileError("The JSON is nested too deeply or holds a value that cannot be read.") from None
+    if promised and start.startswith(("<!doctype html", "<html", "<table", "<?xml", "<meta", "<head", "<style")):
+        if not (grids := read_html_tables(body)) or "urn:schemas-microsoft-com:office:spreadsheet" in start:
+            raise FileError("The file is a web page or XML, not a table. Export it again as .xlsx or CSV.")
+        return Content(f"HTML, {encoding}", grids)
+    if (promised and suffix != ".xlsx") or (suffix in ("", ".txt", ".dat", ".xlsx") and looks_delimited(body)):
+        grid = read_delimited(body)
+        separator = SEPARATORS.get(grid.separator)
+        return Content(f"{separator}-separated, {encoding}" if separator else encoding, [grid])
+    if suffix in _BINARY_NAMES:
+        raise _misnamed(suffix)
+    return Content(f"Text, {encoding}", text=text)

@@ -1,0 +1,1 @@
+"""The operator's commands: setup, doctor and eval."""

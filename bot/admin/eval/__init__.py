@@ -1,0 +1,1 @@
+"""`threadcrew eval`: measuring a team on questions whose answers are known."""

@@ -1,1 +1,0 @@
-"""The rules of conversation, written once for every platform."""

@@ -1,0 +1,29 @@
+"""What model calls used and cost."""
+
+from dataclasses import dataclass
+
+from agents.turn import Usage
+
+
+@dataclass(frozen=True)
+class Bill:
+    calls: int = 0
+    tokens: int = 0
+    cost: float = 0  # Of the calls whose price is known.
+    unpriced: int = 0  # Calls whose price is not.
+
+    @classmethod
+    def of(cls, usage: Usage) -> "Bill":
+        return cls(1, usage.input_tokens + usage.output_tokens, usage.cost or 0, int(usage.cost is None))
+
+    def __add__(self, other: "Bill") -> "Bill":
+        return Bill(
+            self.calls + other.calls, self.tokens + other.tokens, self.cost + other.cost, self.unpriced + other.unpriced
+        )
+
+    @property
+    def price(self) -> str:
+        known = f"${self.cost:,.2f}" if self.cost >= 0.1 or not self.cost else f"${max(self.cost, 0.0001):.4f}"
+        if not self.unpriced:
+            return known
+        return f"{known} + unknown cost" if self.cost else "cost unknown"

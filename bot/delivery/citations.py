@@ -1,0 +1,56 @@
+"""Checking a model's links against what the thread was really given or retrieved."""
+
+from collections.abc import Sequence
+from urllib.parse import urlsplit
+
+from agents.turn import Source
+from agents.work.findings import SOURCES
+from bot.core.platform import Platform
+from bot.markdown import defuse_images, drop_links, link, links, replace_links, settled
+from bot.storage import links as known_links
+from bot.storage.database import Database
+
+UNCONFIRMED = "_A source could not be confirmed, so its link was removed._"
+REMOVED = "(link removed)"
+LISTED_SOURCES = 8
+TITLE_CHARS = 50
+PREVIEW_CHARS = 12_000  # No platform shows more in the one message that a draft gets.
+
+
+async def checked(db: Database, thread: str, text: str) -> tuple[str, bool]:
+    """The text with only known addresses, and whether any had to go."""
+    found = links(text)
+    known = await db.run(known_links.known, thread, found) if found else {}
+    unknown = [url for url in found if url not in known]
+    text = drop_links(text, unknown, REMOVED) if unknown else text
+    # A parameter that the model added to a known address could carry the thread's data away.
+    return replace_links(text, {url: first for url, first in known.items() if url != first}), bool(unknown)
+
+
+async def preview(db: Database, thread: str, platform: Platform, draft: str) -> str:
+    """What may be shown of an answer that is still being written."""
+    text, _ = await checked(db, thread, defuse_images(settled(draft[:PREVIEW_CHARS])))
+    return next(iter(platform.split(text)), "")
+
+
+def cite(source: Source) -> str:
+    """A page chooses its own title, so one that holds an address gives way to the real host."""
+    title = " ".join(source.title.split())
+    if not title or links(title):
+        title = urlsplit(source.url).hostname or "source"
+    title = title if len(title) <= TITLE_CHARS else title[:TITLE_CHARS].rstrip() + "…"
+    return link(title, source.url)
+
+
+def ends_with(text: str, sources: Sequence[Source]) -> bool:
+    """Whether the model's own last line already is the list of these sources."""
+    if not sources:
+        return True
+    last = text.rstrip().rpartition("\n")[2]
+    return bool(SOURCES.fullmatch(last)) and {source.url for source in sources} <= set(links(last))
+
+
+def listing(sources: Sequence[Source]) -> str:
+    unique = list({source.url: source for source in sources}.values())
+    more = f" · {len(unique) - LISTED_SOURCES} more in `show work`" if len(unique) > LISTED_SOURCES else ""
+    return "Sources: " + " · ".join(map(cite, unique[:LISTED_SOURCES])) + more

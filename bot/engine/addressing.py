@@ -1,0 +1,72 @@
+"""Whether a message is for us, and storing it if so. One transaction, so repeats and replicas agree."""
+
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from bot.core.messages import Incoming
+from bot.core.options import Options
+from bot.settings import Settings
+from bot.storage import options, threads, turns
+from bot.storage.database import digest, lock
+from bot.storage.records import Kind, Turn
+
+MAX_OPEN_IN_THREAD = 20
+MAX_OPEN_PER_PERSON = 100  # Half of what may run at once, so one person's flood leaves room for the rest.
+MAX_QUESTION_CHARS = 40_000  # Slack's own limit. More than this belongs in a file.
+
+
+@dataclass(frozen=True)
+class Admitted:
+    turn: Turn
+    behind: int = 0
+    refusal: str | None = None
+    stopped: int | None = None  # The turn that a `stop` ends.
+
+
+def admit(db: sa.Connection, settings: Settings, message: Incoming, word: Kind | None) -> Admitted | None:
+    """None for a repeat, for talk that is kept only as context, and for talk that is none of our business."""
+    key = message.thread.key
+    lock(db, key)
+    known = threads.find(db, key)
+    called = message.mentions_bot or message.direct
+    if not called and (not known or message.sent_at < known.opened_at):
+        return None
+    if (known and turns.seen(db, message)) or message.sent_at <= threads.forgotten_at(db, digest(key)):
+        return None
+    if not known:
+        threads.add(db, message)
+    elif message.sent_at < known.opened_at:
+        threads.backdate(db, message)
+    elif not (called or word or _follows_up(db, settings, message, known)):
+        turns.add(db, "note", message, "noted")
+        return None
+    running = turns.current(db, key, message.sent_at) if word == "stop" else None
+    if running and turns.request_stop(db, key, running.id):
+        return Admitted(turns.add(db, "stop", message, "done"), stopped=running.id)
+    in_thread, by_person, ahead = turns.load(db, message)
+    refusal = _refusal(message, in_thread, by_person)
+    return Admitted(turns.add(db, word or "question", message, "done" if refusal else "queued"), ahead, refusal)
+
+
+def _follows_up(db: sa.Connection, settings: Settings, message: Incoming, known: threads.Known) -> bool:
+    thread = message.thread
+    policy = Options(settings, *options.in_force(db, thread.workspace, thread.channel))["followups"]
+    if policy == "mention" or message.mentions_others or not (message.text.strip() or message.attachments):
+        return False
+    if message.author != known.starter:
+        ours = known.briefed and not known.adopted
+        if policy == "starter" or not (ours or turns.has_asked(db, thread.key, message.author)):
+            return False
+    # Once someone else has spoken to a colleague, what follows is their talk until we are mentioned again.
+    return turns.talkers(db, thread.key) <= {message.author}
+
+
+def _refusal(message: Incoming, in_thread: int, by_person: int) -> str | None:
+    if len(message.text) > MAX_QUESTION_CHARS:
+        return f"That message is over my limit of {MAX_QUESTION_CHARS:,} characters. Attach the text as a file."
+    if in_thread >= MAX_OPEN_IN_THREAD:
+        return f"This thread's queue is full: the limit is {MAX_OPEN_IN_THREAD}. Send that again once I have caught up."
+    if by_person >= MAX_OPEN_PER_PERSON and message.thread.platform != "terminal":  # Its killed runs stay open.
+        return f"Your queue is full: the limit is {MAX_OPEN_PER_PERSON}. Send that again once I have caught up."
+    return None

@@ -1,0 +1,59 @@
+"""What happens by the clock. Every chore is safe to run on all replicas at once."""
+
+import asyncio
+import math
+import time
+from collections.abc import Awaitable, Callable, Iterable
+
+import structlog
+
+from bot.delivery.outbox import remove
+from bot.engine.catch_up import CatchUp
+from bot.engine.dispatch import Dispatcher
+from bot.features.approvals import EXPIRED
+from bot.features.forget import forget
+from bot.features.schedules.firing import queue_due
+from bot.services import Services
+from bot.storage import posts, threads, turns
+
+OFTEN_SECONDS = 1
+SELDOM_SECONDS = 60
+
+log = structlog.get_logger()
+
+
+async def keep_house(services: Services, dispatcher: Dispatcher, catch_ups: Iterable[CatchUp]) -> None:
+    db, platforms = services.db, list(services.platforms)
+
+    async def start_what_is_due() -> None:
+        await db.run(turns.expire, EXPIRED)
+        await db.run(queue_due, platforms, time.time())
+        unfinished = await db.run(turns.unfinished, platforms)
+        services.metrics.queue.set(len(unfinished))
+        await dispatcher.revive(unfinished)
+
+    async def remove_stale_progress() -> None:
+        for thread, post in await db.run(posts.stale, platforms):
+            await remove(services, thread, post)
+
+    async def forget_idle_threads() -> None:
+        if days := services.settings.threadcrew_retention_days:
+            for thread, last in (await db.run(threads.idle, time.time() - days * 24 * 3600)).items():
+                await forget(services, thread, math.nextafter(last, math.inf))
+
+    await asyncio.gather(
+        _every(OFTEN_SECONDS, start_what_is_due),
+        _every(OFTEN_SECONDS, remove_stale_progress),
+        _every(SELDOM_SECONDS, forget_idle_threads),
+        _every(SELDOM_SECONDS, services.file_cache.sweep),
+        *(_every(SELDOM_SECONDS / 6, catch_up.keep_time) for catch_up in catch_ups),
+    )
+
+
+async def _every(seconds: float, chore: Callable[[], Awaitable[None]]) -> None:
+    while True:
+        try:
+            await chore()
+        except Exception as error:
+            log.warning("a chore failed", chore=chore.__name__, exc_info=error)
+        await asyncio.sleep(seconds)

@@ -1,0 +1,172 @@
+"""Where everything from a platform arrives."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from dataclasses import replace
+
+import structlog
+from cachetools import FIFOCache
+
+from agents.errors import CrewError
+from bot.core.access import NotAllowed, require_access
+from bot.core.dialogs import Command, Response, Subcommand
+from bot.core.messages import Button, Click, Incoming, Member, Outgoing, Thread
+from bot.core.options import Options
+from bot.delivery.outbox import Outbox
+from bot.engine.addressing import admit
+from bot.engine.catch_up import CatchUp
+from bot.engine.failures import explain
+from bot.engine.runner import Runner
+from bot.features import approvals, forget
+from bot.features.commands import router
+from bot.features.words import word
+from bot.services import Services
+from bot.storage import marks, threads, turns
+from bot.storage.database import StorageError
+from bot.storage.records import Kind, Turn
+
+REMEMBERED_MESSAGES = 2000  # Slack sends each mention twice; the second need not reach the database.
+HEAD_START_SECONDS = 0.02  # For the first model call, over the acknowledgement. Nobody can see the difference.
+QUEUED_ACTIONS: dict[str, Kind] = {
+    "retry": "retry",
+    "work": "show work",
+    "export": "export",
+    "erase": "erase",
+    "rerun": "rerun",
+    "schedule": "confirm schedule",
+}
+
+log = structlog.get_logger()
+
+
+class ChatInbox:
+    def __init__(
+        self,
+        services: Services,
+        runner: Runner,
+        wake: Callable[[str], Awaitable[None]],
+        catch_ups: Mapping[str, CatchUp],
+    ) -> None:
+        self._services = services
+        self._runner = runner
+        self._wake = wake
+        self._catch_ups = catch_ups
+        self._stored = FIFOCache[tuple[str, str], None](REMEMBERED_MESSAGES)
+        self._told = FIFOCache[tuple[str, str], None](REMEMBERED_MESSAGES)  # That they could not be stored.
+
+    @property
+    def subcommands(self) -> Sequence[Subcommand]:
+        return router.SUBCOMMANDS
+
+    async def receive(self, message: Incoming) -> None:
+        if (message.thread.key, message.id) in self._stored:
+            return
+        message = replace(message, text=message.text.encode(errors="replace").decode())  # No lone surrogates.
+        kind = word(message)
+        if kind == "stop" and not await self._may_stop(message):
+            return
+        try:
+            await self._take(message, kind)
+        except StorageError as error:
+            if (message.mentions_bot or message.direct) and (message.thread.key, message.id) not in self._told:
+                self._told[message.thread.key, message.id] = None
+                self._services.background.start(self._refuse(Turn(0, "question", message), str(error)))
+            raise
+
+    async def click(self, click: Click) -> str | None:
+        try:
+            return await self._act(click)
+        except Exception as error:
+            return explain(error, self._services)
+
+    async def command(self, command: Command) -> Response:
+        try:
+            return await router.respond(self._services, command)
+        except Exception as error:
+            return Response(explain(error, self._services))
+
+    async def suggest(self, command: Command) -> Sequence[str]:
+        try:
+            return await router.suggest(self._services, command)
+        except CrewError:
+            return ()
+
+    async def connected(self, platform: str) -> None:
+        log.info("connected", platform=platform)
+        self._catch_ups[platform].note_gap()
+
+    async def homes(self, platform: str, present: Collection[str]) -> Collection[str]:
+        return await self._services.db.run(marks.first, f"homes:{platform}", present)
+
+    async def _take(self, message: Incoming, kind: Kind | None) -> None:
+        services, key = self._services, message.thread.key
+        admitted = await services.db.run(admit, services.settings, message, kind)
+        if not admitted:
+            if catch_up := self._catch_ups.get(message.thread.platform):
+                catch_up.reconsider(message)
+            return
+        self._stored[key, message.id] = None
+        if admitted.refusal:
+            services.background.start(self._refuse(admitted.turn, admitted.refusal))
+            return
+        if admitted.stopped:
+            self._runner.stop(admitted.stopped)
+        await self._wake(key)
+        if admitted.turn.kind == "question":
+            services.background.start(self._acknowledge(admitted.turn, admitted.behind))
+
+    async def _acknowledge(self, turn: Turn, behind: int) -> None:
+        if behind:
+            notice = f"⏳ Queued behind {behind} earlier message{'s' * (behind > 1)}."
+            stop = Button("Stop", f"stop:{turn.id}")
+            outbox = Outbox(self._services, turn)
+            if not await outbox.offer(Outgoing("queued", notice, buttons=(stop,), kind="progress")):
+                await outbox.tidy()  # It may have arrived all the same.
+        await asyncio.sleep(HEAD_START_SECONDS)
+        await self._services.traffic.attempt(
+            (turn.message.thread.workspace, "reaction"),
+            lambda: self._services.platform(turn.message.thread.key).acknowledge(turn.message),
+        )
+
+    async def _refuse(self, turn: Turn, reason: str) -> None:
+        self._services.metrics.turns.labels(turn.message.thread.platform, "refused").inc()
+        await Outbox(self._services, turn).send(Outgoing("refusal", reason))
+
+    async def _may_stop(self, message: Incoming) -> bool:
+        """Anyone may stop their own run; stopping another's takes access to the bot."""
+        running = await self._services.db.run(turns.current, message.thread.key, message.sent_at)
+        try:
+            if running and running.message.author != message.author:
+                await self._allowed(message.thread, message.author, fresh=False)
+        except NotAllowed:
+            return False
+        return True
+
+    async def _allowed(self, thread: Thread, person: str, *, fresh: bool) -> tuple[Member, Options]:
+        member = await self._services.platform(thread.key).member(thread.workspace, person, fresh=fresh)
+        options = await self._services.options(thread.workspace, thread.channel)
+        require_access(member, options)
+        return member, options
+
+    async def _act(self, click: Click) -> str | None:
+        services, key = self._services, click.thread.key
+        action, _, argument = click.action.partition(":")
+        member, _ = await self._allowed(click.thread, click.person, fresh=action in ("approve", "deny", "erase"))
+        known = await services.db.run(threads.find, key)
+        if not known:
+            return "I hold nothing of this thread any more. Mention me to start afresh."
+        if action == "stop":
+            if not await services.db.run(turns.request_stop, key, int(argument)):
+                return "That run is already over."
+            self._runner.stop(int(argument))
+        elif action in ("approve", "deny"):
+            await approvals.decide(services, click.thread, member, argument, approved=action == "approve")
+        else:
+            if action == "erase":
+                forget.require_right(member, known, services.settings)
+            press = Incoming(click.thread, click.id, click.person, argument, time.time(), mentions_bot=True)
+            await self._take(press, QUEUED_ACTIONS[action])
+            return None
+        await self._wake(key)
+        return None

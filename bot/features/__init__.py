@@ -1,0 +1,1 @@
+"""What the bot can do in a thread, a module or a package each."""

@@ -1,0 +1,71 @@
+"""Tool calls that wait for a person's yes."""
+
+import json
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+
+from agents.errors import CrewError
+from agents.turn import Approval
+from bot.core.access import NotAllowed, is_admin
+from bot.core.messages import Button, Member, Outgoing, Thread
+from bot.core.platform import Platform
+from bot.delivery.outbox import Outbox
+from bot.delivery.replies import send_text
+from bot.markdown import escape, fence
+from bot.services import Services
+from bot.storage import posts, turns
+from bot.storage.database import digest
+from bot.turn import TurnContext
+
+EXPIRED = "The approval expired, so the tool was not run."
+
+
+async def request(context: TurnContext, approvals: Sequence[Approval]) -> None:
+    """Ask in the thread, and leave the turn waiting. It holds no worker, and later messages go ahead of it."""
+    await context.db.run(turns.update, context.turn, approvals=tuple(approvals))
+    for approval in approvals:
+        ticket = f"{context.turn.id}:{_ticket(approval)}"
+        buttons = Button("Approve", f"approve:{ticket}", "primary"), Button("Deny", f"deny:{ticket}", "danger")
+        footer = "The asker or an admin can decide."
+        await send_text(context.outbox, f"approval {_ticket(approval)}", _describe(approval), footer, buttons)
+    await context.db.run(
+        turns.park, context.turn, time.time() + context.services.settings.threadcrew_approval_hours * 3600
+    )
+
+
+async def decide(services: Services, thread: Thread, member: Member, ticket: str, *, approved: bool) -> None:
+    turn_id, _, wanted = ticket.partition(":")
+    turn = await services.db.run(turns.get, thread.key, int(turn_id))
+    if turn and member.id != turn.message.author and not is_admin(member, services.settings):
+        raise NotAllowed("Only the person who asked, or an admin, can decide this.")
+    approval = next((a for a in turn.approvals or () if _ticket(a) == wanted), None) if turn else None
+    decided = await services.db.run(turns.decide, turn, approval.key, approved) if turn and approval else False
+    if not (turn and approval and decided):
+        raise CrewError("That call has already been decided, or has expired.")
+    outbox = Outbox(services, replace(turn, attempt=0), await services.db.run(posts.of_turn, turn.id))
+    verdict = f"{'Approved' if approved else 'Denied'} by {member.name}."
+    services.background.start(_stamp(outbox, services.platform(thread.key), approval, verdict))
+
+
+async def lapse(context: TurnContext) -> None:
+    """Take the buttons off the requests that a finished turn leaves undecided."""
+    for approval in context.turn.approvals or ():
+        if approval.key not in context.turn.journal:
+            await _stamp(context.outbox, context.platform, approval, "Not decided, and not run.")
+
+
+async def _stamp(outbox: Outbox, platform: Platform, approval: Approval, verdict: str) -> None:
+    parts = platform.split(_describe(approval))
+    last = Outgoing(f"approval {_ticket(approval)} {len(parts) - 1}", parts[-1], verdict)
+    if outbox.id_of(last.key):
+        await outbox.offer(last, lasting=True)
+
+
+def _describe(approval: Approval) -> str:
+    arguments = fence(json.dumps(approval.arguments, indent=2, ensure_ascii=False), "json")
+    return f"🔐 **{escape(approval.agent)}** wants to call **{escape(approval.tool)}** with:\n{arguments}"
+
+
+def _ticket(approval: Approval) -> str:
+    return digest(approval.key)[:12]

@@ -1,0 +1,74 @@
+"""One use of `/crew`, as its handler sees it."""
+
+import difflib
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+from agents.errors import CrewError
+from bot.core.access import is_admin
+from bot.core.dialogs import Command
+from bot.core.messages import Member
+from bot.core.options import CHOICES, Options
+from bot.core.platform import PlatformError
+from bot.markdown import escape
+from bot.services import Services
+from bot.storage import options
+
+EVERYWHERE = ("workspace", "--workspace", "server", "everywhere")
+HERE = ("channel", "here")
+FILLER = ("for", "in", "this", "the", "whole")  # "use solo for this channel"
+
+
+@dataclass(frozen=True)
+class Call:
+    services: Services
+    command: Command
+    member: Member
+    options: Options
+    words: list[str]  # After the subcommand.
+
+    @property
+    def admin(self) -> bool:
+        return is_admin(self.member, self.services.settings)
+
+    def scoped(self) -> tuple[list[str], str]:
+        """The words without a closing `workspace` or `channel`, and the channel meant: empty for all of them."""
+        last = self.words[-1].lower() if self.words else ""
+        words = self.words[:-1] if last in EVERYWHERE + HERE else self.words
+        while len(words) < len(self.words) and words and words[-1].lower() in FILLER:
+            words = words[:-1]
+        return words, "" if last in EVERYWHERE else self.command.channel
+
+    async def change(self, values: Mapping[tuple[str, str], str | None]) -> None:
+        await self.services.db.run(options.change, self.command.workspace, values, self.member.name)
+
+    async def name_of(self, person: str) -> str:
+        try:
+            return (await self.services.platform(self.command.workspace).member(self.command.workspace, person)).name
+        except PlatformError:
+            return person
+
+    async def in_words(self, name: str, value: str) -> str:
+        """A setting's value, with people's names for their ids."""
+        if name == "access" and value not in (*CHOICES[name], "default"):
+            value = ", ".join([await self.name_of(person) for person in value.split()])
+        return escape(value)
+
+
+def place(channel: str, current: str) -> str:
+    """Slack and Discord both show `<#ID>` as the channel's name."""
+    if channel in ("", current):
+        return "this channel" if channel else "the whole workspace"
+    return f"<#{channel}>" if re.fullmatch(r"[CDG][A-Z0-9]+|\d{15,}", channel) else escape(channel)
+
+
+def one_of(word: str, choices: Collection[str], what: str) -> str:
+    """The choice that the word names, in any letter case."""
+    by_lower = {choice.lower(): choice for choice in choices}
+    if word.lower() in by_lower:
+        return by_lower[word.lower()]
+    close = difflib.get_close_matches(word.lower(), by_lower, 1)
+    hint = f"Did you mean `{by_lower[close[0]]}`? " if close else ""
+    listed = ", ".join(f"`{choice}`" for choice in choices)
+    raise CrewError(f"There is no {what} “{escape(word[:60])}”. {hint}The choices are {listed}.")

@@ -1,0 +1,107 @@
+"""The subcommands of `/crew`, and who may use each. Every command, pick and submission is checked here."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+
+from bot.core.access import require_access, require_admin
+from bot.core.dialogs import Command, Response, Subcommand
+from bot.features.commands import changes, schedules, settings, teams, usage
+from bot.features.commands.call import Call, one_of
+from bot.features.words import help_for
+from bot.services import Services
+
+SCOPE = "`workspace` for every channel; by default this one"
+
+
+@dataclass(frozen=True)
+class Route:
+    subcommand: Subcommand
+    handler: Callable[[Call], Awaitable[Response]]
+    admin: bool = False
+    completions: Callable[[Call], Sequence[str]] = lambda _: ()
+
+
+async def _help(call: Call) -> Response:
+    def lines(admin: bool) -> str:
+        return "\n".join(
+            f"- `/crew {' '.join([sub.name, *(f'[{name.upper()}]' for name in sub.arguments)])}`: {sub.description}"
+            for sub in (route.subcommand for route in ROUTES.values() if route.admin == admin)
+        )
+
+    talk = help_for(call.command.workspace).rpartition("\n\n")[0]
+    return Response(f"{talk}\n\n**For anyone**\n{lines(False)}\n\n**For admins**\n{lines(True)}")
+
+
+ROUTES = {
+    route.subcommand.name: route
+    for route in (
+        Route(Subcommand("help", "What I can do"), _help),
+        Route(Subcommand("teams", "List the teams"), teams.listing),
+        Route(
+            Subcommand("show", "This channel's team and settings, with its graph", {"team": "Another team to look at"}),
+            teams.show,
+            completions=teams.completions,
+        ),
+        Route(
+            Subcommand("usage", "Your tokens and cost; for admins, everyone's", {"days": "30 by default"}), usage.show
+        ),
+        Route(
+            Subcommand(
+                "schedules",
+                "List, pause, resume or remove schedules",
+                {"action": "pause, resume or remove", "number": "The schedule's number"},
+            ),
+            schedules.manage,
+            completions=schedules.completions,
+        ),
+        Route(
+            Subcommand("use", "Switch the team", {"team": "The team's name", "scope": SCOPE}),
+            teams.use,
+            admin=True,
+            completions=teams.completions,
+        ),
+        Route(
+            Subcommand("edit", "Copy or change a team", {"team": "The team to start from"}),
+            teams.edit,
+            admin=True,
+            completions=teams.completions,
+        ),
+        Route(
+            Subcommand(
+                "set",
+                "Set the model, progress, follow-ups, budgets or access",
+                {"setting": "What to set", "value": "Its value, or `default`", "scope": SCOPE},
+            ),
+            settings.change,
+            admin=True,
+            completions=settings.completions,
+        ),
+        Route(Subcommand("history", "Who changed what"), changes.history, admin=True),
+        Route(Subcommand("undo", "Take back the last change"), changes.undo, admin=True),
+    )
+}
+SUBCOMMANDS = [route.subcommand for route in ROUTES.values()]
+
+
+async def respond(services: Services, command: Command) -> Response:
+    name, *words = command.text.split() or ["help"]
+    route = ROUTES[one_of(name, ROUTES, "command")]
+    return await route.handler(await _admit(services, command, words, route, fresh=True))
+
+
+async def suggest(services: Services, command: Command) -> Sequence[str]:
+    name, *words = command.text.split() or [""]
+    typed = "" if command.text.endswith(" ") or not words else words.pop().lower()
+    if not (route := ROUTES.get(name.lower())):
+        return ()
+    call = await _admit(services, command, words, route, fresh=False)
+    return [choice for choice in route.completions(call) if typed in choice.lower()][:25]
+
+
+async def _admit(services: Services, command: Command, words: list[str], route: Route, *, fresh: bool) -> Call:
+    member = await services.platform(command.workspace).member(command.workspace, command.person, fresh=fresh)
+    options = await services.options(command.workspace, command.channel)
+    if route.admin and member.standing != "stranger":
+        require_admin(member, services.settings)
+    require_access(member, options)
+    return Call(services, command, member, options, words)

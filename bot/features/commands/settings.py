@@ -1,0 +1,117 @@
+"""`/crew set`. It chooses among what the operator defined: nothing here can name an endpoint, a secret or a command."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from agents.errors import CrewError
+from bot.core.dialogs import Choice, Field, Form, Response
+from bot.core.options import BUDGETS, CHOICES, Budget
+from bot.features.commands.call import Call, one_of, place
+
+NAMES = ("model", "progress", "followups", "access", "budget")
+SPELLINGS = {"follow-ups": "followups", "follow-up": "followups", "followup": "followups", "budgets": "budget"}
+PERSON = re.compile(r"<?@?!?([UW][A-Z0-9]{2,20}|\d{5,20})(?:\|[^>]*)?>?,?")  # An id, or a mention on either platform.
+
+
+def completions(call: Call) -> Sequence[str]:
+    match [word.lower() for word in call.words]:
+        case []:
+            return NAMES
+        case ["budget"]:
+            return [f"{scope} {amount}" for scope in BUDGETS for amount in ("1m", "$5", "off")]
+        case [name] if name in NAMES:
+            return [*_values(call, name), "default"]
+    return "channel", "workspace"
+
+
+async def change(call: Call) -> Response:
+    if not call.words:
+        picks = tuple(Choice(name, f"set {name}") for name in NAMES)
+        return Response(f"{await summary(call)}\n\nPick what to change.", choices=picks)
+    if call.words[0].lower() == "team":
+        raise CrewError("Switch the team with `/crew use TEAM`.")
+    name = one_of(SPELLINGS.get(call.words[0].lower(), call.words[0]), NAMES, "setting")
+    if name == "budget":
+        return await _budgets(call)
+    (_, *words), channel = call.scoped()
+    where = place(channel, call.command.channel)
+    if not words:
+        values = [*_values(call, name), "default"][:25]
+        picks = tuple(Choice(value[:75], f"set {name} {value}{'' if channel else ' workspace'}") for value in values)
+        return Response(
+            f"Pick the {name} for {where}. Now: {await call.in_words(name, _current(call, name))}.", choices=picks
+        )
+    people = [PERSON.fullmatch(word) for word in words]
+    if name == "access" and all(people):
+        value = " ".join(person[1] for person in people if person)
+    else:
+        value = one_of(" ".join(words), [*_values(call, name), "default"], f"{name} called")
+    await call.change({(channel, name): None if value == "default" else value})
+    return Response(
+        f"Set {name} to **{await call.in_words(name, value)}** for {where}.{overridden(call, channel, name)}"
+    )
+
+
+async def summary(call: Call) -> str:
+    lines = []
+    for name in (*NAMES[:-1], *(f"budget {scope}" for scope in BUDGETS)):
+        value = await call.in_words(name, _current(call, name))
+        value = "the team's own limit" if (name, value) == ("budget turn", "off") else value
+        lines.append(f"- {name}: {value} ({call.options.origin(name)})")
+    return "\n".join(lines)
+
+
+def overridden(call: Call, channel: str, name: str) -> str:
+    if channel or name not in call.options.of_channel:
+        return ""
+    undo = "use default" if name == "team" else f"set {name} default"
+    return f" This channel keeps its own until you say `/crew {undo}`."
+
+
+async def _budgets(call: Call) -> Response:
+    channel = call.command.channel
+    if call.command.values is not None:
+        try:
+            amounts = {scope: _amount(call.command.values.get(scope, "")) for scope in BUDGETS}
+        except CrewError as error:
+            return Response(f"Nothing was changed. {error}", form=_budget_form(call.command.values))
+        amounts = {s: amount for s, amount in amounts.items() if amount != _current(call, f"budget {s}")}
+    elif len(call.words) == 1:
+        return Response(form=_budget_form({scope: _current(call, f"budget {scope}") for scope in BUDGETS}))
+    else:
+        scope = one_of({"user": "person"}.get(call.words[1].lower(), call.words[1]), BUDGETS, "budget for")
+        words, channel = call.scoped() if len(call.words) > 3 else (call.words, channel)
+        if len(words) == 2:
+            raise CrewError(f"Give the amount: `/crew set budget {scope} 500k`, `$5`, `off` or `default`.")
+        amounts = {scope: _amount("".join(words[2:]))}
+    # A person's day and a workspace's are counted across channels, so their budgets hold everywhere.
+    places = {scope: channel if scope in ("channel", "turn") else "" for scope in amounts}
+    await call.change({(places[scope], f"budget {scope}"): amount for scope, amount in amounts.items()})
+    lines = [
+        f"Set the {'cap per' if scope == 'turn' else 'daily budget per'} {scope} to "
+        f"**{amount or 'the default'}** for {place(places[scope], call.command.channel)}."
+        for scope, amount in amounts.items()
+    ]
+    return Response("\n".join(lines) or "Nothing was changed.")
+
+
+def _amount(text: str) -> str | None:
+    text = "".join(text.lower().split())
+    return None if text in ("", "default") else "off" if text in ("off", "none") else str(Budget.parse(text))
+
+
+def _budget_form(values: Mapping[str, str]) -> Form:
+    labels = {"person": "A person's day", "channel": "This channel's day", "workspace": "The workspace's day"}
+    fields = (Field(s, f"{labels.get(s, 'One turn here')} (500k, $5 or off)", values.get(s, "")) for s in BUDGETS)
+    return Form("Budgets", "set budget", tuple(fields))
+
+
+def _values(call: Call, name: str) -> Sequence[str]:
+    return call.services.models if name == "model" else CHOICES[name]
+
+
+def _current(call: Call, name: str) -> str:
+    if name.startswith("budget"):
+        return str(call.options.budget(name.split()[1]) or "off")
+    value = call.options[name]
+    return call.services.models[0] if name == "model" and value not in call.services.models else value

@@ -1,0 +1,153 @@
+"""A thread as one Jupyter notebook that holds its own data and runs without Threadcrew."""
+
+import base64
+import io
+import re
+import zipfile
+from collections.abc import Iterator, Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import agents
+from agents.files import LocalFile, NewFile
+from agents.turn import Answer, Source, Work
+from bot import markdown
+
+PACKAGES = ("pandas", "numpy", "scipy", "matplotlib", "pyarrow", "tabulate", "charset-normalizer")
+FORMAT_PACKAGES = ("python-calamine", "openpyxl", "pypdf", "python-docx")
+FONT_PACKAGES = ("noto-cjk-sans-otc", "fontpkg-noto-sans-thai")
+# The readers travel as source, under a name that no installed package has.
+CARRIED = ("errors.py", "files.py", "sandbox/chart.mplstyle", "tables/*.py")
+CARRIED_AS = "threadcrew_export"
+NAME_CHARACTERS = 50  # Of the first question, in the file's name.
+
+INTRODUCTION = """\
+# {title}
+
+The questions of one thread, the work behind each answer, and the answers. To get the figures again, install these \
+packages and run every cell from the top:
+
+```
+pip install {packages}
+```
+
+Charts with Thai, Korean or Chinese text also need `{fonts}`.
+
+A model wrote the code, and it first ran in a sandbox. Here it runs with your own rights, so read it before you run it.
+
+The next cell, which is folded, unpacks {data} and defines:
+
+- `load_table(name)`, the same table reader that the code first ran with;
+- `answer(text)`, which prints a result;
+- `new_run()`, which clears the variables, since each run began with only the files of the earlier ones;
+- `use_instead({{old: new}})`, which makes a file's name stand for a newer file until the cell ends.\
+"""
+
+SETUP = """\
+# Set-up: the data and the table reader, as a ZIP archive. Run it once.
+def _set_up(archive):
+    import base64, io, pathlib, sys, tempfile, zipfile
+
+    folder = pathlib.Path(tempfile.mkdtemp(prefix="threadcrew-"))
+    zipfile.ZipFile(io.BytesIO(base64.b64decode(archive))).extractall(folder)
+    sys.path.insert(0, str(folder))
+    from {package}.tables.exported import Session
+
+    Session(get_ipython(), folder / "data", folder / "{package}/sandbox/chart.mplstyle", {encodings!r})
+
+
+_set_up("{archive}")\
+"""
+
+
+def notebook(exchanges: Sequence[tuple[str, Answer]], files: Sequence[LocalFile], encodings: Sequence[str]) -> NewFile:
+    """`files` are those that the thread's code did not make. This blocks, for a second or two on the largest."""
+    import nbformat
+
+    title = " ".join(exchanges[0][0].split())[:80] if exchanges else ""
+    introduction = INTRODUCTION.format(
+        title=_plain(title or "Analysis"),
+        packages=" ".join(f"{package}=={version(package)}" for package in PACKAGES + FORMAT_PACKAGES),
+        fonts=" ".join(FONT_PACKAGES),
+        data=f"the data ({', '.join(_plain(file.name) for file in files)})" if files else "the table reader",
+    )
+    setup = SETUP.format(package=CARRIED_AS, encodings=list(encodings), archive=_archive(files))
+    cells = [_prose(introduction), _code(setup, jupyter={"source_hidden": True}, tags=["hide-input"])]
+    for number, (question, answer) in enumerate(exchanges, 1):
+        cells += _exchange(number, question, answer)
+    kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
+    book = {
+        "nbformat": 4,
+        "nbformat_minor": 5,
+        "metadata": {"kernelspec": kernel, "language_info": {"name": "python"}},
+        "cells": [cell | {"id": f"cell-{number}"} for number, cell in enumerate(cells)],
+    }
+    text: str = nbformat.writes(nbformat.from_dict(book))  # type: ignore[no-untyped-call]
+    stem = "-".join(re.findall(r"\w+", title.lower()))[:NAME_CHARACTERS].strip("-") or "analysis"
+    return NewFile(f"{stem}.ipynb", text.encode(errors="replace"))
+
+
+def _archive(files: Sequence[LocalFile]) -> str:
+    root, buffer = Path(agents.__file__).parent, io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+        for path in sorted(path for pattern in CARRIED for path in root.glob(pattern)):
+            source = re.sub(rb"(?m)^from agents\.", f"from {CARRIED_AS}.".encode(), path.read_bytes())
+            archive.writestr(f"{CARRIED_AS}/{path.relative_to(root).as_posix()}", source)
+        archive.mkdir("data")
+        for name, path in {file.name: file.path for file in files}.items():
+            archive.writestr(f"data/{name}", path.read_bytes())
+    return base64.b64encode(buffer.getvalue()).decode()
+
+
+def _exchange(number: int, question: str, answer: Answer) -> Iterator[dict[str, Any]]:
+    yield _prose(f"## Question {number}\n\n" + "  \n".join(f"> {line}" for line in _plain(question).splitlines()))
+    for work in answer.work:
+        if work.kind != "code":
+            yield _prose(_described(work))
+        elif work.ok:
+            yield _run(work, stops=bool(re.search(r"\b(exit|quit)\(|SystemExit", work.request)))
+        elif work.files:
+            yield _prose("The next run failed, but later runs may use the files that it wrote first.")
+            yield _run(work, stops=True)
+    text = markdown.map_prose(markdown.defuse_images(answer.text), _without_html_or_math)
+    yield _prose(f"### Answer\n\n{text}")
+    if answer.sources:
+        yield _prose(f"Sources:\n\n{_listed(answer.sources)}")
+
+
+def _described(work: Work) -> str:
+    did = {"search": "searched for", "page": "opened", "file": "read", "tool": "called"}[work.kind]
+    parts = [f"**{_plain(work.agent)}** {did}{'' if work.ok else ' (it failed)'}:", markdown.fence(work.request)]
+    if work.output:
+        parts += ["It gave:", markdown.fence(work.output)]
+    return "\n\n".join(filter(None, [*parts, _listed(work.sources)]))
+
+
+def _listed(sources: Sequence[Source]) -> str:
+    return "\n".join(
+        f"- {_without_html_or_math(markdown.link(source.title or source.url, source.url))}" for source in sources
+    )
+
+
+def _plain(text: str) -> str:
+    return _without_html_or_math(markdown.escape(text))
+
+
+def _without_html_or_math(text: str) -> str:
+    """Unlike chat, Jupyter renders tags, and typesets whatever lies between two dollar signs."""
+    return re.sub(r"\\.|<https?://[^\s<>]*>|([<$])", lambda m: f"\\{m[1]}" if m[1] else m[0], text)
+
+
+def _run(work: Work, *, stops: bool) -> dict[str, Any]:
+    """The code, with what it gave at the time. `stops` lets the notebook go on although the cell raises."""
+    cell = _code(f"new_run()\n{work.request}", tags=["raises-exception"] * stops)
+    return cell | {"outputs": [{"output_type": "stream", "name": "stdout", "text": work.output}] * bool(work.output)}
+
+
+def _prose(source: str) -> dict[str, Any]:
+    return {"cell_type": "markdown", "metadata": {}, "source": source}
+
+
+def _code(source: str, **metadata: Any) -> dict[str, Any]:
+    return {"cell_type": "code", "metadata": metadata, "source": source, "execution_count": None, "outputs": []}

@@ -1,0 +1,59 @@
+"""From the team's answer to the reply: links checked, sources listed, large tables attached, the bill below."""
+
+import asyncio
+import time
+from dataclasses import replace
+
+from agents.files import NewFile
+from agents.text import shorten
+from agents.turn import Answer
+from bot.core.messages import Button
+from bot.delivery import citations
+from bot.delivery.replies import LONG_TEXT
+from bot.markdown import defuse_images, shorten_tables
+from bot.storage.records import Reply
+from bot.turn import TurnContext
+
+ROUTE_CHARS = 120
+
+
+async def present(context: TurnContext, asked: str, answer: Answer, team: str) -> Reply:
+    text, tables, removed = await _fit(context, answer, answer.text)
+    own = answer.own_text
+    if not text.startswith(own):
+        own = text if own == answer.text else (await _fit(context, answer, own))[0]
+    notes = [citations.UNCONFIRMED] if removed else []
+    notes += [citations.listing(answer.sources)] if not citations.ends_with(text, answer.sources) else []
+    names = ["table.csv"] if len(tables) == 1 else [f"table-{n + 1}.csv" for n in range(len(tables))]
+    attached = await context.keep([NewFile(name, data) for name, data in zip(names, tables, strict=True)], "reply")
+    return Reply(
+        replace(answer, text="\n\n".join([text, *notes]), files=(*answer.files, *attached), own_chars=len(own)),
+        "partial" if answer.partial else "answered",
+        _footer(context, f"{team}: {' → '.join(answer.route)}" if answer.route else team),
+        _buttons(context, answer),
+        context.bill,
+        asked,
+    )
+
+
+async def _fit(context: TurnContext, answer: Answer, text: str) -> tuple[str, list[bytes], bool]:
+    """The text as it may be posted, the tables that were too long for it, and whether a link had to go."""
+    text, removed = defuse_images(text), False
+    if context.snapshot.known.researched or any(work.kind in ("search", "page") for work in answer.work):
+        text, removed = await citations.checked(context.db, context.thread.key, text)
+    text, tables = await asyncio.to_thread(shorten_tables, text) if len(text) > LONG_TEXT else shorten_tables(text)
+    return text, tables, removed
+
+
+def _footer(context: TurnContext, route: str) -> str:
+    seconds, bill = time.time() - context.turn.created_at, context.bill
+    return f"{shorten(route, ROUTE_CHARS)} · {seconds:.1f} s · {bill.tokens:,} tokens · {bill.price}"
+
+
+def _buttons(context: TurnContext, answer: Answer) -> tuple[Button, ...]:
+    offers = {
+        Button("Show work", f"work:{context.turn.id}"): bool(answer.work),
+        Button("Export", "export:"): any(work.kind == "code" and work.ok for work in answer.work),
+        Button("Retry", f"retry:{context.turn.id}"): answer.partial and context.turn.kind != "rerun",
+    }
+    return tuple(button for button, fitting in offers.items() if fitting)

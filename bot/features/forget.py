@@ -1,0 +1,37 @@
+"""Removing all that we hold of a thread."""
+
+from bot.core.access import NotAllowed, is_admin
+from bot.core.messages import Button, Member
+from bot.services import Services
+from bot.settings import Settings
+from bot.storage import threads
+from bot.storage.records import Reply
+from bot.turn import TurnContext
+
+
+def require_right(member: Member, known: threads.Known, settings: Settings) -> None:
+    if member.id != known.starter and not is_admin(member, settings):
+        raise NotAllowed("Only the person who started this thread, or an admin, can have it forgotten.")
+
+
+async def confirm(context: TurnContext) -> Reply:
+    require_right(await context.look_up_member(fresh=True), context.snapshot.known, context.services.settings)
+    return Reply.plain(
+        "Forget this thread? I will delete its conversation, files, evidence and schedules, for good. "
+        "The messages here stay until you delete them.",
+        buttons=(Button("Forget", "erase:", "danger"),),
+    )
+
+
+async def erase(context: TurnContext) -> Reply:
+    """The turn itself goes once this reply is sent."""
+    await forget(context.services, context.thread.key, context.turn.message.sent_at)
+    return Reply.plain("Forgotten. I hold nothing of this thread now.")
+
+
+async def forget(services: Services, thread: str, until: float) -> None:
+    """Messages sent after `until` are still answered."""
+    await services.checkpoints.adelete_thread(thread)
+    await services.file_cache.drop(thread)
+    await services.db.run(threads.erase, thread, until)
+    await services.db.scrub()

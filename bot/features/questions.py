@@ -1,0 +1,164 @@
+"""Putting a question to the team."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
+
+import sqlalchemy as sa
+
+from agents.errors import TeamError
+from agents.spec import Team
+from agents.turn import Answer, Approval, FileCard, Question, Remark
+from bot.core.messages import Attachment, Incoming
+from bot.core.platform import PlatformError
+from bot.delivery.replies import send_text
+from bot.features.evidence import rerun
+from bot.features.evidence.presentation import present
+from bot.features.evidence.work import RECENT_TURNS
+from bot.features.host import TurnHost
+from bot.features.uploads import Arrival, take_in
+from bot.markdown import addresses
+from bot.storage import links, threads, turns
+from bot.storage.database import digest
+from bot.storage.records import Brief, Reply
+from bot.turn import TurnContext
+
+EARLIER_FILES = 10  # Of those posted in the thread before we were asked, the latest.
+HISTORY_SECONDS = 5  # Then the question is answered without the thread's earlier messages.
+UNREAD_THREAD = "The earlier messages of this thread could not be read. Say so if the question needs them."
+
+
+async def ask(context: TurnContext) -> Reply | tuple[Approval, ...]:
+    return await _ask(context, context.turn.message)
+
+
+async def retry(context: TurnContext) -> Reply | tuple[Approval, ...]:
+    asked = context.turn
+    while asked.kind == "retry" and asked.message.text.isdecimal():  # A button, perhaps under an earlier retry.
+        if (
+            not (pressed := await context.db.run(turns.get, context.thread.key, int(asked.message.text)))
+            or pressed.id >= asked.id
+        ):
+            break
+        asked = pressed
+    if asked.kind == "question":
+        return await _ask(context, asked.message)
+    uploads: tuple[Attachment, ...] = ()  # Sent without words since the last question, as when it lacked its file.
+    for last in reversed(await context.db.run(turns.past, context.thread.key, ["question"], RECENT_TURNS)):
+        if last.id < asked.id and last.reply and last.reply.outcome != "refused":
+            if last.message.text.strip():
+                return await _ask(context, replace(last.message, attachments=uploads or last.message.attachments))
+            uploads = last.message.attachments + uploads
+    return Reply.plain("There is no question to retry in this thread yet. Ask me one.")
+
+
+async def _ask(context: TurnContext, message: Incoming) -> Reply | tuple[Approval, ...]:
+    if brief := context.turn.brief:
+        team, talk = Team.model_validate_json(brief.team), list[Incoming]()
+    else:
+        team = _team(context)
+        brief, talk = await _brief(context, team, message)
+    arrivals = await take_in(context, (*brief.earlier_files, *message.attachments))
+    if arrivals:
+        own = arrivals[len(brief.earlier_files) :]
+        receipts = "\n".join(arrival.receipt for arrival in arrivals)
+        buttons = await rerun.offer(context, [arrival.stored for arrival in arrivals if arrival.stored])
+        if own and not any(arrival.stored for arrival in own):
+            return Reply.plain(receipts, "failed")
+        if not brief.text.strip():
+            return Reply.plain(f"{receipts}\n\nWhat would you like to know?", buttons=buttons)
+        await send_text(context.outbox, "receipt", receipts, buttons=buttons)
+    if not context.turn.brief:
+        await context.db.run(_begin, context, brief, [*talk, message])
+    result = await context.services.crew.answer(team, _question(context, brief, arrivals), TurnHost(context, team.name))
+    return await present(context, brief.text, result, team.name) if isinstance(result, Answer) else result
+
+
+def _team(context: TurnContext) -> Team:
+    options = context.options
+    try:
+        return context.services.catalog.load(options["team"], options.edited_teams)
+    except TeamError as error:
+        raise TeamError(
+            f"The team for this channel, `{options['team']}`, cannot be loaded: its file is missing or invalid. "
+            f"{error}\n\nAn admin can restore it, or pick another with `/crew use`."
+        ) from error
+
+
+async def _brief(context: TurnContext, team: Team, message: Incoming) -> tuple[Brief, list[Incoming]]:
+    talk, unread = await _talk(context)
+    remarks = [
+        Remark(name, said.text) for name, said in zip(await _names(context, talk), talk, strict=True) if said.text
+    ]
+    brief = Brief(
+        team=team.model_dump_json(),
+        model=context.model,
+        text=message.text,
+        today=datetime.now(context.timezone).date(),
+        remarks=(*remarks, *([Remark("Threadcrew", UNREAD_THREAD)] if unread else [])),
+        earlier_files=tuple(file for said in talk for file in said.attachments)[-EARLIER_FILES:],
+    )
+    return brief, talk
+
+
+def _begin(db: sa.Connection, context: TurnContext, brief: Brief, said: Sequence[Incoming]) -> None:
+    turns.begin(db, context.turn, brief, bool(context.snapshot.notes))
+    links.add(db, context.thread.key, {url for message in said for url in addresses(message.text)})
+
+
+async def _talk(context: TurnContext) -> tuple[list[Incoming], bool]:
+    """What people have said that the team has not heard, and whether some of it could not be read."""
+    known = context.snapshot.known
+    if known.briefed or not known.adopted:
+        return context.snapshot.notes, False
+    try:
+        history = await context.outbox.patiently(
+            "history", lambda: context.platform.history(context.thread), HISTORY_SECONDS
+        )
+    except PlatformError:
+        return context.snapshot.notes, True
+    forgotten = await context.db.run(threads.forgotten_at, digest(context.thread.key))
+    earlier = {said.id: said for said in (*history, *context.snapshot.notes) if said.id != context.turn.message.id}
+    return [said for said in earlier.values() if forgotten < said.sent_at <= context.turn.message.sent_at], False
+
+
+async def _names(context: TurnContext, talk: Sequence[Incoming]) -> list[str]:
+    async def name(person: str) -> str:
+        try:
+            return (await context.platform.member(context.thread.workspace, person)).name
+        except PlatformError:
+            return "someone"
+
+    unnamed = list({said.author for said in talk if not said.author_name})
+    found = dict(zip(unnamed, await asyncio.gather(*map(name, unnamed)), strict=True)) if unnamed else {}
+    return [said.author_name or found[said.author] for said in talk]
+
+
+def _question(context: TurnContext, brief: Brief, arrivals: Sequence[Arrival]) -> Question:
+    new = {arrival.name: arrival.stored for arrival in arrivals if arrival.stored}
+    held = {file.name: file for file in context.snapshot.files} | new
+    unread = (f"The file {a.name} could not be read: {a.problem}" for a in arrivals if not a.stored)
+    return Question(
+        turn=context.turn.id,
+        thread=context.thread.key,
+        workspace=context.thread.workspace,
+        person=context.member.id,
+        author=context.member.name,
+        text=brief.text,
+        today=brief.today,
+        remarks=(*brief.remarks, *(Remark("Threadcrew", problem) for problem in unread)),
+        files=tuple(FileCard(name, file.report, name in new) for name, file in held.items()),
+        summary=context.snapshot.known.summary,
+        model=brief.model,
+    )
+
+
+async def summarise(context: TurnContext) -> None:
+    """Runs after the answer, beside the thread's next turns."""
+    host = TurnHost(context, context.options["team"], journaled=False)
+    known = await context.db.run(threads.find, context.thread.key)
+    if known and (
+        summary := await context.services.crew.summarise(context.thread.key, known.summary, host, context.model)
+    ):
+        await context.db.run(threads.keep_summary, context.thread.key, summary)

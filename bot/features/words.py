@@ -1,0 +1,51 @@
+"""The words that mean something to the bot itself. Only a whole message counts."""
+
+from agents.errors import CrewError
+from bot.core.messages import Incoming
+from bot.features.schedules.requests import read_request
+from bot.storage.records import Kind
+
+WORDS: dict[str, Kind] = {word: word for word in ("stop", "retry", "show work", "export", "forget", "help")}
+FINAL_PUNCTUATION = " .!?…。！？,;:"
+MARKS = "`*_"  # A word may be copied from the help, with its formatting.
+
+HELP = """\
+Mention me with a question and my team researches, computes and charts in a thread. Attach a spreadsheet or a \
+document to have it analysed. Follow-ups in the thread need no mention.
+
+In a thread, say:
+- `stop` to end the current run, `retry` to run the last question again
+- `show work` for the queries, sources and code behind an answer, `export` for a Jupyter notebook
+- `schedule "0 9 * * 1"` or `schedule every Monday at 9` to repeat the thread's question
+- `forget` to remove all that I hold of the thread
+
+`/crew help` lists the slash commands. On Slack they work in the channel, but not inside a thread."""
+
+TERMINAL_HELP = """\
+Ask a question, and my team researches, computes and charts. Or say:
+- `/file PATH` to attach a file to the next question (with `ask`, use `--file`)
+- `retry` to run the last question again; Ctrl-C stops a run
+- `show work` for the queries, sources and code behind an answer, `export` for a Jupyter notebook
+- `forget` to remove all that I hold of the thread
+
+`/crew help` lists the commands for teams and settings. Ctrl-D leaves."""
+
+
+def help_for(place: str) -> str:
+    """`place` is a workspace or a thread's key."""
+    return TERMINAL_HELP if place.startswith("terminal") else HELP
+
+
+def word(message: Incoming) -> Kind | None:
+    if message.attachments:
+        return None
+    if not message.text.strip():
+        return "help" if message.mentions_bot else None
+    if known := WORDS.get(" ".join(message.text.lower().split()).rstrip(FINAL_PUNCTUATION + MARKS).lstrip(MARKS)):
+        return known
+    if message.text.lower().split()[0] in ("/crew", "/help"):  # Slack sends these as messages inside a thread.
+        return "help"
+    try:
+        return "schedule" if read_request(message.text) else None
+    except CrewError:
+        return "schedule"  # Its reply will say what is wrong.

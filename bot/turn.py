@@ -1,0 +1,105 @@
+"""A claimed turn, with all that its handler needs."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+import sqlalchemy as sa
+
+from agents.files import NewFile
+from bot.core.bill import Bill
+from bot.core.messages import Incoming, Member
+from bot.core.options import Options
+from bot.delivery.citations import preview
+from bot.delivery.outbox import Outbox
+from bot.delivery.progress import Progress
+from bot.services import Services
+from bot.storage import files, options, posts, spending, threads, turns
+from bot.storage.records import Turn
+
+LOOK_UP_SECONDS = 60  # How long to keep asking a failing platform about a person, a thread or a file.
+
+
+@dataclass(frozen=True)
+class TurnSnapshot:
+    """What is stored around a turn as it starts, read in the transaction that claims it."""
+
+    known: threads.Known
+    options: tuple[dict[str, str], dict[str, str]]
+    notes: list[Incoming]
+    files: list[files.Stored]
+    posts: list[posts.Post]
+    bill: Bill
+
+    @classmethod
+    def read(cls, db: sa.Connection, turn: Turn) -> "TurnSnapshot":
+        thread = turn.message.thread
+        known = threads.find(db, thread.key)
+        assert known
+        return cls(
+            known,
+            options.in_force(db, thread.workspace, thread.channel),
+            [note for note in turns.notes(db, thread.key) if note.sent_at <= turn.message.sent_at],
+            files.listing(db, thread.key),
+            posts.of_turn(db, turn.id),
+            spending.of_turn(db, turn.id) if turn.resumed else Bill(),
+        )
+
+
+class TurnContext:
+    member: Member  # Set once the person has been let in.
+
+    def __init__(self, services: Services, turn: Turn, snapshot: TurnSnapshot) -> None:
+        self.services = services
+        self.db = services.db
+        self.turn = turn
+        self.snapshot = snapshot
+        self.thread = turn.message.thread
+        self.platform = services.platform(self.thread.key)
+        self.options = Options(services.settings, *snapshot.options)
+        self.outbox = Outbox(services, turn, snapshot.posts)
+        self.bill = snapshot.bill
+
+    @cached_property
+    def progress(self) -> Progress:
+        return Progress(
+            self.turn,
+            self.outbox,
+            self.services.background,
+            self.options["progress"],
+            lambda draft: preview(self.db, self.thread.key, self.platform, draft),
+        )
+
+    @property
+    def target(self) -> int | None:
+        """The id that a pressed button carries. A word has none."""
+        text = self.turn.message.text
+        return int(text) if text.isdecimal() else None
+
+    @property
+    def model(self) -> str | None:
+        """The admins' choice, as long as the operator still offers it."""
+        return self.options["model"] if self.options["model"] in self.services.models else None
+
+    @property
+    def timezone(self) -> ZoneInfo:
+        try:
+            return ZoneInfo(self.member.timezone or "")
+        except (ZoneInfoNotFoundError, ValueError):
+            return self.services.settings.threadcrew_timezone
+
+    async def look_up_member(self, *, fresh: bool = False, seconds: float = LOOK_UP_SECONDS) -> Member:
+        return await self.outbox.patiently(
+            "member",
+            lambda: self.platform.member(self.thread.workspace, self.turn.message.author, fresh=fresh),
+            seconds,
+        )
+
+    async def keep(self, made: list[NewFile], origin: files.Origin) -> dict[int, str]:
+        """Store files with the thread; returns their names by id."""
+
+        def store(db: sa.Connection) -> list[files.Stored]:
+            turns.confirm(db, self.turn)
+            return [files.add(db, self.thread.key, file, origin) for file in made]
+
+        return {stored.id: stored.name for stored in await self.db.run(store)} if made else {}

@@ -1,1 +1,0 @@
-"""Running turns: one at a time per thread, each to exactly one final reply."""

@@ -1,0 +1,35 @@
+import pytest
+
+from agents import tables
+from tests.tables.samples import ENCODINGS
+
+
+class Upload:
+    """A file as the sandbox has it: inspected once, then loaded through its cache."""
+
+    def __init__(self, folder, content, name):
+        self.path = folder / name
+        self.path.write_bytes(content.encode() if isinstance(content, str) else content)
+        self.report, cache = tables.inspect(self.path, name, ENCODINGS)
+        self.parsed = folder / f"{name}.parsed"
+        self.parsed.write_bytes(cache)
+        self.warnings = []
+
+    def load(self, *arguments, **options):
+        self.warnings.clear()
+        load_table = tables.table_loader({self.path.name: self.parsed}, ENCODINGS, self.warnings.append)
+        return load_table(self.path.name, *arguments, **options)
+
+    def columns(self, *arguments, **options):
+        """The table as plain lists, with None where it is empty."""
+        frame = self.load(*arguments, **options)
+        return frame.astype(object).where(frame.notna(), None).to_dict("list")
+
+    def text(self):
+        return tables.read_text(self.path, self.path.name, self.parsed, ENCODINGS)
+
+
+@pytest.fixture
+def upload(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return lambda content, name="data.csv": Upload(tmp_path, content, name)

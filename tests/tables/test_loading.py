@@ -1,0 +1,101 @@
+"""The profile, the cache and the loader's own errors."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from agents import tables
+from agents.errors import FileError
+from agents.files import plainly
+from agents.tables.report import PROFILE_CHARACTERS
+from bot.features.uploads import Arrival
+from tests.tables.samples import ENCODINGS, workbook
+
+
+def test_the_profile_answers_the_usual_questions(upload):
+    rows = "".join(f"2026-01-{day:02},{'NS'[day % 2]},order {day},${day}.50\n" for day in range(1, 31))
+    report = upload(f"day,region,what,price\n{rows}", "orders.csv").report
+    assert report.receipt == "30 rows, 4 columns (comma-separated, UTF-8)"
+    assert report.columns == {"": ("day", "region", "what", "price")}
+    for fact in (
+        "2026-01-01 to 2026-01-30",
+        "one of 'S', 'N'",
+        "30 distinct",
+        "float in $, 1.5 to 30.5",
+        "| order 1 |",
+    ):
+        assert fact in report.profile
+    assert "order 30" not in report.profile
+    assert "orders" not in repr(report)
+
+
+def test_the_profile_is_small_however_wide_the_table(upload):
+    report = upload(
+        "\n".join(",".join(f"{row} of column {n}" for n in range(500)) for row in ("name", "x" * 99))
+    ).report
+    assert len(report.profile) <= PROFILE_CHARACTERS
+    assert "500 columns" in report.profile and "more columns" in report.profile
+
+
+def test_the_report_is_small_however_many_the_sheets(upload):
+    sheets = {f"Branch {n}": [[f"item {n}", "sales"], ["a", 1], ["b", 2], ["Total", 3]] for n in range(50)}
+    report = upload(workbook(**sheets), "book.xlsx").report
+    assert len(report.profile) <= PROFILE_CHARACTERS and len(report.receipt) < 300 and len(report.warnings) < 10
+    assert "'Branch 49'" in report.profile
+
+
+def test_a_follow_up_needs_only_the_cache(upload):
+    file = upload('a,b\nx,"1,234"\n')
+    file.path.unlink()
+    assert file.columns()["b"] == [1234]
+    assert file.columns(decimal=",")["b"] == [1.234]
+
+
+def test_a_cache_that_cannot_be_used_is_passed_over(upload):
+    file = upload("a\n1\n")
+    file.parsed.write_bytes(b"something else")
+    assert file.columns() == {"a": [1]}
+
+
+def test_each_load_gives_a_table_of_its_own_to_change(upload):
+    file = upload("a,b\n1,2.5\n")
+    frame = file.load()
+    frame.loc[0, "a"] = frame.loc[0, "b"] = 9
+    assert file.columns() == {"a": [1], "b": [2.5]}
+
+
+def test_mistakes_are_answered_with_what_there_is(upload):
+    file = upload("a\n1\n")
+    with pytest.raises(FileNotFoundError, match=r"Files here: data\.csv"):
+        tables.table_loader({}, ENCODINGS, print)("date.csv")
+    with pytest.raises(FileError, match="The columns are a"):
+        file.load(text="b")
+    with pytest.raises(ValueError, match="decimal"):
+        file.load(decimal="comma")
+
+
+def test_after_preloading_no_reader_is_left_to_import():
+    script = "import sys; from agents.sandbox import readers; tables.preload(); print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    modules = {path.stem for path in Path(tables.__file__).parent.glob("[a-z]*.py")} - {"exported"}
+    assert {f"{tables.__name__}.{module}" for module in modules} <= set(loaded)
+    assert not {"pypdf", "docx", "openpyxl", "python_calamine"} & set(loaded)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a,b\nx,1\ny,2\nTotal,3\n",
+        "day\n03/04/2026\n",
+        "1,2\n3,4\n",
+        "a;b\nx;1.234\n",
+        "a,b\nx,1\ny,2\nz,3\nw,about 4\n",
+    ],
+)
+def test_a_warning_names_arguments_only_to_the_model(upload, text):
+    file = upload(text)
+    (warning,) = file.report.warnings
+    assert "=" in warning and "=" not in plainly(warning)
+    assert Arrival("t.csv", file).receipt.endswith(f"⚠️ {plainly(warning)}")
