@@ -1,4 +1,4 @@
-"""Waiting in turn, so that one person's flood does not starve the others."""
+"""Fair queuing, so that one person's many requests do not starve the others."""
 
 import asyncio
 from collections import deque
@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 
 
 class FairGate:
-    """A semaphore whose free places go round the waiting owners, and to each owner's waiters in order."""
+    """A semaphore that serves waiting owners round-robin, and each owner's waiters first in, first out."""
 
     def __init__(self, places: int, *, each: int | None = None) -> None:
         """No owner holds more than `each` places at once."""

@@ -1,50 +1,67 @@
-"""Trying a service again, a bounded number of times."""
+"""Retries with exponential back-off."""
 
 import random
 import time
 from asyncio import sleep
 from collections.abc import Awaitable, Callable, Mapping
 from email.utils import parsedate_to_datetime
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import structlog
+from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, stop_never
 
 from agents.errors import CrewError
 
-FIRST_PAUSE = 0.5  # Seconds at most, doubling with each try.
-MAX_WAIT = 60  # Seconds of pauses in all: enough for a per-minute limit to reset, and someone is waiting.
+FIRST_PAUSE = 0.5  # Seconds. It doubles with each failure.
+MAX_PAUSE = 30  # Short enough that the bot is back soon after an outage.
+MAX_WAIT = 66  # Seconds that a person can be kept waiting: enough for a per-minute rate limit to reset, with jitter.
 TRIES = 3
 TRIES_WHEN_SILENT = 2  # Each of these costs a whole time-out.
-TRIES_WHEN_THROTTLED = 5  # The service is well, and many turns may be competing for it.
+TRIES_WHEN_THROTTLED = 5  # The service is healthy, and many turns may be competing for it.
 
 T = TypeVar("T")
 log = structlog.get_logger()
 
 
 class Retryable(Exception):
-    """A failure that may pass. `error` is raised if it has not after `tries` tries."""
+    """A transient failure. `error` is raised if it still occurs after `tries` tries."""
 
     def __init__(self, error: CrewError, tries: int = TRIES, wait: float | None = None) -> None:
         super().__init__(error)
-        self.error, self.tries, self.wait = error, tries, wait
+        self.error, self.tries, self.retry_after = error, tries, wait
 
 
-async def persist(attempt: Callable[[], Awaitable[T]]) -> T:
-    """Repeat `attempt` while it raises `Retryable`, never sooner than the service asked."""
-    tried, waited = 0, 0.0
-    while True:
-        tried += 1
-        try:
-            return await attempt()
-        except Retryable as failure:
-            # The jitter keeps turns that failed together from coming back together.
-            backoff = FIRST_PAUSE * 2 ** (tried - 1) * random.uniform(0.5, 1)
-            pause = backoff if failure.wait is None else failure.wait * random.uniform(1, 1.1)
-            waited += backoff if failure.wait is None else failure.wait
-            if tried >= failure.tries or waited > MAX_WAIT:
-                raise failure.error from None
-            log.info("retrying", error=type(failure.error).__name__, tried=tried, pause=round(pause, 2))
-        await sleep(pause)
+def backoff(failures: int) -> float:
+    """Seconds to pause after this many failures in a row. Jitter spreads out callers that failed together."""
+    return min(FIRST_PAUSE * 2.0 ** min(failures - 1, 16), MAX_PAUSE) * random.uniform(0.5, 1)
+
+
+async def retry(
+    call: Callable[[], Awaitable[T]],
+    on: type[Exception] | tuple[type[Exception], ...],
+    stop: Callable[[RetryCallState], bool] = stop_never,
+) -> T:
+    """Repeat `call` while it raises `on`, until tenacity's `stop` condition holds. The last error is then raised.
+
+    An error's `retry_after` attribute, if it has one, replaces the back-off.
+    """
+    retrying = AsyncRetrying(sleep, stop, _pause, retry_if_exception_type(on), before_sleep=_log, reraise=True)
+    async for attempt in retrying:
+        with attempt:
+            result = await call()
+    return result
+
+
+async def persist(call: Callable[[], Awaitable[T]]) -> T:
+    """Repeat `call` while it raises `Retryable`, for at most `MAX_WAIT` seconds of pauses."""
+
+    def stop(state: RetryCallState) -> bool:
+        return state.attempt_number >= _error(state).tries or state.idle_for + state.upcoming_sleep > MAX_WAIT
+
+    try:
+        return await retry(call, Retryable, stop)
+    except Retryable as failure:
+        raise failure.error from None
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:
@@ -56,3 +73,17 @@ def retry_after(headers: Mapping[str, str]) -> float | None:
         return max(0.0, parsedate_to_datetime(value).timestamp() - time.time() if ":" in value else float(value))
     except (KeyError, ValueError):
         return None
+
+
+def _error(state: RetryCallState) -> Any:
+    return state.outcome and state.outcome.exception()
+
+
+def _pause(state: RetryCallState) -> float:
+    asked: float | None = getattr(_error(state), "retry_after", None)
+    return backoff(state.attempt_number) if asked is None else asked * random.uniform(1, 1.1)
+
+
+def _log(state: RetryCallState) -> None:
+    error = getattr(_error(state), "error", _error(state))
+    log.info("retrying", error=type(error).__name__, tried=state.attempt_number, pause=round(state.upcoming_sleep, 2))

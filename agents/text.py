@@ -1,4 +1,4 @@
-"""Fitting other people's text into a prompt, as data, and telling its figures."""
+"""Shortening text, quoting it in a prompt as data, and finding its figures."""
 
 import html
 import re
@@ -7,12 +7,12 @@ FIGURE = re.compile(r"(?<!\d)(?:\d+\.\d+|\d{5,})")  # Years and small counts tur
 
 
 def figures(text: str) -> set[str]:
-    """The numbers that are particular enough to show where they came from."""
+    """The numbers that are specific enough to be traced to a source."""
     return set(FIGURE.findall(re.sub(r"(?<=\d),(?=\d{3}\b)", "", text)))
 
 
 def clip(text: str, limit: int) -> str:
-    """At most about `limit` characters. The middle goes, since conclusions and errors come last."""
+    """At most about `limit` characters. The middle is cut, since conclusions and errors come last."""
     if len(text) <= limit:
         return text
     tail = limit // 3
@@ -20,7 +20,7 @@ def clip(text: str, limit: int) -> str:
 
 
 def shorten(text: str, limit: int) -> str:
-    """At most `limit` characters. The end goes."""
+    """At most `limit` characters. The end is cut."""
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 

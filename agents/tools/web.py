@@ -3,7 +3,6 @@
 import asyncio
 import json
 import re
-import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,11 +11,13 @@ from typing import Any
 
 import aiohttp
 import httpx2
+from cachetools import TTLCache
 from openai import DefaultAioHttpClient
 from tavily import AsyncTavilyClient
 
 from agents.errors import CrewError
 from agents.retries import TRIES_WHEN_SILENT, TRIES_WHEN_THROTTLED, Retryable, persist, retry_after
+from agents.tasks import SingleFlight
 from agents.text import shorten
 
 MAX_QUERY_CHARS = 400  # Tavily refuses longer queries.
@@ -24,8 +25,8 @@ MAX_HITS = 5
 MAX_TITLE_CHARS = 200
 MAX_SNIPPET_CHARS = 2_000  # Tavily's excerpts are shorter as a rule; this stops the odd whole page.
 MAX_PAGE_CHARS = 100_000  # A long report. What a model is shown of it is the caller's choice.
-SHARE_SECONDS = 120  # Long enough for colleagues asking alike, short enough for news and prices.
-MAX_SHARED = 128  # Bounds the memory that shared results hold.
+CACHE_SECONDS = 120  # Long enough for colleagues with the same question, short enough for news and prices.
+CACHE_SIZE = 128  # Bounds the cache's memory.
 BAD_KEY = "The search service refused the key. Check TAVILY_API_KEY."
 ADDRESS = re.compile(r"https?://[^\s/<>\x00-\x1f][^\s<>\x00-\x1f]{0,2000}", re.IGNORECASE)
 
@@ -41,42 +42,32 @@ class Hit:
     text: str
 
 
-@dataclass
-class _Shared:
-    task: asyncio.Task[list[Hit]]
-    expires: float
-    waiters: int = 0
-
-
 class Web:
     def __init__(self, *, api_key: str | None, base_url: str | None, keyless: bool, timeout: float = 30) -> None:
         self.enabled = bool(api_key) or keyless
         self._api_key, self._base_url, self._timeout = api_key, base_url, timeout
-        self._shared: dict[tuple[str, str, str], _Shared] = {}
+        self._cache = TTLCache[tuple[str, str, str], list[Hit]](CACHE_SIZE, CACHE_SECONDS)
+        self._requests = SingleFlight[list[Hit]]()
 
     async def search(self, query: str, *, workspace: str) -> list[Hit]:
-        query = _fit(query)
+        query = _fit_query(query)
         if not query:
             raise WebError("The search query is empty.")
-        return list(await self._share((workspace, "search", query), partial(self._search, query)))
+        return list(await self._cached((workspace, "search", query), partial(self._search, query)))
 
     async def read(self, url: str, *, workspace: str) -> Hit:
         if not ADDRESS.fullmatch(url):
             raise WebError("Only http and https addresses can be read.")
-        return (await self._share((workspace, "page", url), partial(self._read, url)))[0]
+        return (await self._cached((workspace, "page", url), partial(self._read, url)))[0]
 
     async def warm(self) -> None:
-        """Do now what would slow the first search. It sends nothing."""
+        """Build the client ahead of the first search. It sends nothing."""
         if self.enabled:
-            with suppress(WebError):  # The first search will report it, to someone.
+            with suppress(WebError):  # The first search reports the same error to the person asking.
                 _ = self._client
 
     async def close(self) -> None:
-        tasks = [shared.task for shared in self._shared.values()]
-        self._shared.clear()
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        await self._requests.cancel()
         vars(self).pop("_client", None)
         if http := vars(self).pop("_http", None):
             await http.aclose()
@@ -85,7 +76,7 @@ class Web:
     def _http(self) -> httpx2.AsyncClient:
         """In place of the library's own client, which hides Retry-After and slows sharply past 100 searches."""
         headers = {} if self._api_key else {"X-Tavily-Access-Mode": "keyless"}
-        return DefaultAioHttpClient(headers=headers, event_hooks={"response": [self._check]})
+        return DefaultAioHttpClient(headers=headers, event_hooks={"response": [self._raise_for_status]})
 
     @cached_property
     def _client(self) -> Any:
@@ -94,30 +85,18 @@ class Web:
             raise WebError(BAD_KEY)
         return AsyncTavilyClient(key, api_base_url=self._base_url, client=self._http)
 
-    async def _share(self, key: tuple[str, str, str], fetch: Callable[[], Awaitable[list[Hit]]]) -> list[Hit]:
-        """Join the same request if it is under way or fresh. It is abandoned only when nobody waits for it."""
+    async def _cached(self, key: tuple[str, str, str], fetch: Callable[[], Awaitable[list[Hit]]]) -> list[Hit]:
+        """Identical requests share one call. Failures and empty results are not cached."""
         if not self.enabled:
             raise WebError("Web search is off. The operator can turn it on by setting TAVILY_API_KEY.")
-        now = time.monotonic()
-        shared = self._shared.get(key)
-        if shared is None or shared.expires <= now:
-            self._shared.pop(key, None)
-            shared = self._shared[key] = _Shared(asyncio.create_task(persist(fetch)), now + SHARE_SECONDS)
-            if len(self._shared) > MAX_SHARED:
-                del self._shared[next(iter(self._shared))]
-        shared.waiters += 1
-        try:
-            return await asyncio.shield(shared.task)
-        finally:
-            shared.waiters -= 1
-            task = shared.task
-            useless = (task.cancelled() or task.exception() or not task.result()) if task.done() else not shared.waiters
-            if useless:
-                shared.expires = 0
-                task.cancel()
+        if cached := self._cache.get(key):
+            return cached
+        if hits := await self._requests.run(key, partial(persist, fetch)):
+            self._cache[key] = hits
+        return hits
 
     async def _search(self, query: str) -> list[Hit]:
-        results = await self._ask(lambda: self._client.search(query, max_results=MAX_HITS, timeout=self._timeout))
+        results = await self._request(lambda: self._client.search(query, max_results=MAX_HITS, timeout=self._timeout))
         hits: dict[str, Hit] = {}
         for result in results:
             url = str(result.get("url")).strip().replace(" ", "%20")
@@ -126,12 +105,12 @@ class Web:
         return list(hits.values())[:MAX_HITS]
 
     async def _read(self, url: str) -> list[Hit]:
-        for result in await self._ask(lambda: self._client.extract(url, timeout=self._timeout)):
+        for result in await self._request(lambda: self._client.extract(url, timeout=self._timeout)):
             if text := _text(result.get("raw_content"), MAX_PAGE_CHARS):
                 return [Hit(url, _title(result), text)]
         raise WebError("The page could not be read. It may be gone, need a sign-in, or refuse robots.")
 
-    async def _ask(self, request: Callable[[], Awaitable[Any]]) -> list[dict[str, Any]]:
+    async def _request(self, request: Callable[[], Awaitable[Any]]) -> list[dict[str, Any]]:
         try:
             async with asyncio.timeout(self._timeout):
                 return [dict(result) for result in (await request())["results"]]
@@ -144,8 +123,8 @@ class Web:
         except (ValueError, KeyError, TypeError, AttributeError):
             raise Retryable(WebError("The search service's answer made no sense. Check TAVILY_BASE_URL.")) from None
 
-    async def _check(self, response: httpx2.Response) -> None:
-        """Raise for a refusal. The service's own words are never passed on, since they could hold the key."""
+    async def _raise_for_status(self, response: httpx2.Response) -> None:
+        """The service's own error text is never passed on, since it could contain the key."""
         status, wait = response.status_code, retry_after(response.headers)
         if status == 200 or response.has_redirect_location:
             return
@@ -168,7 +147,7 @@ class Web:
         raise WebError("The search quota is spent, or the plan forbids this. Check the account of TAVILY_API_KEY.")
 
 
-def _fit(query: str) -> str:
+def _fit_query(query: str) -> str:
     """The query on one line and within the limit, ending on a whole word where it has words."""
     query = " ".join(query.split())
     if len(query) <= MAX_QUERY_CHARS:
@@ -182,7 +161,7 @@ def _title(result: dict[str, Any]) -> str:
 
 
 def _text(value: Any, limit: int) -> str:
-    """Scraped text, without the NULs and halves of emoji that databases refuse, and marked where it was cut."""
+    """Scraped text, without the NULs and lone surrogates that databases refuse, and marked where it was cut."""
     text = str(value or "").strip()
     text = shorten(text, limit)
     return text.replace("\0", "").encode(errors="ignore").decode()

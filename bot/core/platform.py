@@ -1,23 +1,27 @@
-"""The seam between the core and a chat service. Platforms translate and render; they decide nothing."""
+"""The interface between the core and a chat service. Platforms translate and render; the core decides."""
 
 from collections.abc import Collection, Sequence
 from typing import Protocol
 
-from agents.errors import CrewError
+import structlog
+
+from agents.errors import CrewError, FileError
 from bot.core.dialogs import Command, Response, Subcommand
 from bot.core.messages import Attachment, Click, Incoming, Member, Outgoing, Sent, Thread
 
+UNEXPECTED_FAILURE = "Something went wrong on my side. Try again; if it happens again, the operator's log shows where."
+
 
 class PlatformError(CrewError):
-    """The only kind of failure that a platform lets out, but for `FileError` from `download`."""
+    """The only exception that a platform raises, apart from `FileError` in `download`."""
 
 
 class Throttled(PlatformError):
-    """Nothing was done; the same call may be made after `seconds`."""
+    """A rate limit. The call had no effect, and may be retried after `retry_after` seconds."""
 
-    def __init__(self, seconds: float) -> None:
+    def __init__(self, retry_after: float) -> None:
         super().__init__("The chat service is limiting my rate. Try again in a moment.")
-        self.seconds = seconds
+        self.retry_after = retry_after
 
 
 class Unavailable(PlatformError):
@@ -25,7 +29,17 @@ class Unavailable(PlatformError):
 
 
 class Refused(PlatformError):
-    """Trying again will not help: the thread is gone, a permission is missing, a token is bad."""
+    """A retry will not help: the thread is gone, a permission is missing, a token is bad."""
+
+
+def too_large(file: Attachment, max_bytes: int) -> FileError:
+    return FileError(f"{file.name} is larger than the limit of {max_bytes / 1e6:.3g} MB. Send a smaller file.")
+
+
+def failure_text(error: Exception) -> str:
+    """Log a failed command or button press, and return what to tell the person."""
+    structlog.get_logger().warning("an interaction failed", exc_info=error)
+    return str(error) if isinstance(error, CrewError) else UNEXPECTED_FAILURE
 
 
 class Inbox(Protocol):
@@ -35,10 +49,10 @@ class Inbox(Protocol):
     def subcommands(self) -> Sequence[Subcommand]: ...
 
     async def receive(self, message: Incoming) -> None:
-        """Take any person's message, repeats included. Once this returns it is stored and may be acknowledged."""
+        """Idempotent. Once this returns, the message is stored and may be acknowledged."""
 
     async def click(self, click: Click) -> str | None:
-        """Returns what to tell that person alone, if anything."""
+        """Returns a private reply to that person, if any."""
 
     async def command(self, command: Command) -> Response: ...
 
@@ -46,14 +60,14 @@ class Inbox(Protocol):
         """At most 25 completions for the last word of `command.text`, which is empty after a space."""
 
     async def connected(self, platform: str) -> None:
-        """Events flow, for the first time or after a gap in which some may have been lost. Returns at once."""
+        """Call on each connection and reconnection, since events may have been lost. Returns at once."""
 
     async def homes(self, platform: str, present: Collection[str]) -> Collection[str]:
-        """The workspaces that we were first found in: `present` is remembered only the first time it is not empty."""
+        """The workspaces that the bot was first installed in. The first non-empty `present` is stored for good."""
 
 
 class Platform(Protocol):
-    """Each call is tried once, within a time-out. Waiting and retrying are the core's."""
+    """Each call is tried once, within a time-out. The core handles rate limits and retries."""
 
     name: str
     max_file_bytes: int
@@ -69,7 +83,7 @@ class Platform(Protocol):
         """
 
     async def member(self, workspace: str, person: str, *, fresh: bool = False) -> Member:
-        """Who this is. The answer may be some minutes old unless `fresh`."""
+        """Who this is. The answer may come from a cache some minutes old, unless `fresh`."""
 
     async def history(self, thread: Thread) -> Sequence[Incoming]:
         """The thread's opening message and its latest 100 or so, oldest first, other bots' too but not ours."""
@@ -83,10 +97,10 @@ class Platform(Protocol):
         """Show that the message was seen."""
 
     async def open_thread(self, message: Incoming) -> None:
-        """Make sure that the message's thread exists. Safe to repeat."""
+        """Make sure that the message's thread exists. Idempotent."""
 
     def thread_under(self, channel: Thread, message_id: str) -> Thread:
-        """The thread that hangs, or would hang, from a message in a channel."""
+        """The thread whose root is this message in a channel, whether or not it exists yet."""
 
     def split(self, markdown: str) -> list[str]:
         """Parts that each fit one message once rendered, with room for a footer."""
@@ -100,7 +114,7 @@ class Platform(Protocol):
     async def delete(self, thread: Thread, message_id: str) -> None: ...
 
     async def sent(self, thread: Thread, since: float) -> Sequence[Sent]:
-        """Our own messages and files in the thread since then, to find what arrived when we cannot know."""
+        """Our own messages and files in the thread since then, to reconcile posts whose outcome is unknown."""
 
     def tag(self, message: Outgoing) -> str:
         """What this message can be recognised by in `sent`."""

@@ -80,4 +80,4 @@ class Traffic:
     def _note(self, lane: Hashable, limit: Throttled) -> None:
         self._jams = {key: jam for key, jam in self._jams.items() if not self._clear(key, STAND_BACK_SECONDS)}
         jam = self._jams.setdefault(lane, _Jam())
-        jam.until = max(jam.until, time.monotonic() + limit.seconds)
+        jam.until = max(jam.until, time.monotonic() + limit.retry_after)

@@ -1,4 +1,4 @@
-"""People's files. Their addresses are signed and expire, so a handle also says where to get a new one."""
+"""Downloading attachments. Their URLs are signed and expire, so a handle also names the message to refetch."""
 
 from pathlib import PurePosixPath
 
@@ -6,10 +6,10 @@ import discord
 
 from agents.errors import FileError
 from bot.core.messages import Attachment
-from bot.core.platform import Refused
+from bot.core.platform import Refused, too_large
 from bot.discord.connection import Connection
 from bot.discord.errors import unreachable
-from bot.discord.rest import Rest, bounded
+from bot.discord.rest import Rest, time_limit
 
 
 def of(message: discord.Message) -> tuple[Attachment, ...]:
@@ -21,7 +21,7 @@ def of(message: discord.Message) -> tuple[Attachment, ...]:
 
 async def download(connection: Connection, attachment: Attachment, max_bytes: int) -> bytes:
     if attachment.size > max_bytes:
-        raise _too_large(attachment, max_bytes)
+        raise too_large(attachment, max_bytes)
     rest = await connection.wait_for_login()
     channel, message, file_id, url = attachment.handle.split(" ", 3)
     if (data := await _fetch(rest, url, attachment, max_bytes)) is not None:
@@ -38,7 +38,7 @@ async def download(connection: Connection, attachment: Attachment, max_bytes: in
 
 
 async def _fetch(rest: Rest, url: str, attachment: Attachment, max_bytes: int) -> bytes | None:
-    async with bounded(attachment.size), rest.session.get(url, allow_redirects=False) as response:
+    async with time_limit(attachment.size), rest.session.get(url, allow_redirects=False) as response:
         if response.status == 429 or response.status >= 500:
             raise unreachable()
         if response.status != 200:
@@ -47,7 +47,7 @@ async def _fetch(rest: Rest, url: str, attachment: Attachment, max_bytes: int) -
         async for chunk in response.content.iter_any():
             data += chunk
             if len(data) > max_bytes:
-                raise _too_large(attachment, max_bytes)
+                raise too_large(attachment, max_bytes)
         return bytes(data)
 
 
@@ -61,7 +61,3 @@ def _name(file: discord.Attachment) -> str:
         return file.filename
     suffix = PurePosixPath(f"_{file.filename}").suffix
     return file.title.removesuffix(suffix) + suffix
-
-
-def _too_large(attachment: Attachment, max_bytes: int) -> FileError:
-    return FileError(f"{attachment.name} is over the limit of {max_bytes / 1e6:.3g} MB. Send a smaller file.")

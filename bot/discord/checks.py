@@ -4,6 +4,7 @@ import asyncio
 
 import discord
 
+from agents.tasks import cancel_and_wait
 from bot.core.platform import PlatformError, Refused
 from bot.discord.connection import Connection
 from bot.discord.errors import PORTAL
@@ -55,6 +56,4 @@ async def _open_session(connection: Connection) -> None:
     try:
         await next(asyncio.as_completed(tasks, timeout=GATEWAY_SECONDS))
     finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.wait(tasks)
+        await cancel_and_wait(*tasks)

@@ -1,4 +1,4 @@
-"""The login and the gateway socket: kept up, and honest about whether it is."""
+"""The login and the gateway socket, with reconnection and a liveness check."""
 
 import asyncio
 import time
@@ -11,10 +11,11 @@ import yarl
 from discord.gateway import DiscordWebSocket
 from discord.http import Route
 
+from agents.retries import retry
 from bot.core.messages import Thread
-from bot.core.platform import PlatformError, Refused, Unavailable
-from bot.discord.errors import BAD_TOKEN, NO_INTENT, NO_TOKEN, Rejection
-from bot.discord.rest import Rest, bounded, patiently
+from bot.core.platform import PlatformError, Refused, Throttled, Unavailable
+from bot.discord.errors import BAD_TOKEN, NO_INTENT, NO_TOKEN, DiscordRefusal
+from bot.discord.rest import Rest, time_limit
 from bot.discord.threads import NO_SERVER
 from bot.settings import Settings, reveal
 
@@ -25,34 +26,32 @@ HEARTBEAT_ANSWER_SECONDS = 5.0  # A socket silent for this much longer than the 
 IDENTIFY_SECONDS = 5.0  # Discord allows one new session in this time.
 # How long discord.py may try to resume before we start a new session. Its own pauses grow to a quarter of an hour.
 RECONNECT_SECONDS = 45.0
-RETRY_SECONDS = 1.0
-MAX_RETRY_SECONDS = 15.0
 BAD_TOKEN_CLOSE = 4004
 NO_INTENT_CLOSE = 4014
 
 
 class Connection(discord.Client):
-    """Passes discord.py's events to `hear`, at once and in order, with one more: "synced".
+    """Passes discord.py's events to `on_event`, at once and in order, with one more: "synced".
 
     That follows each new session, as soon as its servers are known, and means that events may have been lost.
     """
 
     http: Rest
 
-    def __init__(self, settings: Settings, hear: Callable[..., None] = lambda *event: None) -> None:
+    def __init__(self, settings: Settings, on_event: Callable[..., None] = lambda *event: None) -> None:
         discord.VoiceClient.warn_nacl = discord.VoiceClient.warn_dave = False  # We have no use for voice.
         super().__init__(intents=INTENTS, max_messages=None, member_cache_flags=discord.MemberCacheFlags.none())
         self.http = self._connection.http = Rest(self.loop)
         self._settings = settings
-        self._hear = hear
+        self._on_event = on_event
         self._identified_at = -IDENTIFY_SECONDS
-        self._flowing = False
+        self._receiving = False
         self.logged_in = asyncio.Event()
         self.synced = asyncio.Event()
 
     @property
     def alive(self) -> bool:
-        return self._flowing and self.synced.is_set() and self.ws.open
+        return self._receiving and self.synced.is_set() and self.ws.open
 
     @property
     def bot_id(self) -> int:
@@ -74,7 +73,7 @@ class Connection(discord.Client):
         await self.wait_for_servers()
         return isinstance(self.get_channel(int(channel)), discord.ForumChannel)
 
-    async def holder(self, thread: Thread, message: str) -> str:
+    async def channel_of(self, thread: Thread, message: str) -> str:
         """The channel that holds a message. A thread's opening one is in the parent, except in a forum."""
         if thread.id not in ("", message):
             return thread.id
@@ -93,20 +92,20 @@ class Connection(discord.Client):
             await self.login(token)
         except PlatformError as error:
             await self.http.close()
-            if isinstance(error, Rejection) and error.status == 404:
+            if isinstance(error, DiscordRefusal) and error.status == 404:
                 raise Refused("Discord's API is not at DISCORD_API_URL. Unset it, or end it with /api/v10.") from None
             raise
         self.logged_in.set()
 
     async def listen(self, *, reconnect: bool = True) -> None:
         try:
-            async with asyncio.timeout(RECONNECT_SECONDS) as self._patience:
+            async with asyncio.timeout(RECONNECT_SECONDS) as self._deadline:
                 await self.connect(reconnect=reconnect)
         except (discord.PrivilegedIntentsRequired, discord.ConnectionClosed) as error:
             raise _closed(getattr(error, "code", NO_INTENT_CLOSE)) from None
         except Exception as error:
-            # Beside our time-out, discord.py lets out failures of its first socket, and of parsing an event.
-            self._flowing = False
+            # Our own time-out, or what discord.py does not catch: a failed first socket, or an unparsable event.
+            self._receiving = False
             if self.ws:
                 await self.ws.close()
             raise Unavailable(
@@ -115,22 +114,22 @@ class Connection(discord.Client):
 
     async def stay_connected(self) -> None:
         """Ends only by cancellation or with `Refused`."""
-        pause = RETRY_SECONDS
         try:
-            while not self.is_closed():
-                try:
-                    if not self.logged_in.is_set():
-                        await patiently(self.log_in)
-                    await self.listen()
-                except Unavailable as error:
-                    log.warning("discord_unreachable", error=type(error.__cause__).__name__, retry_in=pause)
-                await asyncio.sleep(pause)
-                pause = min(pause * 2, MAX_RETRY_SECONDS)
+            await retry(self._run_session, (Throttled, Unavailable))
         finally:
             await self.close()
 
+    async def _run_session(self) -> None:
+        try:
+            if not self.logged_in.is_set():
+                await self.log_in()
+            await self.listen()
+        except Unavailable as error:
+            log.warning("discord_unreachable", error=type(error.__cause__).__name__)
+            raise
+
     async def close(self) -> None:
-        self._flowing = False
+        self._receiving = False
         self.logged_in.clear()
         if self._connection._ready_task:  # discord.py would leave it waiting for further servers.
             self._connection._ready_task.cancel()
@@ -151,27 +150,27 @@ class Connection(discord.Client):
             or (event in ("connect", "guild_available") and not any(guild.unavailable for guild in self.guilds))
         ):
             self.synced.set()
-            self._hear("synced")
-        self._hear(event, *args)
+            self._on_event("synced")
+        self._on_event(event, *args)
 
     def _watch_socket(self, event: str) -> None:
         if event in ("connect", "resumed"):
-            self._flowing = True
-            self._be_patient(None)
+            self._receiving = True
+            self._set_deadline(None)
             if self.ws._keep_alive and self.ws._keep_alive.interval:
                 self.ws._max_heartbeat_timeout = self.ws._keep_alive.interval + HEARTBEAT_ANSWER_SECONDS
-        elif event == "disconnect" and self._flowing:
-            self._flowing = False
-            self._be_patient(self.loop.time() + RECONNECT_SECONDS)
+        elif event == "disconnect" and self._receiving:
+            self._receiving = False
+            self._set_deadline(self.loop.time() + RECONNECT_SECONDS)
 
-    def _be_patient(self, until: float | None) -> None:
-        if not self._patience.expired():
-            self._patience.reschedule(until)
+    def _set_deadline(self, until: float | None) -> None:
+        if not self._deadline.expired():
+            self._deadline.reschedule(until)
 
 
 async def _wait(event: asyncio.Event) -> None:
     if not event.is_set():
-        async with bounded():
+        async with time_limit():
             await event.wait()
 
 

@@ -1,4 +1,4 @@
-"""`/crew` and its private replies, pickers and forms, in Discord's terms."""
+"""`/crew` and its private replies, pickers and forms, as Discord payloads."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any

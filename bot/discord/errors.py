@@ -1,4 +1,4 @@
-"""Discord's refusals, in words that say what to do."""
+"""Discord's error codes, with messages that say what to do."""
 
 from enum import IntEnum
 
@@ -49,7 +49,7 @@ _REASONS: dict[int, str] = {
 }
 
 
-class Rejection(Refused):
+class DiscordRefusal(Refused):
     """A refusal that keeps Discord's own code, since several of them are routine."""
 
     def __init__(self, status: int, code: int) -> None:

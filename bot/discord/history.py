@@ -1,4 +1,4 @@
-"""Reading back: a thread's past, what we sent to it, and what was said while we were away."""
+"""Reading history: a thread's context, our own posts, and messages missed while disconnected."""
 
 import asyncio
 import time
@@ -9,14 +9,14 @@ from typing import Any
 
 import discord
 
+from agents.retries import retry
 from bot.core.messages import Incoming, Sent, Thread
-from bot.core.platform import Refused
+from bot.core.platform import Refused, Throttled
 from bot.discord import inbound, render, threads
 from bot.discord.arrivals import Arrivals
 from bot.discord.connection import Connection
-from bot.discord.errors import Rejection
+from bot.discord.errors import DiscordRefusal
 from bot.discord.people import People
-from bot.discord.rest import patiently
 
 PAGE = 100  # The most that Discord returns.
 SHORTEST_ARCHIVE_SECONDS = 3600  # Discord archives no thread sooner after its last message.
@@ -38,17 +38,17 @@ class History:
         return [
             inbound.translate(message, thread, bot)
             for _, message in sorted(found.items())
-            if message.author.id != bot and inbound.is_spoken(message)
+            if message.author.id != bot and inbound.is_chat_message(message)
         ]
 
     async def _opening(self, thread: Thread) -> list[discord.Message]:
-        """The message that the thread hangs from, after any that it replies to."""
+        """The thread's root message, preceded by the one that it replies to, if any."""
         if threads.is_direct(thread):
             return []
-        holder = await self._connection.holder(thread, thread.id)
+        channel_id = await self._connection.channel_of(thread, thread.id)
         try:
-            data = await self._connection.http.get_message(holder, thread.id)
-        except Refused:  # It was deleted, or the thread never hung from one.
+            data = await self._connection.http.get_message(channel_id, thread.id)
+        except Refused:  # It was deleted, or the thread has no root message.
             return []
         opening = self._connection.message(data, threads.server_in_key(thread))
         return [earlier, opening] if (earlier := inbound.replied_to(opening)) else [opening]
@@ -56,7 +56,7 @@ class History:
     async def _latest(self, thread: Thread) -> list[discord.Message]:
         try:
             page = await self._connection.http.logs_from(thread.id, PAGE)
-        except Rejection as rejection:
+        except DiscordRefusal as rejection:
             if rejection.status != 404:  # The thread may not have been opened yet.
                 raise
             return []
@@ -80,18 +80,20 @@ class History:
 
     async def missed(self, since: float, known: Sequence[Thread]) -> list[Incoming]:
         after = _snowflake(since)
-        places = asyncio.Semaphore(CHANNELS_AT_ONCE)
+        concurrency = asyncio.Semaphore(CHANNELS_AT_ONCE)
 
         async def read(channel: int, server: str) -> list[Incoming]:
-            async with places:
+            async with concurrency:
                 try:
                     messages = [self._connection.message(data, server) for data in await self._after(channel, after)]
-                    spoken = filter(inbound.from_person, messages)
-                    return [await patiently(partial(self._arrivals.translate, message)) for message in spoken]
+                    from_people = filter(inbound.from_person, messages)
+                    return [
+                        await retry(partial(self._arrivals.translate, message), Throttled) for message in from_people
+                    ]
                 except Refused:  # Deleted, or closed to us.
                     return []
 
-        reads = [asyncio.create_task(read(*place)) for place in (await self._stirred(after, known)).items()]
+        reads = [asyncio.create_task(read(*channel)) for channel in (await self._active_channels(after, known)).items()]
         try:
             found = await asyncio.gather(*reads)
         finally:
@@ -99,28 +101,28 @@ class History:
                 task.cancel()
         return sorted((message for messages in found for message in messages), key=lambda message: int(message.id))
 
-    async def _stirred(self, after: int, known: Sequence[Thread]) -> dict[int, str]:
-        """The channels that may have news, with their servers. Only for those that the gateway lists can we tell."""
+    async def _active_channels(self, after: int, known: Sequence[Thread]) -> dict[int, str]:
+        """The channels that may have new messages, with their servers. The gateway rules out those it can."""
         served, ids = await self._people.served(), {thread.id for thread in known}
-        stirred = dict.fromkeys(self._arrivals.direct_channels, threads.NO_SERVER)
-        # A thread that the gateway does not list is archived, which after a short gap means that it had no news.
+        active = dict.fromkeys(self._arrivals.direct_channels, threads.NO_SERVER)
+        # A thread that the gateway does not list is archived, which after a short gap means no new messages.
         long_gap = after < _snowflake(time.time() - SHORTEST_ARCHIVE_SECONDS)
         for thread in known:
             if thread.id and (long_gap or threads.is_direct(thread)):
-                stirred[int(thread.id)] = threads.server_in_key(thread)
+                active[int(thread.id)] = threads.server_in_key(thread)
         for server in self._connection.guilds:
             for channel in _with_messages(server):
                 if (channel.last_message_id or 0) <= after:
-                    stirred.pop(channel.id, None)
+                    active.pop(channel.id, None)
                 elif (str(server.id) in served or str(channel.id) in ids) and _readable(channel):
-                    stirred[channel.id] = str(server.id)
-        return stirred
+                    active[channel.id] = str(server.id)
+        return active
 
     async def _after(self, channel: int | str, after: int) -> list[Any]:
         """Oldest first. Rate limits are waited out, since starting again might never reach the end."""
         messages: list[Any] = []
         while True:
-            page = await patiently(partial(self._connection.http.logs_from, channel, PAGE, after=after))
+            page = await retry(partial(self._connection.http.logs_from, channel, PAGE, after=after), Throttled)
             messages += reversed(page)
             if len(page) < PAGE:
                 return messages

@@ -1,4 +1,4 @@
-"""Discord's messages as the core's."""
+"""Discord messages to `Incoming`."""
 
 import re
 from datetime import UTC, datetime
@@ -16,8 +16,8 @@ _MARKUP = re.compile(
 )
 
 
-def is_spoken(message: discord.Message) -> bool:
-    """Not one of Discord's own notes, such as that a thread was started."""
+def is_chat_message(message: discord.Message) -> bool:
+    """Not one of Discord's system notices, such as that a thread was started."""
     return not message.is_system() and message.type is not discord.MessageType.thread_starter_message
 
 

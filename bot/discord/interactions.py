@@ -1,10 +1,9 @@
 """Commands, picks, submissions and presses, each answered within Discord's three seconds.
 
-Every replica sees every interaction and Discord takes the first response, so being second is no failure.
+Every replica sees every interaction and Discord takes the first response, so "already answered" is not an error.
 """
 
 import asyncio
-from collections import OrderedDict
 from collections.abc import Coroutine
 from dataclasses import replace
 from functools import partial
@@ -12,29 +11,28 @@ from typing import Any, TypeVar
 
 import discord
 import structlog
-from discord import InteractionResponseType as Reply
+from cachetools import LRUCache
+from discord import InteractionResponseType as ResponseType
 from discord import InteractionType
 from discord.http import Route
 
-from agents.errors import CrewError
+from agents.retries import retry
 from bot.core.dialogs import Command, Form, Response
 from bot.core.messages import Button, Click, Thread
-from bot.core.platform import Inbox, PlatformError, Unavailable
+from bot.core.platform import Inbox, PlatformError, Throttled, Unavailable, failure_text
 from bot.discord import dialogs, render, threads
 from bot.discord.connection import Connection
-from bot.discord.errors import Code, Rejection
+from bot.discord.errors import Code, DiscordRefusal
 from bot.discord.people import People
-from bot.discord.rest import Upload, patiently
+from bot.discord.rest import Upload
 
 log = structlog.get_logger()
 T = TypeVar("T")
 
-PATIENCE_SECONDS = 2.0  # Leaves a second for the response to travel.
-HEAD_START_SECONDS = 1.0  # For a replica that has a form which this one has not.
-SYNC_RETRY_SECONDS = 5.0
+DEFER_AFTER_SECONDS = 2.0  # Leaves a second for the response to travel.
+OTHER_REPLICA_SECONDS = 1.0  # Lets the replica that holds a form respond before we say that it expired.
 MAX_FORMS = 100
 
-_FAILED = "Something went wrong on my side. Try again, and tell the bot's operator if it keeps happening."
 _FORM_EXPIRED = "That form is no longer open. Run the command again."
 
 
@@ -43,22 +41,17 @@ class Interactions:
         self._connection = connection
         self._people = people
         self._inbox = inbox
-        self._forms: OrderedDict[str, Form] = OrderedDict()  # Behind buttons, by the interaction that offered them.
+        self._forms = LRUCache[str, Form](MAX_FORMS)  # By the id of the interaction that offered the button.
 
     async def declare(self) -> None:
         """Overwriting a command that exists does not count against the daily quota of new ones."""
         await self._connection.logged_in.wait()
         application, crew = str(self._connection.application_id), dialogs.declaration(self._inbox.subcommands)
         route = Route("PUT", "/applications/{application_id}/commands", application_id=application)
-        while True:
-            try:
-                await patiently(partial(self._connection.http.call, route, [crew]))
-                return
-            except Unavailable:
-                await asyncio.sleep(SYNC_RETRY_SECONDS)
+        await retry(partial(self._connection.http.call, route, [crew]), (Throttled, Unavailable))
 
     async def answer(self, interaction: discord.Interaction) -> None:
-        self._people.notice(interaction.user)
+        self._people.remember_author(interaction.user)
         data: dict[str, Any] = dict(interaction.data or {})
         kind, _, rest = data.get("custom_id", "").partition(":")
         match interaction.type, f"{kind}:":
@@ -72,34 +65,34 @@ class Interactions:
                 await self._run(interaction, rest, dialogs.submitted(data))
             case _, dialogs.FORM_BUTTON:
                 await self._open_form(interaction, rest)
-            case _, render.PASSING_BUTTON | render.LASTING_BUTTON:
+            case _, render.PROGRESS_BUTTON | render.REPLY_BUTTON:
                 await self._click(interaction, rest)
 
     async def _run(self, interaction: discord.Interaction, text: str, values: dict[str, str] | None = None) -> None:
         private = {"flags": discord.MessageFlags(ephemeral=True).value}
         work = self._response(interaction, text, values)
-        response, deferred = await self._in_time(work, interaction, Reply.deferred_channel_message, private)
+        response, deferred = await self._run_or_defer(work, interaction, ResponseType.deferred_channel_message, private)
         # Discord opens a form only as the first response, and never in answer to another form.
         if response.form and deferred is None and values is None:
-            await self._respond(interaction, Reply.modal, dialogs.modal(response.form))
+            await self._respond(interaction, ResponseType.modal, dialogs.modal(response.form))
             return
         rows = [self._offer_form(interaction, response.form, values)] if response.form else []
         first, *others = dialogs.messages(response, *rows)
         image = render.upload(response.image)
         if deferred:
             await self._send(interaction, "PATCH", "/messages/@original", first | {"flags": render.NO_EMBEDS}, image)
-        elif deferred is False or not await self._respond(interaction, Reply.channel_message, first, image):
+        elif deferred is False or not await self._respond(interaction, ResponseType.channel_message, first, image):
             return
         for payload in others:
             await self._send(interaction, "POST", "", payload, image)
 
-    async def _in_time(
-        self, work: Coroutine[Any, Any, T], interaction: discord.Interaction, deferral: Reply, data: Any = None
+    async def _run_or_defer(
+        self, work: Coroutine[Any, Any, T], interaction: discord.Interaction, deferral: ResponseType, data: Any = None
     ) -> tuple[T, bool | None]:
         """The work's result and, if it was slow enough to be deferred, whether our deferral came first."""
         task = asyncio.create_task(work)
         try:
-            await asyncio.wait([task], timeout=PATIENCE_SECONDS)
+            await asyncio.wait([task], timeout=DEFER_AFTER_SECONDS)
             deferred = None if task.done() else await self._respond(interaction, deferral, data)
             return await task, deferred
         finally:
@@ -109,15 +102,15 @@ class Interactions:
         try:
             return await self._inbox.command(await self._command(interaction, text, values))
         except Exception as error:
-            return Response(_explain(error))
+            return Response(failure_text(error))
 
     async def _command(
         self, interaction: discord.Interaction, text: str, values: dict[str, str] | None = None
     ) -> Command:
-        thread = await self._place(interaction)
+        thread = await self._thread(interaction)
         return Command(thread.workspace, thread.channel, str(interaction.user.id), text, values, str(interaction.id))
 
-    async def _place(self, interaction: discord.Interaction) -> Thread:
+    async def _thread(self, interaction: discord.Interaction) -> Thread:
         if isinstance(interaction.channel, discord.abc.GuildChannel | discord.Thread):
             return threads.of_message(interaction.channel, (interaction.message or interaction).id)
         return threads.direct(await self._people.workspace(str(interaction.user.id)), str(interaction.channel_id))
@@ -125,42 +118,42 @@ class Interactions:
     async def _suggest(self, interaction: discord.Interaction, data: dict[str, Any]) -> None:
         command = await self._command(interaction, dialogs.command_text(data, self._inbox.subcommands))
         choices = dialogs.completions(data, await self._inbox.suggest(command))
-        await self._respond(interaction, Reply.autocomplete_result, choices)
+        await self._respond(interaction, ResponseType.autocomplete_result, choices)
 
     def _offer_form(self, interaction: discord.Interaction, form: Form, typed: dict[str, str] | None) -> render.Payload:
         fields = tuple(replace(field, value=(typed or {}).get(field.name, field.value)) for field in form.fields)
         self._forms[str(interaction.id)] = replace(form, fields=fields)
-        if len(self._forms) > MAX_FORMS:
-            self._forms.popitem(last=False)
         button = Button("Open the form" if typed is None else "Back to the form", str(interaction.id), "primary")
         return render.row(render.button(button, dialogs.FORM_BUTTON))
 
     async def _open_form(self, interaction: discord.Interaction, key: str) -> None:
         if form := self._forms.get(key):
-            await self._respond(interaction, Reply.modal, dialogs.modal(form))
+            await self._respond(interaction, ResponseType.modal, dialogs.modal(form))
         else:
-            await asyncio.sleep(HEAD_START_SECONDS)
-            await self._respond(interaction, Reply.channel_message, render.plain(_FORM_EXPIRED, private=True))
+            await asyncio.sleep(OTHER_REPLICA_SECONDS)
+            await self._respond(interaction, ResponseType.channel_message, render.plain(_FORM_EXPIRED, private=True))
 
     async def _click(self, interaction: discord.Interaction, action: str) -> None:
-        text, ours = await self._in_time(self._clicked(interaction, action), interaction, Reply.deferred_message_update)
+        text, ours = await self._run_or_defer(
+            self._clicked(interaction, action), interaction, ResponseType.deferred_message_update
+        )
         payloads = dialogs.messages(Response(text)) if text else []
         if ours is None and payloads:
-            ours = await self._respond(interaction, Reply.channel_message, payloads.pop(0))
+            ours = await self._respond(interaction, ResponseType.channel_message, payloads.pop(0))
         elif ours is None:
-            await self._respond(interaction, Reply.deferred_message_update)
+            await self._respond(interaction, ResponseType.deferred_message_update)
         for payload in payloads if ours else ():
             await self._send(interaction, "POST", "", payload)
 
     async def _clicked(self, interaction: discord.Interaction, action: str) -> str | None:
         try:
-            thread = await self._place(interaction)
+            thread = await self._thread(interaction)
             return await self._inbox.click(Click(thread, str(interaction.id), str(interaction.user.id), action))
         except Exception as error:
-            return _explain(error)
+            return failure_text(error)
 
     async def _respond(
-        self, interaction: discord.Interaction, kind: Reply, data: Any = None, image: Upload | None = None
+        self, interaction: discord.Interaction, kind: ResponseType, data: Any = None, image: Upload | None = None
     ) -> bool:
         """Whether ours was the first response. A failure must not stop the work that was asked for."""
         path = "/interactions/{webhook_id}/{webhook_token}/callback"
@@ -169,7 +162,7 @@ class Interactions:
         try:
             await self._connection.http.call(route, body, _if_attached(data, image))
         except PlatformError as error:
-            if not (isinstance(error, Rejection) and error.code == Code.ALREADY_ANSWERED):
+            if not (isinstance(error, DiscordRefusal) and error.code == Code.ALREADY_ANSWERED):
                 log.warning("discord_response_failed", error=type(error).__name__, code=getattr(error, "code", None))
             return False
         return True
@@ -179,13 +172,8 @@ class Interactions:
     ) -> None:
         path = "/webhooks/{webhook_id}/{webhook_token}" + path
         route = Route(method, path, webhook_id=interaction.application_id, webhook_token=interaction.token)
-        await patiently(partial(self._connection.http.call, route, data, _if_attached(data, image)))
+        await retry(partial(self._connection.http.call, route, data, _if_attached(data, image)), Throttled)
 
 
 def _if_attached(payload: render.Payload | None, image: Upload | None) -> Upload | None:
     return image if payload and "attachments" in payload else None
-
-
-def _explain(error: Exception) -> str:
-    log.warning("discord_interaction_failed", error=type(error).__name__)
-    return str(error) if isinstance(error, CrewError) else _FAILED

@@ -11,12 +11,12 @@ from bot.core.messages import Incoming, Outgoing, Thread
 from bot.core.platform import Refused
 from bot.discord import render, threads
 from bot.discord.connection import Connection
-from bot.discord.errors import Code, Rejection
+from bot.discord.errors import Code, DiscordRefusal
 
 SEEN = "👀"
-PLACES_FOR_THE_ANSWER = 2  # Of a channel's five posts in five seconds: one for the text and one for its chart.
+RESERVED_FOR_REPLIES = 2  # Of a channel's five posts in five seconds: one for the text and one for its chart.
 ARCHIVE_MINUTES: Final = 1440
-REMEMBERED_NOTICES = 200  # A turn tries to open its thread for as long as it runs, which may outlast a nonce.
+NOTICE_CACHE_SIZE = 200  # A turn tries to open its thread for as long as it runs, which may outlast a nonce.
 SILENT = discord.MessageFlags(suppress_notifications=True).value
 
 _MESSAGES = "/channels/{channel_id}/messages"
@@ -33,12 +33,14 @@ _NO_THREAD_PERMISSION = (
 class Outbound:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
-        self._told: deque[str] = deque(maxlen=REMEMBERED_NOTICES)
+        self._notified: deque[str] = deque(maxlen=NOTICE_CACHE_SIZE)
 
     async def acknowledge(self, message: Incoming) -> None:
-        holder = await self._connection.holder(message.thread, message.id)
-        route = Route("PUT", _MESSAGE + "/reactions/{emoji}/@me", channel_id=holder, message_id=message.id, emoji=SEEN)
-        await self._call(route, spare=0)
+        channel_id = await self._connection.channel_of(message.thread, message.id)
+        route = Route(
+            "PUT", _MESSAGE + "/reactions/{emoji}/@me", channel_id=channel_id, message_id=message.id, emoji=SEEN
+        )
+        await self._call(route, reserve=0)
 
     async def open_thread(self, message: Incoming) -> None:
         """Where there can be no thread, the person is told so in the channel, and this raises `Refused`."""
@@ -49,22 +51,22 @@ class Outbound:
         parent = self._connection.get_channel(int(thread.channel))
         if isinstance(parent, discord.ForumChannel) or self._connection.get_channel(int(thread.id)):
             return
-        if not (obstacle := _obstacle(parent) or await self._create_thread(message)):
+        if not (problem := _thread_problem(parent) or await self._create_thread(message)):
             return
-        if thread.key not in self._told:
+        if thread.key not in self._notified:
             with suppress(Refused):
-                await self._send(thread.channel, render.plain(obstacle), render.nonce(thread.key, "no thread"))
-            self._told.append(thread.key)
-        raise Refused(obstacle)
+                await self._send(thread.channel, render.plain(problem), render.nonce(thread.key, "no thread"))
+            self._notified.append(thread.key)
+        raise Refused(problem)
 
     async def _create_thread(self, message: Incoming) -> str | None:
-        """Returns what stands in the way, if the person can do something about it."""
+        """Returns why the thread cannot be created, if the person can do something about it."""
         name = threads.name_for(message.text.strip() or " ".join(file.name for file in message.attachments))
         try:
             await self._connection.http.start_thread_with_message(
                 message.thread.channel, message.id, name=name, auto_archive_duration=ARCHIVE_MINUTES
             )
-        except Rejection as rejection:
+        except DiscordRefusal as rejection:
             if rejection.status == 404:
                 raise
             if rejection.code != Code.THREAD_EXISTS:
@@ -85,7 +87,7 @@ class Outbound:
             # A repeated nonce returns the earlier message, which may be the draft of this one.
             if not message.file and render.tag_of(posted) != render.tag_of(payload):
                 await self.edit(thread, posted["id"], message)
-        except Rejection as rejection:
+        except DiscordRefusal as rejection:
             if rejection.code != Code.UNKNOWN_MESSAGE:
                 raise
             # The earlier message has been deleted.
@@ -95,21 +97,21 @@ class Outbound:
         return str(posted["id"])
 
     async def edit(self, thread: Thread, message_id: str, message: Outgoing) -> None:
-        holder = await self._connection.holder(thread, message_id)
-        route = Route("PATCH", _MESSAGE, channel_id=holder, message_id=message_id)
+        channel_id = await self._connection.channel_of(thread, message_id)
+        route = Route("PATCH", _MESSAGE, channel_id=channel_id, message_id=message_id)
         try:
-            await self._call(route, render.message(message), spare=_spare(message))
-        except Rejection as rejection:
+            await self._call(route, render.message(message), reserve=_reserve(message))
+        except DiscordRefusal as rejection:
             if rejection.code != Code.ARCHIVED:
                 raise
-            await self._connection.http.edit_channel(holder, archived=False)
-            await self._call(route, render.message(message), spare=_spare(message))
+            await self._connection.http.edit_channel(channel_id, archived=False)
+            await self._call(route, render.message(message), reserve=_reserve(message))
 
     async def delete(self, thread: Thread, message_id: str) -> None:
-        holder = await self._connection.holder(thread, message_id)
+        channel_id = await self._connection.channel_of(thread, message_id)
         try:
-            await self._call(Route("DELETE", _MESSAGE, channel_id=holder, message_id=message_id))
-        except Rejection as rejection:
+            await self._call(Route("DELETE", _MESSAGE, channel_id=channel_id, message_id=message_id))
+        except DiscordRefusal as rejection:
             if rejection.status != 404:
                 raise
 
@@ -119,19 +121,19 @@ class Outbound:
             Route("POST", _MESSAGES, channel_id=channel),
             payload | {"nonce": nonce, "enforce_nonce": True},
             render.upload(message.file) if message else None,
-            spare=_spare(message) if message else None,
+            reserve=_reserve(message) if message else None,
         )
 
-    async def _call(self, route: Route, body: render.Payload | None = None, *, spare: int | None = None) -> Any:
-        return await (await self._connection.wait_for_login()).call(route, body, spare=spare)
+    async def _call(self, route: Route, body: render.Payload | None = None, *, reserve: int | None = None) -> Any:
+        return await (await self._connection.wait_for_login()).call(route, body, reserve=reserve)
 
 
-def _spare(message: Outgoing) -> int | None:
-    return None if message.kind == "reply" else PLACES_FOR_THE_ANSWER
+def _reserve(message: Outgoing) -> int | None:
+    return None if message.kind == "reply" else RESERVED_FOR_REPLIES
 
 
-def _obstacle(channel: object) -> str | None:
-    """Judged beforehand, since Discord would let us open a thread in which we may not write."""
+def _thread_problem(channel: object) -> str | None:
+    """Checked beforehand, since Discord would let us open a thread in which we may not write."""
     if isinstance(channel, discord.VoiceChannel | discord.StageChannel):
         return _NO_THREADS_HERE
     if isinstance(channel, discord.TextChannel) and channel.guild.me:

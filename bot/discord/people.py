@@ -1,21 +1,18 @@
 """Which servers we serve, and who people are in them, without the privileged members intent."""
 
-import time
-from collections import OrderedDict
-from dataclasses import replace
-
 import discord
+from cachetools import TLRUCache
 
 from bot.core.messages import Member
 from bot.core.platform import Inbox, Refused
 from bot.discord.connection import Connection
-from bot.discord.errors import Rejection, unreachable
+from bot.discord.errors import DiscordRefusal, unreachable
 from bot.discord.threads import NO_WORKSPACE, PLATFORM, server_of, workspace_of
 from bot.settings import Settings
 
-MEMBER_SECONDS = 300.0  # Nothing tells us when someone leaves or loses a role.
-STRANGER_SECONDS = 30.0  # Someone who is turned away may join and try again.
-MAX_PEOPLE = 5000
+MEMBER_CACHE_SECONDS = 300.0  # Nothing tells us when someone leaves or loses a role.
+STRANGER_CACHE_SECONDS = 30.0  # Someone who is refused may join and try again.
+CACHE_SIZE = 5000
 
 
 def listed_servers(settings: Settings) -> list[str]:
@@ -32,7 +29,7 @@ class People:
         self._connection = connection
         self._settings = settings
         self._homes: list[str] = []
-        self._known: OrderedDict[tuple[str, str], tuple[Member, float]] = OrderedDict()
+        self._cache = TLRUCache[tuple[str, str], Member](CACHE_SIZE, _expiry)
         self.inbox: Inbox
 
     async def find_homes(self) -> None:
@@ -46,20 +43,20 @@ class People:
             await self.find_homes()
         return list(dict.fromkeys(self._homes + listed_servers(self._settings)))
 
-    def notice(self, person: discord.User | discord.Member) -> None:
-        """Events carry their author's roles, which saves asking."""
+    def remember_author(self, person: discord.User | discord.Member) -> None:
+        """Events carry their author's roles, which saves an API call."""
         if isinstance(person, discord.Member):
-            self._remember(str(person.guild.id), _member(person))
+            self._cache[str(person.guild.id), str(person.id)] = _member(person)
 
     async def member(self, workspace: str, person: str, *, fresh: bool = False) -> Member:
         server = server_of(workspace)
         served = server in await self.served()
-        known, expires = self._known.get((server, person), (Member(person, person), 0))
+        member = self._cache.get((server, person))
         if not served:
-            return replace(known, standing="stranger", admin=False)
-        if fresh or time.monotonic() > expires:
-            return self._remember(server, await self._fetch(server, person))
-        return known
+            return Member(person, member.name if member else person, "stranger")
+        if fresh or not member:
+            member = self._cache[server, person] = await self._fetch(server, person)
+        return member
 
     async def workspace(self, person: str) -> str:
         """Whose settings and budget this person's direct messages come under."""
@@ -75,18 +72,14 @@ class People:
         try:
             if server:
                 return _member(await server.fetch_member(int(person)))
-        except Rejection as rejection:
+        except DiscordRefusal as rejection:
             if rejection.status != 404:
                 raise
         return Member(person, person, "stranger")
 
-    def _remember(self, server: str, member: Member) -> Member:
-        seconds = STRANGER_SECONDS if member.standing == "stranger" else MEMBER_SECONDS
-        self._known[server, member.id] = member, time.monotonic() + seconds
-        self._known.move_to_end((server, member.id))
-        if len(self._known) > MAX_PEOPLE:
-            self._known.popitem(last=False)
-        return member
+
+def _expiry(_key: object, member: Member, now: float) -> float:
+    return now + (STRANGER_CACHE_SECONDS if member.standing == "stranger" else MEMBER_CACHE_SECONDS)
 
 
 def _member(person: discord.Member) -> Member:

@@ -1,11 +1,11 @@
-"""The parts, joined into the `Platform` that the core sees."""
+"""Discord as a `bot.core.platform.Platform`."""
 
-import asyncio
-from collections.abc import Coroutine, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import structlog
 
+from agents.tasks import Background
 from bot.core.messages import Attachment, Incoming, Member, Outgoing, Sent, Thread
 from bot.core.platform import Inbox
 from bot.discord import attachments, inbound, render, threads
@@ -26,12 +26,12 @@ class DiscordPlatform:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._connection = Connection(settings, self._hear)
+        self._connection = Connection(settings, self._on_event)
         self._people = People(self._connection, settings)
         self._arrivals = Arrivals(self._connection, self._people)
         self._history = History(self._connection, self._people, self._arrivals)
         self._outbound = Outbound(self._connection)
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._tasks = Background()
 
     @property
     def ready(self) -> bool:
@@ -41,25 +41,23 @@ class DiscordPlatform:
         listed_servers(self._settings)
         self._inbox = self._people.inbox = inbox
         self._interactions = Interactions(self._connection, self._people, inbox)
-        self._start(self._interactions.declare())
+        self._tasks.start(self._interactions.declare())
         try:
             await self._connection.stay_connected()
         finally:
-            for task in self._tasks:
-                task.cancel()
-            await asyncio.gather(*self._tasks, return_exceptions=True)
+            await self._tasks.finish()
             await self._connection.close()
 
-    def _hear(self, event: str, *args: Any) -> None:
+    def _on_event(self, event: str, *args: Any) -> None:
         match event:
             case "message" if inbound.from_person(args[0]):
-                self._start(self._arrivals.deliver(args[0], self._inbox))
+                self._tasks.start(self._arrivals.deliver(args[0], self._inbox))
             case "interaction":
-                self._start(self._interactions.answer(args[0]))
+                self._tasks.start(self._interactions.answer(args[0]))
             case "synced":
-                self._start(self._begin_session())
+                self._tasks.start(self._begin_session())
             case "guild_join" | "guild_available" if self._connection.synced.is_set():
-                self._start(self._people.find_homes())
+                self._tasks.start(self._people.find_homes())
 
     async def _begin_session(self) -> None:
         log.info("discord_connected", servers=len(self._connection.guilds))
@@ -67,17 +65,6 @@ class DiscordPlatform:
             await self._people.find_homes()
         finally:
             await self._inbox.connected(self.name)
-
-    def _start(self, work: Coroutine[Any, Any, None]) -> None:
-        task = asyncio.create_task(work)
-        self._tasks.add(task)
-        task.add_done_callback(self._finished)
-
-    def _finished(self, task: asyncio.Task[None]) -> None:
-        self._tasks.discard(task)
-        if not task.cancelled() and (error := task.exception()):
-            log.error("discord_event_failed", error=type(error).__name__)
-            log.debug("discord_event_failed", exc_info=error)
 
     async def member(self, workspace: str, person: str, *, fresh: bool = False) -> Member:
         return await self._people.member(workspace, person, fresh=fresh)

@@ -1,4 +1,4 @@
-"""The core's messages as Discord's, and how to know them again in a thread's history."""
+"""`Outgoing` to Discord payloads, and the tags that identify our posts in a thread's history."""
 
 import hashlib
 import json
@@ -23,18 +23,18 @@ MAX_ALT = 1024
 BUTTONS_PER_ROW = 5
 NO_EMBEDS = discord.MessageFlags(suppress_embeds=True).value
 DRAFT_LINE = "\n-# writing…"  # So that neither a person nor a restarted bot takes a cut draft for the answer.
-# A button's id is one of these and its action, so that it needs no memory to work after a restart.
-PASSING_BUTTON, LASTING_BUTTON = "run:", "act:"
+# A button's id is one of these and its action, so it is stateless and works after a restart.
+PROGRESS_BUTTON, REPLY_BUTTON = "run:", "act:"
 
 _STYLES = {"plain": discord.ButtonStyle.secondary, "primary": discord.ButtonStyle.primary}
 _DEEP_HEADING = re.compile(r"^#{4,6}(?= )", re.MULTILINE)
 
 
 def split(text: str) -> list[str]:
-    return markdown.split(text, MAX_CONTENT - FOOTER_ROOM, render=_dialect)
+    return markdown.split(text, MAX_CONTENT - FOOTER_ROOM, render=_to_discord_markdown)
 
 
-def _dialect(text: str) -> str:
+def _to_discord_markdown(text: str) -> str:
     """Discord has no tables, no images, three levels of heading and one kind of fence."""
     text = markdown.align_tables(markdown.defuse_images(text))
     if "####" in text:
@@ -45,7 +45,7 @@ def _dialect(text: str) -> str:
 def plain(text: str, *, private: bool = False) -> Payload:
     """A message that can neither ping nor unfurl."""
     return {
-        "content": _dialect(text).strip(),
+        "content": _to_discord_markdown(text).strip(),
         "allowed_mentions": discord.AllowedMentions.none().to_dict(),
         "flags": discord.MessageFlags(suppress_embeds=True, ephemeral=private).value,
         "components": [],
@@ -54,15 +54,15 @@ def plain(text: str, *, private: bool = False) -> Payload:
 
 def message(outgoing: Outgoing) -> Payload:
     payload = plain(outgoing.text)
-    passing = outgoing.kind != "reply"
-    if passing and len(payload["content"]) > MAX_CONTENT - FOOTER_ROOM:
+    provisional = outgoing.kind != "reply"
+    if provisional and len(payload["content"]) > MAX_CONTENT - FOOTER_ROOM:
         payload = plain(split(outgoing.text)[0])
     if outgoing.kind == "draft":
         payload["content"] = (payload["content"] or "…") + DRAFT_LINE
     elif footer := " ".join(outgoing.footer.split()):
         room = max(MAX_CONTENT - len(payload["content"]), 0)
         payload["content"] = (payload["content"] + f"\n-# {markdown.escape(footer)}"[:room]).strip()
-    buttons = [button(each, PASSING_BUTTON if passing else LASTING_BUTTON) for each in outgoing.buttons]
+    buttons = [button(each, PROGRESS_BUTTON if provisional else REPLY_BUTTON) for each in outgoing.buttons]
     payload["components"] = [row(*group) for group in discord.utils.as_chunks(buttons, BUTTONS_PER_ROW)]
     return payload | attached(outgoing.file)
 
@@ -110,14 +110,14 @@ def tag(outgoing: Outgoing) -> str:
 
 
 def tag_of(payload: Mapping[str, Any]) -> str:
-    """History returns no nonce, so a message is known by what it shows."""
+    """History returns no nonce, so a message is identified by a hash of its content."""
     # Discord may strip an image's metadata, which changes its size.
     files = [(file["filename"], file.get("description") or file["size"]) for file in payload.get("attachments", ())]
     return _digest([payload["content"], files, _button_ids(payload)])
 
 
 def sent(payload: Mapping[str, Any]) -> Sent:
-    running = any(custom_id.startswith(PASSING_BUTTON) for custom_id in _button_ids(payload))
+    running = any(custom_id.startswith(PROGRESS_BUTTON) for custom_id in _button_ids(payload))
     return Sent(payload["id"], tag_of(payload), running or payload["content"].endswith(DRAFT_LINE))
 
 

@@ -8,29 +8,27 @@ import asyncio
 import io
 import json
 import time
-from collections import OrderedDict
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import aiohttp
+from cachetools import LRUCache
 from discord.http import HTTPClient, Route
 from discord.utils import MISSING
 
 from bot.core.platform import Throttled
-from bot.discord.errors import Rejection, unreachable
+from bot.discord.errors import DiscordRefusal, unreachable
 
 CALL_SECONDS = 10.0
 SLOW_BYTES_PER_SECOND = 100_000  # A transfer gets as long as a poor link would need.
-MAX_BUCKETS = 2000  # A bucket matters for a few seconds, and a forgotten one costs at most a 429.
-USUAL_PLACES = 5  # Until Discord's headers say otherwise.
+MAX_BUCKETS = 2000  # A bucket matters for a few seconds, and an evicted one costs at most a 429.
+DEFAULT_LIMIT = 5  # Until Discord's headers say otherwise.
 MIN_WAIT_SECONDS = 0.1
-# After the limit on all calls together is hit, answers have it to themselves for this long.
+# After the global rate limit resets, optional calls are refused for this long, so that answers go first.
 ANSWERS_FIRST_SECONDS = 3.0
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -41,31 +39,31 @@ class Upload:
 
 @dataclass
 class _Bucket:
-    """What Discord last said of one route in one channel."""
+    """The rate limit of one route in one channel, from Discord's latest headers."""
 
-    places: int = USUAL_PLACES
-    left: int = 0
+    limit: int = DEFAULT_LIMIT
+    remaining: int = 0
     resets_at: float = 0
     in_flight: int = 0
 
-    def wait(self, now: float, spare: int | None) -> float:
+    def wait(self, now: float, reserve: int | None) -> float:
         current = now < self.resets_at
-        if spare is None:
-            full = current and self.left <= 0
+        if reserve is None:
+            full = current and self.remaining <= 0
         else:
-            full = (self.left if current else self.places) - self.in_flight <= min(spare, self.places - 1)
+            full = (self.remaining if current else self.limit) - self.in_flight <= min(reserve, self.limit - 1)
         return max(self.resets_at - now, MIN_WAIT_SECONDS) if full else 0
 
     def update(self, headers: Mapping[str, str]) -> None:
         if "X-RateLimit-Reset-After" in headers:
-            self.places = int(headers["X-RateLimit-Limit"])
-            self.left = int(headers["X-RateLimit-Remaining"])
+            self.limit = int(headers["X-RateLimit-Limit"])
+            self.remaining = int(headers["X-RateLimit-Remaining"])
             self.resets_at = time.monotonic() + float(headers["X-RateLimit-Reset-After"])
 
 
 @asynccontextmanager
-async def bounded(size: int = 0) -> AsyncIterator[None]:
-    """Makes `Unavailable` of a lost connection, and of a call that is slow for the bytes that it moves."""
+async def time_limit(size: int = 0) -> AsyncIterator[None]:
+    """Raises `Unavailable` on a lost connection or a time-out. The time allowed grows with `size` in bytes."""
     try:
         async with asyncio.timeout(CALL_SECONDS + size / SLOW_BYTES_PER_SECOND):
             yield
@@ -76,7 +74,7 @@ async def bounded(size: int = 0) -> AsyncIterator[None]:
 class Rest(HTTPClient):
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         super().__init__(loop)
-        self._known: OrderedDict[str, _Bucket] = OrderedDict()
+        self._rate_limits = LRUCache[str, _Bucket](MAX_BUCKETS)
         self._paused_until = -ANSWERS_FIRST_SECONDS
 
     @cached_property
@@ -106,16 +104,16 @@ class Rest(HTTPClient):
         upload: Upload | None = None,
         *,
         params: Mapping[str, Any] | None = None,
-        spare: int | None = None,
+        reserve: int | None = None,
     ) -> Any:
-        """A call with `spare` can be done without: it gives way to others, and leaves them that many places."""
-        bucket = self._admit(route, spare)
+        """A call with `reserve` is optional: it is throttled unless it leaves that many requests in its bucket."""
+        bucket = self._check_rate_limit(route, reserve)
         headers = {"Authorization": f"Bot {self.token}"}
         content: dict[str, Any] = {"data": _form(body, upload)} if upload else {"json": body}
         bucket.in_flight += 1
         try:
             async with (
-                bounded(len(upload.data) if upload else 0),
+                time_limit(len(upload.data) if upload else 0),
                 self.session.request(route.method, route.url, params=params, headers=headers, **content) as response,
             ):
                 answer = await response.json() if response.content_type == "application/json" else None
@@ -126,16 +124,13 @@ class Rest(HTTPClient):
             return answer
         raise self._failure(response, answer or {}, bucket)
 
-    def _admit(self, route: Route, spare: int | None) -> _Bucket:
+    def _check_rate_limit(self, route: Route, reserve: int | None) -> _Bucket:
         key = f"{route.key} {route.major_parameters}"
-        bucket = self._known.setdefault(key, _Bucket())
-        self._known.move_to_end(key)
-        if len(self._known) > MAX_BUCKETS:
-            self._known.popitem(last=False)
+        bucket = self._rate_limits.setdefault(key, _Bucket())
         now = time.monotonic()
-        pause = self._paused_until - now + (0 if spare is None else ANSWERS_FIRST_SECONDS)
-        # Replies to interactions are outside the limit on all calls together.
-        if (wait := max(bucket.wait(now, spare), 0 if route.webhook_token else pause)) > 0:
+        pause = self._paused_until - now + (0 if reserve is None else ANSWERS_FIRST_SECONDS)
+        # Replies to interactions are exempt from the global rate limit.
+        if (wait := max(bucket.wait(now, reserve), 0 if route.webhook_token else pause)) > 0:
             raise Throttled(wait)
         return bucket
 
@@ -143,12 +138,12 @@ class Rest(HTTPClient):
         if response.status >= 500:
             return unreachable()
         if response.status != 429:
-            return Rejection(response.status, answer.get("code", 0))
+            return DiscordRefusal(response.status, answer.get("code", 0))
         seconds = float(answer.get("retry_after") or response.headers.get("Retry-After", 1))
-        if answer.get("global", True):  # A 429 without Discord's body is its front end's, and holds for every route.
+        if answer.get("global", True):  # A 429 without Discord's body comes from its proxy, and applies to every route.
             self._paused_until = time.monotonic() + seconds
         else:
-            bucket.left, bucket.resets_at = 0, time.monotonic() + seconds
+            bucket.remaining, bucket.resets_at = 0, time.monotonic() + seconds
         return Throttled(seconds)
 
 
@@ -157,12 +152,3 @@ def _form(body: Any, upload: Upload) -> aiohttp.FormData:
     form.add_field("payload_json", json.dumps(body))
     form.add_field("files[0]", io.BytesIO(upload.data), filename=upload.name)
     return form
-
-
-async def patiently(call: Callable[[], Awaitable[T]]) -> T:
-    """Wait out rate limits, for work that the core does not retry call by call."""
-    while True:
-        try:
-            return await call()
-        except Throttled as throttled:
-            await asyncio.sleep(throttled.seconds)

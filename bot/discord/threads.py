@@ -1,4 +1,4 @@
-"""Discord's channels as the core's threads. A thread has the id of the message that it hangs from."""
+"""Discord channels to `Thread`. A thread has the id of its root message."""
 
 import discord
 

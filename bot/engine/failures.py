@@ -1,4 +1,4 @@
-"""The one place where a failure becomes words for a person and an entry in the log."""
+"""The one place where a failure becomes a message for a person and a log entry."""
 
 import errno
 
@@ -7,6 +7,7 @@ import structlog
 from agents.errors import CrewError
 from bot.core.access import NotAllowed
 from bot.core.logs import redact
+from bot.core.platform import UNEXPECTED_FAILURE
 from bot.services import Services
 
 log = structlog.get_logger()
@@ -22,4 +23,4 @@ def explain(error: Exception, services: Services) -> str:
     log.error("failed unexpectedly", exc_info=error)
     if getattr(error, "errno", None) == errno.ENOSPC or getattr(error, "sqlite_errorname", None) == "SQLITE_FULL":
         return "My disk is full. Ask the operator to make room, then try again."
-    return "Something went wrong on my side. Try again; if it happens again, the operator's log shows where."
+    return UNEXPECTED_FAILURE

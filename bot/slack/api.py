@@ -1,4 +1,4 @@
-"""The Web API client: one session, one try per call, and failures in the core's terms."""
+"""The Web API client: one session, one try per call, and failures raised as `PlatformError`."""
 
 import asyncio
 import logging
@@ -22,9 +22,8 @@ Json = dict[str, Any]
 CALL_SECONDS = 10.0  # Slack answers within a second or two; longer means a dead connection.
 DEFAULT_RETRY_SECONDS = 1.0  # For a rate limit that names no time.
 PAGE_SIZE = 999  # The most that every listing method allows.
-MAX_BACKOFF_SECONDS = 30.0  # Short enough that the bot is back soon after an outage.
 
-_TEMPORARY = {"internal_error", "fatal_error", "service_unavailable", "request_timeout", "edit_conflict"}
+_TRANSIENT = {"internal_error", "fatal_error", "service_unavailable", "request_timeout", "edit_conflict"}
 _ADVICE = {
     "not_in_channel": "I am not in that channel. Add me to it with /invite.",
     "channel_not_found": "I cannot see that channel. Add me to it with /invite.",
@@ -56,7 +55,7 @@ class SlackRefusal(Refused):
 
 @dataclass(frozen=True)
 class Identity:
-    """Who we are in our home workspace."""
+    """The bot's own ids and scopes in its workspace."""
 
     team: str
     user: str
@@ -76,12 +75,8 @@ def silent_logger() -> logging.Logger:
     return logging.Logger("slack", logging.CRITICAL)
 
 
-def backoff(failures: int) -> float:
-    return min(0.25 * 2.0 ** min(failures, 10), MAX_BACKOFF_SECONDS)
-
-
 @contextmanager
-def reaching_slack() -> Iterator[None]:
+def network_errors() -> Iterator[None]:
     """Turns a failure of the network into `Unavailable`."""
     try:
         yield
@@ -107,7 +102,7 @@ def _failure(method: str, response: AsyncSlackResponse | aiohttp.ClientResponse)
         return http_failure(429, response.headers)
     if not code or response.status_code == 429 or response.status_code >= 500:
         return http_failure(response.status_code, response.headers)
-    if code in _TEMPORARY:
+    if code in _TRANSIENT:
         return Unavailable(f"Slack failed ({code}). Try again in a moment.")
     if method == "apps.connections.open":
         return SlackRefusal(code, f"Slack refused SLACK_APP_TOKEN ({code}). {APP_TOKEN_FIX}")
@@ -128,7 +123,7 @@ class Api(AsyncWebClient):
         super().__init__(token, settings.slack_api_url, retry_handlers=[], logger=silent_logger())
         self.proxy = None  # The session has it, since the SDK ignores NO_PROXY.
         self._identity: Identity | None = None
-        self._settled = asyncio.Event()
+        self._login_ended = asyncio.Event()
 
     @asynccontextmanager
     async def opened(self) -> AsyncIterator[None]:
@@ -143,7 +138,7 @@ class Api(AsyncWebClient):
                 yield
         finally:
             self._identity = None
-            self._settled.set()
+            self._login_ended.set()
 
     async def log_in(self) -> Identity:
         try:
@@ -157,13 +152,13 @@ class Api(AsyncWebClient):
         listed = found.headers.get("x-oauth-scopes")
         scopes = frozenset(listed.replace(",", " ").split()) if listed else None
         self._identity = Identity(found["team_id"], found["user_id"], found["bot_id"], scopes)
-        self._settled.set()
+        self._login_ended.set()
         return self._identity
 
     async def identity(self) -> Identity:
-        if not self._settled.is_set():
-            with reaching_slack():
-                await asyncio.wait_for(self._settled.wait(), CALL_SECONDS)
+        if not self._login_ended.is_set():
+            with network_errors():
+                await asyncio.wait_for(self._login_ended.wait(), CALL_SECONDS)
         if self._identity is None:
             raise Unavailable("The connection to Slack is closed.")
         return self._identity
@@ -172,7 +167,7 @@ class Api(AsyncWebClient):
         if api_method not in ("auth.test", "apps.connections.open"):
             await self.identity()
         try:
-            with reaching_slack():
+            with network_errors():
                 return await super().api_call(api_method, **request)
         except SlackApiError as error:
             raise _failure(api_method, error.response) from None
@@ -184,11 +179,11 @@ class Api(AsyncWebClient):
 
 
 async def pages(
-    method: Callable[..., Awaitable[AsyncSlackResponse]], field: str, most: int, **arguments: Any
+    method: Callable[..., Awaitable[AsyncSlackResponse]], field: str, max_pages: int, **arguments: Any
 ) -> AsyncIterator[list[Json]]:
-    """The `field` of each page of a listing, for `most` pages."""
+    """The `field` of each page of a listing, up to `max_pages`."""
     cursor = None
-    for _ in range(most):
+    for _ in range(max_pages):
         response = await method(cursor=cursor, **{"limit": PAGE_SIZE, **arguments})
         yield response.get(field) or []
         if not (cursor := (response.get("response_metadata") or {}).get("next_cursor")):

@@ -9,19 +9,19 @@ from markdown_it.token import Token
 
 from bot.core.messages import Button
 from bot.slack.api import Json
-from bot.slack.markup import quiet
+from bot.slack.markup import defuse_mentions
 
 PRESS = "press:"  # Begins the action id of a button on a reply.
 LABEL_CHARACTERS = 75  # Slack's limit.
 NOTIFICATION_CHARACTERS = 200  # About what a phone's banner shows.
 
 _STYLES = {"strong": "bold", "em": "italic", "s": "strike"}
-_ABSOLUTE = re.compile(r"https?://|mailto:")  # Slack refuses a whole message for a link that leads nowhere.
+_ABSOLUTE = re.compile(r"https?://|mailto:")  # Slack refuses a whole message for one relative link.
 _DECORATION = re.compile(r"^ {0,8}(?:#+ |`{3,}.*|[-|: ]{3,}$)|\*\*|`|\\(?=[^\w\s])", re.MULTILINE)
 
 
 def plain_text(text: str, limit: int = 3000) -> Json:
-    return {"type": "plain_text", "text": quiet(text)[:limit] or " ", "emoji": False}
+    return {"type": "plain_text", "text": defuse_mentions(text)[:limit] or " ", "emoji": False}
 
 
 def button(label: str, action_id: str, value: str) -> Json:
@@ -30,8 +30,8 @@ def button(label: str, action_id: str, value: str) -> Json:
 
 def actions(buttons: Sequence[Button]) -> list[Json]:
     elements = [
-        button(each.label, f"{PRESS}{place}", each.action) | ({} if each.style == "plain" else {"style": each.style})
-        for place, each in enumerate(buttons)
+        button(each.label, f"{PRESS}{index}", each.action) | ({} if each.style == "plain" else {"style": each.style})
+        for index, each in enumerate(buttons)
     ]
     return [{"type": "actions", "elements": elements}] if elements else []
 
@@ -45,8 +45,8 @@ def notification(markdown: str) -> str:
     start = re.sub(r"!?\[([^\[\]]*)\]\([^()]*\)", r"\1", markdown[: 5 * NOTIFICATION_CHARACTERS])
     words = " ".join(_DECORATION.sub("", start).split())
     if len(words) > NOTIFICATION_CHARACTERS:
-        words = re.sub(r"https?://\S*$", "", words[:NOTIFICATION_CHARACTERS]) + "…"  # Half an address would be a link.
-    return html.escape(quiet(words), quote=False) or "…"
+        words = re.sub(r"https?://\S*$", "", words[:NOTIFICATION_CHARACTERS]) + "…"  # A cut URL would be a link.
+    return html.escape(defuse_mentions(words), quote=False) or "…"
 
 
 def _spans(inline: Token, *, bold: bool) -> Iterator[Json]:
@@ -65,8 +65,8 @@ def _spans(inline: Token, *, bold: bool) -> Iterator[Json]:
 def _with_channels(text: str) -> list[Json]:
     """`<#ID>` shows as the channel's name, and notifies nobody."""
     return [
-        {"type": "channel", "channel_id": piece} if place % 2 else {"type": "text", "text": piece}
-        for place, piece in enumerate(re.split(r"<#([CDG][A-Z0-9]+)>", text))
+        {"type": "channel", "channel_id": piece} if index % 2 else {"type": "text", "text": piece}
+        for index, piece in enumerate(re.split(r"<#([CDG][A-Z0-9]+)>", text))
         if piece
     ]
 
@@ -76,13 +76,13 @@ def rich_text(markdown: str) -> list[Json]:
     parts: list[Json] = []
     marker = ""
     tokens = MarkdownIt("commonmark", {"html": False}).enable("strikethrough").parse(markdown)
-    for place, token in enumerate(tokens):
+    for index, token in enumerate(tokens):
         if token.type == "list_item_open":
             marker = "    " * (token.level // 2) + (f"{token.info}. " if token.info else "• ")
         elif token.type in ("fence", "code_block") and token.content.strip():
             code = {"type": "text", "text": token.content.removesuffix("\n")}
             parts.append({"type": "rich_text_preformatted", "elements": [code]})
-        elif token.type == "inline" and (spans := list(_spans(token, bold=tokens[place - 1].type == "heading_open"))):
+        elif token.type == "inline" and (spans := list(_spans(token, bold=tokens[index - 1].type == "heading_open"))):
             if parts and parts[-1]["type"] == "rich_text_section":
                 marker = ("\n" if marker else "\n\n") + marker
             else:

@@ -1,4 +1,4 @@
-"""Whether the Slack settings will work. `setup`, `doctor` and `run` all report in these words."""
+"""Whether the Slack settings will work. `setup`, `doctor` and `run` share these checks."""
 
 import json
 from importlib.resources import files
@@ -21,7 +21,7 @@ def create_app_link() -> str:
 
 
 def token_problems(settings: Settings) -> list[str]:
-    """What can be told without asking Slack."""
+    """The checks that need no call to Slack."""
     bot, app = reveal(settings.slack_bot_token) or "", reveal(settings.slack_app_token) or ""
     if bot.startswith("xapp-") and app.startswith("xoxb-"):
         return ["SLACK_BOT_TOKEN and SLACK_APP_TOKEN are swapped. The bot token is xoxb-… and the app token xapp-…."]
@@ -50,7 +50,7 @@ def scope_problems(identity: Identity) -> list[str]:
     return [f"SLACK_BOT_TOKEN lacks these scopes: {', '.join(missing)}. {SCOPE_FIX}"] if missing else []
 
 
-def _in_words(error: PlatformError) -> list[str]:
+def _describe(error: PlatformError) -> list[str]:
     return [str(error) if isinstance(error, Refused) else f"{error} If it lasts, check the network and SLACK_API_URL."]
 
 
@@ -63,12 +63,12 @@ async def check(settings: Settings) -> list[str]:
         try:
             problems += scope_problems(await api.log_in())
         except PlatformError as error:
-            problems += _in_words(error)
+            problems += _describe(error)
         if app_token := reveal(settings.slack_app_token):
             try:
                 await api.apps_connections_open(app_token=app_token)
             except Throttled:
-                pass  # Only a token that Slack knows can reach a limit, and this one is low.
+                pass  # Only a valid token can be rate limited, and this method's limit is low.
             except PlatformError as error:
-                problems += _in_words(error)
+                problems += _describe(error)
     return list(dict.fromkeys(problems))

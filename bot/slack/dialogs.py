@@ -8,23 +8,20 @@ import json
 from collections.abc import Coroutine, Mapping
 from typing import Any, TypeVar
 
-import structlog
-
-from agents.errors import CrewError
+from agents.tasks import Background
 from bot.core.dialogs import Command, Form, Response
 from bot.core.messages import Click
-from bot.core.platform import Inbox, PlatformError
+from bot.core.platform import Inbox, PlatformError, failure_text
 from bot.slack import blocks, private
 from bot.slack.api import Api, Identity, Json
 from bot.slack.incoming import as_typed, thread_at
 from bot.slack.private import PICK, Caller
 
-log = structlog.get_logger()
 T = TypeVar("T")
 
 FORM = "form"  # The callback id of our modals.
 ACK_SECONDS = 1.5  # Half of Slack's three, leaving the rest to the network and a busy machine.
-SETTLE_SECONDS = 0.5  # An update must not overtake the acknowledgement that put up the waiting view.
+UPDATE_DELAY_SECONDS = 0.5  # An update must not arrive before the acknowledgement that shows "Working on it…".
 TITLE_CHARACTERS, VALUE_CHARACTERS = 24, 2000  # Slack's limits.
 
 
@@ -47,33 +44,29 @@ def _form(form: Form, text: str, caller: Caller, typed: Mapping[str, str]) -> Js
     return view | {"callback_id": FORM, "private_metadata": state, "submit": blocks.plain_text("Save")}
 
 
-def _apology(error: Exception) -> str:
-    log.error("slack.interaction_failed", error=type(error).__name__)
-    return str(error) if isinstance(error, CrewError) else "Something went wrong on my side. Try again."
-
-
 class Dialogs:
-    def __init__(self, api: Api, me: Identity, inbox: Inbox) -> None:
-        self._api, self._me, self._inbox = api, me, inbox
-        self._jobs: set[asyncio.Task[Any]] = set()
-
-    def close(self) -> None:
-        for job in self._jobs:
-            job.cancel()
+    def __init__(self, api: Api, me: Identity, inbox: Inbox, tasks: Background) -> None:
+        self._api, self._me, self._inbox, self._tasks = api, me, inbox, tasks
 
     async def command(self, body: Json) -> None:
         caller = Caller(body["user_id"], body["channel_id"], body.get("response_url"))
-        await self._briefly(self._run(caller, as_typed(body.get("text", "")).strip(), body.get("trigger_id", "")))
+        await self._start_and_wait(
+            self._run(caller, as_typed(body.get("text", "")).strip(), body.get("trigger_id", ""))
+        )
 
     async def pick(self, body: Json) -> None:
         action = body["actions"][0]
         caller = Caller(body["user"]["id"], body["channel"]["id"], body.get("response_url"))
-        await self._briefly(self._run(caller, action.get("selected_option", action)["value"], body["trigger_id"]))
+        await self._start_and_wait(
+            self._run(caller, action.get("selected_option", action)["value"], body["trigger_id"])
+        )
 
     async def press(self, body: Json) -> None:
         action, message, person = body["actions"][0], body["message"], body["user"]["id"]
         thread = thread_at(self._me.workspace, body["channel"]["id"], message.get("thread_ts") or message["ts"])
-        await self._briefly(self._click(Click(thread, f"{person}:{action['action_ts']}", person, action["value"])))
+        await self._start_and_wait(
+            self._click(Click(thread, f"{person}:{action['action_ts']}", person, action["value"]))
+        )
 
     async def submit(self, body: Json) -> Json:
         """Returns the acknowledgement, which closes the modal if it is empty."""
@@ -81,69 +74,58 @@ class Dialogs:
         text, channel, response_url = json.loads(view["private_metadata"])
         caller = Caller(body["user"]["id"], channel, response_url)
         typed = {name: block["value"].get("value") or "" for name, block in view["state"]["values"].items()}
-        job = await self._briefly(self._ask(caller, text, typed))
-        if not job.done():
-            self._start(self._finish_late(job, caller, view, typed))
+        task = await self._start_and_wait(self._respond(caller, text, typed))
+        if not task.done():
+            self._tasks.start(self._finish_late(task, caller, view, typed))
             return {"response_action": "update", "view": _modal(view["title"]["text"], "Working on it…")}
-        response = job.result()
+        response = task.result()
         if response.form:
             return {"response_action": "update", "view": _form(response.form, response.text, caller, typed)}
-        self._start(private.show(self._api, caller, response))
+        self._tasks.start(private.show(self._api, caller, response))
         return {}
 
-    def _start(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
-        job = asyncio.create_task(work)
-        self._jobs.add(job)
-        job.add_done_callback(self._finished)
-        return job
+    async def _start_and_wait(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        """Start `work`, and wait for it until the acknowledgement is due. Slack shows a spinner meanwhile."""
+        task = self._tasks.start(work)
+        await asyncio.wait([task], timeout=ACK_SECONDS)
+        return task
 
-    def _finished(self, job: asyncio.Task[Any]) -> None:
-        self._jobs.discard(job)
-        if not job.cancelled() and (error := job.exception()):
-            log.warning("slack.private_answer_failed", error=type(error).__name__, code=getattr(error, "code", None))
-
-    async def _briefly(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
-        """Start `work`, and wait for it while Slack can. It keeps showing the person that something is happening."""
-        job = self._start(work)
-        await asyncio.wait([job], timeout=ACK_SECONDS)
-        return job
-
-    async def _ask(self, caller: Caller, text: str, typed: Mapping[str, str] | None = None) -> Response:
+    async def _respond(self, caller: Caller, text: str, typed: Mapping[str, str] | None = None) -> Response:
         try:
             return await self._inbox.command(Command(self._me.workspace, caller.channel, caller.person, text, typed))
         except Exception as error:
-            return Response(_apology(error))
+            return Response(failure_text(error))
 
     async def _run(self, caller: Caller, text: str, trigger: str) -> None:
-        response = await self._ask(caller, text)
+        response = await self._respond(caller, text)
         if not response.form:
             await private.show(self._api, caller, response)
             return
         try:
             await self._api.views_open(trigger_id=trigger, view=_form(response.form, response.text, caller, {}))
-        except PlatformError:  # Mostly, the trigger's three seconds are over. A press gives a new one.
+        except PlatformError:  # Usually the trigger id has expired. A button press gives a new one.
             words = "Slack did not open the form."
             again = {
                 "type": "actions",
                 "elements": [blocks.button("Open the form", PICK, text[:VALUE_CHARACTERS] or " ")],
             }
-            await private.whisper(self._api, caller, words, [*blocks.rich_text(words), again])
+            await private.post_ephemeral(self._api, caller, words, [*blocks.rich_text(words), again])
 
     async def _click(self, click: Click) -> None:
         try:
             text = await self._inbox.click(click)
         except Exception as error:
-            text = _apology(error)
+            text = failure_text(error)
         if text:
             await private.show(
                 self._api, Caller(click.person, click.thread.channel, thread=click.thread.id), Response(text)
             )
 
     async def _finish_late(
-        self, job: asyncio.Task[Response], caller: Caller, view: Json, typed: Mapping[str, str]
+        self, task: asyncio.Task[Response], caller: Caller, view: Json, typed: Mapping[str, str]
     ) -> None:
-        await asyncio.sleep(SETTLE_SECONDS)
-        response = await job
+        await asyncio.sleep(UPDATE_DELAY_SECONDS)
+        response = await task
         if response.form:
             content = _form(response.form, response.text, caller, typed)
         else:

@@ -9,8 +9,8 @@ from yarl import URL
 from agents.errors import FileError
 from agents.files import NewFile
 from bot.core.messages import Attachment, Thread
-from bot.core.platform import Refused
-from bot.slack.api import CALL_SECONDS, SCOPE_FIX, Api, Json, http_failure, reaching_slack
+from bot.core.platform import Refused, too_large
+from bot.slack.api import CALL_SECONDS, SCOPE_FIX, Api, Json, http_failure, network_errors
 
 MAX_FILE_BYTES = 2**30  # Slack's limit.
 MAX_ALT_CHARACTERS = 1000  # Slack's limit.
@@ -18,7 +18,7 @@ TRANSFER_SECONDS = 300  # Room for a large file on a slow line; a silent connect
 FILE_HOST = URL("https://files.slack.com")
 
 
-def _patient() -> aiohttp.ClientTimeout:
+def _transfer_timeout() -> aiohttp.ClientTimeout:
     return aiohttp.ClientTimeout(total=TRANSFER_SECONDS, connect=CALL_SECONDS, sock_read=3 * CALL_SECONDS)
 
 
@@ -34,8 +34,10 @@ async def upload(api: Api, file: NewFile, title: str, thread: Thread | None = No
         raise Refused(f"{file.name} is empty, and Slack takes no empty files.")
     alt = file.alt[:MAX_ALT_CHARACTERS] if file.alt else None
     slot = await api.files_getUploadURLExternal(filename=file.name, length=len(file.data), alt_txt=alt)
-    with reaching_slack():
-        async with api.session.post(slot["upload_url"], data=io.BytesIO(file.data), timeout=_patient()) as response:
+    with network_errors():
+        async with api.session.post(
+            slot["upload_url"], data=io.BytesIO(file.data), timeout=_transfer_timeout()
+        ) as response:
             if response.status != 200:
                 raise http_failure(response.status, response.headers)
     await api.files_completeUploadExternal(
@@ -46,7 +48,7 @@ async def upload(api: Api, file: NewFile, title: str, thread: Thread | None = No
     return str(slot["file_id"])
 
 
-def _is_slacks(api: Api, address: str | None) -> bool:
+def _is_slack_url(api: Api, address: str | None) -> bool:
     try:
         url = URL(address or "")
         return any(
@@ -65,16 +67,15 @@ async def download(api: Api, file: Attachment, max_bytes: int) -> bytes:
         except Refused as refusal:
             raise FileError(f"I could not fetch {file.name}. {refusal}") from None
         _, address = json.loads(file.handle)
-    if not _is_slacks(api, address):
+    if not _is_slack_url(api, address):
         raise FileError(f"{file.name} is kept outside Slack. Upload the file itself.")
-    too_large = FileError(f"{file.name} is larger than the limit of {max_bytes / 1e6:.3g} MB. Send a smaller file.")
     if file.size > max_bytes:
-        raise too_large
+        raise too_large(file, max_bytes)
     body = io.BytesIO()
-    with reaching_slack():
+    with network_errors():
         # aiohttp drops this header when a redirect leaves the origin.
         headers = {"Authorization": f"Bearer {api.token}"}
-        async with api.session.get(address, headers=headers, timeout=_patient()) as response:
+        async with api.session.get(address, headers=headers, timeout=_transfer_timeout()) as response:
             if response.status in (404, 410):
                 raise FileError(f"{file.name} is no longer in Slack. Upload it again.")
             if response.status not in (200, 401, 403):
@@ -83,9 +84,9 @@ async def download(api: Api, file: Attachment, max_bytes: int) -> bytes:
                 body.write(chunk)
                 if body.tell() > max_bytes:
                     break
-    # A real HTML upload has the size that its message gave.
+    # Slack's sign-in page comes with status 200. An uploaded HTML file differs in having the declared size.
     if response.status != 200 or (response.content_type == "text/html" and body.tell() != file.size):
         raise FileError(f"Slack asked me to sign in for {file.name}: the app lacks the files:read scope. {SCOPE_FIX}")
     if body.tell() > max_bytes:
-        raise too_large
+        raise too_large(file, max_bytes)
     return body.getvalue()

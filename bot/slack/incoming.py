@@ -1,4 +1,4 @@
-"""Slack's messages as the core's. Only what `message`, `app_mention` and the history all carry is used."""
+"""Slack messages to `Incoming`, using only fields that `message`, `app_mention` and the history all carry."""
 
 import re
 
@@ -7,7 +7,7 @@ from bot.slack.api import Identity, Json
 from bot.slack.files import attachment
 
 # Every other subtype is an edit, a deletion or a notice such as "joined the channel".
-_SPOKEN = (None, "file_share", "thread_broadcast", "me_message", "bot_message")
+_MESSAGE_SUBTYPES = (None, "file_share", "thread_broadcast", "me_message", "bot_message")
 _TOKEN = re.compile(r"<([^<>|]+)(?:\|([^<>]*))?>")
 _ADDRESSEE = re.compile(r"<(?:@(\w+)|!(?:here|channel|everyone|subteam\^\w+))[|>]")
 
@@ -45,8 +45,8 @@ def _words(message: Json) -> str:
 
 
 def translate(message: Json, channel: str, me: Identity) -> Incoming | None:
-    """None for our own messages, and for whatever is not something said."""
-    if message.get("subtype") not in _SPOKEN or me.wrote(message):
+    """None for our own messages, and for edits, deletions and system notices."""
+    if message.get("subtype") not in _MESSAGE_SUBTYPES or me.wrote(message):
         return None
     text, ts = _words(message), message["ts"]
     named = {match[1] for match in _ADDRESSEE.finditer(text)}

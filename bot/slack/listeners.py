@@ -32,7 +32,7 @@ def build_app(api: Api, me: Identity, inbox: Inbox, dialogs: Dialogs, signing_se
         attaching_conversation_kwargs_enabled=False,
         logger=silent_logger(),
     )
-    lines: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+    thread_locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     @app.event(re.compile(""))
     async def on_event(event: Json) -> None:
@@ -41,7 +41,7 @@ def build_app(api: Api, me: Identity, inbox: Inbox, dialogs: Dialogs, signing_se
             return
         if message := translate(event, event["channel"], me):
             # Nothing has been awaited since the event arrived, so the lock is asked for in the order of arrival.
-            async with lines.setdefault(message.thread.key, asyncio.Lock()):
+            async with thread_locks.setdefault(message.thread.key, asyncio.Lock()):
                 await inbox.receive(message)
 
     @app.command(re.compile(""))  # Whatever the operator has named it.

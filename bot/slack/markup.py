@@ -1,4 +1,4 @@
-"""Markdown made fit for Slack: harmless, and in parts that each fit one message."""
+"""Markdown for Slack: without mentions or remote images, and split into parts that each fit one message."""
 
 import re
 
@@ -16,7 +16,7 @@ _BROADCAST = re.compile(r"(?<![^\W_])(?<!/)@(?=(?:here|channel|everyone)(?![^\W_
 _BEFORE_DIVIDER = re.compile(r"^(?= {0,3}(?:#{1,6}[ \t]|[-=*_][-=*_ ]{2,}$))", re.MULTILINE)
 
 
-def quiet(text: str) -> str:
+def defuse_mentions(text: str) -> str:
     """Plain text that looks the same and notifies nobody."""
     return _BROADCAST.sub("@" + _BREAK, _MENTION.sub("<" + _BREAK, text))
 
@@ -28,7 +28,7 @@ def render(text: str) -> str:
     written. All other code stays exact.
     """
     text = _MENTION.sub("<" + _BREAK, markdown.defuse_images(text))
-    return markdown.map_prose(text, quiet) if _BROADCAST.search(text) else text
+    return markdown.map_prose(text, defuse_mentions) if _BROADCAST.search(text) else text
 
 
 def _too_large(table: Table) -> bool:

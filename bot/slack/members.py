@@ -1,10 +1,10 @@
-"""Who people are."""
+"""Looking up Slack users, with a cache."""
 
-import asyncio
 from contextlib import suppress
 
 from cachetools import TTLCache
 
+from agents.tasks import SingleFlight
 from bot.core.messages import Member
 from bot.core.platform import PlatformError, Throttled
 from bot.slack.api import Api, Json, SlackRefusal, pages
@@ -31,38 +31,31 @@ def _member(user: Json, home: str) -> Member:
 class Members:
     def __init__(self, api: Api) -> None:
         self._api = api
-        self._known: TTLCache[str, Member] = TTLCache(CACHE_SIZE, CACHE_SECONDS)
-        self._lookups: dict[str, asyncio.Task[Member]] = {}
-        self._listing: asyncio.Task[set[str]] | None = None
+        self._cache: TTLCache[str, Member] = TTLCache(CACHE_SIZE, CACHE_SECONDS)
+        self._lookups = SingleFlight[Member]()
+        self._listing = SingleFlight[set[str]]()
 
-    def known(self, person: str) -> Member | None:
-        return self._known.get(person)
+    def cached(self, person: str) -> Member | None:
+        return self._cache.get(person)
 
     async def get(self, person: str, *, fresh: bool) -> Member:
-        if not fresh and (member := self.known(person)):
+        if not fresh and (member := self.cached(person)):
             return member
-        if person not in self._lookups:
-            self._lookups[person] = asyncio.create_task(self._look_up(person))
-            self._lookups[person].add_done_callback(lambda task: task.cancelled() or task.exception())
-        return await asyncio.shield(self._lookups[person])  # One caller's `stop` must not fail the others.
+        return await self._lookups.run(person, lambda: self._look_up(person))
 
     async def _look_up(self, person: str) -> Member:
         try:
             me = await self._api.identity()
-            self._known[person] = _member((await self._api.users_info(user=person))["user"], me.team)
+            self._cache[person] = _member((await self._api.users_info(user=person))["user"], me.team)
         except SlackRefusal as refusal:
             if refusal.code not in ("user_not_found", "user_not_visible"):
                 raise
-            self._known[person] = Member(person, person, "outsider")
+            self._cache[person] = Member(person, person, "outsider")
         except Throttled:
-            # A crowd has used up the single look-ups. The directory has a limit of its own and answers for them all.
-            if self._listing is None or self._listing.done():
-                self._listing = asyncio.create_task(self._read_directory())
-            if person not in await self._listing:
+            # `users.list` has its own rate limit, and one listing answers for everyone who is waiting.
+            if person not in await self._listing.run("directory", self._read_directory):
                 raise
-        finally:
-            del self._lookups[person]
-        return self._known[person]
+        return self._cache[person]
 
     async def _read_directory(self) -> set[str]:
         listed = set()
@@ -70,6 +63,6 @@ class Members:
             me = await self._api.identity()
             async for page in pages(self._api.users_list, "members", DIRECTORY_PAGES):
                 for user in page:
-                    self._known[user["id"]] = _member(user, me.team)
+                    self._cache[user["id"]] = _member(user, me.team)
                     listed.add(user["id"])
         return listed

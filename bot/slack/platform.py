@@ -1,18 +1,18 @@
 """Slack as a `bot.core.platform.Platform`."""
 
-import asyncio
-import itertools
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 
 import structlog
 from cachetools import LRUCache
 
+from agents.retries import retry
+from agents.tasks import Background
 from bot.core.messages import Attachment, Incoming, Member, Outgoing, Sent, Thread
 from bot.core.platform import Inbox, Refused, Throttled, Unavailable
 from bot.settings import Settings, reveal
 from bot.slack import checks, files, history, markup, tags
-from bot.slack.api import Api, Identity, SlackRefusal, backoff
+from bot.slack.api import Api, Identity, SlackRefusal
 from bot.slack.dialogs import Dialogs
 from bot.slack.http_mode import HttpMode
 from bot.slack.incoming import thread_at
@@ -23,13 +23,13 @@ from bot.slack.writer import Writer
 
 log = structlog.get_logger()
 
-SEEN = "eyes"  # The reaction on a message that we have taken up.
-REMEMBERED_ASKERS = 2_000  # More than the turns that run at once. A draft whose asker is forgotten grows by edits.
+SEEN = "eyes"  # The reaction on a message that will be answered.
+ASKER_CACHE_SIZE = 2_000  # More than the turns that run at once. Without its asker, a draft uses edits.
 
 
 @contextmanager
-def _already(*codes: str) -> Iterator[None]:
-    """For a call whose refusal with one of `codes` means that its work is done."""
+def _ignoring(*codes: str) -> Iterator[None]:
+    """Makes a call idempotent: these error codes mean that it has already taken effect."""
     try:
         yield
     except SlackRefusal as refusal:
@@ -46,7 +46,7 @@ class SlackPlatform:
         self._api = Api(settings)
         self._members = Members(self._api)
         self._writer = Writer(self._api)
-        self._askers: LRUCache[str, str] = LRUCache(REMEMBERED_ASKERS)
+        self._askers: LRUCache[str, str] = LRUCache(ASKER_CACHE_SIZE)
         app_token = reveal(settings.slack_app_token)
         self._transport = (
             SocketMode(self._api, app_token)
@@ -62,21 +62,20 @@ class SlackPlatform:
         async with self._api.opened():
             if problems := checks.token_problems(self._settings) or checks.transport_problems(self._settings):
                 raise Refused("\n".join(problems))
-            me = await self._log_in()
+            me = await retry(self._log_in, (Throttled, Unavailable))
             for problem in checks.scope_problems(me):
                 log.warning("slack.missing_scopes", problem=problem)
-            with closing(Dialogs(self._api, me, inbox)) as dialogs:
+            async with Background() as tasks:
+                dialogs = Dialogs(self._api, me, inbox, tasks)
                 app = build_app(self._api, me, inbox, dialogs, reveal(self._settings.slack_signing_secret) or "")
                 await self._transport.run(app, lambda: inbox.connected(self.name))
 
     async def _log_in(self) -> Identity:
-        failures = itertools.count()
-        while True:
-            try:
-                return await self._api.log_in()
-            except (Throttled, Unavailable) as error:
-                log.warning("slack.cannot_connect", reason=str(error))
-                await asyncio.sleep(error.seconds if isinstance(error, Throttled) else backoff(next(failures)))
+        try:
+            return await self._api.log_in()
+        except (Throttled, Unavailable) as error:
+            log.warning("slack.cannot_connect", reason=str(error))
+            raise
 
     async def member(self, workspace: str, person: str, *, fresh: bool = False) -> Member:
         return await self._members.get(person, fresh=fresh)
@@ -91,11 +90,11 @@ class SlackPlatform:
         return await files.download(self._api, attachment, max_bytes)
 
     async def acknowledge(self, message: Incoming) -> None:
-        with _already("already_reacted"):
+        with _ignoring("already_reacted"):
             await self._api.reactions_add(channel=message.thread.channel, timestamp=message.id, name=SEEN)
 
     async def open_thread(self, message: Incoming) -> None:
-        """Slack makes a thread with its first reply. A stream must name whom it answers."""
+        """Slack makes a thread with its first reply. The asker is kept because a stream needs a recipient."""
         self._askers[message.thread.key] = message.author
 
     def thread_under(self, channel: Thread, message_id: str) -> Thread:
@@ -108,14 +107,14 @@ class SlackPlatform:
         if message.file:
             return await files.upload(self._api, message.file, tags.title(message.file.name, message), thread)
         asker = self._askers.get(thread.key)
-        known = self._members.known(asker) if asker else None
+        known = self._members.cached(asker) if asker else None
         return await self._writer.post(thread, message, None if known and known.standing == "outsider" else asker)
 
     async def edit(self, thread: Thread, message_id: str, message: Outgoing) -> None:
         await self._writer.edit(thread, message_id, message)
 
     async def delete(self, thread: Thread, message_id: str) -> None:
-        with _already("message_not_found", "file_not_found", "file_deleted"):
+        with _ignoring("message_not_found", "file_not_found", "file_deleted"):
             if message_id.startswith("F"):
                 await self._api.files_delete(file=message_id)
             else:

@@ -1,4 +1,4 @@
-"""Answers that one person alone sees."""
+"""Ephemeral messages, which only one person sees."""
 
 import asyncio
 from contextlib import suppress
@@ -11,12 +11,12 @@ from bot import markdown
 from bot.core.dialogs import Choice, Response
 from bot.core.platform import PlatformError, Refused
 from bot.slack import blocks, files, markup
-from bot.slack.api import Api, Json, http_failure, reaching_slack
+from bot.slack.api import Api, Json, http_failure, network_errors
 
 log = structlog.get_logger()
 
 PICK = "pick"  # The action id of whatever runs a command.
-IMAGE_POLLS, IMAGE_POLL_SECONDS = 10, 0.5  # Slack takes a second or two to look at an upload.
+IMAGE_POLLS, IMAGE_POLL_SECONDS = 10, 0.5  # Slack takes a second or two to process an upload.
 
 
 @dataclass(frozen=True)
@@ -55,15 +55,15 @@ async def _image(api: Api, image: NewFile) -> list[Json]:
             if (await api.files_info(file=file_id))["file"].get("mimetype"):
                 break
             await asyncio.sleep(IMAGE_POLL_SECONDS)
-    alt = markup.quiet(image.alt or image.name)[: files.MAX_ALT_CHARACTERS]
+    alt = markup.defuse_mentions(image.alt or image.name)[: files.MAX_ALT_CHARACTERS]
     return [{"type": "image", "slack_file": {"id": file_id}, "alt_text": alt}]
 
 
-async def whisper(api: Api, caller: Caller, text: str, content: list[Json]) -> None:
+async def post_ephemeral(api: Api, caller: Caller, text: str, content: list[Json]) -> None:
     message: Json = {"text": blocks.notification(text), "blocks": content, "unfurl_links": False, "unfurl_media": False}
     if caller.response_url:
         body = message | {"response_type": "ephemeral", "replace_original": False}
-        with reaching_slack():
+        with network_errors():
             async with api.session.post(caller.response_url, json=body) as response:
                 if response.ok:
                     return
@@ -75,11 +75,11 @@ async def show(api: Api, caller: Caller, response: Response) -> None:
     *earlier, last = parts(response.text) or [""]
     image = await _image(api, response.image) if response.image else []
     for part in earlier:
-        await whisper(api, caller, part, blocks.rich_text(part))
+        await post_ephemeral(api, caller, part, blocks.rich_text(part))
     words, select = blocks.rich_text(last), _select(response.choices)
     try:
-        await whisper(api, caller, last, words + image + select or blocks.rich_text("Done."))
+        await post_ephemeral(api, caller, last, words + image + select or blocks.rich_text("Done."))
     except Refused:
         if not image:
             raise
-        await whisper(api, caller, last, words + blocks.footer("Slack would not show the picture.") + select)
+        await post_ephemeral(api, caller, last, words + blocks.footer("Slack would not show the picture.") + select)

@@ -9,13 +9,14 @@ import aiohttp
 import structlog
 from slack_bolt.async_app import AsyncApp, AsyncBoltRequest
 
+from agents.retries import backoff, retry
 from bot.core.platform import Refused, Throttled, Unavailable
-from bot.slack.api import Api, Json, SlackRefusal, backoff, reaching_slack
+from bot.slack.api import Api, Json, SlackRefusal, network_errors
 
 log = structlog.get_logger()
 
-PING_SECONDS = 5.0  # After this much silence we ping, and give the socket up if half as long again brings no answer.
-STEADY_SECONDS = 10.0  # A socket that lasted this long is replaced at once; a flapping one after a growing pause.
+PING_SECONDS = 5.0  # After this much silence we ping, and close the socket if no pong comes in half this time.
+STABLE_SECONDS = 10.0  # A socket that lasted this long is replaced at once; a flapping one with back-off.
 HANDOVER_SECONDS = 15.0  # Slack closes a socket about ten seconds after its warning.
 
 
@@ -40,28 +41,25 @@ class SocketMode:
         failures = 0
         while True:
             try:
-                socket = await self._open()
-            except Throttled as limit:
-                await asyncio.sleep(limit.seconds)
-                continue
+                socket = await retry(self._open, Throttled)
             except Unavailable as error:
                 log.warning("slack.cannot_connect", reason=str(error))
             else:
                 opened, ending = time.monotonic(), asyncio.Event()
                 self._tasks.create_task(self._listen(socket, ending))
                 await ending.wait()
-                failures = 0 if time.monotonic() - opened > STEADY_SECONDS else failures
-            await asyncio.sleep(backoff(failures - 1) if failures else 0)
+                failures = 0 if time.monotonic() - opened > STABLE_SECONDS else failures
+            await asyncio.sleep(backoff(failures) if failures else 0)
             failures += 1
 
     async def _open(self) -> aiohttp.ClientWebSocketResponse:
         try:
             url = (await self._api.apps_connections_open(app_token=self._token))["url"]
         except SlackRefusal as refusal:
-            if refusal.code.startswith("http_"):  # Something on the way, not Slack's word on the token.
+            if refusal.code.startswith("http_"):  # From a proxy or the like; the token may be fine.
                 raise Unavailable(str(refusal)) from None
             raise
-        with reaching_slack():
+        with network_errors():
             closing = aiohttp.ClientWSTimeout(ws_close=1)
             return await self._api.session.ws_connect(url, autoping=False, heartbeat=PING_SECONDS, timeout=closing)
 
@@ -84,7 +82,7 @@ class SocketMode:
                         elif envelope.get("type") == "disconnect":
                             deadline.reschedule(asyncio.get_running_loop().time() + HANDOVER_SECONDS)
                             ending.set()
-        except Exception as error:  # Whatever it was, a new socket is the cure.
+        except Exception as error:  # The caller reconnects, whatever the cause.
             log.info("slack.socket_failed", error=type(error).__name__)
         finally:
             self._live.discard(socket)
@@ -96,5 +94,5 @@ class SocketMode:
             if response.status < 500:
                 answer = {"payload": json.loads(response.body)} if response.status == 200 and response.body else {}
                 await socket.send_json({"envelope_id": envelope["envelope_id"], **answer})
-        except Exception as error:  # Slack sends it again, and the other envelopes are not to blame.
+        except Exception as error:  # Slack sends it again, and the other envelopes must not be cancelled.
             log.warning("slack.not_acknowledged", error=type(error).__name__)

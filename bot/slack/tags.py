@@ -4,7 +4,7 @@ import hashlib
 
 from bot.core.messages import Outgoing, Sent
 from bot.slack.api import Json
-from bot.slack.markup import quiet
+from bot.slack.markup import defuse_mentions
 
 EVENT_TYPE = "threadcrew_message"
 _SEPARATOR = " · "
@@ -16,7 +16,7 @@ def tag(message: Outgoing) -> str:
 
 def title(name: str, message: Outgoing) -> str:
     """An upload cannot carry metadata, and many turns make a `chart.png`."""
-    return quiet(name) + _SEPARATOR + tag(message)
+    return defuse_mentions(name) + _SEPARATOR + tag(message)
 
 
 def metadata(message: Outgoing) -> Json:

@@ -17,7 +17,7 @@ from bot.slack.api import Api, Json, SlackRefusal
 log = structlog.get_logger()
 
 STREAM_BYTES = 9_000  # Slack has been seen to refuse more near 11,000.
-OPEN_STREAMS = 1_000  # Far more than the rate limit allows. One that is forgotten goes on by edits.
+OPEN_STREAMS = 1_000  # Far more than the rate limit allows. An evicted stream continues as edits.
 
 
 def _streamable(text: str) -> bool:
@@ -55,12 +55,12 @@ class Writer:
         # The text so far of each open stream, by channel and ts; None when an append may or may not have arrived.
         self._streams: LRUCache[tuple[str, str], str | None] = LRUCache(OPEN_STREAMS)
 
-    async def post(self, thread: Thread, message: Outgoing, reader: str | None) -> str:
-        """A stream needs a `reader`, a member of our workspace."""
+    async def post(self, thread: Thread, message: Outgoing, recipient: str | None) -> str:
+        """A stream needs a `recipient`, a member of our workspace."""
         text = markup.render(message.text)
-        if message.kind == "draft" and reader and thread.id and _streamable(text):
+        if message.kind == "draft" and recipient and thread.id and _streamable(text):
             try:
-                return await self._start_stream(thread, message, text, reader)
+                return await self._start_stream(thread, message, text, recipient)
             except Refused as refusal:
                 log.debug("slack.stream_refused", reason=str(refusal))
         post = partial(self._api.chat_postMessage, channel=thread.channel, thread_ts=thread.id or None, mrkdwn=False)
@@ -74,19 +74,21 @@ class Writer:
         update = partial(self._api.chat_update, channel=thread.channel, ts=ts)
         if (thread.channel, ts) in self._streams:
             await self._stop_stream(thread.channel, ts)
-        await self._despite_stream(thread.channel, ts, lambda: _write(update, message, text))
+        await self._retry_without_stream(thread.channel, ts, lambda: _write(update, message, text))
 
     async def delete(self, thread: Thread, ts: str) -> None:
-        await self._despite_stream(thread.channel, ts, lambda: self._api.chat_delete(channel=thread.channel, ts=ts))
+        await self._retry_without_stream(
+            thread.channel, ts, lambda: self._api.chat_delete(channel=thread.channel, ts=ts)
+        )
         self._streams.pop((thread.channel, ts), None)
 
-    async def _start_stream(self, thread: Thread, message: Outgoing, text: str, reader: str) -> str:
+    async def _start_stream(self, thread: Thread, message: Outgoing, text: str, recipient: str) -> str:
         # Text can only be added at the end, so the buttons go above it.
         buttons = [{"type": "blocks", "blocks": blocks.actions(message.buttons)}] if message.buttons else []
         started = await self._api.chat_startStream(
             channel=thread.channel,
             thread_ts=thread.id,
-            recipient_user_id=reader,
+            recipient_user_id=recipient,
             recipient_team_id=(await self._api.identity()).team,
             chunks=[*buttons, _chunk(text)],
         )
@@ -115,8 +117,8 @@ class Writer:
             await self._api.chat_stopStream(channel=channel, ts=ts)
         self._streams.pop((channel, ts), None)
 
-    async def _despite_stream(self, channel: str, ts: str, change: Callable[[], Awaitable[object]]) -> None:
-        """Slack lets nothing else touch an open stream, such as one left by a process that died."""
+    async def _retry_without_stream(self, channel: str, ts: str, change: Callable[[], Awaitable[object]]) -> None:
+        """Slack refuses to edit or delete an open stream, such as one left by a crashed process."""
         try:
             await change()
         except SlackRefusal as refusal:

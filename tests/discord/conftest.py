@@ -97,7 +97,7 @@ async def eventually(condition):
 @pytest.fixture
 async def fake(monkeypatch):
     monkeypatch.setattr(connection, "IDENTIFY_SECONDS", 0)
-    monkeypatch.setattr(connection, "RETRY_SECONDS", 0.01)
+    monkeypatch.setattr("agents.retries.FIRST_PAUSE", 0.01)
     fake = await FakeDiscord().start()
     yield fake
     await fake.close()

@@ -109,7 +109,7 @@ async def test_a_message_that_could_not_be_stored_is_offered_again_in_order(fake
 
 
 async def test_a_message_that_can_never_be_stored_is_left_to_the_catch_up(fake, bot, monkeypatch):
-    monkeypatch.setattr(arrivals, "RETRY_SECONDS", (0, 0))
+    monkeypatch.setattr(arrivals, "STORE_TRIES", 3)
     bot.inbox.on_message = lambda message: 1 / (message.text != "one")
     first = await fake.say("one")
     await bot.hear("two", thread=first.thread)
@@ -134,10 +134,10 @@ async def test_a_forwarded_message_brings_its_text_and_files(fake, bot):
 
 async def test_a_download_stops_at_the_limit_whatever_size_was_claimed(fake, bot):
     (attachment,) = (await bot.hear("", files=[("big.csv", b"x" * 5000)])).attachments
-    with pytest.raises(FileError, match=r"big\.csv is over the limit"):
+    with pytest.raises(FileError, match=r"big\.csv is larger than the limit"):
         await bot.platform.download(attachment, 1000)
     assert fake.rest.calls["download"] == 0
-    with pytest.raises(FileError, match="over the limit"):
+    with pytest.raises(FileError, match="larger than the limit"):
         await bot.platform.download(Attachment("big.csv", 10, attachment.handle), 1000)
 
 

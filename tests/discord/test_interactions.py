@@ -2,6 +2,7 @@ import asyncio
 from dataclasses import replace
 
 import pytest
+from cachetools import TTLCache
 from structlog.testing import capture_logs
 
 from agents.errors import TeamError
@@ -27,7 +28,7 @@ def respond(request, fake, bot, monkeypatch):
 
         bot.inbox.on_command = on_command
 
-    monkeypatch.setattr(interactions, "PATIENCE_SECONDS", 0.01 if request.param == "slow" else 2)
+    monkeypatch.setattr(interactions, "DEFER_AFTER_SECONDS", 0.01 if request.param == "slow" else 2)
     return respond
 
 
@@ -51,8 +52,7 @@ def test_options_are_read_in_their_declared_order():
     assert dialogs.command_text(data, Inbox.subcommands) == "set progress quiet"
 
 
-async def test_restarts_do_not_spend_the_quota_of_new_commands(fake, start, monkeypatch):
-    monkeypatch.setattr(interactions, "SYNC_RETRY_SECONDS", 0)
+async def test_restarts_do_not_spend_the_quota_of_new_commands(fake, start):
     fake.fail("commands", "500")
     await start()
     await start()
@@ -98,8 +98,8 @@ async def test_a_refused_form_comes_back_with_what_was_typed(fake, bot):
 
 
 async def test_a_form_that_was_forgotten_says_to_start_again(fake, bot, monkeypatch):
-    monkeypatch.setattr(interactions, "MAX_FORMS", 0)
-    monkeypatch.setattr(interactions, "HEAD_START_SECONDS", 0)
+    monkeypatch.setattr(bot.platform._interactions, "_forms", TTLCache(1, ttl=0))
+    monkeypatch.setattr(interactions, "OTHER_REPLICA_SECONDS", 0)
     bot.inbox.on_command = lambda command: Response("Wrong.", form=FORM)
     refused = await fake.submit(await fake.command("edit solo"))
     assert refused.form is None and "Run the command again" in refused.text
@@ -129,7 +129,7 @@ async def test_a_button_works_after_a_restart(fake, bot, start, dm):
 
 
 async def test_a_press_is_acknowledged_while_the_core_is_still_busy(fake, bot, monkeypatch):
-    monkeypatch.setattr(interactions, "PATIENCE_SECONDS", 0.01)
+    monkeypatch.setattr(interactions, "DEFER_AFTER_SECONDS", 0.01)
     thread = await bot.thread()
     await bot.platform.post(thread, Outgoing("step", "Working", buttons=(Button("Stop", "stop"),), kind="progress"))
     assert (await fake.press(fake.replies(thread.id)[0], "Stop")).text == ""

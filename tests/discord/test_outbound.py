@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from agents.files import NewFile
+from agents.retries import retry
 from bot.core.messages import Button, Incoming, Outgoing
 from bot.core.platform import Refused, Throttled, Unavailable
 from bot.discord import rest, threads
@@ -180,7 +181,7 @@ async def test_progress_leaves_room_for_the_answer_and_its_chart(fake, bot):
     assert sum(isinstance(result, Throttled) for result in results) == 5
     with pytest.raises(Throttled) as throttled:
         await bot.platform.post(thread, Outgoing("more", "A sixth message."))
-    assert 0 < throttled.value.seconds < 5.1 and not fake.rest.throttled
+    assert 0 < throttled.value.retry_after < 5.1 and not fake.rest.throttled
     await bot.platform.post(await bot.thread(), Outgoing("other", "Another thread has its own limit."))
 
 
@@ -202,7 +203,7 @@ async def test_after_the_global_limit_answers_resume_before_progress(fake, bot, 
     with pytest.raises(Throttled):
         await bot.platform.post(thread, Outgoing("answer", "Four."))
     fake.rate_limits = False
-    await rest.patiently(lambda: bot.platform.post(thread, Outgoing("answer", "Four.")))
+    await retry(lambda: bot.platform.post(thread, Outgoing("answer", "Four.")), Throttled)
     with pytest.raises(Throttled):
         await bot.platform.post(thread, Outgoing("step", "Searching", kind="progress"))
     assert fake.rest.throttled.total() == 1

@@ -136,7 +136,7 @@ async def test_a_slow_starter_is_waited_for_once_and_joins_when_ready(tmp_path):
 
 
 async def test_a_server_that_cannot_start_is_named_and_tried_again(tmp_path, monkeypatch):
-    monkeypatch.setattr("agents.tools.mcp.connection.FIRST_PAUSE", 0.01)
+    monkeypatch.setattr("agents.retries.FIRST_PAUSE", 0.01)
     async with declared(
         tmp_path,
         declaration("missing", command="no-such-program --flag", args=[]),

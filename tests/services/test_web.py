@@ -86,21 +86,23 @@ async def test_results_are_bounded_clean_web_pages(web, tavily):
     assert len((await web.read(PAGE, workspace="w")).text) == module.MAX_PAGE_CHARS
 
 
-async def test_searches_are_shared_briefly_and_within_a_workspace(web, tavily, monkeypatch):
+async def test_searches_are_shared_briefly_and_within_a_workspace(web, open_web, tavily, monkeypatch):
     await asyncio.gather(web.search("UK GDP", workspace="a"), web.search(" UK  GDP", workspace="a"))
     await web.search("UK GDP", workspace="a")
     assert len(tavily.queries) == 1
     await web.search("UK GDP", workspace="b")
     assert len(tavily.queries) == 2
 
-    monkeypatch.setattr(module, "SHARE_SECONDS", 0)
+    monkeypatch.setattr(module, "CACHE_SECONDS", 0)
+    web = open_web()
     for _ in range(2):
         await web.search("French GDP", workspace="a")
     assert len(tavily.queries) == 4
 
 
-async def test_only_the_newest_searches_are_kept(web, tavily, monkeypatch):
-    monkeypatch.setattr(module, "MAX_SHARED", 2)
+async def test_only_the_newest_searches_are_kept(open_web, tavily, monkeypatch):
+    monkeypatch.setattr(module, "CACHE_SIZE", 2)
+    web = open_web()
     for query in "abcca":
         await web.search(query, workspace="w")
     assert tavily.queries == list("abca")

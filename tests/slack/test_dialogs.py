@@ -6,6 +6,7 @@ import pytest
 from agents.files import NewFile
 from bot.core.dialogs import Choice, Command, Field, Form, Response
 from bot.core.messages import Button, Outgoing
+from bot.core.platform import UNEXPECTED_FAILURE
 from bot.slack import dialogs
 from tests.fakes.chat import Upload
 from tests.fakes.slack.workspace import TEAM
@@ -34,7 +35,7 @@ async def editor(command):
 def hold(monkeypatch):
     """Makes a hook wait for an event, with Slack's patience shortened."""
     monkeypatch.setattr(dialogs, "ACK_SECONDS", 0.01)
-    monkeypatch.setattr(dialogs, "SETTLE_SECONDS", 0.01)
+    monkeypatch.setattr(dialogs, "UPDATE_DELAY_SECONDS", 0.01)
     release = asyncio.Event()
 
     def hold(hook):
@@ -144,7 +145,7 @@ async def test_a_crash_is_answered_without_its_details(slack, inbox):
         raise ValueError("secret")
 
     inbox.on_command = crash
-    assert (await slack.command("help")).text == "Something went wrong on my side. Try again."
+    assert (await slack.command("help")).text == UNEXPECTED_FAILURE
 
 
 @both_modes

@@ -23,7 +23,7 @@ def shared(hear):
 
 
 @pytest.fixture
-async def elsewhere():
+async def other_channels():
     """Another server, which keeps the Authorization header of each request."""
     headers = []
 
@@ -89,15 +89,15 @@ async def test_a_stub_from_another_organisation_is_looked_up(slack, inbox, platf
     assert await platform.download(inbox.messages[0].attachments[0], 1000) == file.data
 
 
-async def test_a_file_kept_elsewhere_is_not_fetched(platform, shared, elsewhere):
-    url, headers = elsewhere
+async def test_a_file_kept_elsewhere_is_not_fetched(platform, shared, other_channels):
+    url, headers = other_channels
     file = replace(await shared("sales.csv", b"a"), handle=json.dumps(["F1", url]))
     with pytest.raises(FileError, match="outside Slack"):
         await platform.download(file, 1000)
     assert headers == []
 
 
-async def test_the_token_does_not_follow_a_redirect(slack, platform, shared, elsewhere):
-    slack.redirects["sales.csv"], headers = elsewhere
+async def test_the_token_does_not_follow_a_redirect(slack, platform, shared, other_channels):
+    slack.redirects["sales.csv"], headers = other_channels
     assert await platform.download(await shared("sales.csv", b"a\n1\n"), 1000) == b"a\n1\n"
     assert headers == [None]

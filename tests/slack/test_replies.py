@@ -209,7 +209,7 @@ async def test_a_burst_passes_and_a_flood_is_throttled(slack, platform, thread):
     with pytest.raises(Throttled) as limit:
         for _ in range(100):
             await platform.post(thread, final("42"))
-    assert limit.value.seconds == 1
+    assert limit.value.retry_after == 1
     assert len(slack.replies(thread.id)) >= 5
 
 

@@ -1,4 +1,4 @@
-"""A kept connection to one server. The only module that imports the MCP SDK."""
+"""A persistent connection to one server. The only module that imports the MCP SDK."""
 
 import asyncio
 import contextvars
@@ -22,6 +22,7 @@ from mcp.client.stdio import DEFAULT_INHERITED_ENV_VARS
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError
 
+from agents.retries import backoff
 from agents.tools.mcp.config import Declaration
 from agents.tools.mcp.remote import OutcomeUnknown, RemoteTool, ServerError, ToolError, portable
 
@@ -29,38 +30,39 @@ MAX_RESULT_CHARS = 10_000_000  # A result is held in memory whole. More is refus
 MAX_EVENT_BYTES = 8 * MAX_RESULT_CHARS  # On the wire a result is escaped, and often sent both as text and as JSON.
 MAX_ERROR_CHARS = 1_000
 START_SECONDS = 120  # npx and uvx download a server on its first start. Turns wait only `connect_timeout` of this.
-FIRST_PAUSE, LONGEST_PAUSE = 0.5, 30  # Seconds between tries to reach a server that is down.
-LIST_SECONDS = 300  # How long a list of tools is trusted.
+TOOLS_CACHE_SECONDS = 300  # A server may change its tools while it runs.
 NOT_RUN = (types.INVALID_PARAMS, types.METHOD_NOT_FOUND)
-SILENT = "is not answering"
+NOT_ANSWERING = "is not answering"
 
 log = structlog.get_logger()
 
 
 class Connection:
-    """A task of its own holds the connection, so a turn that is stopped does not take it along.
+    """The connection lives in its own task, so cancelling a turn does not close it.
 
-    While the server is down, that task keeps trying and callers are refused at once.
+    While the server is down, that task reconnects with back-off and callers fail at once.
     """
 
     def __init__(self, name: str, declared: Declaration, hidden: Sequence[str]) -> None:
         logging.getLogger("mcp").setLevel(logging.CRITICAL)  # The SDK logs what it cannot parse, data and all.
-        self._name, self._declared, self._hidden = name, declared, hidden
+        self._name, self._declared, self._secrets = name, declared, hidden
         self._client: Client | None = None
         self._problem: str | None = None
-        self._settled = asyncio.Event()  # Set when there is a client or a problem.
+        self._state_known = asyncio.Event()  # Set when there is a client or a problem.
         self._tools: Sequence[RemoteTool] = ()
-        self._listed = -math.inf
+        self._listed_at = -math.inf
         self._calls = 0
-        self._keeper: asyncio.Task[None] | None = None
-        self._life, self._session = anyio.CancelScope(), anyio.CancelScope()
+        self._task: asyncio.Task[None] | None = None
+        self._lifetime, self._session = anyio.CancelScope(), anyio.CancelScope()
 
     async def tools(self) -> Sequence[RemoteTool]:
-        await (self._checked() if time.monotonic() - self._listed > LIST_SECONDS else self._connected())
+        await (
+            self._health_checked() if time.monotonic() - self._listed_at > TOOLS_CACHE_SECONDS else self._connected()
+        )
         return self._tools
 
     async def call(self, tool: str, arguments: dict[str, Any]) -> str:
-        client = await self._checked()
+        client = await self._health_checked()
         label = f"{self._name}.{tool}"
         self._calls += 1
         try:
@@ -68,39 +70,39 @@ class Connection:
                 result = await client.call_tool(tool, arguments)
         except Exception as error:
             if isinstance(error, MCPError) and error.code in NOT_RUN:
-                raise ToolError(f"{label} refused the call: {self._quote(error.message)}") from None
-            self._listed = -math.inf  # So that the next turn checks on the server.
+                raise ToolError(f"{label} refused the call: {self._redact(error.message)}") from None
+            self._listed_at = -math.inf  # So that the next turn checks on the server.
             raise OutcomeUnknown(
-                f"The MCP server {self._name} {self._mishap(error)}. {label} may or may not have run, "
+                f"The MCP server {self._name} {self._describe_failure(error)}. {label} may or may not have run, "
                 "and was not repeated. Check before asking for it again."
             ) from None
         finally:
             self._calls -= 1
         text = _as_text(result)
         if result.is_error:
-            raise ToolError(f"{label} failed: {self._quote(text)}")
+            raise ToolError(f"{label} failed: {self._redact(text)}")
         if len(text) > MAX_RESULT_CHARS:
             raise ToolError(f"{label} ran, but its result is over {MAX_RESULT_CHARS:,} characters. Ask for less.")
         return text
 
     async def close(self) -> None:
-        self._life.cancel()  # Unlike Task.cancel, this lets the SDK finish stopping the server's process.
-        if self._keeper:
-            await asyncio.shield(self._keeper)
+        self._lifetime.cancel()  # Unlike Task.cancel, this lets the SDK finish stopping the server's process.
+        if self._task:
+            await asyncio.shield(self._task)
 
     async def _connected(self) -> Client:
-        if self._keeper is None:
-            self._keeper = asyncio.create_task(self._keep(), context=contextvars.Context())
-        if not self._settled.is_set():
+        if self._task is None:
+            self._task = asyncio.create_task(self._stay_connected(), context=contextvars.Context())
+        if not self._state_known.is_set():
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._settled.wait(), self._declared.connect_timeout)
+                await asyncio.wait_for(self._state_known.wait(), self._declared.connect_timeout)
         if self._client is None:
-            self._settle(None, self._problem or SILENT)
+            self._set_state(None, self._problem or NOT_ANSWERING)
             raise ServerError(f"The MCP server {self._name} {self._problem}.")
         return self._client
 
-    async def _checked(self) -> Client:
-        """A client that has just been heard from, so that a server which died while idle leaves no call in doubt."""
+    async def _health_checked(self) -> Client:
+        """Check the server first. If it died while idle, a call to it would have an unknown outcome."""
         was_up = self._client is not None
         client = await self._connected()
         if not was_up or self._calls:  # A server that does one thing at a time would seem hung while it is busy.
@@ -110,22 +112,22 @@ class Connection:
                 await self._list(client)
         except Exception as error:
             if client is self._client and not (isinstance(error, TimeoutError) and self._calls):
-                self._settle(None, SILENT if isinstance(error, TimeoutError) else None)
+                self._set_state(None, NOT_ANSWERING if isinstance(error, TimeoutError) else None)
                 self._session.cancel()
         return await self._connected()
 
-    def _settle(self, client: Client | None, problem: str | None) -> None:
+    def _set_state(self, client: Client | None, problem: str | None) -> None:
         if problem and problem != self._problem:
             log.warning("MCP server is down", server=self._name, problem=problem)
         self._client, self._problem = client, problem
         if client or problem:
-            self._settled.set()
+            self._state_known.set()
         else:
-            self._settled.clear()
+            self._state_known.clear()
 
-    async def _keep(self) -> None:
-        pause = FIRST_PAUSE
-        with self._life:
+    async def _stay_connected(self) -> None:
+        failures = 0
+        with self._lifetime:
             while True:
                 self._session = anyio.move_on_after(max(START_SECONDS, self._declared.connect_timeout))
                 statuses: set[int] = set()
@@ -133,27 +135,29 @@ class Connection:
                     with self._session:
                         async with self._open(statuses) as client:
                             await self._list(client)
-                            self._session.deadline, pause = math.inf, FIRST_PAUSE
-                            self._settle(client, None)
+                            self._session.deadline, failures = math.inf, 0
+                            self._set_state(client, None)
                             await anyio.sleep_forever()
                 except Exception as error:
-                    log.debug("MCP connection failed", server=self._name, error=self._quote(repr(error)))
-                    self._settle(None, self._diagnose(error, statuses))
-                    await anyio.sleep(pause)
-                    pause = min(pause * 2, LONGEST_PAUSE)
+                    log.debug("MCP connection failed", server=self._name, error=self._redact(repr(error)))
+                    self._set_state(None, self._diagnose(error, statuses))
+                    failures += 1
+                    await anyio.sleep(backoff(failures))
                 await anyio.lowlevel.checkpoint()
-        self._settle(None, None)
+        self._set_state(None, None)
 
     @asynccontextmanager
     async def _open(self, statuses: set[int]) -> AsyncIterator[Client]:
-        async def note(response: httpx2.Response) -> None:
+        async def record_status(response: httpx2.Response) -> None:
             statuses.add(response.status_code)  # The SDK's errors do not give it.
 
         declared = self._declared
         async with AsyncExitStack() as stack:
             if declared.url:
                 timeout = httpx2.Timeout(None, connect=declared.connect_timeout)
-                http = httpx2.AsyncClient(headers=declared.headers, timeout=timeout, event_hooks={"response": [note]})
+                http = httpx2.AsyncClient(
+                    headers=declared.headers, timeout=timeout, event_hooks={"response": [record_status]}
+                )
                 transport = streamable_http_client(
                     declared.url,
                     http_client=await stack.enter_async_context(http),
@@ -176,7 +180,7 @@ class Connection:
             RemoteTool(self._name, tool.name, tool.description or "", portable(tool.input_schema), tool.name in safe)
             for tool in found
         )
-        self._listed = time.monotonic()
+        self._listed_at = time.monotonic()
 
     def _diagnose(self, error: Exception, statuses: set[int]) -> str:
         if isinstance(error, ServerError):
@@ -189,15 +193,15 @@ class Connection:
             return f"did not answer as an MCP server (HTTP {max(statuses)}). The operator should check its `url`"
         return "could not be reached. The operator should check its `url`, and that it is running"
 
-    def _mishap(self, error: Exception) -> str:
+    def _describe_failure(self, error: Exception) -> str:
         if isinstance(error, TimeoutError):
             return f"gave no result within {self._declared.timeout:g} seconds"
         if isinstance(error, MCPError) and not isinstance(error, ConnectionClosedError):
-            return f"failed during the call ({self._quote(error.message)})"
+            return f"failed during the call ({self._redact(error.message)})"
         return "was lost during the call"
 
-    def _quote(self, text: str) -> str:
-        for value in self._hidden:
+    def _redact(self, text: str) -> str:
+        for value in self._secrets:
             text = text.replace(value, "[hidden]")
         return text[:MAX_ERROR_CHARS]
 
