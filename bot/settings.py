@@ -120,7 +120,7 @@ class Settings(BaseSettings):
 
     threadcrew_max_file_mb: float = _setting(50, "The largest file that is read.", gt=0)
     threadcrew_encodings: Annotated[Names, AfterValidator(_encodings)] = _setting(
-        ("utf_8", "utf_16", "cp1252", "cp949", "gb18030", "cp874"), "The encodings that text files may be in."
+        (), "The only encodings that text files may be in, such as `utf_8, cp1252`. Unset, any in common use."
     )
     threadcrew_code_seconds: float = _setting(60, "How long one run of code may take.", gt=0)
     threadcrew_code_memory_mb: int = _setting(2048, "How much memory one run of code may add.", gt=0)

@@ -56,7 +56,7 @@ class Sandbox:
         *,
         seconds: float = 60,
         memory_mb: int = 2048,
-        encodings: Sequence[str] = ("utf_8", "utf_16", "cp1252", "cp949", "gb18030", "cp874"),
+        encodings: Sequence[str] = (),
         private: Sequence[Path] = (),
     ) -> None:
         self.known_problem: str | None = None

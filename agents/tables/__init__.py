@@ -7,13 +7,13 @@ which `tables` puts together; `parsed` caches the result, `report` describes it,
 from collections.abc import Sequence
 from pathlib import Path
 
-from agents.errors import FileError
-from agents.files import Report
-from agents.tables.formats import read
-from agents.tables.loader import table_loader
-from agents.tables.markdown import as_markdown, keep_digits
-from agents.tables.parsed import Cache, pack, sheets_of, unpack
-from agents.tables.report import report
+from ..errors import FileError
+from ..files import Report
+from .formats import read
+from .loader import table_loader
+from .markdown import as_markdown, keep_digits
+from .parsed import Cache, pack, sheets_of, unpack
+from .report import report
 
 __all__ = ["as_markdown", "inspect", "keep_digits", "preload", "read_text", "table_loader"]
 

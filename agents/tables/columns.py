@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from agents.tables.grid import STORED_NUMBER, as_written
-from agents.tables.spellings import (
+from .grid import STORED_NUMBER, as_written
+from .spellings import (
     CURRENCY,
     DATE_SHAPE,
     LETTER,
@@ -22,7 +22,7 @@ from agents.tables.spellings import (
     read_dates,
     read_numbers,
 )
-from agents.tables.wording import listed, quoted, rows_named
+from .wording import listed, quoted, rows_named
 
 # These mean "no value" among numbers and dates. Among words they are words: NA is also Namibia.
 MISSING = r"|\x00nan|nan|nat|n[/.]?a\.?|#n/a|null|none|nil|\\N|\?|\.{1,3}|…|[$€£¥]? *[-–—]+ *[$€£¥]?|0000-00-00[ 0:]*"

@@ -5,8 +5,8 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from agents.tables.grid import Grid, check_size, stack
-from agents.tables.wording import rows_named
+from .grid import Grid, check_size, stack
+from .wording import rows_named
 
 SEPARATORS = {"\t": "tab", ";": "semicolon", "|": "bar", ",": "comma"}  # On a tie, the one rarer in prose wins.
 ONE_COLUMN = "\x1f"  # A separator that no text holds.

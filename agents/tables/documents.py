@@ -4,10 +4,10 @@ import io
 from collections.abc import Iterator
 from typing import Any
 
-from agents.errors import FileError
-from agents.tables.grid import Grid, stack, tidy
-from agents.tables.wording import listed
-from agents.tables.workbooks import ENCRYPTED
+from ..errors import FileError
+from .grid import Grid, stack, tidy
+from .wording import listed
+from .workbooks import ENCRYPTED
 
 MAX_PAGES = 1_000  # A dense page takes some 30 ms, and a run has a minute.
 

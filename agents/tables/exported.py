@@ -21,9 +21,9 @@ import pandas as pd
 from matplotlib import font_manager, pyplot
 from matplotlib.figure import Figure
 
-from agents.files import plainly
-from agents.tables.loader import table_loader
-from agents.tables.markdown import as_markdown, keep_digits
+from ..files import plainly
+from .loader import table_loader
+from .markdown import as_markdown, keep_digits
 
 FONTS = {
     "fontpkg_noto_sans_thai": ("files/NotoSansThai[wdth,wght].ttf", "Noto Sans Thai"),

@@ -2,7 +2,6 @@
 
 import io
 import json
-import math
 import re
 import zipfile
 from collections.abc import Iterator, Sequence
@@ -10,16 +9,16 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import PurePath
 
-import charset_normalizer
+import chardet
 
-from agents.errors import FileError
-from agents.tables import images
-from agents.tables.delimited import SEPARATORS, looks_delimited, read_delimited
-from agents.tables.documents import read_pdf, read_word
-from agents.tables.grid import Grid, tidy
-from agents.tables.records import read_json, read_parquet
-from agents.tables.wording import counted, listed
-from agents.tables.workbooks import ENCRYPTED, read_html_tables, read_workbook
+from ..errors import FileError
+from . import images
+from .delimited import SEPARATORS, looks_delimited, read_delimited
+from .documents import read_pdf, read_word
+from .grid import Grid, tidy
+from .records import read_json, read_parquet
+from .wording import counted, listed
+from .workbooks import ENCRYPTED, read_html_tables, read_workbook
 
 MAX_WORKBOOK_BYTES = 600_000_000  # Unpacked. An honest 50 MB workbook holds about 400 MB of XML.
 MAX_WORD_BYTES = 120_000_000  # Unpacked. Its XML takes ten times that in memory.
@@ -45,7 +44,6 @@ _BINARY_NAMES = (
     ".gif",
     ".webp",
 )
-_ENCODING_NAMES = {"utf_8": "UTF-8", "utf_16": "UTF-16", "cp1252": "Windows-1252", "cp874": "Windows-874"}
 
 
 @dataclass(frozen=True)
@@ -70,16 +68,22 @@ def read(data: bytes, name: str, encodings: Sequence[str], *, as_table: bool = F
 
 def decode(data: bytes, encodings: Sequence[str]) -> tuple[str, str]:
     """The text, with plain line ends, and the name of its encoding."""
-    # Tables are full of symbols, so no encoding is ruled out for looking messy, and UTF-8 never fits by accident.
-    fitting = charset_normalizer.from_bytes(data, cp_isolation=list(encodings), threshold=math.inf)
-    match = min(fitting, key=lambda match: match.encoding != "utf_8", default=None)
-    if match is None or len(re.findall("[\x01-\x08\x0e-\x19]", str(match)[:2_000])) > 4:
-        raise FileError(
-            f"This is not a supported type of file, or is text in an encoding other than {listed(encodings, 10)}. "
-            f"{SUPPORTED} Save text as UTF-8."
-        )
-    text = tidy(str(match)).replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff").rstrip("\x1a")
-    return text, _ENCODING_NAMES.get(match.encoding, match.encoding.upper())
+    data = data.rstrip(b"\0\x1a") if b"\0" not in data[:100] else data  # Padding, and the DOS end-of-file mark.
+    encoding = chardet.detect(
+        data,
+        encoding_era=chardet.EncodingEra.ALL if encodings else chardet.EncodingEra.MODERN_WEB,
+        include_encodings=encodings or None,
+        max_bytes=len(data) + 1,
+        compat_names=False,
+        no_match_encoding=None,
+        prefer_superset=True,
+    )["encoding"]
+    if encoding is None:
+        other = f", or is text in an encoding other than {listed(encodings, 10)}" * bool(encodings)
+        raise FileError(f"This is not a supported type of file{other}. {SUPPORTED} Save text as UTF-8.")
+    text = tidy(data.decode(encoding, "replace")).replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff")
+    name = re.sub(r"^CP(?=125|874)", "Windows-", encoding.upper().removesuffix("-SIG"))
+    return text, "UTF-8" if data.isascii() and b"\0" not in data[:100] else name
 
 
 def _read(data: bytes, suffix: str, encodings: Sequence[str], as_table: bool) -> Content:

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from agents.errors import FileError
+from ..errors import FileError
 
 MAX_CELLS = 30_000_000  # More than a 50 MB text file can fill, and well inside the memory of a run.
 MAX_ROWS = 5_000_000  # Five times what a spreadsheet holds. Each costs a microsecond or two, however narrow it is.

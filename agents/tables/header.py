@@ -11,9 +11,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from agents.tables.columns import MISSING
-from agents.tables.grid import as_written
-from agents.tables.spellings import CURRENCY, UNIT, matches, read_dates, read_numbers
+from .columns import MISSING
+from .grid import as_written
+from .spellings import CURRENCY, UNIT, matches, read_dates, read_numbers
 
 SAMPLE_ROWS = 120  # The header is looked for among this many rows, and so at least half of them are data.
 NAME_CHARACTERS = 500  # Room for a survey's question. Names are stored with the thread and shown to models.

@@ -4,7 +4,7 @@ import io
 import re
 import warnings
 
-from agents.errors import FileError
+from ..errors import FileError
 
 LONGEST_SIDE = 1_568  # Pixels. Models scale anything larger down themselves.
 MAX_PIXELS = 80_000_000  # More than a phone's camera takes; unpacked, 320 MB.

@@ -1,17 +1,18 @@
 """`load_table`, as the team's code and an exported notebook call it."""
 
+import fnmatch
 import os
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import pandas as pd
 
-from agents.errors import FileError
-from agents.tables.formats import read
-from agents.tables.parsed import Sheet, default_sheet, sheets_of, unpack
-from agents.tables.report import sheet_warnings
-from agents.tables.tables import Choices
-from agents.tables.wording import listed, quoted
+from ..errors import FileError
+from .formats import read
+from .parsed import Sheet, default_sheet, sheets_of, unpack
+from .report import sheet_warnings
+from .tables import Choices
+from .wording import listed, quoted
 
 NAMED_IN_ERRORS = 50  # Sheets or files: enough for the coder to find the one that it meant.
 
@@ -22,7 +23,7 @@ def table_loader(
     """`parsed` holds the caches by file name. `warn` is told whatever was assumed, after the file's name."""
 
     def load_table(
-        filename: str | os.PathLike[str],
+        filename: str | os.PathLike[str] | Sequence[str],
         sheet: str | int | Sequence[str | int] | None = None,
         *,
         dayfirst: bool | None = None,
@@ -45,7 +46,23 @@ def table_loader(
         if dayfirst not in (None, True, False) or totals not in (None, True, False):
             raise ValueError("dayfirst and totals must be True or False.")
         choices = Choices(dayfirst, decimal, totals, header_row, [text] if isinstance(text, str) else text)
-        path = Path(filename)
+        found = fnmatch.filter(map(str, Path().iterdir()), str(filename))
+        if isinstance(filename, str | os.PathLike) and (Path(filename).exists() or not found):
+            return one_file(Path(filename), sheet, choices, warn)
+        names = sorted(found) if isinstance(filename, str | os.PathLike) else filename
+        said: list[str] = []
+        frames = {name: one_file(Path(name), sheet, choices, said.append) for name in names}
+        for name, part in frames.items():
+            if list(part) != list(frames[names[0]]):
+                raise FileError(f"{name} and {names[0]} have different columns, so they cannot be one table.")
+        for warning in {warning.partition("\n")[2]: warning for warning in said}.values():
+            warn(warning)
+        label = "(file)" if "file" in frames[names[0]] else "file"
+        return pd.concat(frames, names=[label]).reset_index(level=0).reset_index(drop=True)
+
+    def one_file(
+        path: Path, sheet: str | int | Sequence[str | int] | None, choices: Choices, warn: Callable[[str], None]
+    ) -> pd.DataFrame:
         sheets = _sheets(path, parsed.get(os.path.relpath(path)), encodings)
 
         def frame(one: Sheet) -> pd.DataFrame:

@@ -11,9 +11,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from agents.tables.formats import Content
-from agents.tables.grid import Grid
-from agents.tables.tables import Assumption, Choices, Table, make_table
+from .formats import Content
+from .grid import Grid
+from .tables import Assumption, Choices, Table, make_table
 
 VERSION = 2  # Raise it when files are read differently, and older caches are passed over.
 

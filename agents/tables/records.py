@@ -9,9 +9,9 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from agents.errors import FileError
-from agents.tables.columns import EXACT_INTEGERS
-from agents.tables.grid import Grid, cell, check_size, stack
+from ..errors import FileError
+from .columns import EXACT_INTEGERS
+from .grid import Grid, cell, check_size, stack
 
 MAX_PARQUET_BYTES = 500_000_000  # Unpacked. Reading holds about three copies.
 

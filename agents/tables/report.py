@@ -6,11 +6,11 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from agents.files import Report
-from agents.tables.formats import Content
-from agents.tables.parsed import Sheet
-from agents.tables.tables import Choices, Table
-from agents.tables.wording import counted, listed, quoted, short
+from ..files import Report
+from .formats import Content
+from .parsed import Sheet
+from .tables import Choices, Table
+from .wording import counted, listed, quoted, short
 
 PROFILE_CHARACTERS = 6_000  # About 1,500 tokens, which every later question about the file pays for.
 DOCUMENT_CHARACTERS = 2_000  # Enough to tell what a document is; a worker can read the rest.

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from agents.tables.grid import STORED_NUMBER
+from .grid import STORED_NUMBER
 
 Mask = NDArray[np.bool_]
 

@@ -8,13 +8,13 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from agents.errors import FileError
-from agents.tables.columns import Column, Kind
-from agents.tables.grid import Grid, as_written
-from agents.tables.header import SAMPLE_ROWS, Header, column_names, find_header, given_header
-from agents.tables.spellings import Mask, matches
-from agents.tables.totals import find_extras
-from agents.tables.wording import NAMED, counted, listed, quoted, rows_named, short
+from ..errors import FileError
+from .columns import Column, Kind
+from .grid import Grid, as_written
+from .header import SAMPLE_ROWS, Header, column_names, find_header, given_header
+from .spellings import Mask, matches
+from .totals import find_extras
+from .wording import NAMED, counted, listed, quoted, rows_named, short
 
 
 @dataclass(frozen=True)

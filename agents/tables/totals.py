@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from agents.tables.columns import Column
-from agents.tables.spellings import SIGN, Mask, matches
+from .columns import Column
+from .spellings import SIGN, Mask, matches
 
 _TOTAL = (
     "(?:grand |sub[- ]?|sous-)?(?:totals?|totale|totales|totaux|totaal|totalt)(?: g[eé]n[eé]ral| geral)?|sum|suma|"

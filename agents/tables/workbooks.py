@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, repeat
 from typing import Any
 
-from agents.errors import FileError
-from agents.tables.grid import MAX_CELLS, MAX_COLUMNS, Grid, cell, check_size, stack
+from ..errors import FileError
+from .grid import MAX_CELLS, MAX_COLUMNS, Grid, cell, check_size, stack
 
 FORMAT_ROWS = 50  # A column's number format is taken from this many rows.
 CHUNK_BYTES = 1 << 22

@@ -40,7 +40,7 @@ def test_one_table_however_it_is_saved(upload, text):
 @pytest.mark.parametrize(
     ("word", "encoding", "named"),
     [
-        ("Málaga", "latin-1", "Windows-1252"),
+        ("Москва", "cp1251", "Windows-1251"),
         ("España", "cp1252", "Windows-1252"),
         ("Málaga", "utf-16", "UTF-16"),
         ("5−3", "utf-8", "UTF-8"),

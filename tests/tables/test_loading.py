@@ -77,7 +77,7 @@ def test_mistakes_are_answered_with_what_there_is(upload):
 
 
 def test_after_preloading_no_reader_is_left_to_import():
-    script = "import sys; from agents.sandbox import readers; tables.preload(); print(*sys.modules)"
+    script = "import sys; from agents import tables; tables.preload(); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     modules = {path.stem for path in Path(tables.__file__).parent.glob("[a-z]*.py")} - {"exported"}
     assert {f"{tables.__name__}.{module}" for module in modules} <= set(loaded)
@@ -99,3 +99,10 @@ def test_a_warning_names_arguments_only_to_the_model(upload, text):
     (warning,) = file.report.warnings
     assert "=" in warning and "=" not in plainly(warning)
     assert Arrival("t.csv", file).receipt.endswith(f"⚠️ {plainly(warning)}")
+
+
+def test_files_of_one_layout_load_as_one_table(upload):
+    upload("a,n\nx,1\n", "m1.csv")
+    upload("a,n\ny,2\n", "m2.csv")
+    frame = tables.table_loader({}, ENCODINGS, print)("m*.csv")
+    assert frame.to_dict("list") == {"file": ["m1.csv", "m2.csv"], "a": ["x", "y"], "n": [1, 2]}

@@ -14,7 +14,7 @@ from agents.files import LocalFile, NewFile
 from agents.turn import Answer, Source, Work
 from bot import markdown
 
-PACKAGES = ("pandas", "numpy", "scipy", "matplotlib", "pyarrow", "tabulate", "charset-normalizer")
+PACKAGES = ("pandas", "numpy", "scipy", "matplotlib", "pyarrow", "tabulate", "chardet")
 FORMAT_PACKAGES = ("python-calamine", "openpyxl", "pypdf", "python-docx")
 FONT_PACKAGES = ("noto-cjk-sans-otc", "fontpkg-noto-sans-thai")
 # The readers travel as source, under a name that no installed package has.
@@ -92,8 +92,7 @@ def _archive(files: Sequence[LocalFile]) -> str:
     root, buffer = Path(agents.__file__).parent, io.BytesIO()
     with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
         for path in sorted(path for pattern in CARRIED for path in root.glob(pattern)):
-            source = re.sub(rb"(?m)^from agents\.", f"from {CARRIED_AS}.".encode(), path.read_bytes())
-            archive.writestr(f"{CARRIED_AS}/{path.relative_to(root).as_posix()}", source)
+            archive.writestr(f"{CARRIED_AS}/{path.relative_to(root).as_posix()}", path.read_bytes())
         archive.mkdir("data")
         for name, path in {file.name: file.path for file in files}.items():
             archive.writestr(f"data/{name}", path.read_bytes())
