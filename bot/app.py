@@ -14,6 +14,7 @@ from agents.catalog import Catalog
 from agents.crew import Crew
 from agents.models import DEFAULT_MODEL, Models
 from agents.sandbox import Sandbox
+from agents.settings import reveal
 from agents.tools.mcp import Servers
 from agents.tools.web import Web
 from bot.core.platform import Platform
@@ -24,7 +25,7 @@ from bot.engine.housekeeping import keep_house
 from bot.engine.inbox import ChatInbox
 from bot.engine.runner import Runner
 from bot.services import Services
-from bot.settings import Settings, reveal
+from bot.settings import Settings
 from bot.storage.checkpoints import sqlite_saver
 from bot.storage.database import Database, only_bot
 from bot.storage.file_cache import FileCache

@@ -159,10 +159,10 @@ async def _settings(*, model: bool = True, serving: bool = False) -> "Settings":
     """When a model is needed and none is set, a person at a terminal is asked for one."""
     from bot.admin import env_file
     from bot.core import logs
-    from bot.settings import load_settings
+    from bot.settings import Settings
 
     outside = env_file.load()
-    settings = load_settings()
+    settings = Settings.load()
     if model and not settings.has_model and sys.stdin.isatty() and sys.stderr.isatty():
         from bot.admin.setup import Interview
 

@@ -15,7 +15,7 @@ import sqlalchemy as sa
 from PIL import Image
 
 from bot.app import serve
-from bot.settings import Settings, load_settings
+from bot.settings import Settings
 from tests.fakes import script
 from tests.fakes.chat import Reply, Said
 from tests.fakes.discord import FakeDiscord
@@ -84,7 +84,7 @@ class World:
 
     @property
     def settings(self):
-        return load_settings(**{name.lower(): value for name, value in self.env.items()})
+        return Settings.load(**{name.lower(): value for name, value in self.env.items()})
 
     @property
     def process_env(self):

@@ -13,10 +13,11 @@ from langchain_core.messages import HumanMessage, SystemMessage
 
 from agents.catalog import Catalog
 from agents.errors import CrewError, ModelError, TeamError
+from agents.settings import SettingsError, reveal
 from agents.tools.mcp import Servers
 from bot import app
 from bot.admin import env_file
-from bot.settings import Settings, SettingsError, reveal
+from bot.settings import Settings
 from bot.storage.checkpoints import sqlite_saver
 from bot.storage.database import Database, StorageError
 

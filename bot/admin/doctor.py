@@ -8,12 +8,13 @@ from typing import Literal
 from langsmith.utils import tracing_is_enabled
 
 from agents.errors import CrewError
+from agents.settings import SettingsError
 from agents.tools.mcp import Servers
 from bot.admin import checks, env_file
 from bot.admin.errors import describe
 from bot.app import model_names
 from bot.core import logs
-from bot.settings import Settings, SettingsError, load_settings
+from bot.settings import Settings
 
 Verdict = Literal["ok", "FAIL", "skip"]
 Check = Callable[[Settings], Awaitable[str]]
@@ -26,7 +27,7 @@ async def examine() -> bool:
     """Prints a line for each part, and tells whether none failed."""
     try:
         env_file.load()
-        settings = load_settings()
+        settings = Settings.load()
     except (SettingsError, OSError) as error:
         _report("FAIL", "Settings", describe(error))
         print("\nNothing else can be checked until that is corrected.")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from dotenv.parser import Binding, parse_stream
 
-from bot.settings import SettingsError
+from agents.settings import SettingsError
 
 PATH = Path(".env")
 REFERENCE = re.compile(r"\$\{(\w+)\}")

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Mapping
 
 from agents.errors import CrewError
-from bot.settings import tidy
+from agents.settings import tidy
 
 
 class Abandoned(CrewError):

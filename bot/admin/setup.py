@@ -16,7 +16,7 @@ from bot import app
 from bot.admin import checks, env_file
 from bot.admin.prompts import Abandoned, ask, choose, confirm, refuse
 from bot.core import logs
-from bot.settings import Settings, load_settings
+from bot.settings import Settings
 
 Values = dict[str, str]  # By variable. An empty one is unset.
 
@@ -215,7 +215,7 @@ class Interview:
                 print(f"! Your environment sets {name} otherwise, and wins over {env_file.PATH}. Run: unset {name}")
 
     def _settings(self, trial: Values | None = None) -> Settings:
-        return load_settings(**{name.lower(): value for name, value in (self._saved | (trial or {})).items()})
+        return Settings.load(**{name.lower(): value for name, value in (self._saved | (trial or {})).items()})
 
 
 async def _usable_model(settings: Settings) -> str:

@@ -12,12 +12,13 @@ from discord.gateway import DiscordWebSocket
 from discord.http import Route
 
 from agents.retries import retry
+from agents.settings import reveal
 from bot.core.messages import Thread
 from bot.core.platform import PlatformError, Refused, Throttled, Unavailable
 from bot.discord.errors import BAD_TOKEN, NO_INTENT, NO_TOKEN, DiscordRefusal
 from bot.discord.rest import Rest, time_limit
 from bot.discord.threads import NO_SERVER
-from bot.settings import Settings, reveal
+from bot.settings import Settings
 
 log = structlog.get_logger()
 

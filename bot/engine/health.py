@@ -8,8 +8,8 @@ import structlog
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
+from agents.settings import SettingsError
 from bot.services import Services
-from bot.settings import SettingsError
 from bot.storage import marks
 from bot.storage.database import StorageError
 

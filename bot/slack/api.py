@@ -14,8 +14,9 @@ from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 from yarl import URL
 
+from agents.settings import reveal
 from bot.core.platform import PlatformError, Refused, Throttled, Unavailable
-from bot.settings import Settings, reveal
+from bot.settings import Settings
 
 Json = dict[str, Any]
 

@@ -5,8 +5,9 @@ from importlib.resources import files
 from typing import Any
 from urllib.parse import quote
 
+from agents.settings import reveal
 from bot.core.platform import PlatformError, Refused, Throttled
-from bot.settings import Settings, reveal
+from bot.settings import Settings
 from bot.slack.api import APP_TOKEN_FIX, BOT_TOKEN_FIX, SCOPE_FIX, Api, Identity
 
 

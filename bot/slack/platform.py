@@ -7,10 +7,11 @@ import structlog
 from cachetools import LRUCache
 
 from agents.retries import retry
+from agents.settings import reveal
 from agents.tasks import Background
 from bot.core.messages import Attachment, Incoming, Member, Outgoing, Sent, Thread
 from bot.core.platform import Inbox, Refused, Throttled, Unavailable
-from bot.settings import Settings, reveal
+from bot.settings import Settings
 from bot.slack import checks, files, history, markup, tags
 from bot.slack.api import Api, Identity, SlackRefusal
 from bot.slack.dialogs import Dialogs

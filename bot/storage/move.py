@@ -8,7 +8,8 @@ from typing import Any
 import sqlalchemy as sa
 from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
 
-from bot.settings import Settings, reveal
+from agents.settings import reveal
+from bot.settings import Settings
 from bot.storage import schema
 from bot.storage.backup import require_databases
 from bot.storage.checkpoints import sqlite_saver

@@ -7,16 +7,17 @@ from pathlib import Path
 import pytest
 import sqlalchemy as sa
 
+from agents.settings import SettingsError, reveal
 from bot.admin import env_file
 from bot.admin.reference import SECTIONS, reference
-from bot.settings import Settings, SettingsError, load_settings, reveal
+from bot.settings import Settings
 from tests.world import ROOT
 
 
 def loaded(env, text):
     env.write_bytes(text.encode())
     env_file.load()
-    return load_settings()
+    return Settings.load()
 
 
 @pytest.mark.parametrize(
