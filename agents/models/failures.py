@@ -2,6 +2,7 @@
 
 import re
 
+import httpx2
 import openai
 
 from agents.errors import ModelError
@@ -32,6 +33,20 @@ class NoFallback(ModelError):
     """A failure that the fallback model would share, or must not be used to get round."""
 
 
+class StreamCut(Exception):
+    """The stream ended without saying that it had finished."""
+
+
+# LangChain raises ValueError for a failure inside a Responses stream, and the other built-ins for a malformed chunk.
+CALL_ERRORS = (openai.APIError, StreamCut, TimeoutError, ValueError, LookupError, TypeError, AttributeError)
+
+
+async def refuse_unread(response: httpx2.Response) -> None:
+    """A response hook. A web page would read as an empty stream, and a 401's body can put the key into a trace."""
+    if response.status_code == 401 or (response.is_success and "html" in response.headers.get("content-type", "")):
+        raise openai.APIStatusError(f"HTTP {response.status_code}", response=response, body=None)
+
+
 def filtered() -> ModelError:
     return NoFallback("The model service's content filter blocked this request or its answer. Try other wording.")
 
@@ -46,7 +61,7 @@ def wrong_address() -> ModelError:
 
 def complaint(error: Exception) -> str:
     """What the service said, to be matched and never shown."""
-    return str(getattr(error, "body", None) or "")[:2000].lower()
+    return str(getattr(error, "body", error) or "")[:2000].lower()
 
 
 def explain(error: Exception, model: str, timeout: float) -> ModelError | Retryable:

@@ -1,7 +1,7 @@
 """The model service as the team sees it: one call, with its retries, its fallback and its cost."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -15,13 +15,15 @@ import openai
 import structlog
 from langchain_core.callbacks import AsyncCallbackManager
 from langchain_core.messages import AIMessage, BaseMessage
+from openai.types.responses import Response
 from pydantic import SecretStr
 
 from agents.errors import ModelError
+from agents.models import failures
 from agents.models.chat import Chat, Dialect
-from agents.models.failures import ContextOverflow, NoFallback, bad_key, complaint, explain, wrong_address
+from agents.models.failures import ContextOverflow, NoFallback
 from agents.models.prices import Prices
-from agents.models.replies import Reply, StreamError
+from agents.models.stream import Collector
 from agents.retries import Retryable, persist
 from agents.turn import Usage
 
@@ -38,16 +40,9 @@ log = structlog.get_logger()
 
 @dataclass(frozen=True)
 class Completion:
-    message: AIMessage  # Its content is a string. It survives `message_to_dict` and JSON whole.
+    message: AIMessage  # Its content is a string. It survives a checkpoint whole.
     usage: Usage
     overran: bool  # Cut at `max_chars`, or by the provider's length limit.
-
-
-@dataclass(frozen=True)
-class _Ask:
-    messages: Sequence[BaseMessage]
-    tools: Sequence[dict[str, Any]]
-    new_reply: Callable[[Dialect], Reply]
 
 
 class Models:
@@ -68,7 +63,7 @@ class Models:
         self._is_openai, self._url = not base_url, base_url or openai_url
         self._prices = Prices(base_url or OPENAI_URL)
         # These are keyed by model, and the operator's settings bound the models.
-        self._chats: dict[tuple[str, bool], Chat] = {}
+        self._chats: dict[tuple[str, Dialect], Chat] = {}
         self._dialects: dict[str, Dialect] = {}
         self._resting_until: dict[str, float] = {}
 
@@ -83,20 +78,36 @@ class Models:
         max_chars: int = 40_000,
     ) -> Completion:
         """One whole reply, or `ModelError`. `on_restart` withdraws the text that `on_text` was given so far."""
-        reply: Reply | None = None
+        reply = Collector(on_text, max_chars)
 
-        def new_reply(dialect: Dialect) -> Reply:
+        async def attempt(model: str) -> Completion:
             nonlocal reply
-            if reply and reply.text and on_restart:
-                on_restart()
-            reply = Reply(dialect.responses, on_text, max_chars)
-            return reply
+            dialect = self._dialects.get(model) or Dialect(responses=self._is_openai)
+            options: dict[str, Any] = {"tools": list(tools)} if tools else {}
+            while True:
+                if reply.text and on_restart:
+                    on_restart()
+                reply = Collector(on_text, max_chars)
+                history = [dialect.adapt(message, model) for message in messages]
+                chunks = self._chat(model, dialect).astream(history, **options)
+                try:
+                    await reply.read(chunks)
+                    break
+                except failures.CALL_ERRORS as error:
+                    throttled = isinstance(error, openai.RateLimitError)  # Its complaint can mention images too.
+                    if throttled or not (adapted := dialect.after(failures.complaint(error), history)):
+                        raise self._explain(error, model) from None
+                    dialect = adapted
+            self._dialects[model] = replace(dialect, images=True)  # It may have been that one image that was refused.
+            tokens = reply.usage(history, tools)
+            cost = await self._prices.cost(reply.served_by or model, *tokens)
+            return Completion(reply.message(model, history), Usage(model, *tokens, cost), reply.overran)
 
         self._prices.load()
-        ask, chosen = _Ask(messages, list(tools), new_reply), model or self.default
+        chosen = model or self.default
         if not self._fallback or self._fallback == chosen:
-            return await persist(partial(self._attempt, chosen, ask))
-        return await self._with_fallback(chosen, self._fallback, ask)
+            return await persist(partial(attempt, chosen))
+        return await self._with_fallback(chosen, self._fallback, attempt)
 
     async def available(self) -> list[str]:
         """The ids of the endpoint's models, sorted."""
@@ -110,7 +121,7 @@ class Models:
             except (openai.APIError, TimeoutError) as error:
                 raise self._explain(error, self.default) from None
             except (KeyError, TypeError, ValueError):
-                raise wrong_address() from None
+                raise failures.wrong_address() from None
 
         return await persist(attempt)
 
@@ -118,7 +129,9 @@ class Models:
         """Do now what would slow the first call. It sends nothing."""
         if self._api_key or not self._is_openai:
             with suppress(ModelError):  # The first call will report it, to someone.
-                self._chat(self.default, self._is_openai)
+                self._chat(self.default, Dialect(responses=self._is_openai))
+            if self._is_openai:
+                Response.model_rebuild()  # The SDK builds this schema on first use, in a large part of a second.
             AsyncCallbackManager.configure()  # These two import, on first use, what every call needs.
             await anyio.lowlevel.checkpoint()
             await self._prices.loaded()
@@ -134,38 +147,43 @@ class Models:
             raise NoFallback("No model is set up. Set OPENAI_API_KEY, or OPENAI_BASE_URL and THREADCREW_MODEL.")
         key = self._api_key or NO_KEY
         if not (key.isascii() and key.isprintable()):
-            raise bad_key()
+            raise failures.bad_key()
         limits = httpx2.Limits(max_connections=MAX_CONNECTIONS, keepalive_expiry=IDLE_SECONDS)
         return openai.AsyncOpenAI(
             api_key=key,
             base_url=self._url,
             max_retries=0,
             timeout=openai.Timeout(None, connect=CONNECT_SECONDS),
-            http_client=openai.DefaultAioHttpClient(limits=limits),  # httpx's own pool is slow with many streams.
+            # httpx's own pool is slow with many streams.
+            http_client=openai.DefaultAioHttpClient(limits=limits, event_hooks={"response": [failures.refuse_unread]}),
         )
 
-    def _chat(self, model: str, responses: bool) -> Chat:
-        if (model, responses) not in self._chats:
-            self._chats[model, responses] = Chat(
+    def _chat(self, model: str, dialect: Dialect) -> Chat:
+        if (model, dialect) not in self._chats:
+            self._chats[model, dialect] = Chat(
                 model=model,
                 name="ChatOpenAI",
-                use_responses_api=responses,
-                output_version="responses/v1" if responses else "v0",
-                disable_streaming=True,  # Keeps LangGraph from routing the call to the stock stream reader.
+                use_responses_api=dialect.responses,
+                output_version="responses/v1" if dialect.responses else "v0",
+                store=False if dialect.responses else None,
+                reasoning_effort=None if dialect.reasons or dialect.responses else "none",
+                stream_usage=dialect.counts_usage,
+                stream_chunk_timeout=self._timeout,
                 api_key=SecretStr(NO_KEY),
                 root_async_client=self._client,
-                # Given anything here, ChatOpenAI builds no clients of its own.
-                client=self._client,
-                async_client=self._client,
+                async_client=self._client.chat.completions,
+                client=self._client,  # Unused. Given anything here, ChatOpenAI builds no synchronous client.
             )
-        return self._chats[model, responses]
+        return self._chats[model, dialect]
 
-    async def _with_fallback(self, chosen: str, fallback: str, ask: _Ask) -> Completion:
+    async def _with_fallback(
+        self, chosen: str, fallback: str, attempt: Callable[[str], Awaitable[Completion]]
+    ) -> Completion:
         resting = self._resting_until.get(chosen, 0) > monotonic()
         errors = {}
         for model in (fallback, chosen) if resting else (chosen, fallback):
             try:
-                completion = await persist(partial(self._attempt, model, ask))
+                completion = await persist(partial(attempt, model))
             except (NoFallback, ContextOverflow):
                 raise
             except ModelError as error:
@@ -177,28 +195,11 @@ class Models:
                 return completion
         raise errors[chosen]
 
-    async def _attempt(self, model: str, ask: _Ask) -> Completion:
-        dialect = self._dialects.get(model) or Dialect(responses=self._is_openai)
-        while True:
-            reply = ask.new_reply(dialect)
-            try:
-                message = await self._chat(model, dialect.responses).ainvoke(
-                    ask.messages, tools=ask.tools, dialect=dialect, reply=reply, silence=self._timeout
-                )
-                break
-            except (openai.APIError, StreamError, TimeoutError) as error:
-                throttled = isinstance(error, openai.RateLimitError)  # Its complaint can mention images too.
-                if throttled or not (adapted := dialect.after(complaint(error), ask.messages)):
-                    raise self._explain(error, model) from None
-                dialect = adapted
-        self._dialects[model] = replace(dialect, images=True)  # It may have been that one image that was refused.
-        assert reply.usage
-        cost = await self._prices.cost(reply.served_by or model, *reply.usage)
-        return Completion(message, Usage(model, *reply.usage, cost), reply.overran)
-
     def _explain(self, error: Exception, model: str) -> ModelError | Retryable:
         log.info(
             "model call failed", model=model, error=type(error).__name__, status=getattr(error, "status_code", None)
         )
-        log.debug("model's complaint", said=complaint(error).replace((self._api_key or NO_KEY).lower(), "[key]"))
-        return explain(error, model, self._timeout)
+        log.debug(
+            "model's complaint", said=failures.complaint(error).replace((self._api_key or NO_KEY).lower(), "[key]")
+        )
+        return failures.explain(error, model, self._timeout)

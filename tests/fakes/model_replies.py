@@ -23,6 +23,7 @@ class Say:
     finish: str | None = None  # "length" or "content_filter", in place of the normal end.
     ids: Sequence[str | None] | None = None  # The calls' ids, in place of fresh ones.
     cached_tokens: int = 0
+    deltas: Sequence[dict | str] = ()  # Chat Completions deltas to stream first; a string is sent as a raw event.
 
 
 class Reply:
@@ -54,6 +55,8 @@ class ChatReply(Reply):
     def events(self):
         yield self._chunk([], prompt_filter_results=[]), 0  # As Azure opens its streams.
         yield self._delta({"role": "assistant", "content": ""}), 0
+        for delta in self.say.deltas:
+            yield (f"{delta}\n\n" if isinstance(delta, str) else self._delta(delta)), 1
         yield from self._spell(self.say.text, self._delta({"content": SLOT}))
         for index, (call_id, name, arguments) in enumerate(self.calls):
             yield self._delta({"tool_calls": [{"index": index, **self._call(call_id, name, "")}]}), 0

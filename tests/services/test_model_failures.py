@@ -36,6 +36,7 @@ async def test_a_passing_failure_is_retried_and_its_text_withdrawn(models, fake,
     [
         ("429", "rate limit", 5),
         ("500", "failing .HTTP 500", 3),
+        ("cut", "cut off", 3),
         ("cut-clean", "cut off", 3),
         ("401", "refused the key.*OPENAI_API_KEY", 1),
         ("quota", "quota is spent", 1),

@@ -2,11 +2,14 @@ import asyncio
 import json
 
 import pytest
-from langchain_core.messages import HumanMessage, message_to_dict, messages_from_dict
+from langchain_core.messages import HumanMessage
 from langchain_core.runnables import RunnableLambda
 from langchain_core.tracers.context import collect_runs
+from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
+from langgraph.graph import START, MessagesState, StateGraph
 from openai.types import ChatModel
 
+from agents.errors import ModelError
 from agents.models import DEFAULT_MODEL
 from agents.models.prices import Prices
 from agents.turn import Usage
@@ -27,12 +30,15 @@ async def test_an_answer_streams_and_is_counted(models, fake, api):
     assert not done.overran
 
 
-async def test_calls_and_reasoning_survive_the_journal(models, fake, api):
+async def test_calls_and_reasoning_survive_a_checkpoint(models, fake, api):
     fake.brain = lambda request: Say("Computing.", [("run_python", {"code": "42 ** 0.5"}), ("run_python", "")])
     message = (await models.complete(None, QUESTION, TOOLS)).message
     assert [call["args"] for call in message.tool_calls] == [{"code": "42 ** 0.5"}, {}]
+    assert message.response_metadata == {}
 
-    (replayed,) = messages_from_dict([json.loads(json.dumps(message_to_dict(message)))])
+    serializer = JsonPlusSerializer()
+    replayed = serializer.loads_typed(serializer.dumps_typed(message))
+    assert replayed == message
     for reply in (message, replayed):
         await models.complete(None, answered(reply), TOOLS)
     sent = fake.requests[2].raw
@@ -56,6 +62,13 @@ async def test_half_an_emoji_does_not_spoil_the_request(models, fake):
     assert fake.requests[0].messages[0]["content"] == "Málaga ?"
 
 
+async def test_half_an_emoji_in_a_reply_can_be_stored(models, fake):
+    fake.brain = lambda request: Say("Málaga \ud83d", [("run_python", '{"code": "\ud83d"}')])
+    message = (await models.complete(None, QUESTION, TOOLS)).message
+    assert (message.text, message.tool_calls) == ("Málaga ?", [])
+    assert message.invalid_tool_calls[0]["args"] == '{"code": "?"}'
+
+
 async def test_an_empty_reply_can_stay_in_the_history(models, fake):
     fake.brain = lambda request: Say()
     message = (await models.complete(None, QUESTION)).message
@@ -63,8 +76,10 @@ async def test_an_empty_reply_can_stay_in_the_history(models, fake):
     assert (message.content, fake.rejected) == ("", [])
 
 
-async def test_broken_arguments_are_never_repaired_and_leave_a_valid_history(models, fake):
-    broken = ['{"code": "rows = rows[:10', "[1]", "print(1)", r'{"code": "\ud83d"}']
+async def test_broken_arguments_are_never_repaired_and_leave_a_valid_history(models, fake, api):
+    broken = ['{"code": "rows = rows[:10', "print(1)", r'{"code": "\ud83d"}']
+    if api == "chat":  # On the Responses API, LangChain fails the whole stream for this one.
+        broken.append("[1]")
     fake.brain = lambda request: Say(calls=[("run_python", arguments) for arguments in broken])
     message = (await models.complete(None, QUESTION, TOOLS)).message
     assert message.tool_calls == []
@@ -114,6 +129,22 @@ async def test_stopping_a_call_hangs_up(models, fake):
     await fake.until(lambda: fake.active == 0)
     with pytest.raises(asyncio.CancelledError):
         await call
+
+
+@pytest.mark.parametrize("loop_turns", range(6))
+async def test_a_stop_is_not_lost_in_a_fast_stream(models, fake, loop_turns):
+    fake.brain = lambda request: Say("And again. ", endless=True)
+    pieces = []
+    call = asyncio.create_task(models.complete(None, QUESTION, on_text=pieces.append, max_chars=4000))
+    while not pieces:  # An event would always wake at the same point of a chunk.
+        await asyncio.sleep(0)
+    for _ in range(loop_turns):
+        await asyncio.sleep(0)
+    call.cancel()
+    with pytest.raises(asyncio.CancelledError):
+        await call
+    assert len(pieces) < 10
+    await fake.until(lambda: fake.active == 0)
 
 
 async def test_hundreds_of_calls_are_open_at_once(connect, fake):
@@ -203,3 +234,21 @@ async def test_a_call_is_traced_under_its_caller_without_the_key(models):
     assert run.outputs["generations"][0][0]["text"] == "Hello."
     assert run.extra["invocation_params"]["tools"] == TOOLS
     assert KEY not in repr(vars(run))
+
+
+async def test_a_refused_key_stays_out_of_the_trace(models, fake):
+    fake.fail("401")
+    with collect_runs() as traces, pytest.raises(ModelError):
+        await models.complete(None, QUESTION)
+    (run,) = traces.traced_runs
+    assert run.error
+    assert KEY not in repr(vars(run))
+
+
+async def test_a_graph_streams_the_tokens_once(models, fake):
+    async def agent(state):
+        return {"messages": [(await models.complete(None, state["messages"])).message]}
+
+    graph = StateGraph(MessagesState).add_node(agent).add_edge(START, "agent").compile()
+    streamed = [message.text async for message, _ in graph.astream({"messages": QUESTION}, stream_mode="messages")]
+    assert [text for text in streamed if text] == ["Hell", "o."]

@@ -1,0 +1,191 @@
+"""Collects the chunks of `ChatOpenAI.astream` into a message. Adding them with `+` would repair cut tool arguments."""
+
+import asyncio
+import json
+import secrets
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import aclosing
+from dataclasses import dataclass, field
+from itertools import chain, groupby
+from typing import Any
+
+import openai
+from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, ToolCallChunk, ToolMessage
+
+from agents.models.chat import EXTRAS, Json, count_images, encodable, safe_name
+from agents.models.failures import CALL_ERRORS, StreamCut, filtered
+
+CHARS_PER_TOKEN = 4  # The usual rule of thumb, for servers that report no usage.
+IMAGE_TOKENS = 1_000  # Roughly what a screenshot costs, for the same servers.
+USAGE_SECONDS = 2  # How long a finished answer waits for its usage and for the stream's end.
+MAX_REASONING_CHARS = 400_000  # Local models can reason in circles, and nobody sees it happen.
+LENGTH_LIMITS = ("length", "max_output_tokens", "max_tokens", "model_length")
+UNFINISHED = (None, "error", "abort", "incomplete", "insufficient_system_resource")  # Finish reasons of a cut stream.
+
+
+@dataclass
+class _Call:
+    id: str | None
+    name: str
+    arguments: str = ""
+    extras: Json = field(default_factory=dict)
+
+    def parse(self) -> Json:
+        """`args` for a tool call if they are a whole JSON object, else `args` and `error` for an invalid one."""
+        try:
+            arguments = json.loads(self.arguments, strict=False)  # Small models leave raw line breaks in strings.
+            if not isinstance(arguments, dict):
+                raise ValueError("The arguments must be a JSON object.")
+            json.dumps(arguments, ensure_ascii=False).encode()  # Refuses half an emoji.
+        except (ValueError, RecursionError) as error:
+            return {"args": self.arguments, "error": str(error)}
+        return {"args": arguments}
+
+
+class Collector:
+    """One attempt's reply, up to `max_chars` of text and tool calls."""
+
+    def __init__(self, on_text: Callable[[str], None] | None, max_chars: int) -> None:
+        self.text = ""
+        self.served_by: str | None = None  # The model behind an alias or an Azure deployment.
+        self._on_text, self._max_chars = on_text, max_chars
+        self._chars = self._reasoning_chars = 0
+        self._id: str | None = None
+        self._finish: str | None = None
+        self._usage: tuple[int, int, int] | None = None
+        self._text_index: int | None = None
+        self._calls: list[_Call] = []
+        self._call_at: dict[int | None, _Call] = {}
+        self._extras: list[Json] = []
+        self._reasoning: list[Json] = []
+
+    @property
+    def overran(self) -> bool:
+        return self._full or self._finish in LENGTH_LIMITS
+
+    @property
+    def _full(self) -> bool:
+        return self._chars > self._max_chars or self._reasoning_chars > MAX_REASONING_CHARS
+
+    async def read(self, chunks: AsyncIterator[AIMessageChunk]) -> None:
+        """Returns only if the model finished or wrote too much, and always closes the stream."""
+        task = asyncio.current_task()
+        assert task
+        cancels = task.cancelling()
+        try:
+            async with asyncio.timeout(None) as deadline, aclosing(chunks):  # type: ignore[type-var]
+                async for chunk in chunks:
+                    self._add(chunk)
+                    if self._full or task.cancelling() > cancels:
+                        break
+                    if self._finish:
+                        deadline.reschedule(asyncio.get_running_loop().time() + USAGE_SECONDS)
+        except CALL_ERRORS as error:
+            broke_off = self._id and isinstance(error, openai.APIConnectionError)
+            if self._finish in UNFINISHED and not broke_off:
+                raise
+        finally:
+            # On Python 3.11, `stream_chunk_timeout` swallows a cancellation that arrives together with a chunk.
+            if task.cancelling() > cancels:
+                raise asyncio.CancelledError
+        if self._finish == "content_filter":
+            raise filtered()
+        if self._finish in UNFINISHED and not self._full:
+            raise StreamCut
+
+    def message(self, model: str, history: Sequence[BaseMessage]) -> AIMessage:
+        """The reply, with its text as a plain string and every call under an id of its own."""
+        taken = {message.tool_call_id for message in history if isinstance(message, ToolMessage)}
+        reply: Json = {"id": self._id, "content": self.text, "tool_calls": [], "invalid_tool_calls": []}
+        for call in self._calls:
+            if not call.id or call.id in taken:
+                call.id = secrets.token_hex(5)[:9]  # Nine letters and digits: the one form that every service takes.
+            taken.add(call.id)
+            parsed = call.parse() if call.arguments.strip() or self.overran else {"args": {}}
+            kind = "invalid_tool_calls" if "error" in parsed else "tool_calls"
+            reply[kind].append({"id": call.id, "name": safe_name(call.name), **parsed})
+        calls = {call.id: call.extras for call in self._calls if call.extras}
+        extras = {"message": _join(self._extras or [{}]), "calls": calls, "reasoning": self._reasoning}
+        if any(extras.values()):
+            reply["additional_kwargs"] = {EXTRAS: {"model": model, **extras}}
+        return AIMessage(**encodable(reply))
+
+    def usage(self, history: Sequence[BaseMessage], tools: Sequence[Json]) -> tuple[int, int, int]:
+        """Input, output and cached tokens: as reported, or else estimated."""
+        if self._usage:
+            return self._usage
+        calls = [message.tool_calls for message in history if isinstance(message, AIMessage)]
+        sent = sum(len(message.text) for message in history) + len(json.dumps([tools, calls], ensure_ascii=False))
+        written = min(self._chars, self._max_chars) + self._reasoning_chars
+        images = sum(map(count_images, history))
+        return -(-sent // CHARS_PER_TOKEN) + images * IMAGE_TOKENS, -(-written // CHARS_PER_TOKEN), 0
+
+    def _add(self, chunk: AIMessageChunk) -> None:
+        self._id = chunk.id  # LangGraph streams a message again unless it has the id of its chunks.
+        for block in [chunk.content] if isinstance(chunk.content, str) else chunk.content:
+            self._add_block({"text": block} if isinstance(block, str) else block)
+        # Taken off the chunk, since LangChain's own merge raises on fields that it cannot add up.
+        extras, *call_extras = chunk.additional_kwargs.pop(EXTRAS, [{}])
+        if extras:
+            self._extras.append(extras)
+            self._reasoning_chars += max(len(value) if isinstance(value, str) else 0 for value in extras.values())
+        for part in chunk.tool_call_chunks:
+            self._add_to_call(part).extras |= call_extras.pop(0) if call_extras else {}
+        if finish := (metadata := chunk.response_metadata).get("finish_reason"):
+            reason = (metadata.get("incomplete_details") or {}).get("reason")
+            self._finish = reason if reason in ("content_filter", *LENGTH_LIMITS) else finish
+            self.served_by = metadata.get("model_name")
+        if (usage := chunk.usage_metadata) and (sent := usage["input_tokens"]):  # Servers that do not count send 0.
+            written = max(usage["output_tokens"], usage["total_tokens"] - sent)  # Some count reasoning only in total.
+            details: Json = dict(usage.get("input_token_details", {}))
+            cached = sum(count for name, count in details.items() if name.endswith("cache_read"))
+            self._usage = sent, written, min(cached, sent)
+
+    def _add_block(self, block: Json) -> None:
+        if sealed := block.get("encrypted_content"):
+            # Without its id, which the service would look for among items that it was told not to store.
+            self._reasoning.append({"type": "reasoning", "summary": [], "encrypted_content": sealed})
+        if phase := block.get("phase"):
+            self._extras = [{"phase": phase}]
+        if text := block.get("text") or block.get("refusal"):
+            new_paragraph = self.text and block.get("index") != self._text_index
+            self._text_index = block.get("index")
+            text = self._fit(f"\n\n{text}" if new_paragraph else text)
+            self.text += text
+            if text and self._on_text:
+                self._on_text(text)
+
+    def _add_to_call(self, part: ToolCallChunk) -> _Call:
+        name, arguments, call = part["name"] or "", part["args"] or "", self._call_at.get(part["index"])
+        # Some servers give every call the same index, or none; others repeat the name in every part.
+        may_be_next = call and name and (arguments or part["id"] != call.id) and call.arguments.rstrip().endswith("}")
+        if call is None or (may_be_next and "error" not in call.parse()):
+            call = self._call_at[part["index"]] = _Call(part["id"], name)
+            self._calls.append(call)
+            self._fit(name or " ")  # So that endless empty calls reach the limit too.
+        call.name = call.name or name
+        call.arguments += self._fit(arguments)
+        return call
+
+    def _fit(self, text: str) -> str:
+        """Count `text`, and return the part of it that is within `max_chars`."""
+        room = max(self._max_chars - self._chars, 0)
+        self._chars += len(text)
+        return text[:room]
+
+
+def _join(parts: list[Any]) -> Any:
+    """One value from its streamed parts. A string that every part repeats is a label, and is kept once."""
+    parts = [part for part in parts if type(part) is type(parts[-1])]
+    if isinstance(parts[0], dict):
+        keys = dict.fromkeys(chain.from_iterable(parts))
+        return {key: _join([part[key] for part in parts if part.get(key) is not None] or [None]) for key in keys}
+    if isinstance(parts[0], list):
+        return [_join(list(same)) for _, same in groupby(chain.from_iterable(parts), _item_key)]
+    return "".join(parts) if isinstance(parts[0], str) and len(set(parts)) > 1 else parts[-1]
+
+
+def _item_key(item: Any) -> object:
+    """Equal for the parts of one list item. An item without an index is whole."""
+    indexed = isinstance(item, dict) and "index" in item
+    return (item["index"], item.get("type"), item.get("id")) if indexed else object()
