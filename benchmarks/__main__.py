@@ -8,7 +8,7 @@ from importlib import import_module
 from pathlib import Path
 
 from benchmarks import machine
-from benchmarks.report import Unfit, rewrite
+from benchmarks.report import MeasurementError, rewrite
 
 DEFAULT = ("work", "overhead", "chart", "load", "memory", "startup")
 SECTIONS = (*DEFAULT, "threads", "wide", "replicas")
@@ -24,7 +24,7 @@ async def run(sections, write):
         began = time.monotonic()
         try:
             report = await import_module(f"benchmarks.sections.{name}").measure()
-        except Unfit as reason:
+        except MeasurementError as reason:
             print(f"Not measured. {reason}")
             failed.append(name)
             continue

@@ -1,4 +1,4 @@
-"""The ideal model in the peers' seats, and in ours when it takes no short cuts.
+"""The ideal model for the peers' agents, and for ours when it takes no short cuts.
 
 Findings and code come from the script that drives Threadcrew, so every contender's are the same. Like that script,
 this one keeps no state: all that it says comes from the request in front of it.
@@ -23,7 +23,7 @@ def without_short_cuts(request):
     if script.role(request) == "coder":
         prompt = Prompt(request)
         each_line_once = "\n".join(dict.fromkeys(prompt.briefing.splitlines()))
-        return _print_then_tell(request, _code(understand(prompt.last("question")), each_line_once))
+        return _print_then_answer(request, _code(understand(prompt.last("question")), each_line_once))
     say = script.ideal(request)
     for _, arguments in say.calls:
         for step in arguments.get("steps", ()):
@@ -37,8 +37,8 @@ def peer(request):
         case "researcher":
             return _research(asked, since)
         case "coder":
-            wish, findings = _read_order(asked) or (understand(asked), _latest_findings(request))
-            return _print_then_tell(request, _code(wish, findings))
+            wish, findings = _read_coder_query(asked) or (understand(asked), _latest_findings(request))
+            return _print_then_answer(request, _code(wish, findings))
     wish = understand(asked)
     if wish.reply:
         return Say(wish.reply)
@@ -70,7 +70,7 @@ def _latest_findings(request):
     return next((m["content"] for m in reversed(request.messages) if FIGURE.search(m["content"])), "")
 
 
-def _seat(searches=()):
+def _fake_prompt(searches=()):
     """What the script needs to know of a prompt."""
     return SimpleNamespace(searches=searches, calls=(), tools=(), last=lambda tag: None)
 
@@ -81,15 +81,17 @@ def _seat(searches=()):
 def _research(asked, since):
     task = re.fullmatch(r"Find (.+)\.", asked)
     wish = Wish(lookups=(tuple(task[1].split(" and ")),)) if task else understand(asked)
-    return research(_seat(blocks("search", "\n".join(message["content"] for message in since))), wish)
+    return research(_fake_prompt(blocks("search", "\n".join(message["content"] for message in since))), wish)
 
 
 def _code(wish, findings):
-    [(_, arguments)] = compute(_seat(), replace(wish, code="chart") if wish.code == "redraw" else wish, findings).calls
+    [(_, arguments)] = compute(
+        _fake_prompt(), replace(wish, code="chart") if wish.code == "redraw" else wish, findings
+    ).calls
     return arguments["code"]
 
 
-def _print_then_tell(request, code):
+def _print_then_answer(request, code):
     """Where `answer()` ends nothing, the sentence is written once: the code prints only the figures that it needs."""
     work, _, sentence = code.removesuffix('")').rpartition('answer(f"')
     if not (printed := blocks("output", request.messages[-1]["content"])):
@@ -119,7 +121,7 @@ def _call(request, wish, since):
     if wish.lookups and not results:
         return Say(calls=_lookups(wish))
     if wish.code and len(results) == len(wish.lookups):
-        return Say(calls=[("coder", {"query": _order(wish, _latest_findings(request))})])
+        return Say(calls=[("coder", {"query": _coder_query(wish, _latest_findings(request))})])
     return Say(_answer(request, wish, results))
 
 
@@ -135,7 +137,7 @@ def _answer(request, wish, results):
     return "\n\n".join(results[::-1] if wish.code else results)
 
 
-def _order(wish, findings):
+def _coder_query(wish, findings):
     """A query for a coder that sees nothing else, in as few words as will do."""
     if wish.code == "root":
         return f"Square root of {wish.subject[0]}"
@@ -147,8 +149,8 @@ def _order(wish, findings):
     return f"A {wish.subject[0]} chart of {title}, in {unit}: {points}"
 
 
-def _read_order(query):
-    """The wish and findings behind an `_order` that holds figures. None for any other query."""
+def _read_coder_query(query):
+    """The wish and findings behind a `_coder_query` that holds figures. None for any other query."""
     if not (match := re.fullmatch(r"(?:Average|A (\w+) chart of (.+)), in (.+): (.+)", query)):
         return None
     kind, title, unit, points = match.groups()

@@ -9,8 +9,8 @@ from tabulate import tabulate
 FORMATS = {"s": "{:,.2f} s", "ms": "{:,.1f} ms", "MB": "{:,.1f} MB", "%": "{:.0f}%", "/s": "{:,.1f}/s", "": "{:,.0f}"}
 
 
-class Unfit(Exception):
-    """There is no honest figure to give, such as when a contender answered wrongly."""
+class MeasurementError(Exception):
+    """No valid figure can be given, such as when a contender answered wrongly."""
 
 
 @dataclass(frozen=True)

@@ -13,11 +13,11 @@ from decimal import Decimal
 from itertools import takewhile
 
 from benchmarks import brains, cases
-from benchmarks.report import Unfit
+from benchmarks.report import MeasurementError
 from tests.fakes import script
 from tests.world import COMMAND, Exchange, World
 
-PATIENCE_SECONDS = 180  # Past the slowest answer that Slack's limits allow. Then the answer counts as wrong.
+TIMEOUT_SECONDS = 180  # Past the slowest answer that Slack's limits allow. Then the answer counts as wrong.
 
 
 @dataclass(frozen=True)
@@ -69,10 +69,10 @@ class Stage(World):
                 *command, env=self.process_env, cwd=self.folder, stdout=log, stderr=log
             )
         self.processes.append(process)
-        async with asyncio.timeout(PATIENCE_SECONDS):
+        async with asyncio.timeout(TIMEOUT_SECONDS):
             while not self._all_connected():
                 if process.returncode is not None:
-                    raise Unfit(f"{self.contender.name} ended as it started:\n{self.log[-2000:]}")
+                    raise MeasurementError(f"{self.contender.name} ended as it started:\n{self.log[-2000:]}")
                 await asyncio.sleep(0.05)
         await self.time(cases.GREETING if self.contender is BARE else cases.CALCULATION)
         return process
@@ -102,11 +102,11 @@ class Stage(World):
             return not waiting
 
         try:
-            await self.chat.until(all_answered, PATIENCE_SECONDS)
+            await self.chat.until(all_answered, TIMEOUT_SECONDS)
         except TimeoutError:
             case, said = waiting[0]
             got = f"{self._answer_to(said)[0][:1000]!r}\n{self.log[-2000:]}"
-            raise Unfit(f"{self.contender.name} did not answer {case.question!r} rightly: {got}") from None
+            raise MeasurementError(f"{self.contender.name} did not answer {case.question!r} rightly: {got}") from None
         return Timed(ended - began, [said for _, said in asked])
 
     def _answer_to(self, said):
@@ -117,14 +117,14 @@ class Stage(World):
 
     async def time_crowd(self, crowd, channels, threads=None):
         """Each from another person, spread over that many channels, in new threads unless `threads` are given."""
-        self.model.requests.clear()  # Thousands of them would slow this process, which holds the clock.
+        self.model.requests.clear()  # Thousands of them would slow this process, which does the timing.
         places = [
             {"user": f"member-{n}", "channel": f"channel-{n % channels}", "thread": threads and threads[n]}
             for n in range(len(crowd))
         ]
         timed = await self.time_all(zip(crowd, places, strict=True))
         if self.contender.team:
-            await self.idle(PATIENCE_SECONDS)
+            await self.idle(TIMEOUT_SECONDS)
         return timed
 
 

@@ -10,7 +10,7 @@ from statistics import median
 from PIL import Image
 
 from agents.sandbox import Sandbox
-from benchmarks.report import Report, Row, Unfit, better_by, within
+from benchmarks.report import MeasurementError, Report, Row, better_by, within
 from tests.fakes import script
 
 ROUNDS = 9
@@ -43,7 +43,7 @@ async def measure():
     async def confined():
         outcome = await sandbox.run(DRAW)
         if not outcome.files:
-            raise Unfit(f"The sandbox drew no chart: {outcome.error}")
+            raise MeasurementError(f"The sandbox drew no chart: {outcome.error}")
         return outcome.files[0].data
 
     exec(STYLE, {})

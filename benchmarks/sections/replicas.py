@@ -9,7 +9,7 @@ from itertools import count
 import sqlalchemy as sa
 
 from benchmarks import cases, machine
-from benchmarks.report import Report, Unfit, shown, table
+from benchmarks.report import MeasurementError, Report, shown, table
 from benchmarks.stage import OURS, staged
 
 SERVER = os.environ.get("THREADCREW_TEST_POSTGRES")
@@ -18,7 +18,9 @@ CROWD, CHANNELS, WAVES = 100, 10, 5
 
 async def measure():
     if not SERVER:
-        raise Unfit("Set THREADCREW_TEST_POSTGRES to the address of a server on which databases may be made.")
+        raise MeasurementError(
+            "Set THREADCREW_TEST_POSTGRES to the address of a server on which databases may be made."
+        )
     rows = [["One, on SQLite", *await _throughput(1)]]
     for replicas, name in enumerate(("One", "Two", "Three"), 1):
         with _database() as url:

@@ -6,7 +6,7 @@ import time
 from statistics import median
 
 from benchmarks import cases
-from benchmarks.report import Report, Row, Unfit, better_by
+from benchmarks.report import MeasurementError, Report, Row, better_by
 from benchmarks.stage import OURS, staged
 from tests.world import COMMAND
 
@@ -37,5 +37,5 @@ async def _timed(stage, command, expected):
     process = await asyncio.create_subprocess_exec(*command, env=stage.process_env, cwd=stage.folder, **pipes)
     output = (await process.communicate())[0].decode()
     if process.returncode or expected not in output:
-        raise Unfit(f"{' '.join(command)} did not print {expected!r}: {output[-2000:]}")
+        raise MeasurementError(f"{' '.join(command)} did not print {expected!r}: {output[-2000:]}")
     return time.perf_counter() - began

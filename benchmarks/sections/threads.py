@@ -31,7 +31,7 @@ async def _thread(contender, turns):
     """Each turn's seconds and prompt tokens, summaries included, and the megabytes stored at the two marks."""
     thread, seconds, tokens, stored = None, [], [], {}
     async with staged(contender) as stage:
-        for number in range(WARM_UP):  # Or the early turns would be slow for another reason, and flatter the late.
+        for number in range(WARM_UP):  # Or the early turns would be slow for another reason, which would hide growth.
             await stage.time(cases.district(LONG + 1 + number))
         stage.model.requests.clear()
         for number in range(1, turns + 1):

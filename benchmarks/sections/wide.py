@@ -9,8 +9,8 @@ import sqlalchemy as sa
 
 from benchmarks import cases
 from benchmarks.cases import Case
+from benchmarks.drivers import driving
 from benchmarks.report import Report, shown, table
-from benchmarks.seats import seated
 from bot.core.bill import Bill
 from bot.storage import schema, spending
 from bot.storage.database import Database
@@ -35,66 +35,66 @@ USAGE_TURNS, PEOPLE, CHANNELS, DAYS = 10_000, 500, 50, 30
 async def measure():
     cells = {}
     for platform in PLATFORMS:
-        async with seated(platform) as seat:
+        async with driving(platform) as driver:
             for feature in (_teams, _uploads, _long_answers, _evidence, _usage):
-                async for name, act in feature(seat):
-                    await seat.stall()
-                    seconds, stall = await act, await seat.stall()
+                async for name, act in feature(driver):
+                    await driver.stall()
+                    seconds, stall = await act, await driver.stall()
                     cells.setdefault(name, []).extend([shown(seconds, "s"), *([shown(stall, "ms")] if stall else [])])
     header = ["Feature", "Slack", "Longest stall", "Discord", "Longest stall", "Terminal"]
     return Report(details=[table(header, [[name, *figures] for name, figures in cells.items()])])
 
 
-async def _teams(seat):
+async def _teams(driver):
     for team, case in [*TEAMS.items(), ("analysts", None)]:
-        await seat.new_thread()
-        await seat.command(Case(f"use {team}", (team,)))
+        await driver.new_thread()
+        await driver.command(Case(f"use {team}", (team,)))
         for times in SIZES if case else ():
-            yield f"`{team}`, {times} question{'s' * (times > 1)}", seat.ask_many(case, times)
+            yield f"`{team}`, {times} question{'s' * (times > 1)}", driver.ask_many(case, times)
 
 
-async def _uploads(seat):
+async def _uploads(driver):
     for size in SIZES:
-        await seat.new_thread()
+        await driver.new_thread()
         file, total = _sales(5 * size)
-        yield f"A {5 * size} MB table, totalled", seat.ask(total, [file])
-        yield f"A follow-up on {5 * size} MB", seat.ask(total)
+        yield f"A {5 * size} MB table, totalled", driver.ask(total, [file])
+        yield f"A follow-up on {5 * size} MB", driver.ask(total)
 
 
-async def _long_answers(seat):
+async def _long_answers(driver):
     for size in SIZES:
-        await seat.new_thread()
+        await driver.new_thread()
         parts = range(ANSWER_PARTS * size)
         text = "\n\n".join(map(_part, parts))
         case = Case("Write at length", tuple(f"{word}_{n}" for n in parts for word in ("result", "last")))
-        seat.stage.model.brain = lambda request, text=text: replace(script.ideal(request), text=text)
-        yield f"An answer of {round(len(text), -2):,} characters", seat.ask(case)
-    seat.stage.model.brain = script.ideal
+        driver.stage.model.brain = lambda request, text=text: replace(script.ideal(request), text=text)
+        yield f"An answer of {round(len(text), -2):,} characters", driver.ask(case)
+    driver.stage.model.brain = script.ideal
 
 
-async def _evidence(seat):
+async def _evidence(driver):
     for size in SIZES:
-        await seat.new_thread()
+        await driver.new_thread()
         topics = [f"the population of district {number}" for number in range(size)]
-        await seat.ask(Case(f"Look up {', '.join(topics)}", cases.district(size - 1).holds))
+        await driver.ask(Case(f"Look up {', '.join(topics)}", cases.district(size - 1).holds))
         shown_work = Case("show work", ("The work behind", *(topic.removeprefix("the ") for topic in topics)))
-        yield f"`show work`, {size} lookup{'s' * (size > 1)}", seat.ask(shown_work)
+        yield f"`show work`, {size} lookup{'s' * (size > 1)}", driver.ask(shown_work)
         file, total = _sales(size / 2)
         for turn in range(5 * size - 1):
-            await seat.ask(total, [] if turn else [file])
+            await driver.ask(total, [] if turn else [file])
         exported = Case("export", ("Jupyter notebook",), file=".ipynb")
-        yield f"`export`, {5 * size} turns and {size / 2:g} MB of data", seat.ask(exported)
+        yield f"`export`, {5 * size} turns and {size / 2:g} MB of data", driver.ask(exported)
 
 
-async def _usage(seat):
-    await seat.new_thread()
-    await seat.ask(cases.GREETING)
+async def _usage(driver):
+    await driver.new_thread()
+    await driver.ask(cases.GREETING)
     for size in SIZES:
-        db = await Database.open(seat.stage.data)
+        db = await Database.open(driver.stage.data)
         calls = await db.run(_add_turns, USAGE_TURNS * size)
         await db.close()
         case = Case("usage", (f"{calls:,} model calls", "By team"), file=".png")
-        yield f"`/crew usage` over {USAGE_TURNS * size:,} turns", seat.command(case)
+        yield f"`/crew usage` over {USAGE_TURNS * size:,} turns", driver.command(case)
 
 
 def _sales(megabytes):

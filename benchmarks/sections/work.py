@@ -8,7 +8,7 @@ from statistics import median
 
 from agents.sandbox import Sandbox
 from benchmarks import cases, machine
-from benchmarks.report import BETTER, Report, Row, Unfit, at_most, better_by, shown, table, under
+from benchmarks.report import BETTER, MeasurementError, Report, Row, at_most, better_by, shown, table, under
 from benchmarks.stage import HAND_TUNED, LEAN_SUPERVISOR, OURS, SLOW_PATH, SOLO, SUBAGENTS, SUPERVISOR, staged
 from tests.fakes import script
 
@@ -90,7 +90,7 @@ async def _round():
     try:
         async with asyncio.TaskGroup() as group:
             parts = [group.create_task(take_part(*entry)) for entry in enumerate(CONTENDERS)]
-    except* Unfit as reasons:
+    except* MeasurementError as reasons:
         raise reasons.exceptions[0] from None
     runs, busy = zip(*(part.result() for part in parts), strict=True)
     return dict(zip(CONTENDERS, runs, strict=True)), max(busy)
@@ -114,7 +114,9 @@ async def _work(stage, long_thread, place):
         calls, searches = len(model.requests), len(stage.search.queries)
         timed = await stage.time(replace(case, inputs=()) if stage.contender is SOLO else case, thread=thread)
         if len(stage.search.queries) - searches != case.searches:
-            raise Unfit(f"{stage.contender.name} did not make {case.searches} searches for {case.question!r}.")
+            raise MeasurementError(
+                f"{stage.contender.name} did not make {case.searches} searches for {case.question!r}."
+            )
         made = [request for request in model.requests[calls:] if not _is_summary(request)]
         # Summaries are what keeps a long thread's prompts short, so its turn bears a share of them.
         shares = [(r, 1 / LONG_THREAD) for r in model.requests if _is_summary(r) and thread == long_thread]
@@ -204,5 +206,5 @@ async def _chart(runs):
     finally:
         await sandbox.close()
     if outcome.error:
-        raise Unfit(f"The chart failed: {outcome.error}")
+        raise MeasurementError(f"The chart failed: {outcome.error}")
     return outcome.files[0].data

@@ -1,4 +1,4 @@
-"""One way to use Threadcrew from Slack, Discord or the terminal. Each act returns its seconds, or raises `Unfit`."""
+"""Driving Threadcrew from Slack, Discord or the terminal. Actions return seconds, or raise `MeasurementError`."""
 
 import asyncio
 import re
@@ -8,8 +8,8 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from benchmarks import cases
-from benchmarks.report import Unfit
-from benchmarks.stage import OURS, PATIENCE_SECONDS, staged
+from benchmarks.report import MeasurementError
+from benchmarks.stage import OURS, TIMEOUT_SECONDS, staged
 from tests.fakes.chat import Upload
 from tests.world import COMMAND
 
@@ -17,14 +17,14 @@ PIPES = {"stdin": asyncio.subprocess.PIPE, "stdout": asyncio.subprocess.PIPE}
 
 
 @asynccontextmanager
-async def seated(platform):
+async def driving(platform):
     async with staged(OURS, None if platform == "terminal" else platform) as stage:
-        seat = Terminal(stage) if platform == "terminal" else Chat(stage)
+        driver = Terminal(stage) if platform == "terminal" else Chat(stage)
         try:
-            await seat.open()
-            yield seat
+            await driver.open()
+            yield driver
         finally:
-            await seat.close()
+            await driver.close()
 
 
 class Chat:
@@ -44,7 +44,7 @@ class Chat:
             await self._probe.wait()
 
     async def stall(self):
-        """The longest since this was last asked."""
+        """The event loop's longest stall since the last call."""
         self._probe.stdin.write(b"\n")
         return float(await self._probe.stdout.readline())
 
@@ -66,9 +66,9 @@ class Chat:
         began = time.perf_counter()
         shown = await self.stage.chat.command(case.question, user="admin")
         try:
-            await self.stage.chat.until(lambda: case.answered_by(shown.text, shown.images), PATIENCE_SECONDS)
+            await self.stage.chat.until(lambda: case.answered_by(shown.text, shown.images), TIMEOUT_SECONDS)
         except TimeoutError:
-            raise Unfit(f"`/crew {case.question}` gave {shown.text[:1000]!r}") from None
+            raise MeasurementError(f"`/crew {case.question}` gave {shown.text[:1000]!r}") from None
         return time.perf_counter() - began
 
 
@@ -116,11 +116,11 @@ class Terminal:
         began, mark = time.perf_counter(), f"end{time.monotonic_ns()}"
         self._process.stdin.write(f"{line}\n/crew {mark}\n".encode())
         printed = b""
-        async with asyncio.timeout(PATIENCE_SECONDS):
+        async with asyncio.timeout(TIMEOUT_SECONDS):
             while mark.encode() not in printed and (more := await self._process.stdout.read(2**20)):
                 printed += more
         seconds, text = time.perf_counter() - began, printed.decode()
         saved = [Upload(path, Path(path).read_bytes()) for path in re.findall(r"^Saved (.+)$", text, re.MULTILINE)]
         if not case.answered_by(text, saved):
-            raise Unfit(f"The terminal did not answer {case.question!r} rightly: {text[:1000]!r}")
+            raise MeasurementError(f"The terminal did not answer {case.question!r} rightly: {text[:1000]!r}")
         return seconds
