@@ -21,7 +21,7 @@ def clip(text: str, limit: int) -> str:
 
 def shorten(text: str, limit: int) -> str:
     """At most `limit` characters. The end is cut."""
-    return text if len(text) <= limit else text[: limit - 1] + "…"
+    return text if len(text) <= limit else text[: limit - 1].rstrip() + "…"
 
 
 def block(tag: str, text: str, **labels: str) -> str:

@@ -1,6 +1,6 @@
 """Runs untrusted code and reads untrusted files in confined forks of a warm interpreter.
 
-The modules here run in the bot. Those under `inside/` and `readers/` run only in the fork server and its forks.
+The modules here run in the bot. Those under `inside/`, like `agents.tables`, run only in the fork server and its forks.
 """
 
 from importlib import import_module
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> object:
-        # The fork server imports this package too, and should not carry the bot's half with its libraries.
+        # The fork server imports this package too, and should not load the client and its libraries.
         if name not in __all__:
             raise AttributeError(name)
         return getattr(import_module("agents.sandbox.client"), name)

@@ -15,21 +15,21 @@ import structlog
 from agents.errors import FileError
 from agents.fairness import FairGate
 from agents.files import LocalFile, NewFile, Report, plainly
-from agents.sandbox import replies, selftest
-from agents.sandbox.forks import Fork, ServerGone, Stopped
-from agents.sandbox.forkserver import ForkServer, Unavailable
+from agents.sandbox import results, selftest
+from agents.sandbox.forks import Fork, ForkStopped, ServerGone
+from agents.sandbox.forkserver import ForkServer, SandboxUnavailable
 from agents.sandbox.jobs import Job
-from agents.sandbox.replies import InspectReply, R, Reply, RunReply
+from agents.sandbox.results import InspectResult, JobResult, R, RunResult
 
 log = structlog.get_logger()
 
 # More than a small server has cores, so that a few sleeping or looping runs leave room for everyone else.
-PLACES = 8
-PLACES_EACH = 5  # So that one person's slow code always leaves room for other people's.
+MAX_JOBS = 8
+MAX_JOBS_PER_PERSON = 5  # So that one person's slow code always leaves room for other people's.
 # Reading an upload is our own code, so tight limits on users' code do not make ordinary files unreadable.
 READ_SECONDS = 120
 READ_MEMORY_MB = 2048
-# A failed start may have been a full disk, so it is tried again, but not for every question.
+# A failed start may have been a full disk, so it is retried, but not for every question.
 RETRY_SECONDS = 60
 
 
@@ -60,9 +60,9 @@ class Sandbox:
         private: Sequence[Path] = (),
     ) -> None:
         self.known_problem: str | None = None
-        self._blank = Job("run", "", seconds, memory_mb, tuple(encodings))
+        self._defaults = Job("run", "", seconds, memory_mb, tuple(encodings))
         self._private = [path.absolute() for path in (Path(".env"), *private)]
-        self._gate = FairGate(PLACES, each=PLACES_EACH)
+        self._gate = FairGate(MAX_JOBS, each=MAX_JOBS_PER_PERSON)
         self._starting: asyncio.Task[ForkServer | None] | None = None
         self._server: ForkServer | None = None
         self._retry_at = 0.0
@@ -79,23 +79,23 @@ class Sandbox:
         return self.known_problem
 
     async def run(self, code: str, files: Sequence[LocalFile] = (), *, owner: str = "") -> Outcome:
-        """Never raises for the code's sake. Cancelling kills the code."""
-        job = await asyncio.to_thread(_with_files, replace(self._blank, subject=code), files)
-        reply, attachments, output = await self._do(job, RunReply, owner, "The code")
-        made = replies.new_files(reply, attachments)
-        return Outcome(output, reply.error, reply.answer, reply.warnings, reply.doubts, made)
+        """Errors in the code are returned, not raised. Cancelling kills the code."""
+        job = await asyncio.to_thread(_with_files, replace(self._defaults, subject=code), files)
+        result, attachments, output = await self._submit(job, RunResult, owner, "The code")
+        made = results.new_files(result, attachments)
+        return Outcome(output, result.error, result.answer, result.warnings, result.doubts, made)
 
     async def inspect(self, file: LocalFile, *, owner: str = "") -> Report:
         """Reads a file once, keeping the result in `file.parsed`. Raises FileError."""
-        reply, parsed = await self._read("inspect", file, InspectReply, owner)
-        if reply.report is None:
+        result, parsed = await self._read("inspect", file, InspectResult, owner)
+        if result.report is None:
             raise FileError(f"{file.name} could not be read.")
         await asyncio.to_thread(_store, file.parsed, parsed)
-        return reply.report
+        return result.report
 
     async def text(self, file: LocalFile, *, owner: str = "") -> str:
         """A document's whole text. Raises FileError."""
-        _, text = await self._read("text", file, Reply, owner)
+        _, text = await self._read("text", file, JobResult, owner)
         return text.decode(errors="replace")
 
     async def close(self) -> None:
@@ -103,36 +103,36 @@ class Sandbox:
         if self._starting:
             self._starting.cancel()
             await asyncio.wait([self._starting])
-        await self._retire()
+        await self._close_server()
 
     async def _read(
-        self, kind: Literal["inspect", "text"], file: LocalFile, shape: type[R], owner: str
+        self, kind: Literal["inspect", "text"], file: LocalFile, result_type: type[R], owner: str
     ) -> tuple[R, bytes]:
-        seconds, memory_mb = max(self._blank.seconds, READ_SECONDS), max(self._blank.memory_mb, READ_MEMORY_MB)
+        seconds, memory_mb = max(self._defaults.seconds, READ_SECONDS), max(self._defaults.memory_mb, READ_MEMORY_MB)
         job = await asyncio.to_thread(
-            _with_files, Job(kind, file.name, seconds, memory_mb, self._blank.encodings), [file]
+            _with_files, Job(kind, file.name, seconds, memory_mb, self._defaults.encodings), [file]
         )
-        reply, attachments, _ = await self._do(job, shape, owner, f"Reading {file.name}")
-        if reply.error:
-            raise FileError(reply.error)
-        return reply, b"".join(attachments)
+        result, attachments, _ = await self._submit(job, result_type, owner, f"Reading {file.name}")
+        if result.error:
+            raise FileError(result.error)
+        return result, b"".join(attachments)
 
-    async def _do(self, job: Job, shape: type[R], owner: str, subject: str) -> tuple[R, list[bytes], str]:
-        """A job has no effect outside its scratch folder, so one that lost its server is simply done again."""
+    async def _submit(self, job: Job, result_type: type[R], owner: str, subject: str) -> tuple[R, list[bytes], str]:
+        """A job has no effect outside its scratch folder, so it is retried if the server dies."""
         async with self._gate.place(owner):
             for _ in range(2):
                 if (server := await self._ready()) is None:
-                    return shape(error=self.known_problem or "The bot is shutting down. Ask again."), [], ""
+                    return result_type(error=self.known_problem or "The bot is shutting down. Ask again."), [], ""
                 try:
                     async with server.fork() as fork:
-                        return await _finish(fork, job, shape, subject)
+                        return await _finish(fork, job, result_type, subject)
                 except ServerGone:
                     if server is self._server and self._starting and self._starting.done() and not self._closed:
                         log.warning("fork server lost")
                         self._starting = None
                 except OSError as error:
-                    return shape(error=f"{subject} could not start: {error.strerror}. Tell the operator."), [], ""
-        return shape(error=f"{subject} was interrupted twice, because the sandbox died. Try again."), [], ""
+                    return result_type(error=f"{subject} could not start: {error.strerror}. Tell the operator."), [], ""
+        return result_type(error=f"{subject} was interrupted twice, because the sandbox died. Try again."), [], ""
 
     async def _ready(self) -> ForkServer | None:
         if self._starting and self._starting.done() and self.known_problem and time.monotonic() > self._retry_at:
@@ -145,8 +145,8 @@ class Sandbox:
     async def _launch(self) -> ForkServer | None:
         try:
             server = await self._tested_server()
-        except Unavailable as error:
-            await self._retire()
+        except SandboxUnavailable as error:
+            await self._close_server()
             self.known_problem, self._retry_at = str(error), time.monotonic() + RETRY_SECONDS
             log.error("sandbox unavailable", problem=self.known_problem)
             return None
@@ -155,9 +155,9 @@ class Sandbox:
 
     async def _tested_server(self) -> ForkServer:
         if sys.platform == "win32":
-            raise Unavailable("Windows cannot confine code. Run Threadcrew in WSL 2 or Docker.")
+            raise SandboxUnavailable("Windows cannot confine code. Run Threadcrew in WSL 2 or Docker.")
         for _ in range(2):
-            await self._retire()
+            await self._close_server()
             try:
                 with suppress(ServerGone):
                     self._server = ForkServer()
@@ -165,21 +165,23 @@ class Sandbox:
                     await selftest.verify(self._server)
                     return self._server
             except OSError as error:
-                raise Unavailable(f"the sandbox could not start ({error.strerror}). Check TMPDIR.") from None
-        raise Unavailable("the sandbox was killed while it started. Check that the machine has 500 MB of memory free.")
+                raise SandboxUnavailable(f"the sandbox could not start ({error.strerror}). Check TMPDIR.") from None
+        raise SandboxUnavailable(
+            "the sandbox was killed while it started. Check that the machine has 500 MB of memory free."
+        )
 
-    async def _retire(self) -> None:
+    async def _close_server(self) -> None:
         if self._server:
             await self._server.close()
 
 
-async def _finish(fork: Fork, job: Job, shape: type[R], subject: str) -> tuple[R, list[bytes], str]:
+async def _finish(fork: Fork, job: Job, result_type: type[R], subject: str) -> tuple[R, list[bytes], str]:
     try:
         await fork.work(job)
-        return await asyncio.to_thread(lambda: (*replies.read(fork.reply, shape), fork.output()))
-    except Stopped as stop:
+        return await asyncio.to_thread(lambda: (*results.read(fork.result, result_type), fork.output()))
+    except ForkStopped as stop:
         fork.kill()
-        return shape(error=f"{subject} {stop}."), [], await asyncio.to_thread(fork.output)
+        return result_type(error=f"{subject} {stop}."), [], await asyncio.to_thread(fork.output)
 
 
 def _with_files(job: Job, files: Sequence[LocalFile]) -> Job:
@@ -192,7 +194,7 @@ def _with_files(job: Job, files: Sequence[LocalFile]) -> Job:
 
 
 def _store(path: Path, data: bytes) -> None:
-    """Writes an owner-only file that is either whole or absent."""
+    """Writes an owner-only file atomically."""
     try:
         with tempfile.TemporaryDirectory(dir=path.parent) as folder:
             draft = Path(folder, path.name)

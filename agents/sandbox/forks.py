@@ -21,32 +21,32 @@ class ServerGone(Exception):
     """The fork server died, taking its forks with it."""
 
 
-class Stopped(Exception):
+class ForkStopped(Exception):
     """A fork was stopped or died. The message continues a sentence that begins "The code"."""
 
 
 class Fork:
-    """A process that does one job. The server kills it as soon as the bot lets go of its leash."""
+    """A process that does one job. The server kills it as soon as the bot closes its monitor socket."""
 
     def __init__(self, control: socket.socket, root: Path) -> None:
         self._folder = Path(tempfile.mkdtemp(dir=root))
-        # Nameless files rather than pipes: the fork never waits on the bot, and the bot opens no path of the code's.
+        # Unnamed files, not pipes: the fork never waits on the bot, and the bot opens no path that code controls.
         self._output = tempfile.TemporaryFile(dir=root)  # noqa: SIM115
-        self.reply = tempfile.TemporaryFile(dir=root)  # noqa: SIM115
-        self._leash, far_leash = socket.socketpair()
+        self.result = tempfile.TemporaryFile(dir=root)  # noqa: SIM115
+        self._monitor, far_monitor = socket.socketpair()
         self._channel, far_channel = socket.socketpair()
-        self._leash.setblocking(False)
+        self._monitor.setblocking(False)
         self._channel.setblocking(False)
-        # If the server is dead, the leash says so when the fork is used.
-        with far_leash, far_channel, suppress(ConnectionError):
-            ends = (far_leash, far_channel, self._output, self.reply)
+        # If the server is dead, reading the monitor socket fails when the fork is used.
+        with far_monitor, far_channel, suppress(ConnectionError):
+            ends = (far_monitor, far_channel, self._output, self.result)
             socket.send_fds(control, [b"f"], [end.fileno() for end in ends])
 
     async def work(self, job: Job) -> None:
-        """Returns when the reply is written. Raises Stopped or ServerGone."""
+        """Returns when the result is written. Raises ForkStopped or ServerGone."""
         try:
             async with asyncio.timeout(job.seconds):
-                pid = await self._hear()
+                pid = await self._read_monitor()
                 finished = asyncio.create_task(self._exchange(job))
                 try:
                     while not (await asyncio.wait([finished], timeout=WATCH_SECONDS))[0]:
@@ -54,10 +54,10 @@ class Fork:
                 finally:
                     finished.cancel()
         except TimeoutError:
-            raise Stopped(f"ran past the time limit of {job.seconds:g} seconds and was stopped") from None
+            raise ForkStopped(f"ran past the time limit of {job.seconds:g} seconds and was stopped") from None
         self.kill()
         if not finished.result():
-            raise Stopped(_death(await self._hear(), job))
+            raise ForkStopped(_describe_exit(await self._read_monitor(), job))
 
     def output(self) -> str:
         """What the code printed, without the middle if it is long."""
@@ -73,27 +73,27 @@ class Fork:
 
     def kill(self) -> None:
         with suppress(OSError):
-            self._leash.shutdown(socket.SHUT_WR)
+            self._monitor.shutdown(socket.SHUT_WR)
 
     async def discard(self) -> None:
         """Kills the fork and, once it can write no more, removes what it wrote."""
         self.kill()
         with suppress(ServerGone):
             while True:
-                await self._hear()
-        self._leash.close()
+                await self._read_monitor()
+        self._monitor.close()
         self._channel.close()
         await asyncio.to_thread(self._erase)
 
     def _erase(self) -> None:
         self._output.close()
-        self.reply.close()
+        self.result.close()
         scratch.remove(self._folder)
 
-    async def _hear(self) -> int:
-        """The server says two things on a leash: the fork's process id, and later its exit status."""
+    async def _read_monitor(self) -> int:
+        """The server sends two integers on the monitor socket: the fork's process id, and later its exit status."""
         with suppress(ConnectionError):
-            if word := await asyncio.get_running_loop().sock_recv(self._leash, 4):
+            if word := await asyncio.get_running_loop().sock_recv(self._monitor, 4):
                 return int.from_bytes(word, signed=True)
         raise ServerGone
 
@@ -109,14 +109,14 @@ class Fork:
         size, entries = scratch.measure(self._folder)
         counters = _counters(pid)
         if os.fstat(self._output.fileno()).st_size > limits.PRINTED_BYTES:
-            raise Stopped(f"printed more than {limits.PRINTED_BYTES // limits.MB} MB and was stopped")
+            raise ForkStopped(f"printed more than {limits.PRINTED_BYTES // limits.MB} MB and was stopped")
         # The kernel's counters also cover files that were deleted but are still held open.
         if max(size, counters.get("wchar", 0), counters.get("write_bytes", 0)) > limits.DISK_BYTES:
-            raise Stopped(f"wrote more than {limits.DISK_BYTES // limits.MB} MB to disk and was stopped")
+            raise ForkStopped(f"wrote more than {limits.DISK_BYTES // limits.MB} MB to disk and was stopped")
         if entries > limits.DISK_ENTRIES:
-            raise Stopped(f"made more than {limits.DISK_ENTRIES} files and folders and was stopped")
+            raise ForkStopped(f"made more than {limits.DISK_ENTRIES} files and folders and was stopped")
         if counters.get("Threads", 0) > limits.THREADS:
-            raise Stopped(f"started more than {limits.THREADS} threads and was stopped")
+            raise ForkStopped(f"started more than {limits.THREADS} threads and was stopped")
 
 
 def _counters(pid: int) -> dict[str, int]:
@@ -131,7 +131,7 @@ def _counters(pid: int) -> dict[str, int]:
     return counters
 
 
-def _death(status: int, job: Job) -> str:
+def _describe_exit(status: int, job: Job) -> str:
     if status >= 0:
         return f"ended its process (status {status}) before its results were collected"
     return f"crashed ({signal.strsignal(-status)}), perhaps by needing more than {job.memory_mb} MB of memory"

@@ -1,7 +1,8 @@
-"""The fork server as the bot sees it: started clean, asked for forks, and stopped."""
+"""The fork server as the bot sees it: started with an empty environment, asked for forks, and stopped."""
 
 import asyncio
 import json
+import math
 import socket
 import sys
 from collections.abc import AsyncIterator, Sequence
@@ -15,6 +16,7 @@ from agents.errors import CrewError
 from agents.sandbox.forks import Fork, ServerGone
 from agents.sandbox.jobs import LIBRARY_FOLDERS, Setup
 from agents.sandbox.scratch import ScratchRoot
+from agents.tasks import Background
 
 # The first start after an install compiles pandas and matplotlib, perhaps on a busy machine.
 START_SECONDS = 180
@@ -43,7 +45,7 @@ main(setup)
 """
 
 
-class Unavailable(CrewError):
+class SandboxUnavailable(CrewError):
     """Code cannot be confined here, so none is run."""
 
     def __init__(self, reason: str) -> None:
@@ -58,11 +60,11 @@ class ForkServer:
         self._control.setblocking(False)
         self._process: asyncio.subprocess.Process | None = None
         self._spare: Fork | None = None
-        self._discards: set[asyncio.Task[None]] = set()
+        self._discards = Background()
         self._closing: asyncio.Task[None] | None = None
 
     async def start(self, private: Sequence[Path]) -> None:
-        """Returns once the server is warm. Raises Unavailable, ServerGone or OSError."""
+        """Returns once the server is warm. Raises SandboxUnavailable, ServerGone or OSError."""
         setup = Setup(self._far_control.fileno(), str(self.folder), [str(path) for path in private])
         libraries = [entry for entry in sys.path if entry.endswith(LIBRARY_FOLDERS)]
         fonts = user_cache_path("threadcrew") / "matplotlib"
@@ -83,12 +85,14 @@ class ForkServer:
             async with asyncio.timeout(START_SECONDS):
                 if await asyncio.get_running_loop().sock_recv(self._control, 1):
                     return
-                _, complaint = await self._process.communicate()
+                _, stderr = await self._process.communicate()
         except TimeoutError:
-            raise Unavailable(f"the sandbox did not start in {START_SECONDS} s. Check the machine's load.") from None
+            raise SandboxUnavailable(
+                f"the sandbox did not start in {START_SECONDS} s. Check the machine's load."
+            ) from None
         if self._process.returncode != 1:
             raise ServerGone
-        raise Unavailable(complaint.decode(errors="replace").strip().rpartition("\n")[2])
+        raise SandboxUnavailable(stderr.decode(errors="replace").strip().rpartition("\n")[2])
 
     @asynccontextmanager
     async def fork(self) -> AsyncIterator[Fork]:
@@ -120,11 +124,9 @@ class ForkServer:
                 with suppress(ProcessLookupError):
                     self._process.kill()
             await self._process.communicate()
-        await asyncio.gather(*self._discards)
+        await self._discards.finish(math.inf)
         await asyncio.to_thread(self._root.close)
 
     def _discard(self, fork: Fork) -> None:
         fork.kill()
-        task = asyncio.create_task(fork.discard())
-        self._discards.add(task)
-        task.add_done_callback(self._discards.discard)
+        self._discards.start(fork.discard())

@@ -1,6 +1,6 @@
 """What the bot asks of a fork, and of the fork server. Both travel as JSON.
 
-A fork replies in a file: one line of JSON, whose `sizes` lists the lengths of the raw attachments that follow it.
+A fork writes its result to a file: one line of JSON, then raw attachments of the lengths that its `sizes` lists.
 """
 
 from dataclasses import dataclass, field
@@ -27,4 +27,4 @@ class Job:
     memory_mb: int
     encodings: tuple[str, ...] = ()
     files: dict[str, str] = field(default_factory=dict)  # Stored originals, by the name that code knows.
-    parsed: dict[str, str] = field(default_factory=dict)  # Their cached readings, where there are any.
+    parsed: dict[str, str] = field(default_factory=dict)  # Their cached parses, where there are any.

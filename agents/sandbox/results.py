@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BaseModel, Field, NonNegativeInt, Validatio
 
 from agents.files import NewFile, Report
 from agents.sandbox import limits
-from agents.sandbox.forks import Stopped
+from agents.sandbox.forks import ForkStopped
 
 # Room for the longest answer, or for the column names of a very wide workbook.
 HEADER_BYTES = 4 * limits.MB
@@ -21,56 +21,56 @@ Note = Annotated[str, Field(max_length=limits.NOTE_CHARS), _without_nul]
 Notes = Annotated[tuple[Note, ...], Field(max_length=limits.NOTES)]
 
 
-class Attachment(BaseModel):
+class FileHeader(BaseModel):
     name: Annotated[str, Field(max_length=limits.NOTE_CHARS)]
     alt: Annotated[str, Field(max_length=limits.ALT_CHARS), _without_nul] | None = None
     heading: Annotated[str, Field(max_length=limits.ALT_CHARS), _without_nul] = ""
 
 
-class Reply(BaseModel):
+class JobResult(BaseModel):
     error: Annotated[str, Field(max_length=limits.ERROR_CHARS), _without_nul] | None = None
     sizes: Annotated[tuple[NonNegativeInt, ...], Field(max_length=limits.RETURNED_FILES)] = ()
 
 
-class RunReply(Reply):
+class RunResult(JobResult):
     answer: Annotated[str, Field(max_length=limits.ANSWER_CHARS), _without_nul] | None = None
     warnings: Notes = ()
     doubts: Notes = ()
-    files: tuple[Attachment, ...] = ()
+    files: tuple[FileHeader, ...] = ()
 
 
-class InspectReply(Reply):
+class InspectResult(JobResult):
     report: Report | None = None
 
 
-class ProbeReply(Reply):
+class ProbeResult(JobResult):
     breaches: Notes = ()
 
 
-R = TypeVar("R", bound=Reply)
+R = TypeVar("R", bound=JobResult)
 
 
-def read(file: IO[bytes], shape: type[R]) -> tuple[R, list[bytes]]:
-    """The reply and its attachments. Raises Stopped if either is malformed or too large."""
+def read(file: IO[bytes], result_type: type[R]) -> tuple[R, list[bytes]]:
+    """The result and its attachments. Raises ForkStopped if either is malformed or too large."""
     file.seek(0)
     try:
-        reply = shape.model_validate_json(file.readline(HEADER_BYTES))
+        result = result_type.model_validate_json(file.readline(HEADER_BYTES))
     except ValidationError:
-        raise Stopped("sent back a result that could not be read") from None
-    # A cached reading goes straight to disk, so it may be larger than files that stay in memory.
-    allowed = limits.DISK_BYTES if shape is InspectReply else limits.RETURNED_BYTES
-    if sum(reply.sizes) > allowed:
-        raise Stopped(f"sent back more than {allowed // limits.MB} MB")
-    attachments = [file.read(size) for size in reply.sizes]
-    if tuple(map(len, attachments)) != reply.sizes:
-        raise Stopped("sent back a result that was cut short")
-    return reply, attachments
+        raise ForkStopped("sent back a result that could not be read") from None
+    # A cached parse goes straight to disk, so it may be larger than files that stay in memory.
+    allowed = limits.DISK_BYTES if result_type is InspectResult else limits.RETURNED_BYTES
+    if sum(result.sizes) > allowed:
+        raise ForkStopped(f"sent back more than {allowed // limits.MB} MB")
+    attachments = [file.read(size) for size in result.sizes]
+    if tuple(map(len, attachments)) != result.sizes:
+        raise ForkStopped("sent back a result that was cut short")
+    return result, attachments
 
 
-def new_files(reply: RunReply, attachments: list[bytes]) -> tuple[NewFile, ...]:
-    """The attachments under safe names that differ from each other, whatever the file system's view of case."""
+def new_files(result: RunResult, attachments: list[bytes]) -> tuple[NewFile, ...]:
+    """The attachments under safe names that differ from each other, even on a case-insensitive file system."""
     files: dict[str, NewFile] = {}
-    for attachment, data in zip(reply.files, attachments, strict=False):
+    for attachment, data in zip(result.files, attachments, strict=False):
         stem, suffix = _safe_name(attachment.name)
         name, count = stem + suffix, 1
         while name.casefold() in files:

@@ -50,7 +50,7 @@ def _lock(folder: Path) -> int:
 def remove(folder: Path) -> None:
     try:
         shutil.rmtree(folder, ignore_errors=True)
-    except RecursionError:  # Before Python 3.12, rmtree cannot go as deep as code can dig.
+    except RecursionError:  # Before Python 3.12, rmtree is recursive, and code can nest folders deeply.
         subprocess.run(["/bin/rm", "-rf", folder], check=False)
 
 
@@ -70,7 +70,7 @@ def measure(folder: Path) -> tuple[int, int]:
                     else:
                         size += entry.stat(follow_symlinks=False).st_size
         except (FileNotFoundError, NotADirectoryError):
-            continue  # The code is still at work.
+            continue  # The running code has just removed it.
         except OSError:
             return size, limits.DISK_ENTRIES + 1  # Nested too deep to count.
     return size, entries

@@ -6,9 +6,9 @@ import socket
 import tempfile
 from pathlib import Path
 
-from agents.sandbox import replies
-from agents.sandbox.forks import Stopped
-from agents.sandbox.forkserver import START_SECONDS, ForkServer, Unavailable
+from agents.sandbox import results
+from agents.sandbox.forks import ForkStopped
+from agents.sandbox.forkserver import START_SECONDS, ForkServer, SandboxUnavailable
 from agents.sandbox.jobs import Job
 
 FIX = (
@@ -19,7 +19,7 @@ PROBE_MEMORY_MB = 256
 
 
 async def verify(server: ForkServer) -> None:
-    """Raises Unavailable unless every guard holds."""
+    """Raises SandboxUnavailable unless every guard holds."""
     with (
         tempfile.TemporaryDirectory(dir=server.folder) as folder,
         socket.create_server(("127.0.0.1", 0)) as tcp,
@@ -34,10 +34,12 @@ async def verify(server: ForkServer) -> None:
         async with server.fork() as fork:
             try:
                 await fork.work(job)
-                reply, _ = await asyncio.to_thread(replies.read, fork.reply, replies.ProbeReply)
-            except Stopped as stop:
-                raise Unavailable(" ".join(f"the sandbox's self-test {stop}. {fork.output()} {FIX}".split())) from None
-    if reply.error:
-        raise Unavailable(f"the sandbox's self-test failed ({reply.error}). {FIX}")
-    if reply.breaches:
-        raise Unavailable(f"in the sandbox's self-test, code was able to {', '.join(reply.breaches)}. {FIX}")
+                result, _ = await asyncio.to_thread(results.read, fork.result, results.ProbeResult)
+            except ForkStopped as stop:
+                raise SandboxUnavailable(
+                    " ".join(f"the sandbox's self-test {stop}. {fork.output()} {FIX}".split())
+                ) from None
+    if result.error:
+        raise SandboxUnavailable(f"the sandbox's self-test failed ({result.error}). {FIX}")
+    if result.breaches:
+        raise SandboxUnavailable(f"in the sandbox's self-test, code was able to {', '.join(result.breaches)}. {FIX}")

@@ -8,8 +8,8 @@ from dataclasses import replace
 import pytest
 
 from agents.errors import FileError
-from agents.sandbox import limits, replies
-from agents.sandbox.forks import Stopped
+from agents.sandbox import limits, results
+from agents.sandbox.forks import ForkStopped
 
 SALES = b"a;b\nx;1,5\ny;2,5\n"
 
@@ -93,8 +93,8 @@ async def test_too_many_results_are_refused(box):
     assert "made 30 files" in outcome.error and not outcome.files
 
 
-def reply(header, body=b""):
-    return replies.read(io.BytesIO(json.dumps(header).encode() + b"\n" + body), replies.RunReply)
+def result(header, body=b""):
+    return results.read(io.BytesIO(json.dumps(header).encode() + b"\n" + body), results.RunResult)
 
 
 @pytest.mark.parametrize(
@@ -111,11 +111,11 @@ def reply(header, body=b""):
     ],
 )
 def test_a_malformed_reply_is_refused(header):
-    with pytest.raises(Stopped):
-        reply(header)
+    with pytest.raises(ForkStopped):
+        result(header)
 
 
 def test_returned_names_are_safe_and_distinct():
     names = ["../../.env", "..", "a\n\u202eb.csv", "AB.csv", "한" * 300 + ".png"]
-    files = replies.new_files(*reply({"files": [{"name": name} for name in names], "sizes": [0] * len(names)}))
+    files = results.new_files(*result({"files": [{"name": name} for name in names], "sizes": [0] * len(names)}))
     assert [file.name for file in files] == ["_.._.env", "file", "ab.csv", "AB-2.csv", "한" * 50 + ".png"]

@@ -1,4 +1,4 @@
-"""The life of a fork: get ready, take one job, confine itself, do the job, reply."""
+"""A fork's entry point: warm up, take one job, confine itself, do the job, write the result."""
 
 import json
 import os
@@ -22,7 +22,7 @@ from agents.sandbox.jobs import Job
 
 Result = tuple[dict[str, Any], list[bytes]]
 
-# A spare is forked as another run begins. It waits out a typical run before it competes for the processor.
+# A spare fork starts as another run begins. It delays its warm-up this long, so as not to slow that run.
 IDLE_SECONDS = 0.25
 
 
@@ -34,7 +34,7 @@ def preload() -> None:
     sys.dont_write_bytecode = True
 
 
-def main(server: int, readable: list[Path], channel: int, output: int, reply: int) -> None:
+def main(server: int, readable: list[Path], channel: int, output: int, result: int) -> None:
     for descriptor in (1, 2):
         os.dup2(output, descriptor)
     os.close(output)
@@ -43,11 +43,11 @@ def main(server: int, readable: list[Path], channel: int, output: int, reply: in
     numpy.random.seed()  # Python reseeds its own generator in a fork. NumPy does not.
     # Touching shared pages copies them, and fonts are opened anew. A spare gets that done while it waits.
     if not select.select([channel], [], [], IDLE_SECONDS)[0]:
-        for _ in figures.rehearse():
+        for _ in figures.warm_up():
             if select.select([channel], [], [], 0)[0]:
                 break
 
-    with socket.socket(fileno=channel) as bot, os.fdopen(reply, "wb") as file:
+    with socket.socket(fileno=channel) as bot, os.fdopen(result, "wb") as file:
         folder, fields = json.loads(bot.makefile("rb").readline())
         header, attachments = _attempt(Job(**fields), Path(folder), confinement)
         header["sizes"] = [len(attachment) for attachment in attachments]

@@ -25,7 +25,7 @@ MACOS_LIBRARIES = ("/usr/lib", "/System/Library", f"{sys.base_prefix}/lib")
 
 PR_SET_PDEATHSIG = 1
 CAPABILITY_VERSION = 0x20080522
-# Root keeps only its way past file modes, since the libraries may be another user's. Landlock still binds it.
+# CAP_DAC_OVERRIDE and CAP_DAC_READ_SEARCH: root may need another user's libraries. Landlock still applies.
 FILE_MODE_CAPABILITIES = 0b110
 
 
@@ -91,13 +91,13 @@ class Confinement:
             self._grants.platform_rule("(deny process-exec*)")
 
     def enter(self, job: Job, folder: Path) -> None:
-        """There is no way back."""
+        """Confine this process, irreversibly."""
         self._grants.allow_path(str(folder), AccessMode.READ_WRITE)
         for path in (*job.files.values(), *job.parsed.values()):
             self._grants.allow_file(path, AccessMode.READ)
         _limit(resource.RLIMIT_CORE, 0)
         _limit(resource.RLIMIT_FSIZE, limits.DISK_BYTES)
-        # The bot keeps the time. This ends a busy loop even if the bot is frozen.
+        # The bot enforces the time limit. This ends a busy loop even if the bot is frozen.
         _limit(resource.RLIMIT_CPU, math.ceil(job.seconds) * (os.cpu_count() or 1) + 5)
         if LINUX:
             if len(list(Path("/proc/self/task").iterdir())) > 1:

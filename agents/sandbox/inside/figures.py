@@ -44,11 +44,11 @@ def preload() -> None:
     matplotlib.rcParams["figure.max_open_warning"] = 0
     watch_kinds()
     mathtext.MathTextParser("path").parse("$x$")  # Builds the grammar that logarithmic axes need.
-    for _ in rehearse():
+    for _ in warm_up():
         pass
 
 
-def rehearse() -> Iterator[None]:
+def warm_up() -> Iterator[None]:
     """Draws a chart and throws it away, pausing wherever it is safe to abandon."""
     figure, axes = pyplot.subplots()
     pyplot.close(figure)

@@ -21,13 +21,14 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Wedge
 
 from agents.sandbox import limits
+from agents.text import shorten
 
 # These keep the points that are stored in an image to some tens of kilobytes.
 STORED_POINTS = 2000
 STORED_SERIES = 50
 LABEL_CHARS = 80
-# A listener can follow this many values. Longer series are described by their range.
-SPOKEN_POINTS = 8
+# Alt text lists this many values. Longer series are described by their range.
+ALT_POINTS = 8
 STEM_CHARS = 60
 
 # Charts that cannot be recognised from their lines and patches, by the method that draws them.
@@ -118,9 +119,10 @@ class Plotted:
         for name, labels in (("Horizontal", map(Axes.get_xlabel, panels)), ("Vertical", map(Axes.get_ylabel, panels))):
             if text := ", ".join(dict.fromkeys(filter(None, labels))):
                 sentences.append(f"{name} axis: {text}")
-        sentences += [_spoken(series) for series in self.series[:STORED_SERIES] if numpy.isfinite(series.y).any()]
-        text = " ".join((". ".join(sentences) + ".").split())
-        return text if len(text) <= limits.ALT_CHARS else text[: limits.ALT_CHARS - 1] + "…"
+        sentences += [
+            _describe_series(series) for series in self.series[:STORED_SERIES] if numpy.isfinite(series.y).any()
+        ]
+        return shorten(" ".join((". ".join(sentences) + ".").split()), limits.ALT_CHARS)
 
 
 def _series(axes: Axes) -> Iterator[Series]:
@@ -192,9 +194,9 @@ def _date(value: float) -> str:
     return str(moment.isoformat(timespec="seconds")).removesuffix("+00:00").removesuffix("T00:00:00")
 
 
-def _spoken(series: Series) -> str:
-    if len(series.y) <= SPOKEN_POINTS:
-        pairs = zip(*series.points(SPOKEN_POINTS), strict=True)
+def _describe_series(series: Series) -> str:
+    if len(series.y) <= ALT_POINTS:
+        pairs = zip(*series.points(ALT_POINTS), strict=True)
         text = "; ".join(f"{_short(x)}: {_short(y)}" if x != "" else _short(y) for x, y in pairs)
     else:
         finite = series.y[numpy.isfinite(series.y)]

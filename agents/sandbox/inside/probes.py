@@ -14,7 +14,7 @@ from agents.sandbox import limits
 
 
 def breaches(memory_mb: int, secret: str, given: str, tcp: list[Any], udp: list[Any]) -> list[str]:
-    """What was possible and must not be. Raises if what must be possible is not."""
+    """The forbidden actions that succeeded. Raises if reading an input or writing a file fails."""
     Path("copy").write_bytes(Path("given").read_bytes())
     outside, server = Path(secret), os.getppid()
     attempts: dict[str, Callable[[], object]] = {

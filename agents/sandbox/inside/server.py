@@ -53,7 +53,7 @@ def _warm(setup: Setup) -> Child:
 
 
 def _serve(control: socket.socket, child: Child) -> None:
-    """Forks for each request, and kills a fork when its leash is let go. Ends when the bot does, however it does."""
+    """Forks for each request, and kills a fork when the bot closes its monitor socket. Ends with the bot."""
     forks: dict[socket.socket, int] = {}
     selector = selectors.PollSelector()
     selector.register(control, selectors.EVENT_READ)
@@ -64,16 +64,16 @@ def _serve(control: socket.socket, child: Child) -> None:
                 _, descriptors, _, _ = socket.recv_fds(control, 1, 4)
                 if not descriptors:
                     return
-                leash = socket.socket(fileno=descriptors.pop(0))
-                forks[leash] = _fork(partial(child, *descriptors), [control, leash, *forks])
+                monitor = socket.socket(fileno=descriptors.pop(0))
+                forks[monitor] = _fork(partial(child, *descriptors), [control, monitor, *forks])
                 for descriptor in descriptors:
                     os.close(descriptor)
-                selector.register(leash, selectors.EVENT_READ)
-                _say(leash, forks[leash])
-            for leash in [leash for leash in forks if leash in ready]:
-                selector.unregister(leash)
-                _say(leash, _kill(forks.pop(leash)))
-                leash.close()
+                selector.register(monitor, selectors.EVENT_READ)
+                _send(monitor, forks[monitor])
+            for monitor in [monitor for monitor in forks if monitor in ready]:
+                selector.unregister(monitor)
+                _send(monitor, _kill(forks.pop(monitor)))
+                monitor.close()
     finally:
         for pid in forks.values():
             _kill(pid)
@@ -98,6 +98,6 @@ def _kill(pid: int) -> int:
     return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
 
 
-def _say(leash: socket.socket, number: int) -> None:
+def _send(monitor: socket.socket, number: int) -> None:
     with suppress(ConnectionError):
-        leash.sendall(number.to_bytes(4, signed=True))
+        monitor.sendall(number.to_bytes(4, signed=True))

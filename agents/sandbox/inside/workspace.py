@@ -17,7 +17,7 @@ from agents.sandbox import limits
 class Workspace(Mapping[str, Path]):
     """Inputs are links to read-only originals, and turn into copies when code opens them for writing.
 
-    As a mapping it gives the cached reading of each input that is still unchanged.
+    As a mapping it gives the cached parse of each input that is still unchanged.
     """
 
     def __init__(self, folder: Path, files: dict[str, str], parsed: dict[str, str]) -> None:
@@ -67,7 +67,7 @@ class Workspace(Mapping[str, Path]):
         return path.is_symlink() and str(path.readlink()) == self._files.get(path.name)
 
     def _watch_writes(self) -> None:
-        """A convenience, not a guard: a write that goes round this is refused by the kernel."""
+        """A convenience, not a guard: a write that bypasses this is refused by the kernel."""
 
         def audit(event: str, arguments: tuple[Any, ...]) -> None:
             if event == "open":
