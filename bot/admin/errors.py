@@ -1,4 +1,4 @@
-"""A failure, in words for the operator at the command line."""
+"""Error messages for the operator at the command line."""
 
 import os
 import traceback

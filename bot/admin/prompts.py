@@ -10,7 +10,7 @@ from agents.settings import tidy
 
 
 class Abandoned(CrewError):
-    """No more answers can be had."""
+    """The input ended, or piped input was refused."""
 
 
 def ask(question: str, *, secret: bool = False) -> str:

@@ -48,7 +48,7 @@ class Form:
 
 @dataclass(frozen=True)
 class Response:
-    """Shown to the caller alone.
+    """Shown only to the caller.
 
     A form opens at once where the platform allows. In answer to a submission it means that the values were
     refused: `text` says why, and the person gets the form back with what they typed.

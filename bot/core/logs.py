@@ -41,11 +41,11 @@ def configure(settings: Settings, *, quiet: bool = False) -> None:
         logger_factory=structlog.WriteLoggerFactory(sys.stderr),
     )
     logging.captureWarnings(True)
-    logging.basicConfig(level=max(level, logging.WARNING), handlers=[_Libraries(debug)], force=True)
+    logging.basicConfig(level=max(level, logging.WARNING), handlers=[_LibraryHandler(debug)], force=True)
 
 
 def _error_without_its_message(_logger: Any, _level: str, event: EventDict) -> EventDict:
-    """An exception's message can quote anything, so only its class and the places it passed are kept."""
+    """An exception's message can quote anything, so only its class and last stack frames are kept."""
     error = event.pop("exc_info", None)
     error = sys.exception() if error is True else error
     if isinstance(error, BaseException):
@@ -55,7 +55,7 @@ def _error_without_its_message(_logger: Any, _level: str, event: EventDict) -> E
     return event
 
 
-class _Libraries(logging.Handler):
+class _LibraryHandler(logging.Handler):
     """Libraries put whole payloads in their messages, so only where one came from is kept."""
 
     def __init__(self, verbatim: bool) -> None:

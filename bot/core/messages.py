@@ -1,4 +1,4 @@
-"""Chat as the core sees it, whatever the platform."""
+"""Platform-neutral types for threads, people and messages."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -8,7 +8,7 @@ from agents.files import NewFile
 
 @dataclass(frozen=True)
 class Thread:
-    """A conversation's place. With an empty `id` it is the channel itself, where a schedule opens new threads."""
+    """Where a conversation happens. With an empty `id` it is the channel itself, where a schedule opens new threads."""
 
     key: str  # `slack:TEAM:CHANNEL:ROOT_TS`, `discord:GUILD:THREAD`; also the LangGraph thread id.
     workspace: str  # `slack:TEAM`, `discord:GUILD`. Settings and budgets never cross it.
@@ -51,7 +51,7 @@ class Incoming:
     mentions_others: bool = False  # It names, or replies to, another person or a group.
     direct: bool = False
     starts_thread: bool = False  # Nothing was said in `thread` before it.
-    author_name: str = ""  # Where the platform gives it for free.
+    author_name: str = ""  # Only where the platform's event carries it.
 
 
 @dataclass(frozen=True)
@@ -65,9 +65,9 @@ class Button:
 class Outgoing:
     """One message of ours: text that fits (see `Platform.split`), or one file."""
 
-    key: str  # Names this message across retries and restarts.
-    text: str = ""  # Markdown. The platform sees to it that nothing in it pings or unfurls.
-    footer: str = ""  # Quiet plain text under it, at most 200 characters.
+    key: str  # The idempotency key: the same across retries and restarts.
+    text: str = ""  # Markdown. The platform ensures that nothing in it pings or unfurls.
+    footer: str = ""  # Small plain text under it, at most 200 characters.
     buttons: tuple[Button, ...] = ()
     file: NewFile | None = None
     # Progress and drafts may be dropped, so they never wait out a rate limit. A draft is the answer so far.

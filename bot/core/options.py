@@ -1,4 +1,4 @@
-"""What admins can set from chat, and which value holds in a channel."""
+"""What admins can set from chat, and which value applies in a channel."""
 
 import re
 from collections.abc import Mapping

@@ -1,4 +1,4 @@
-"""Sharing a platform's rate limits: nothing is paced in advance, and once throttled, answers go first."""
+"""Sharing a platform's rate limits. Calls are not paced until one is throttled; then answers take priority."""
 
 import asyncio
 import time
@@ -13,71 +13,71 @@ from bot.core.platform import PlatformError, Throttled
 
 T = TypeVar("T")
 
-STAND_BACK_SECONDS = 3  # Progress stays away this long past a limit, so that the allowance builds up for answers.
-CROWD = 4  # With more answers than this due in one lane, its whole burst is theirs.
+RECOVERY_SECONDS = 3  # Optional calls wait this long after a cooldown, so that the allowance builds up for answers.
+MAX_PENDING_ANSWERS = 4  # With more in one bucket, optional calls are skipped to save its allowance for them.
 
 
 @dataclass
-class _Jam:
+class _Cooldown:
     until: float = 0
     waiting: int = 0
     gate: FairGate = field(default_factory=lambda: FairGate(1))
 
 
 class Traffic:
-    """A lane is whatever one limit applies to, such as a channel's posts."""
+    """A bucket is the set of calls that one rate limit applies to, such as a channel's posts."""
 
     def __init__(self) -> None:
-        self._jams: dict[Hashable, _Jam] = {}
-        self._due: Counter[Hashable] = Counter()
+        self._cooldowns: dict[Hashable, _Cooldown] = {}
+        self._pending_answers: Counter[Hashable] = Counter()
 
     @contextmanager
-    def answer_due(self, lane: Hashable) -> Iterator[None]:
-        self._due[lane] += 1
+    def answer_due(self, bucket: Hashable) -> Iterator[None]:
+        self._pending_answers[bucket] += 1
         try:
             yield
         finally:
-            self._due[lane] -= 1
-            if not self._due[lane]:
-                del self._due[lane]
+            self._pending_answers[bucket] -= 1
+            if not self._pending_answers[bucket]:
+                del self._pending_answers[bucket]
 
-    async def insist(self, lane: Hashable, person: str, call: Callable[[], Awaitable[T]]) -> T:
-        """Make a call that must happen. In a jam, calls go singly, and people take turns."""
-        if self._clear(lane):
+    async def call_required(self, bucket: Hashable, person: str, call: Callable[[], Awaitable[T]]) -> T:
+        """Retry until the call is not throttled. After a throttle, calls go one at a time, round-robin by person."""
+        if self._is_open(bucket):
             try:
                 return await call()
-            except Throttled as limit:
-                self._note(lane, limit)
-        jam = self._jams[lane]
-        jam.waiting += 1
+            except Throttled as error:
+                self._start_cooldown(bucket, error)
+        cooldown = self._cooldowns[bucket]
+        cooldown.waiting += 1
         try:
-            async with jam.gate.place(person):
+            async with cooldown.gate.place(person):
                 while True:
-                    await asyncio.sleep(jam.until - time.monotonic())
+                    await asyncio.sleep(cooldown.until - time.monotonic())
                     try:
                         return await call()
-                    except Throttled as limit:
-                        self._note(lane, limit)
+                    except Throttled as error:
+                        self._start_cooldown(bucket, error)
         finally:
-            jam.waiting -= 1
+            cooldown.waiting -= 1
 
-    async def attempt(self, lane: Hashable, call: Callable[[], Awaitable[object]]) -> bool:
-        """Make a call that can be done without. False if it gave way or failed."""
-        if self._due[lane] > CROWD or not self._clear(lane, STAND_BACK_SECONDS):
+    async def call_optional(self, bucket: Hashable, call: Callable[[], Awaitable[object]]) -> bool:
+        """Try once, unless answers need the allowance. False if the call was skipped or failed."""
+        if self._pending_answers[bucket] > MAX_PENDING_ANSWERS or not self._is_open(bucket, RECOVERY_SECONDS):
             return False
         try:
             await call()
         except PlatformError as error:
             if isinstance(error, Throttled):
-                self._note(lane, error)
+                self._start_cooldown(bucket, error)
             return False
         return True
 
-    def _clear(self, lane: Hashable, margin: float = 0) -> bool:
-        jam = self._jams.get(lane)
-        return not jam or (not jam.waiting and time.monotonic() >= jam.until + margin)
+    def _is_open(self, bucket: Hashable, margin: float = 0) -> bool:
+        cooldown = self._cooldowns.get(bucket)
+        return not cooldown or (not cooldown.waiting and time.monotonic() >= cooldown.until + margin)
 
-    def _note(self, lane: Hashable, limit: Throttled) -> None:
-        self._jams = {key: jam for key, jam in self._jams.items() if not self._clear(key, STAND_BACK_SECONDS)}
-        jam = self._jams.setdefault(lane, _Jam())
-        jam.until = max(jam.until, time.monotonic() + limit.retry_after)
+    def _start_cooldown(self, bucket: Hashable, error: Throttled) -> None:
+        self._cooldowns = {key: old for key, old in self._cooldowns.items() if not self._is_open(key, RECOVERY_SECONDS)}
+        cooldown = self._cooldowns.setdefault(bucket, _Cooldown())
+        cooldown.until = max(cooldown.until, time.monotonic() + error.retry_after)

@@ -1,1 +1,1 @@
-"""Getting progress and replies into a thread, whatever the platform does meanwhile."""
+"""Posting progress and replies to a thread, through rate limits, outages and restarts."""

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from urllib.parse import urlsplit
 
+from agents.text import shorten
 from agents.turn import Source
 from agents.work.findings import SOURCES
 from bot.core.platform import Platform
-from bot.markdown import defuse_images, drop_links, link, links, replace_links, settled
+from bot.markdown import defuse_images, drop_links, link, links, replace_links, safe_prefix
 from bot.storage import links as known_links
 from bot.storage.database import Database
 
@@ -18,28 +19,27 @@ PREVIEW_CHARS = 12_000  # No platform shows more in the one message that a draft
 
 
 async def checked(db: Database, thread: str, text: str) -> tuple[str, bool]:
-    """The text with only known addresses, and whether any had to go."""
+    """The text with only known addresses, and whether any was removed."""
     found = links(text)
     known = await db.run(known_links.known, thread, found) if found else {}
     unknown = [url for url in found if url not in known]
     text = drop_links(text, unknown, REMOVED) if unknown else text
-    # A parameter that the model added to a known address could carry the thread's data away.
+    # A parameter that the model added to a known address could leak the thread's data.
     return replace_links(text, {url: first for url, first in known.items() if url != first}), bool(unknown)
 
 
 async def preview(db: Database, thread: str, platform: Platform, draft: str) -> str:
     """What may be shown of an answer that is still being written."""
-    text, _ = await checked(db, thread, defuse_images(settled(draft[:PREVIEW_CHARS])))
+    text, _ = await checked(db, thread, defuse_images(safe_prefix(draft[:PREVIEW_CHARS])))
     return next(iter(platform.split(text)), "")
 
 
 def cite(source: Source) -> str:
-    """A page chooses its own title, so one that holds an address gives way to the real host."""
+    """A page chooses its own title, so one that holds an address is replaced by the real host."""
     title = " ".join(source.title.split())
     if not title or links(title):
         title = urlsplit(source.url).hostname or "source"
-    title = title if len(title) <= TITLE_CHARS else title[:TITLE_CHARS].rstrip() + "…"
-    return link(title, source.url)
+    return link(shorten(title, TITLE_CHARS), source.url)
 
 
 def ends_with(text: str, sources: Sequence[Source]) -> bool:

@@ -9,16 +9,17 @@ from typing import Literal
 
 from agents.events import DraftDropped, Drafted, Event, StepBusy, StepEnded, StepStarted
 from agents.tasks import Background
+from agents.text import shorten
 from bot.core.messages import Button, Outgoing
 from bot.delivery.outbox import Outbox
 from bot.markdown import drop_links, escape, links
 from bot.storage.records import Turn
 
 UPDATE_SECONDS = 1.0  # Between edits. An answer is streamed once the model has been writing it for half this.
-LAST_CALL_SECONDS = 2.0  # How long an answer waits for a progress call that is under way.
+IN_FLIGHT_SECONDS = 2.0  # How long an answer waits for a progress call that is under way.
 TASK_CHARS = 140
 COMPACT_LINES = 8
-MARKS = {"working": "🔄", "done": "✅", "failed": "⚠️", "stopped": "⏹️"}
+STATE_ICONS = {"working": "🔄", "done": "✅", "failed": "⚠️", "stopped": "⏹️"}
 
 
 @dataclass
@@ -29,7 +30,7 @@ class _Step:
 
     def __str__(self) -> str:
         status = self.activity if self.state == "working" else self.state
-        return f"{MARKS[self.state]} {self.title}" + (f" · _{status}_" if status else "")
+        return f"{STATE_ICONS[self.state]} {self.title}" + (f" · _{status}_" if status else "")
 
 
 class Progress:
@@ -48,12 +49,12 @@ class Progress:
         self._style = style
         self._preview = preview
         self._steps: dict[str, _Step] = {}
-        self._shown: dict[str, tuple[str, bool]] = {}  # By part: its text, and whether that is its last.
+        self._shown: dict[str, tuple[str, bool]] = {}  # By part: its text, and whether that is final.
         self._draft: list[str] = []
         self._draft_began = self._draft_grew = 0.0
         self._drafts_dropped = 0
-        self._hand_off = asyncio.Event()
-        self._over = False
+        self._wake = asyncio.Event()
+        self._ended = False
         self._task: asyncio.Task[None] | None = None
 
     @property
@@ -63,8 +64,8 @@ class Progress:
     def emit(self, event: Event) -> None:
         match event:
             case StepStarted(step, agents, task):
-                self._steps[step] = _Step(f"**{escape(' › '.join(agents))}** · {_brief(task)}")
-                self._hand_off.set()
+                self._steps[step] = _Step(f"**{escape(' › '.join(agents))}** · {_task_summary(task)}")
+                self._wake.set()
             case StepBusy(step, activity) if step in self._steps:
                 self._steps[step].activity = escape(activity)
             case StepEnded(step, ok) if step in self._steps:
@@ -77,55 +78,55 @@ class Progress:
             case DraftDropped() if self._draft:
                 self._draft = []
                 self._drafts_dropped += 1
-        if not self._task and not self._over and self._style != "quiet":
-            self._task = self._background.start(self._follow())
+        if not self._task and not self._ended and self._style != "quiet":
+            self._task = self._background.start(self._update_loop())
 
     async def end(self, *, waiting: bool) -> None:
-        """Make way for the reply. Hand-offs that were too quick to be posted go first, so that they precede it.
+        """Stop updating. Steps that ended before they could be posted are posted now, so they precede the reply.
 
         A turn that is `waiting` for an approval will go on with its open steps, so those are not shown as stopped.
         """
         if waiting:
             self._steps = {key: step for key, step in self._steps.items() if step.state != "working"}
-        self._over = True
-        self._hand_off.set()
+        self._ended = True
+        self._wake.set()
         for step in self._steps.values():
             if step.state == "working":
                 step.state = "stopped"
         if self._task:
-            await asyncio.wait([self._task], timeout=LAST_CALL_SECONDS)
+            await asyncio.wait([self._task], timeout=IN_FLIGHT_SECONDS)
             if self._task.cancel():
                 await asyncio.wait([self._task])
 
     async def settle(self) -> None:
-        """Give each line its last status."""
+        """Edit each step's line to its final status."""
         await self._show_steps(edit=True, post=False)
 
     def cancel(self) -> None:
         if self._task:
             self._task.cancel()
 
-    async def _follow(self) -> None:
+    async def _update_loop(self) -> None:
         edited_at = time.monotonic()
-        while not self._over:
-            self._hand_off.clear()
+        while not self._ended:
+            self._wake.clear()
             due = time.monotonic() - edited_at >= UPDATE_SECONDS
             await self._show_steps(edit=False, post=True)
             if due:
                 await self._show_draft()
-                await self._show_steps(edit=not self._over, post=False)
+                await self._show_steps(edit=not self._ended, post=False)
                 edited_at = time.monotonic()
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(edited_at + UPDATE_SECONDS - time.monotonic()):
-                    if not self._over:
-                        await self._hand_off.wait()
+                    if not self._ended:
+                        await self._wake.wait()
         if self.draft_part not in self._shown:
             await self._show_steps(edit=False, post=True)
 
     async def _show_steps(self, *, edit: bool, post: bool) -> None:
         for part, steps in self._messages().items():
             text = "\n".join(map(str, steps))
-            finished = self._over or (self._style == "steps" and steps[0].state != "working")
+            finished = self._ended or (self._style == "steps" and steps[0].state != "working")
             if edit if part in self._shown else post:
                 await self._show(part, text, "progress", finished)
 
@@ -140,7 +141,7 @@ class Progress:
         part = self.draft_part
         if self._draft and self._draft_grew - self._draft_began >= UPDATE_SECONDS / 2:
             text = await self._preview("".join(self._draft))
-            if text and not self._over:
+            if text and not self._ended:
                 await self._show(part, text, "draft", finished=False)
 
     async def _show(self, part: str, text: str, kind: Literal["progress", "draft"], finished: bool) -> None:
@@ -153,8 +154,7 @@ class Progress:
         return f"draft {self._turn.attempt}.{number}"
 
 
-def _brief(task: str) -> str:
+def _task_summary(task: str) -> str:
     """A model wrote the task, and its addresses have not been checked."""
-    line = " ".join(task.split())
-    line = escape(line if len(line) <= TASK_CHARS else line[:TASK_CHARS].rstrip() + "…")
+    line = escape(shorten(" ".join(task.split()), TASK_CHARS))
     return drop_links(line, links(line))

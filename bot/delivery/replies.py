@@ -9,7 +9,7 @@ from bot.core.messages import Button, Outgoing
 from bot.core.platform import PlatformError, Refused
 from bot.delivery.outbox import Outbox
 from bot.markdown import escape
-from bot.markdown.spreadsheets import guarded
+from bot.markdown.spreadsheets import escape_formulas
 from bot.storage import files
 from bot.storage.records import Reply
 
@@ -22,14 +22,16 @@ log = structlog.get_logger()
 async def deliver(outbox: Outbox, reply: Reply, draft: str) -> None:
     """`draft` names the streamed message that the answer replaces."""
     try:
-        # A draft is not rewritten into a failure: whoever was reading it should see it go.
+        # A draft is not rewritten into a failure: it is deleted, so that its reader notices.
         over = draft if reply.outcome in ("answered", "partial") else None
         await send_text(outbox, "answer", reply.answer.text, reply.footer, reply.buttons, over=over)
     except Refused as refusal:
         await outbox.send(Outgoing("undelivered", f"I could not post my answer. {refusal}"))
     if reply.answer.files:
         for index, file in enumerate(await outbox.services.db.run(files.read, outbox.thread.key, reply.answer.files)):
-            await _send_file(outbox, f"file {index}", file if file.alt else await asyncio.to_thread(guarded, file))
+            await _send_file(
+                outbox, f"file {index}", file if file.alt else await asyncio.to_thread(escape_formulas, file)
+            )
 
 
 async def send_text(

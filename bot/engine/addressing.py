@@ -1,4 +1,4 @@
-"""Whether a message is for us, and storing it if so. One transaction, so repeats and replicas agree."""
+"""Whether a message is for us, and storing it if so. One transaction, so it is idempotent across replicas."""
 
 from dataclasses import dataclass
 
@@ -25,12 +25,12 @@ class Admitted:
 
 
 def admit(db: sa.Connection, settings: Settings, message: Incoming, word: Kind | None) -> Admitted | None:
-    """None for a repeat, for talk that is kept only as context, and for talk that is none of our business."""
+    """None for a duplicate, for a message that is stored only as context, and for one that is ignored."""
     key = message.thread.key
     lock(db, key)
     known = threads.find(db, key)
-    called = message.mentions_bot or message.direct
-    if not called and (not known or message.sent_at < known.opened_at):
+    addressed = message.mentions_bot or message.direct
+    if not addressed and (not known or message.sent_at < known.opened_at):
         return None
     if (known and turns.seen(db, message)) or message.sent_at <= threads.forgotten_at(db, digest(key)):
         return None
@@ -38,7 +38,7 @@ def admit(db: sa.Connection, settings: Settings, message: Incoming, word: Kind |
         threads.add(db, message)
     elif message.sent_at < known.opened_at:
         threads.backdate(db, message)
-    elif not (called or word or _follows_up(db, settings, message, known)):
+    elif not (addressed or word or _follows_up(db, settings, message, known)):
         turns.add(db, "note", message, "noted")
         return None
     running = turns.current(db, key, message.sent_at) if word == "stop" else None
@@ -58,7 +58,7 @@ def _follows_up(db: sa.Connection, settings: Settings, message: Incoming, known:
         ours = known.briefed and not known.adopted
         if policy == "starter" or not (ours or turns.has_asked(db, thread.key, message.author)):
             return False
-    # Once someone else has spoken to a colleague, what follows is their talk until we are mentioned again.
+    # Once another person has addressed a colleague, messages need a mention again.
     return turns.talkers(db, thread.key) <= {message.author}
 
 
@@ -67,6 +67,6 @@ def _refusal(message: Incoming, in_thread: int, by_person: int) -> str | None:
         return f"That message is over my limit of {MAX_QUESTION_CHARS:,} characters. Attach the text as a file."
     if in_thread >= MAX_OPEN_IN_THREAD:
         return f"This thread's queue is full: the limit is {MAX_OPEN_IN_THREAD}. Send that again once I have caught up."
-    if by_person >= MAX_OPEN_PER_PERSON and message.thread.platform != "terminal":  # Its killed runs stay open.
+    if by_person >= MAX_OPEN_PER_PERSON and message.thread.platform != "terminal":  # Killed runs stay open there.
         return f"Your queue is full: the limit is {MAX_OPEN_PER_PERSON}. Send that again once I have caught up."
     return None

@@ -1,4 +1,4 @@
-"""Giving threads to the runner within one process."""
+"""Dispatching threads to the runner within one process."""
 
 from collections.abc import Collection
 from typing import Protocol
@@ -11,8 +11,8 @@ class Dispatcher(Protocol):
     async def wake(self, thread: str) -> None:
         """The thread has a new turn to run."""
 
-    async def revive(self, threads: Collection[str]) -> None:
-        """These threads have unfinished turns; see to it that each is being run."""
+    async def ensure_running(self, threads: Collection[str]) -> None:
+        """These threads have unfinished turns; make sure that each is being run."""
 
     async def drain(self, seconds: float) -> None:
         """Start nothing more, and give what is running this long. The rest stays stored."""
@@ -22,7 +22,7 @@ class LocalDispatcher:
     def __init__(self, runner: Runner) -> None:
         self._runner = runner
         self._tasks = Background()
-        self._woken: dict[str, bool] = {}  # By running thread: whether it was woken since it last looked.
+        self._woken: dict[str, bool] = {}  # By running thread: whether it was woken since it last checked for a turn.
         self._draining = False
 
     async def wake(self, thread: str) -> None:
@@ -30,7 +30,7 @@ class LocalDispatcher:
             self._tasks.start(self._serve(thread))
         self._woken[thread] = True
 
-    async def revive(self, threads: Collection[str]) -> None:
+    async def ensure_running(self, threads: Collection[str]) -> None:
         for thread in threads:
             if thread not in self._woken:
                 await self.wake(thread)

@@ -21,14 +21,14 @@ log = structlog.get_logger()
 
 @asynccontextmanager
 async def serve_health(services: Services, draining: Callable[[], bool]) -> AsyncIterator[None]:
-    """Only a port that the operator chose is worth failing for."""
+    """A port that is in use is an error only if the operator chose it."""
 
     async def alive(_: web.Request) -> web.Response:
         return web.Response(text="ok\n")
 
     async def ready(_: web.Request) -> web.Response:
         parts = {name: platform.ready for name, platform in services.platforms.items()}
-        parts |= {"database": await _answers(services), "accepting": not draining()}
+        parts |= {"database": await _database_responds(services), "accepting": not draining()}
         return web.json_response(parts, status=200 if all(parts.values()) else 503)
 
     async def metrics(_: web.Request) -> web.Response:
@@ -53,7 +53,7 @@ async def serve_health(services: Services, draining: Callable[[], bool]) -> Asyn
         await runner.cleanup()
 
 
-async def _answers(services: Services) -> bool:
+async def _database_responds(services: Services) -> bool:
     try:
         await asyncio.wait_for(services.db.run(marks.get, ""), DATABASE_SECONDS)
     except (StorageError, TimeoutError):

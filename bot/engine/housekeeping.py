@@ -1,4 +1,4 @@
-"""What happens by the clock. Every chore is safe to run on all replicas at once."""
+"""Periodic tasks. Each is idempotent, so all replicas may run it at once."""
 
 import asyncio
 import math
@@ -30,7 +30,7 @@ async def keep_house(services: Services, dispatcher: Dispatcher, catch_ups: Iter
         await db.run(queue_due, platforms, time.time())
         unfinished = await db.run(turns.unfinished, platforms)
         services.metrics.queue.set(len(unfinished))
-        await dispatcher.revive(unfinished)
+        await dispatcher.ensure_running(unfinished)
 
     async def remove_stale_progress() -> None:
         for thread, post in await db.run(posts.stale, platforms):
@@ -46,14 +46,14 @@ async def keep_house(services: Services, dispatcher: Dispatcher, catch_ups: Iter
         _every(OFTEN_SECONDS, remove_stale_progress),
         _every(SELDOM_SECONDS, forget_idle_threads),
         _every(SELDOM_SECONDS, services.file_cache.sweep),
-        *(_every(SELDOM_SECONDS / 6, catch_up.keep_time) for catch_up in catch_ups),
+        *(_every(SELDOM_SECONDS / 6, catch_up.advance_watermark) for catch_up in catch_ups),
     )
 
 
-async def _every(seconds: float, chore: Callable[[], Awaitable[None]]) -> None:
+async def _every(seconds: float, task: Callable[[], Awaitable[None]]) -> None:
     while True:
         try:
-            await chore()
+            await task()
         except Exception as error:
-            log.warning("a chore failed", chore=chore.__name__, exc_info=error)
+            log.warning("a periodic task failed", task=task.__name__, exc_info=error)
         await asyncio.sleep(seconds)

@@ -1,24 +1,25 @@
-"""Where everything from a platform arrives."""
+"""Receives the messages, commands and button presses of every platform."""
 
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import structlog
 from cachetools import FIFOCache
 
 from agents.errors import CrewError
-from bot.core.access import NotAllowed, require_access
+from bot.core.access import NotAllowed
 from bot.core.dialogs import Command, Response, Subcommand
-from bot.core.messages import Button, Click, Incoming, Member, Outgoing, Thread
-from bot.core.options import Options
-from bot.delivery.outbox import Outbox
+from bot.core.messages import Button, Click, Incoming, Outgoing
+from bot.delivery.outbox import Outbox, lane
 from bot.engine.addressing import admit
 from bot.engine.catch_up import CatchUp
 from bot.engine.failures import explain
 from bot.engine.runner import Runner
 from bot.features import approvals, forget
+from bot.features.authorization import authorize
 from bot.features.commands import router
 from bot.features.words import word
 from bot.services import Services
@@ -26,8 +27,8 @@ from bot.storage import marks, threads, turns
 from bot.storage.database import StorageError
 from bot.storage.records import Kind, Turn
 
-REMEMBERED_MESSAGES = 2000  # Slack sends each mention twice; the second need not reach the database.
-HEAD_START_SECONDS = 0.02  # For the first model call, over the acknowledgement. Nobody can see the difference.
+DEDUPLICATED_MESSAGES = 2000  # Slack sends each mention twice; the second need not reach the database.
+REACTION_DELAY_SECONDS = 0.02  # Lets the first model call start before the reaction is sent. Too short to notice.
 QUEUED_ACTIONS: dict[str, Kind] = {
     "retry": "retry",
     "work": "show work",
@@ -52,8 +53,8 @@ class ChatInbox:
         self._runner = runner
         self._wake = wake
         self._catch_ups = catch_ups
-        self._stored = FIFOCache[tuple[str, str], None](REMEMBERED_MESSAGES)
-        self._told = FIFOCache[tuple[str, str], None](REMEMBERED_MESSAGES)  # That they could not be stored.
+        self._stored = FIFOCache[tuple[str, str], None](DEDUPLICATED_MESSAGES)
+        self._notified = FIFOCache[tuple[str, str], None](DEDUPLICATED_MESSAGES)  # Of a failure to store them.
 
     @property
     def subcommands(self) -> Sequence[Subcommand]:
@@ -67,10 +68,10 @@ class ChatInbox:
         if kind == "stop" and not await self._may_stop(message):
             return
         try:
-            await self._take(message, kind)
+            await self._enqueue(message, kind)
         except StorageError as error:
-            if (message.mentions_bot or message.direct) and (message.thread.key, message.id) not in self._told:
-                self._told[message.thread.key, message.id] = None
+            if (message.mentions_bot or message.direct) and (message.thread.key, message.id) not in self._notified:
+                self._notified[message.thread.key, message.id] = None
                 self._services.background.start(self._refuse(Turn(0, "question", message), str(error)))
             raise
 
@@ -99,7 +100,7 @@ class ChatInbox:
     async def homes(self, platform: str, present: Collection[str]) -> Collection[str]:
         return await self._services.db.run(marks.first, f"homes:{platform}", present)
 
-    async def _take(self, message: Incoming, kind: Kind | None) -> None:
+    async def _enqueue(self, message: Incoming, kind: Kind | None) -> None:
         services, key = self._services, message.thread.key
         admitted = await services.db.run(admit, services.settings, message, kind)
         if not admitted:
@@ -117,17 +118,15 @@ class ChatInbox:
             services.background.start(self._acknowledge(admitted.turn, admitted.behind))
 
     async def _acknowledge(self, turn: Turn, behind: int) -> None:
+        outbox = Outbox(self._services, turn)
         if behind:
             notice = f"⏳ Queued behind {behind} earlier message{'s' * (behind > 1)}."
             stop = Button("Stop", f"stop:{turn.id}")
-            outbox = Outbox(self._services, turn)
             if not await outbox.offer(Outgoing("queued", notice, buttons=(stop,), kind="progress")):
                 await outbox.tidy()  # It may have arrived all the same.
-        await asyncio.sleep(HEAD_START_SECONDS)
-        await self._services.traffic.attempt(
-            (turn.message.thread.workspace, "reaction"),
-            lambda: self._services.platform(turn.message.thread.key).acknowledge(turn.message),
-        )
+        await asyncio.sleep(REACTION_DELAY_SECONDS)
+        react = partial(outbox.platform.acknowledge, turn.message)
+        await self._services.traffic.call_optional(lane(outbox.thread, "reaction"), react)
 
     async def _refuse(self, turn: Turn, reason: str) -> None:
         self._services.metrics.turns.labels(turn.message.thread.platform, "refused").inc()
@@ -138,21 +137,18 @@ class ChatInbox:
         running = await self._services.db.run(turns.current, message.thread.key, message.sent_at)
         try:
             if running and running.message.author != message.author:
-                await self._allowed(message.thread, message.author, fresh=False)
+                await authorize(
+                    self._services, message.thread.workspace, message.thread.channel, message.author, fresh=False
+                )
         except NotAllowed:
             return False
         return True
 
-    async def _allowed(self, thread: Thread, person: str, *, fresh: bool) -> tuple[Member, Options]:
-        member = await self._services.platform(thread.key).member(thread.workspace, person, fresh=fresh)
-        options = await self._services.options(thread.workspace, thread.channel)
-        require_access(member, options)
-        return member, options
-
     async def _act(self, click: Click) -> str | None:
         services, key = self._services, click.thread.key
         action, _, argument = click.action.partition(":")
-        member, _ = await self._allowed(click.thread, click.person, fresh=action in ("approve", "deny", "erase"))
+        fresh = action in ("approve", "deny", "erase")
+        member, _ = await authorize(services, click.thread.workspace, click.thread.channel, click.person, fresh=fresh)
         known = await services.db.run(threads.find, key)
         if not known:
             return "I hold nothing of this thread any more. Mention me to start afresh."
@@ -166,7 +162,7 @@ class ChatInbox:
             if action == "erase":
                 forget.require_right(member, known, services.settings)
             press = Incoming(click.thread, click.id, click.person, argument, time.time(), mentions_bot=True)
-            await self._take(press, QUEUED_ACTIONS[action])
+            await self._enqueue(press, QUEUED_ACTIONS[action])
             return None
         await self._wake(key)
         return None

@@ -1,4 +1,4 @@
-"""Giving threads to the runner across replicas, through procrastinate. Needs the `postgres` extra."""
+"""Dispatching threads to the runner across replicas, through procrastinate. Needs the `postgres` extra."""
 
 import asyncio
 import contextlib
@@ -18,7 +18,7 @@ from bot.services import Services
 from bot.storage.database import lock
 from bot.storage.postgres import Saver
 
-HEED_SECONDS = 0.3  # So that `stop` through another replica takes well under a second.
+STOP_POLL_SECONDS = 0.3  # So that `stop` through another replica takes well under a second.
 POLL_SECONDS = 1  # Notifications wake workers at once; this covers the ones that are lost.
 
 log = structlog.get_logger()
@@ -30,7 +30,7 @@ class ReplicaDispatcher:
     def __init__(self, services: Services, runner: Runner) -> None:
         self._services = services
         self._runner = runner
-        self._silence = services.settings.threadcrew_takeover_seconds
+        self._takeover_seconds = services.settings.threadcrew_takeover_seconds
         self._app = procrastinate.App(connector=procrastinate.PsycopgConnector())
         self._tasks = Background()
 
@@ -47,17 +47,17 @@ class ReplicaDispatcher:
         await services.db.run(_install)
         await self._app.open_async(services.checkpoints.pool)
         self._tasks.start(self._work())
-        services.background.start(self._heed())
+        services.background.start(self._poll_stops())
         return self
 
     async def wake(self, thread: str) -> None:
-        with contextlib.suppress(ConnectorException):  # The turn is stored, so `revive` will find it.
+        with contextlib.suppress(ConnectorException):  # The turn is stored, so `ensure_running` finds it.
             job = self._task.configure(lock=thread, queue=thread.partition(":")[0])
             await job.defer_async(thread=thread)
 
-    async def revive(self, threads: Collection[str]) -> None:
+    async def ensure_running(self, threads: Collection[str]) -> None:
         jobs = self._app.job_manager
-        for stalled in await jobs.get_stalled_jobs(seconds_since_heartbeat=self._silence):
+        for stalled in await jobs.get_stalled_jobs(seconds_since_heartbeat=self._takeover_seconds):
             # Replaced rather than reused: a replica that was only paused will still report this job as finished,
             # which would release the thread's lock from under its successor.
             with contextlib.suppress(ConnectorException):
@@ -75,15 +75,15 @@ class ReplicaDispatcher:
             try:
                 await self._app.run_worker_async(
                     queues=list(self._services.platforms),
-                    concurrency=5 * MAX_RUNNING,  # The runner shares out its places, and a waiting reply holds none.
+                    concurrency=5 * MAX_RUNNING,  # The runner has its own limit, which waiting replies are outside.
                     delete_jobs="always",
                     install_signal_handlers=False,
                     fetch_job_polling_interval=POLL_SECONDS,
-                    update_heartbeat_interval=self._silence / 5,
+                    update_heartbeat_interval=self._takeover_seconds / 5,
                     stalled_worker_timeout=24 * 3600,
-                    # A stopping worker sends no heartbeats, so it must let go before it is taken for dead.
+                    # A stopping worker sends no heartbeats, so it must finish before its jobs count as stalled.
                     shutdown_graceful_timeout=min(
-                        self._services.settings.threadcrew_drain_seconds, self._silence * 0.7
+                        self._services.settings.threadcrew_drain_seconds, self._takeover_seconds * 0.7
                     ),
                 )
             except Exception as error:
@@ -92,9 +92,9 @@ class ReplicaDispatcher:
                 return
             await asyncio.sleep(POLL_SECONDS)
 
-    async def _heed(self) -> None:
+    async def _poll_stops(self) -> None:
         while True:
-            await asyncio.sleep(HEED_SECONDS)
+            await asyncio.sleep(STOP_POLL_SECONDS)
             await asyncio.wait([self._services.background.start(self._runner.heed_others())])
 
 

@@ -1,4 +1,4 @@
-"""The words that mean something to the bot itself. Only a whole message counts."""
+"""Keywords such as `stop` and `retry`, and the help text. A keyword must be the whole message."""
 
 from agents.errors import CrewError
 from bot.core.messages import Incoming
@@ -7,7 +7,7 @@ from bot.storage.records import Kind
 
 WORDS: dict[str, Kind] = {word: word for word in ("stop", "retry", "show work", "export", "forget", "help")}
 FINAL_PUNCTUATION = " .!?…。！？,;:"
-MARKS = "`*_"  # A word may be copied from the help, with its formatting.
+FORMATTING = "`*_"  # A word may be copied from the help, with its formatting.
 
 HELP = """\
 Mention me with a question and my team researches, computes and charts in a thread. Attach a spreadsheet or a \
@@ -31,9 +31,9 @@ Ask a question, and my team researches, computes and charts. Or say:
 `/crew help` lists the commands for teams and settings. Ctrl-D leaves."""
 
 
-def help_for(place: str) -> str:
-    """`place` is a workspace or a thread's key."""
-    return TERMINAL_HELP if place.startswith("terminal") else HELP
+def help_for(key: str) -> str:
+    """`key` is a workspace or a thread's key."""
+    return TERMINAL_HELP if key.startswith("terminal") else HELP
 
 
 def word(message: Incoming) -> Kind | None:
@@ -41,7 +41,9 @@ def word(message: Incoming) -> Kind | None:
         return None
     if not message.text.strip():
         return "help" if message.mentions_bot else None
-    if known := WORDS.get(" ".join(message.text.lower().split()).rstrip(FINAL_PUNCTUATION + MARKS).lstrip(MARKS)):
+    if known := WORDS.get(
+        " ".join(message.text.lower().split()).rstrip(FINAL_PUNCTUATION + FORMATTING).lstrip(FORMATTING)
+    ):
         return known
     if message.text.lower().split()[0] in ("/crew", "/help"):  # Slack sends these as messages inside a thread.
         return "help"

@@ -1,6 +1,6 @@
 """Markdown is the bot's own text format. These pure functions write it, check it and fit it to chat."""
 
-from bot.markdown.drafts import settled
+from bot.markdown.drafts import safe_prefix
 from bot.markdown.inline import map_prose
 from bot.markdown.linking import defuse_images, drop_links, links, replace_links
 from bot.markdown.simplifying import simplify
@@ -21,7 +21,7 @@ __all__ = [
     "links",
     "map_prose",
     "replace_links",
-    "settled",
+    "safe_prefix",
     "shorten_tables",
     "simplify",
     "split",

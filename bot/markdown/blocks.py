@@ -42,7 +42,7 @@ Block = Prose | Fence | Table
 
 
 def blocks(text: str) -> list[Block]:
-    """The text in order, whole: the blocks' sources add up to it."""
+    """The blocks in order. Their sources concatenate to the text."""
     if "`" not in text and "~~~" not in text and not may_have_table(text):
         return [Prose(text)]
     lines = _LINE.findall(text)

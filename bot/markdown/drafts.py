@@ -26,7 +26,7 @@ _WHOLE = re.compile(
 )
 
 
-def settled(draft: str) -> str:
+def safe_prefix(draft: str) -> str:
     """The start of a growing text that holds no half-written address, link or mention. It only ever grows."""
     for whole in _WHOLE.finditer(draft):
         if whole.end() == len(draft):

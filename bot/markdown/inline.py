@@ -1,4 +1,4 @@
-"""Finds code and links in Markdown, with their places in the source, which markdown-it's inline tokens lack."""
+"""Finds code and links in Markdown, with their positions in the source, which markdown-it's inline tokens lack."""
 
 import re
 from bisect import bisect_right
@@ -31,7 +31,7 @@ _INLINE_TAIL = re.compile(rf"\({_TARGET}{_TITLE}{_GAP}\)", re.S)
 _DEFINITION_TAIL = re.compile(rf":{_TARGET}{_TITLE}[ \t]*+(?![^\r\n])", re.S)
 _REFERENCE_TAIL = re.compile(r"\[([^\[\]`]*+)\]")
 _LINE_LEAD = re.compile(r"(?:^|(?<=\r))[ \t>*+\-\d.)]*+(?=\[)", re.M)
-_MARK = re.compile(
+_TOKEN = re.compile(
     r"\\[!-/:-@\[-`{-~]|`+|!?\[|\]|<(?P<url>[A-Za-z][A-Za-z0-9+.-]+:[^\s<>|]++)(?:\|(?P<label>[^<>\n]*+))?>"
 )
 _TICKS = re.compile("`+")
@@ -49,29 +49,29 @@ class Link(NamedTuple):
 
 
 @dataclass
-class Marks:
+class Markup:
     code: list[Span] = field(default_factory=list)  # Code spans and fences, in order.
     links: list[Link] = field(default_factory=list)  # In order of their starts. One may hold another in its label.
 
 
-def scan(text: str, parsed: Iterable[Block] | None = None) -> Marks:
+def scan(text: str, parsed: Iterable[Block] | None = None) -> Markup:
     """Where in doubt, it takes text for prose and not for code, and for a link and not for text."""
-    marks = _scan_markup(text, blocks(text) if parsed is None else parsed)
-    targets = {link.name: link.url for link in reversed(marks.links) if link.form == "definition"}
-    found = [link for link in marks.links if link.form != "reference"]
-    hidden = [*marks.code, *(link.target for link in found if is_remote(link.url))]
+    markup = _scan_markup(text, blocks(text) if parsed is None else parsed)
+    targets = {link.name: link.url for link in reversed(markup.links) if link.form == "definition"}
+    found = [link for link in markup.links if link.form != "reference"]
+    hidden = [*markup.code, *(link.target for link in found if is_remote(link.url))]
     hidden += [(link.label[1], link.target[0]) for link in found if link.form == "inline"]
     found += [
         link._replace(url=targets[link.name])
-        for link in marks.links
+        for link in markup.links
         if link.form == "reference" and link.name in targets
     ]
     found += [
         Link("bare", start, end, (end, end), unescapeAll(text[start:end]), (start, end))
         for start, end in bare_addresses(edit(text, ((start, end, "\0" * (end - start)) for start, end in hidden)))
     ]
-    marks.links = sorted(found, key=lambda link: link.start)
-    return marks
+    markup.links = sorted(found, key=lambda link: link.start)
+    return markup
 
 
 def map_prose(text: str, change: Callable[[str], str]) -> str:
@@ -95,57 +95,57 @@ def edit(text: str, changes: Iterable[tuple[int, int, str]]) -> str:
     return "".join(pieces) + text[done:]
 
 
-def _scan_markup(text: str, parsed: Iterable[Block]) -> Marks:
-    marks, start = Marks(), 0
+def _scan_markup(text: str, parsed: Iterable[Block]) -> Markup:
+    markup, start = Markup(), 0
     for block in parsed:
         end = start + len(block.source)
         match block:
             case Fence():
-                marks.code.append((start, end))
+                markup.code.append((start, end))
             case Table():
                 for cell in _CELL.finditer(text, start, end):
-                    _scan_run(text, *cell.span(), marks, with_code=True)
+                    _scan_run(text, *cell.span(), markup, with_code=True)
             case Prose():
-                _scan_run(text, start, end, marks, with_code=block.parsed)
+                _scan_run(text, start, end, markup, with_code=block.parsed)
         start = end
-    return marks
+    return markup
 
 
-def _scan_run(text: str, start: int, end: int, marks: Marks, *, with_code: bool) -> None:
+def _scan_run(text: str, start: int, end: int, markup: Markup, *, with_code: bool) -> None:
     """One paragraph or cell, from left to right."""
-    mark = _MARK.search(text, start, end)
-    if not mark:
+    token = _TOKEN.search(text, start, end)
+    if not token:
         return
     ticks = defaultdict(list)
     for run in _TICKS.finditer(text, start, end):
         ticks[len(run[0])].append(run.start())
     line_leads = {lead.end(): lead[0] for lead in _LINE_LEAD.finditer(text, start, end)}
     opened: list[Span] = []
-    while mark:
-        at, link = mark.end(), None
-        if mark[0][0] == "`":
-            closers = ticks[len(mark[0])]
+    while token:
+        at, link = token.end(), None
+        if token[0][0] == "`":
+            closers = ticks[len(token[0])]
             if with_code and (index := bisect_right(closers, at)) < len(closers):
-                at = closers[index] + len(mark[0])
-                marks.code.append((mark.start(), at))
-        elif mark["url"]:
-            label = mark.span("label") if mark["label"] else (at, at)
-            link = Link("angled", mark.start(), at, label, mark["url"], mark.span("url"))
-        elif mark[0] in ("[", "!["):
-            opened.append(mark.span())
-        elif mark[0] == "]" and opened:
+                at = closers[index] + len(token[0])
+                markup.code.append((token.start(), at))
+        elif token["url"]:
+            label = token.span("label") if token["label"] else (at, at)
+            link = Link("angled", token.start(), at, label, token["url"], token.span("url"))
+        elif token[0] in ("[", "!["):
+            opened.append(token.span())
+        elif token[0] == "]" and opened:
             opener = opened.pop()
-            link = next(_closings(text, opener, at, end, line_leads.get(opener[0])), None)
+            link = next(_link_candidates(text, opener, at, end, line_leads.get(opener[0])), None)
         if link:
-            marks.links.append(link)
+            markup.links.append(link)
             # Parsers disagree on whether a backtick in a link's target opens code, and so on all code after it.
-            with_code = with_code and text.find("`", mark.start(), link.end) < 0
-            at = mark.start() + 1
-        mark = _MARK.search(text, at, end)
+            with_code = with_code and text.find("`", token.start(), link.end) < 0
+            at = token.start() + 1
+        token = _TOKEN.search(text, at, end)
 
 
-def _closings(text: str, opener: Span, at: int, end: int, line_lead: str | None) -> Iterator[Link]:
-    """The readings of the brackets that close before `at`, the strongest first."""
+def _link_candidates(text: str, opener: Span, at: int, end: int, line_lead: str | None) -> Iterator[Link]:
+    """The links that the brackets closing before `at` could form, by precedence."""
     label = (opener[1], at - 1)
     if tail := _INLINE_TAIL.match(text, at, end):
         yield Link("inline", opener[0], tail.end(), label, *_target(tail))

@@ -7,7 +7,7 @@ from bot.markdown.inline import Link, edit, map_prose, scan
 from bot.markdown.urls import canonical, is_remote
 from bot.markdown.writing import fence, link, link_target
 
-# Taking a link out can join its neighbours into a new one. Only a text built for that does it round after round.
+# Taking a link out can join its neighbours into a new one. Only crafted text does so repeatedly.
 _MAX_ROUNDS = 4
 
 _MAY_LINK = re.compile(r"[/<]|\][(:]|www\\?\.", re.I)
@@ -43,7 +43,7 @@ def drop_links(text: str, unwanted: Collection[str], mark: str = "") -> str:
 
 
 def replace_links(text: str, replacements: Mapping[str, str]) -> str:
-    """Writes these addresses, as `links` gave them, anew, however they were spelled or escaped."""
+    """Replaces these addresses, as `links` gave them, however they were spelled or escaped."""
     if not replacements:
         return text
     found = [each for each in scan(text).links if each.url in replacements and each.form != "reference"]
@@ -51,14 +51,14 @@ def replace_links(text: str, replacements: Mapping[str, str]) -> str:
 
 
 def defuse_images(text: str) -> str:
-    """Images become ordinary links, so nothing is fetched. A link to a local file, dead in chat, becomes its label.
+    """Images become ordinary links, so nothing is fetched. A link to a local file, useless in chat, becomes its label.
 
-    A line that held nothing else goes, unless the text would then be empty.
+    A line that held nothing else is removed, unless the text would then be empty.
     """
     if "![" not in text and "](" not in text and "]:" not in text and "<" not in text:
         return text
     found = scan(text).links
-    if (lines := list(_dead_lines(text, found))) and (rest := edit(text, lines).rstrip()):
+    if (lines := list(_local_link_lines(text, found))) and (rest := edit(text, lines).rstrip()):
         text, found = rest, scan(rest).links
     changes = list(_removals(text, found, lambda each: not _is_local(each)))
     for image in found:
@@ -75,7 +75,7 @@ def _is_local(found: Link) -> bool:
     return found.form != "bare" and not is_remote(found.url) and _PATH.search(found.url) is not None
 
 
-def _dead_lines(text: str, found: list[Link]) -> Iterator[Change]:
+def _local_link_lines(text: str, found: list[Link]) -> Iterator[Change]:
     starts = {lead.end(): lead.start() for lead in _LINE_LEAD.finditer(text)}
     for each in found:
         if each.form == "inline" and each.start in starts and _is_local(each):

@@ -1,4 +1,4 @@
-"""Respells Markdown for Discord, whose reading of code and addresses is cruder than CommonMark's."""
+"""Rewrites Markdown for Discord, which parses code and addresses more simply than CommonMark."""
 
 import re
 
@@ -11,7 +11,7 @@ _CLEAN_END = re.compile(r"""[.,:;"')\]]*+(?:\s|\Z)""")
 
 
 def simplify(text: str) -> str:
-    """The same text, spelled so that Discord takes for code, and for an address, exactly what `links` did.
+    """The same text, written so that Discord finds exactly the code and the addresses that `links` did.
 
     Discord knows no `~~~` and no longer fence, pairs backticks across paragraphs, and runs an address on to the next
     space. Each of these could make an unchecked address clickable.

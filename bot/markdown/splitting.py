@@ -1,4 +1,4 @@
-"""Cuts long Markdown into parts that each fit a message and each read right alone."""
+"""Cuts long Markdown into parts that each fit a message and each render correctly alone."""
 
 import re
 from bisect import bisect_left, bisect_right
@@ -37,15 +37,15 @@ def split(
         return []
     parsed = blocks(text)
     if any(isinstance(block, Fence) and not block.closed for block in parsed):
-        text = "".join(_lifted(b) if isinstance(b, Fence) and not b.closed else b.source for b in parsed)
+        text = "".join(_unnested(b) if isinstance(b, Fence) and not b.closed else b.source for b in parsed)
     too_many_tables = one_table and sum(isinstance(block, Table) for block in parsed) > 1
     if len(text) <= limit and not too_many_tables and len(render(text)) <= limit:
         return [text]
-    return _Packer("".join(map(_lifted, parsed)), limit, render, one_table).parts()
+    return _Packer("".join(map(_unnested, parsed)), limit, render, one_table).parts()
 
 
-def _lifted(block: Block) -> str:
-    """Code and tables leave their lists and quotes, which a part may start in the middle of."""
+def _unnested(block: Block) -> str:
+    """Code and tables are taken out of their lists and quotes, since a part may start in the middle of one."""
     if isinstance(block, Table):
         return replaced(block, "\n".join(block.lines))
     if isinstance(block, Fence):
@@ -58,7 +58,7 @@ def _lifted(block: Block) -> str:
 
 
 @dataclass(frozen=True)
-class _Frame:
+class _Enclosure:
     """A fence, table or code span: a cut inside it needs `closing` before it and `opening` after it."""
 
     start: int
@@ -71,39 +71,39 @@ class _Frame:
         return not self.closing
 
 
-def _around(frames: list[_Frame], at: int) -> _Frame | None:
-    index = bisect_left(frames, at, key=lambda frame: frame.start) - 1
-    return frames[index] if index >= 0 and at < frames[index].end else None
+def _around(enclosures: list[_Enclosure], at: int) -> _Enclosure | None:
+    index = bisect_left(enclosures, at, key=lambda enclosure: enclosure.start) - 1
+    return enclosures[index] if index >= 0 and at < enclosures[index].end else None
 
 
 class _Packer:
     def __init__(self, text: str, limit: int, render: Callable[[str], str], one_table: bool) -> None:
         self.text, self.limit, self.render = text.rstrip(), limit, render
-        self.blocks: list[_Frame] = []
+        self.blocks: list[_Enclosure] = []
         parsed, start = blocks(self.text), 0
         for block in parsed:
             end = start + len(block.source.rstrip())
             if isinstance(block, Fence):
-                self.blocks.append(_Frame(start, end, block.source.partition("\n")[0] + "\n", f"\n{block.marker}"))
+                self.blocks.append(_Enclosure(start, end, block.source.partition("\n")[0] + "\n", f"\n{block.marker}"))
             elif isinstance(block, Table):
-                self.blocks.append(_Frame(start, end, "\n".join(block.lines[:2]) + "\n", ""))
+                self.blocks.append(_Enclosure(start, end, "\n".join(block.lines[:2]) + "\n", ""))
             start += len(block.source)
-        self.lone_tables = [frame for frame in self.blocks if frame.is_table and one_table]
+        self.lone_tables = [enclosure for enclosure in self.blocks if enclosure.is_table and one_table]
 
-        marks = scan(self.text, parsed)
-        fences = {frame.start for frame in self.blocks if not frame.is_table}
-        self.spans = [self._span(start, end) for start, end in marks.code if start not in fences]
+        markup = scan(self.text, parsed)
+        fences = {enclosure.start for enclosure in self.blocks if not enclosure.is_table}
+        self.spans = [self._span(start, end) for start, end in markup.code if start not in fences]
         # Cutting before a character that is marked here would break a link, a code span or bold text.
         self.joined = bytearray(len(self.text) + 1)
-        wholes = [(link.start, link.end) for link in marks.links] + [(span.start, span.end) for span in self.spans]
+        wholes = [(link.start, link.end) for link in markup.links] + [(span.start, span.end) for span in self.spans]
         for start, end in wholes + [bold.span() for bold in _BOLD.finditer(self.text)]:
             if end - start <= limit:
                 self.joined[start + 1 : end] = b"\1" * (end - start - 1)
 
-    def _span(self, start: int, end: int) -> _Frame:
+    def _span(self, start: int, end: int) -> _Enclosure:
         code = self.text[start:end]
         ticks = code[: len(code) - len(code.lstrip("`"))]
-        return _Frame(start, end, ticks, ticks)
+        return _Enclosure(start, end, ticks, ticks)
 
     def parts(self) -> list[str]:
         parts: list[str] = []
@@ -111,8 +111,8 @@ class _Packer:
         while at < len(self.text):
             if not _around(self.blocks, at) and (blank := _BLANK_LINES.match(self.text, at)):
                 at = blank.end()
-            # A header or marker that leaves no room for anything else has to go.
-            found = self._fit(at, opening, room, framed=True) or self._fit(at, "", room, framed=False)
+            # A header or marker that leaves no room for anything else is dropped.
+            found = self._fit(at, opening, room, enclosed=True) or self._fit(at, "", room, enclosed=False)
             if not found:
                 raise ValueError(f"A limit of {self.limit} leaves no room for a single character.")
             part, cut, room = found
@@ -121,14 +121,14 @@ class _Packer:
             at, opening, room = cut, self._reopening(cut, part), min(2 * room, self.limit)
         return parts
 
-    def _fit(self, at: int, opening: str, room: int, *, framed: bool) -> tuple[str, int, int] | None:
+    def _fit(self, at: int, opening: str, room: int, *, enclosed: bool) -> tuple[str, int, int] | None:
         """The next part, where it ends, and how much source there was room for. Only `render` can tell what fits."""
         room = min(room, self.limit - len(opening))
         while room > 0:
-            cut = self._cut(at, min(at + room, self._table_bound(at)), framed)
+            cut = self._cut(at, min(at + room, self._table_bound(at)), enclosed)
             if cut <= at:
                 return None
-            part = self._closed(opening + self.text[at:cut], cut) if framed else self.text[at:cut]
+            part = self._closed(opening + self.text[at:cut], cut) if enclosed else self.text[at:cut]
             size = len(self.render(part))
             if size <= self.limit:
                 return part, cut, room
@@ -136,36 +136,43 @@ class _Packer:
         return None
 
     def _table_bound(self, at: int) -> int:
-        second = bisect_right(self.lone_tables, at, key=lambda frame: frame.end) + 1
+        second = bisect_right(self.lone_tables, at, key=lambda enclosure: enclosure.end) + 1
         return self.lone_tables[second].start if second < len(self.lone_tables) else len(self.text)
 
-    def _cut(self, at: int, most: int, framed: bool) -> int:
+    def _cut(self, at: int, most: int, enclosed: bool) -> int:
         if most == len(self.text):
             return most
-        if (frame := _around(self.blocks, most)) and framed:  # The next part needs more than the closing marker.
-            most = min(most, frame.end - len(frame.closing) - 1)
+        if (enclosure := _around(self.blocks, most)) and enclosed:  # The next part needs more than the closing marker.
+            most = min(most, enclosure.end - len(enclosure.closing) - 1)
         cut = self._best_cut(at, most) if most > at else at
-        for frames in (self.spans, self.blocks) if framed else ():
-            if frame := _around(frames, cut):
-                if cut <= frame.start + len(frame.opening) < frame.end:
-                    cut = frame.start if len(frame.opening) < self.limit else cut
-                elif cut >= frame.end - len(frame.closing):
-                    cut = frame.end if frame.end <= most else frame.end - len(frame.closing) - 1
+        for enclosures in (self.spans, self.blocks) if enclosed else ():
+            if enclosure := _around(enclosures, cut):
+                if cut <= enclosure.start + len(enclosure.opening) < enclosure.end:
+                    cut = enclosure.start if len(enclosure.opening) < self.limit else cut
+                elif cut >= enclosure.end - len(enclosure.closing):
+                    cut = enclosure.end if enclosure.end <= most else enclosure.end - len(enclosure.closing) - 1
         heading = None if _around(self.blocks, cut) else _LAST_HEADING.search(self.text, at + 1, cut)
         return heading.start() if heading and not _around(self.blocks, heading.start()) else cut
 
     def _best_cut(self, at: int, most: int) -> int:
-        frame = _around(self.blocks, most) or _around(self.blocks, most + 1)
-        if frame and frame.start > at and (frame.end - frame.start <= self.limit or frame.start == most):
-            return frame.start
+        enclosure = _around(self.blocks, most) or _around(self.blocks, most + 1)
+        if (
+            enclosure
+            and enclosure.start > at
+            and (enclosure.end - enclosure.start <= self.limit or enclosure.start == most)
+        ):
+            return enclosure.start
         # A row or a line of code is kept whole, however empty that leaves the part.
-        if frame and (line_end := self.text.rfind("\n", max(at, frame.start + len(frame.opening)), most)) > at:
+        if (
+            enclosure
+            and (line_end := self.text.rfind("\n", max(at, enclosure.start + len(enclosure.opening)), most)) > at
+        ):
             return line_end + 1
         least = at + int((most - at) * _MIN_FILL)
         for pattern in (_PARAGRAPH, _LINE, _SENTENCE, _WORD):
             for match in reversed(list(pattern.finditer(self.text, least, most))):
                 cut = match.end()
-                if not self.joined[cut] and _around(self.blocks, cut) in (None, frame):
+                if not self.joined[cut] and _around(self.blocks, cut) in (None, enclosure):
                     return cut
         cut = self.joined.rfind(0, at + 1, most + 1)
         if at < cut < most:

@@ -18,8 +18,8 @@ def cell(text: str) -> str:
     return f"'{text}" if text.startswith(FORMULA_STARTS) and text != "-" else text
 
 
-def guarded(file: NewFile) -> NewFile:
-    """A CSV or TSV file that code wrote, fit to open. The thread keeps the exact one, for later code to read."""
+def escape_formulas(file: NewFile) -> NewFile:
+    """A copy of a CSV or TSV file with formulas escaped. The thread keeps the original, for later code to read."""
     if not file.name.lower().endswith((".csv", ".tsv")):
         return file
     text = file.data.decode(errors="surrogateescape")

@@ -66,7 +66,7 @@ def _preview(header: list[str], rule: list[str], rows: list[list[str]]) -> str:
 def _csv(rows: Sequence[Sequence[str]]) -> bytes:
     out = io.StringIO()
     csv.writer(out).writerows([_spreadsheet_cell(cell) for cell in row] for row in rows)
-    return out.getvalue().encode("utf-8-sig", errors="replace")  # Without the mark, Excel assumes a legacy encoding.
+    return out.getvalue().encode("utf-8-sig", errors="replace")  # Without a BOM, Excel assumes a legacy encoding.
 
 
 def _spreadsheet_cell(cell: str) -> str:

@@ -6,12 +6,12 @@ from urllib.parse import unquote
 
 WIDE_PUNCTUATION = "、。〈-】〔-〟！（），．：；？［］｛｝｡-､“”‘«»…—"
 
-# Without "http" or "www.", only a well-known ending tells a host from "report.csv", "Node.js" or "sq.km".
-_ENDINGS = (
+# Without "http" or "www.", only a well-known top-level domain tells a host from "report.csv", "Node.js" or "sq.km".
+_TOP_LEVEL_DOMAINS = (
     "com|org|net|edu|gov|int|info|biz|io|ai|co|app|dev|xyz|top|site|online|link|news|gg|ly|me|tv|"
     "us|uk|eu|de|fr|es|it|nl|be|ch|se|ru|cn|jp|kr|tw|th|vn|au|nz|ca|br|mx"
 )
-_HOST = rf"(?<![A-Za-z0-9@.-])(?:[A-Za-z0-9-]++\.)+(?-i:{_ENDINGS})(?![A-Za-z0-9@-]|\.[A-Za-z0-9])(?::\d+)?"
+_HOST = rf"(?<![A-Za-z0-9@.-])(?:[A-Za-z0-9-]++\.)+(?-i:{_TOP_LEVEL_DOMAINS})(?![A-Za-z0-9@-]|\.[A-Za-z0-9])(?::\d+)?"
 _PREFIX = r"(?:https?|ftp|slack|discord|steam)\\?:\\?/\\?/|(?<![A-Za-z0-9@])www\\?\."
 
 _LETTER = rf"[^\s<>\"`|()\[\]\x00{WIDE_PUNCTUATION}]"

@@ -35,7 +35,7 @@ def escape(text: str) -> str:
 def fence(text: str, language: str = "") -> str:
     """A code block that nothing inside can close.
 
-    A longer marker would do for CommonMark, but Discord ends a block at any three backticks, so those are parted.
+    A longer marker would do for CommonMark, but Discord ends a block at any three backticks, so those are broken up.
     """
     language = language if re.fullmatch(r"[\w+#.-]{1,30}", language) else ""
     body = re.sub("``(?=`)", "``" + _ZERO_WIDTH_SPACE, text.removesuffix("\n"))

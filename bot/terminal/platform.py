@@ -37,7 +37,7 @@ class TerminalPlatform:
         self._ids = itertools.count(1)
         self._live: Live | None = None
         self.saved: list[Path] = []
-        self.offers: list[Outgoing] = []  # Replies with buttons, for whoever asks the person about them.
+        self.offers: list[Outgoing] = []  # Replies with buttons, which `Session` turns into yes/no prompts.
 
     async def run(self, inbox: Inbox) -> None:
         await asyncio.Event().wait()
@@ -58,7 +58,7 @@ class TerminalPlatform:
             raise FileError(f"{error.strerror}.") from error
 
     async def acknowledge(self, message: Incoming) -> None:
-        """The person has just pressed Enter, and needs no sign."""
+        """The person has just pressed Enter, so no reaction is needed."""
 
     async def open_thread(self, message: Incoming) -> None:
         """There is nothing to open."""

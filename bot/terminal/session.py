@@ -19,7 +19,7 @@ from bot.storage.database import digest, private_file
 from bot.storage.records import Reply
 from bot.terminal.platform import PERSON, TerminalPlatform, thread_named
 
-# The buttons that have no word, so the person is asked about them. The first is pressed for yes, any second for no.
+# Buttons without a keyword become a yes/no prompt. Yes presses the first, and no the second, if any.
 DECISIONS = ("approve", "erase", "rerun")
 
 
@@ -44,9 +44,9 @@ class Session:
         )
 
     async def say(self, text: str, files: Sequence[Path] = ()) -> Reply | None:
-        """Send a message and see it through. None if it left no record, as a confirmed `forget` does."""
+        """Send a message and run its turn to the end. None if it left no record, as a confirmed `forget` does."""
         attachments = tuple(map(_attachment, files))
-        async with self._alone():
+        async with self._thread_lock():
             await self._services.db.run(turns.abandon, self.thread.key)  # Left by a process that was killed.
             message = Incoming(
                 self.thread, uuid.uuid4().hex, PERSON, text, time.time(), attachments, True, starts_thread=True
@@ -56,7 +56,7 @@ class Session:
                 await self._answer_offers()
             turn = await self._services.db.run(turns.by_message, message)
         if turn and not turn.reply:
-            await self._services.background.finish(1)  # It was refused at the door.
+            await self._services.background.finish(1)  # The inbox refused it, and posts why in the background.
             return Reply.plain("The message was refused.", "refused")
         return turn.reply if turn else None
 
@@ -79,7 +79,7 @@ class Session:
             self.platform.print(told)
 
     @asynccontextmanager
-    async def _alone(self) -> AsyncIterator[None]:
+    async def _thread_lock(self) -> AsyncIterator[None]:
         """Wait for any other process that is running this thread."""
         path = self._services.settings.threadcrew_data_dir / "locks" / digest(self.thread.key)
         async with filelock.AsyncFileLock(private_file(path), mode=0o600):

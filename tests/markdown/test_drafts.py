@@ -1,6 +1,6 @@
 import pytest
 
-from bot.markdown import links, settled
+from bot.markdown import links, safe_prefix
 from tests.markdown.samples import jumbles
 
 
@@ -26,19 +26,19 @@ from tests.markdown.samples import jumbles
     ],
 )
 def test_what_is_half_written_is_held_back(draft, safe):
-    assert settled(draft) == safe
+    assert safe_prefix(draft) == safe
 
 
 def test_a_bracket_that_never_closes_does_not_stall_the_draft():
     draft = "In [0, 1) " + "it holds " * 50
-    assert settled(draft) == draft
+    assert safe_prefix(draft) == draft
 
 
-def test_the_settled_part_of_any_text_only_grows():
+def test_the_safe_prefix_of_any_text_only_grows():
     for text in jumbles(300):
         shown = ""
         for end in range(len(text) + 1):
-            now = settled(text[:end])
+            now = safe_prefix(text[:end])
             assert now.startswith(shown) and text[:end].startswith(now), text[:end]
             shown = now
 
@@ -54,4 +54,4 @@ def test_no_address_is_ever_shown_in_part():
     ]
     for text in jumbles(30, scraps, longest=6):
         whole = set(links(text))
-        assert all(set(links(settled(text[:end]))) <= whole for end in range(len(text))), text
+        assert all(set(links(safe_prefix(text[:end]))) <= whole for end in range(len(text))), text

@@ -24,4 +24,4 @@ def test_a_link_is_found_after_any_amount_of_open_markup(repeated):
     text = repeated * (SIZE // 10 // len(repeated)) + " https://a.org"
     assert markdown.links(text) == ["https://a.org"]
     assert markdown.escape(text).endswith(" https://a.org")
-    assert text.startswith(markdown.settled(text))
+    assert text.startswith(markdown.safe_prefix(text))

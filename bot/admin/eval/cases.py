@@ -1,4 +1,4 @@
-"""The cases of an exam, and marking an answer against one."""
+"""The cases of an exam, and grading an answer against one."""
 
 import math
 import re

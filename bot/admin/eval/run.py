@@ -1,4 +1,4 @@
-"""Putting each case to each team, in a thread of its own, and reporting the scores."""
+"""Running each case on each team, in a thread of its own, and reporting the scores."""
 
 import json
 import tempfile
@@ -24,7 +24,7 @@ from bot.terminal.session import Session
 
 
 @dataclass(frozen=True)
-class Mark:
+class Grade:
     question: str
     answer: str
     fault: str | None
@@ -36,18 +36,18 @@ async def run_exam(settings: Settings, cases: Path, teams: Sequence[str], as_jso
     """Runs in a throwaway data folder, so that it leaves no threads and counts against no budget."""
     questions = read_cases(cases)
     with tempfile.TemporaryDirectory() as folder:
-        apart = {"threadcrew_teams_dir": settings.teams_dir, "threadcrew_mcp_file": settings.mcp_file}
-        apart |= {"threadcrew_data_dir": Path(folder)}
+        isolated = {"threadcrew_teams_dir": settings.teams_dir, "threadcrew_mcp_file": settings.mcp_file}
+        isolated |= {"threadcrew_data_dir": Path(folder)}
         platform = TerminalPlatform(Path(folder), replies=False, progress=False)
         async with open_services(
-            settings.model_copy(update={**apart, "threadcrew_database_url": None}), [platform]
+            settings.model_copy(update={**isolated, "threadcrew_database_url": None}), [platform]
         ) as services:
             names = [services.catalog.load(team).name for team in teams or [settings.threadcrew_team]]
-            marks: dict[str, list[Mark]] = {name: [] for name in names}
-            papers = list(enumerate((team, case) for team in marks for case in questions))
-            for number, (team, case) in track(papers, "Asking", console=Console(stderr=True)):
-                marks[team].append(await _sit(services, f"case-{number}", team, case))
-    scores = [_score(team, its) for team, its in marks.items()]
+            grades: dict[str, list[Grade]] = {name: [] for name in names}
+            runs = list(enumerate((team, case) for team in grades for case in questions))
+            for number, (team, case) in track(runs, "Asking", console=Console(stderr=True)):
+                grades[team].append(await _run_case(services, f"case-{number}", team, case))
+    scores = [_score(team, team_grades) for team, team_grades in grades.items()]
     if as_json:
         print(json.dumps({"model": services.models[0], "teams": scores}, ensure_ascii=False))
     else:
@@ -55,20 +55,20 @@ async def run_exam(settings: Settings, cases: Path, teams: Sequence[str], as_jso
     return 0
 
 
-async def _sit(services: Services, thread: str, team: str, case: Case) -> Mark:
+async def _run_case(services: Services, thread: str, team: str, case: Case) -> Grade:
     session = Session(services, thread, _deny)
     await session.use(team)
     session.platform.saved.clear()
     began = time.monotonic()
     reply = await session.say(case.question, case.files) or Reply.plain("", "failed")
     text, charts = reply.answer.text, sum(path.suffix == ".png" for path in session.platform.saved)
-    # In appended findings and sources, and in a partial answer's scratch work, the right figure may stand by chance.
+    # In appended findings and sources, and in a partial answer's scratch work, the right figure may appear by chance.
     fault = (
         case.fault(reply.answer.own_text, charts)
         if reply.outcome == "answered"
         else f"no whole answer ({reply.outcome})"
     )
-    return Mark(case.question, text, fault, reply.bill, time.monotonic() - began)
+    return Grade(case.question, text, fault, reply.bill, time.monotonic() - began)
 
 
 async def _deny(_offer: Outgoing) -> bool:
@@ -76,17 +76,17 @@ async def _deny(_offer: Outgoing) -> bool:
     return False
 
 
-def _score(team: str, marks: Sequence[Mark]) -> dict[str, Any]:
-    bill = sum((mark.bill for mark in marks), Bill())
+def _score(team: str, grades: Sequence[Grade]) -> dict[str, Any]:
+    bill = sum((grade.bill for grade in grades), Bill())
     return {
         "team": team,
-        "right": sum(mark.fault is None for mark in marks),
-        "total": len(marks),
+        "right": sum(grade.fault is None for grade in grades),
+        "total": len(grades),
         "model_calls": bill.calls,
         "tokens": bill.tokens,
         "cost": None if bill.unpriced else bill.cost,
-        "seconds": round(sum(mark.seconds for mark in marks), 1),
-        "cases": [{"question": mark.question, "answer": mark.answer, "fault": mark.fault} for mark in marks],
+        "seconds": round(sum(grade.seconds for grade in grades), 1),
+        "cases": [{"question": grade.question, "answer": grade.answer, "fault": grade.fault} for grade in grades],
     }
 
 

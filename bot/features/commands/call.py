@@ -33,7 +33,7 @@ class Call:
         return is_admin(self.member, self.services.settings)
 
     def scoped(self) -> tuple[list[str], str]:
-        """The words without a closing `workspace` or `channel`, and the channel meant: empty for all of them."""
+        """The words without a closing `workspace` or `channel`, and the channel that they apply to, empty for all."""
         last = self.words[-1].lower() if self.words else ""
         words = self.words[:-1] if last in EVERYWHERE + HERE else self.words
         while len(words) < len(self.words) and words and words[-1].lower() in FILLER:
@@ -49,14 +49,14 @@ class Call:
         except PlatformError:
             return person
 
-    async def in_words(self, name: str, value: str) -> str:
+    async def display_value(self, name: str, value: str) -> str:
         """A setting's value, with people's names for their ids."""
         if name == "access" and value not in (*CHOICES[name], "default"):
             value = ", ".join([await self.name_of(person) for person in value.split()])
         return escape(value)
 
 
-def place(channel: str, current: str) -> str:
+def channel_label(channel: str, current: str) -> str:
     """Slack and Discord both show `<#ID>` as the channel's name."""
     if channel in ("", current):
         return "this channel" if channel else "the whole workspace"

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from bot.core.dialogs import Response
 from bot.core.options import EDITED_TEAM
-from bot.features.commands.call import Call, place
+from bot.features.commands.call import Call, channel_label
 from bot.markdown import escape
 from bot.storage import options
 
@@ -30,5 +30,5 @@ async def _describe(call: Call, change: options.Change) -> str:
     if change.name.startswith(EDITED_TEAM):
         verb = "removed" if change.new is None else "saved"
         return f"{verb} an edit of team **{escape(change.name.removeprefix(EDITED_TEAM))}**"
-    old, new = [await call.in_words(change.name, value or "default") for value in (change.old, change.new)]
-    return f"{change.name} for {place(change.channel, call.command.channel)}: {old} → **{new}**"
+    old, new = [await call.display_value(change.name, value or "default") for value in (change.old, change.new)]
+    return f"{change.name} for {channel_label(change.channel, call.command.channel)}: {old} → **{new}**"

@@ -3,8 +3,8 @@
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
-from bot.core.access import require_access, require_admin
 from bot.core.dialogs import Command, Response, Subcommand
+from bot.features.authorization import authorize
 from bot.features.commands import changes, schedules, settings, teams, usage
 from bot.features.commands.call import Call, one_of
 from bot.features.words import help_for
@@ -28,8 +28,8 @@ async def _help(call: Call) -> Response:
             for sub in (route.subcommand for route in ROUTES.values() if route.admin == admin)
         )
 
-    talk = help_for(call.command.workspace).rpartition("\n\n")[0]
-    return Response(f"{talk}\n\n**For anyone**\n{lines(False)}\n\n**For admins**\n{lines(True)}")
+    intro = help_for(call.command.workspace).rpartition("\n\n")[0]
+    return Response(f"{intro}\n\n**For anyone**\n{lines(False)}\n\n**For admins**\n{lines(True)}")
 
 
 ROUTES = {
@@ -86,7 +86,7 @@ SUBCOMMANDS = [route.subcommand for route in ROUTES.values()]
 async def respond(services: Services, command: Command) -> Response:
     name, *words = command.text.split() or ["help"]
     route = ROUTES[one_of(name, ROUTES, "command")]
-    return await route.handler(await _admit(services, command, words, route, fresh=True))
+    return await route.handler(await _authorized_call(services, command, words, route, fresh=True))
 
 
 async def suggest(services: Services, command: Command) -> Sequence[str]:
@@ -94,14 +94,14 @@ async def suggest(services: Services, command: Command) -> Sequence[str]:
     typed = "" if command.text.endswith(" ") or not words else words.pop().lower()
     if not (route := ROUTES.get(name.lower())):
         return ()
-    call = await _admit(services, command, words, route, fresh=False)
+    call = await _authorized_call(services, command, words, route, fresh=False)
     return [choice for choice in route.completions(call) if typed in choice.lower()][:25]
 
 
-async def _admit(services: Services, command: Command, words: list[str], route: Route, *, fresh: bool) -> Call:
-    member = await services.platform(command.workspace).member(command.workspace, command.person, fresh=fresh)
-    options = await services.options(command.workspace, command.channel)
-    if route.admin and member.standing != "stranger":
-        require_admin(member, services.settings)
-    require_access(member, options)
+async def _authorized_call(
+    services: Services, command: Command, words: list[str], route: Route, *, fresh: bool
+) -> Call:
+    member, options = await authorize(
+        services, command.workspace, command.channel, command.person, fresh=fresh, admin=route.admin
+    )
     return Call(services, command, member, options, words)

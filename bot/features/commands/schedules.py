@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 from agents.errors import CrewError
 from bot.core.access import NotAllowed
 from bot.core.dialogs import Choice, Response
-from bot.features.commands.call import Call, one_of, place
+from bot.features.commands.call import Call, channel_label, one_of
 from bot.features.schedules import timing
 from bot.features.schedules.making import describe
 from bot.markdown import escape
@@ -55,7 +55,7 @@ async def _listing(call: Call, every: Sequence[Schedule]) -> Response:
         visible = schedule.channel.channel == here or schedule.owner == call.member.id
         about = describe(schedule if visible else replace(schedule, question="…"))
         owner = escape(await call.name_of(schedule.owner))
-        lines.append(f"- **{schedule.id}** in {place(schedule.channel.channel, here)}, by {owner}: {about}")
+        lines.append(f"- **{schedule.id}** in {channel_label(schedule.channel.channel, here)}, by {owner}: {about}")
         for action in ("pause" if schedule.next_run else "resume", "remove") if _may_change(call, schedule) else ():
             picks.append(Choice(f"{action.title()} {schedule.id}", f"schedules {action} {schedule.id}"))
     empty = 'There are no schedules here. In a thread, say `schedule "0 9 * * 1"` to repeat its question.'

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from agents.errors import CrewError
 from bot.core.dialogs import Choice, Field, Form, Response
 from bot.core.options import BUDGETS, CHOICES, Budget
-from bot.features.commands.call import Call, one_of, place
+from bot.features.commands.call import Call, channel_label, one_of
 
 NAMES = ("model", "progress", "followups", "access", "budget")
 SPELLINGS = {"follow-ups": "followups", "follow-up": "followups", "followup": "followups", "budgets": "budget"}
@@ -34,12 +34,12 @@ async def change(call: Call) -> Response:
     if name == "budget":
         return await _budgets(call)
     (_, *words), channel = call.scoped()
-    where = place(channel, call.command.channel)
+    where = channel_label(channel, call.command.channel)
     if not words:
         values = [*_values(call, name), "default"][:25]
         picks = tuple(Choice(value[:75], f"set {name} {value}{'' if channel else ' workspace'}") for value in values)
         return Response(
-            f"Pick the {name} for {where}. Now: {await call.in_words(name, _current(call, name))}.", choices=picks
+            f"Pick the {name} for {where}. Now: {await call.display_value(name, _current(call, name))}.", choices=picks
         )
     people = [PERSON.fullmatch(word) for word in words]
     if name == "access" and all(people):
@@ -48,14 +48,14 @@ async def change(call: Call) -> Response:
         value = one_of(" ".join(words), [*_values(call, name), "default"], f"{name} called")
     await call.change({(channel, name): None if value == "default" else value})
     return Response(
-        f"Set {name} to **{await call.in_words(name, value)}** for {where}.{overridden(call, channel, name)}"
+        f"Set {name} to **{await call.display_value(name, value)}** for {where}.{overridden(call, channel, name)}"
     )
 
 
 async def summary(call: Call) -> str:
     lines = []
     for name in (*NAMES[:-1], *(f"budget {scope}" for scope in BUDGETS)):
-        value = await call.in_words(name, _current(call, name))
+        value = await call.display_value(name, _current(call, name))
         value = "the team's own limit" if (name, value) == ("budget turn", "off") else value
         lines.append(f"- {name}: {value} ({call.options.origin(name)})")
     return "\n".join(lines)
@@ -84,12 +84,12 @@ async def _budgets(call: Call) -> Response:
         if len(words) == 2:
             raise CrewError(f"Give the amount: `/crew set budget {scope} 500k`, `$5`, `off` or `default`.")
         amounts = {scope: _amount("".join(words[2:]))}
-    # A person's day and a workspace's are counted across channels, so their budgets hold everywhere.
-    places = {scope: channel if scope in ("channel", "turn") else "" for scope in amounts}
-    await call.change({(places[scope], f"budget {scope}"): amount for scope, amount in amounts.items()})
+    # Spending per person and per workspace is counted across channels, so those budgets apply everywhere.
+    channels = {scope: channel if scope in ("channel", "turn") else "" for scope in amounts}
+    await call.change({(channels[scope], f"budget {scope}"): amount for scope, amount in amounts.items()})
     lines = [
         f"Set the {'cap per' if scope == 'turn' else 'daily budget per'} {scope} to "
-        f"**{amount or 'the default'}** for {place(places[scope], call.command.channel)}."
+        f"**{amount or 'the default'}** for {channel_label(channels[scope], call.command.channel)}."
         for scope, amount in amounts.items()
     ]
     return Response("\n".join(lines) or "Nothing was changed.")

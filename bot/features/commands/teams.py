@@ -8,7 +8,7 @@ from agents.errors import CrewError, TeamError
 from bot.core.dialogs import Choice, Field, Form, Response
 from bot.core.options import EDITED_TEAM
 from bot.features.commands import settings
-from bot.features.commands.call import Call, place
+from bot.features.commands.call import Call, channel_label
 from bot.markdown import escape
 
 FIELD_CHARS = 3000  # Slack's limit for one input.
@@ -49,7 +49,7 @@ async def show(call: Call) -> Response:
 
 async def use(call: Call) -> Response:
     words, channel = call.scoped()
-    where = place(channel, call.command.channel)
+    where = channel_label(channel, call.command.channel)
     if not words:
         picks = (Choice(name, f"use {name}{'' if channel else ' workspace'}") for name in _names(call))
         hint = " For every channel, say `/crew use TEAM workspace`." if channel else ""
@@ -70,7 +70,7 @@ async def edit(call: Call) -> Response:
     catalog, edited = call.services.catalog, call.options.edited_teams
     original = catalog.resolve(" ".join(call.words), edited)
     if call.command.values is None:
-        return Response(form=_form(original, original, _pieces(catalog.source(original, edited))))
+        return Response(form=_form(original, original, _split_for_form(catalog.source(original, edited))))
     name = (call.command.values.get("name") or original).strip().lower()
     pieces = [value for field, value in sorted(call.command.values.items()) if field.startswith("toml")]
     try:
@@ -88,7 +88,7 @@ async def _save(call: Call, name: str, toml: str) -> None:
         raise TeamError(f"A workspace keeps at most {MAX_EDITED_TEAMS} edited teams. Save over one of them.")
     catalog = call.services.catalog
     catalog.load(name, edited)
-    for other in _names(call):  # A team that holds this one must not be broken by the change.
+    for other in _names(call):  # A team that nests this one must not be broken by the change.
         try:
             catalog.load(other, call.options.edited_teams)
         except TeamError:
@@ -105,8 +105,8 @@ def _form(original: str, name: str, pieces: Sequence[str]) -> Form:
     return Form("Edit team", f"edit {original}", tuple(fields))
 
 
-def _pieces(toml: str) -> list[str]:
-    """The file in pieces that fit a form's fields, cut between its tables, with one to spare if it is long."""
+def _split_for_form(toml: str) -> list[str]:
+    """The file in pieces that fit a form's fields, cut between its tables, plus an empty one if it is long."""
     pieces = [""]
     for table in re.split(r"(?m)^(?=\[)", toml):
         if len(pieces[-1] + table) > FIELD_CHARS:

@@ -10,7 +10,7 @@ from agents.files import NewFile
 from bot.core.bill import Bill
 from bot.core.dialogs import Response
 from bot.features.budgets import has_daily_budgets, next_reset
-from bot.features.commands.call import Call, place
+from bot.features.commands.call import Call, channel_label
 from bot.markdown import escape
 from bot.storage import spending
 
@@ -58,7 +58,9 @@ async def _section(call: Call, scope: str, since: date) -> str:
 
     async def line(name: str, bill: Bill) -> str:
         label = (
-            place(name, "") if scope == "channel" else escape(await call.name_of(name) if scope == "person" else name)
+            channel_label(name, "")
+            if scope == "channel"
+            else escape(await call.name_of(name) if scope == "person" else name)
         )
         return f"- {label}: {_bill(bill)}"
 

@@ -1,4 +1,4 @@
-"""When a schedule is due. A firing is a turn like any other, so it happens once, whatever crashes."""
+"""Running due schedules. Each run is a stored turn, so it happens once even after a crash."""
 
 import time
 from collections.abc import Collection
@@ -21,14 +21,14 @@ SHOWN_CHARS = 500
 
 
 def queue_due(db: sa.Connection, platforms: Collection[str], now: float) -> None:
-    """The next run is counted from now, so any downtime is made up for by one run."""
+    """The next run is counted from now, so runs missed during downtime collapse into one."""
     for schedule in schedules.due(db, now):
         if schedule.channel.platform in platforms:
             schedules.move(db, schedule.id, timing.next_run(schedule.cron, ZoneInfo(schedule.zone), now))
-            place = replace(schedule.channel, key=f"{schedule.workspace}:schedule-{schedule.id}")
+            queue = replace(schedule.channel, key=f"{schedule.workspace}:schedule-{schedule.id}")
             run = f"{schedule.id}@{schedule.next_run:.0f}"
-            if not turns.current(db, place.key, now):
-                turns.add_once(db, "fire", Incoming(place, run, schedule.owner, str(schedule.id), now))
+            if not turns.current(db, queue.key, now):
+                turns.add_once(db, "fire", Incoming(queue, run, schedule.owner, str(schedule.id), now))
 
 
 async def fire(context: TurnContext) -> Reply | None:

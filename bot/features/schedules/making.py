@@ -1,4 +1,4 @@
-"""The word `schedule`."""
+"""Creating a schedule: the handlers of the `schedule` keyword and its Confirm button."""
 
 import time
 from dataclasses import replace
@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 import sqlalchemy as sa
 
 from agents.errors import CrewError
+from agents.text import shorten
 from bot.core.access import NotAllowed
 from bot.core.messages import Button
 from bot.features.schedules import timing
@@ -44,8 +45,7 @@ async def confirm(context: TurnContext) -> Reply:
 
 
 def describe(schedule: Schedule) -> str:
-    question = " ".join(schedule.question.split())
-    question = question if len(question) <= SHOWN_CHARS else question[:SHOWN_CHARS] + "…"
+    question = shorten(" ".join(schedule.question.split()), SHOWN_CHARS)
     when = "Paused."
     if schedule.next_run:
         moment = datetime.fromtimestamp(schedule.next_run, ZoneInfo(schedule.zone))

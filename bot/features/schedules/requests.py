@@ -18,13 +18,13 @@ PLEASANTRY = re.compile(r"(?:please|thanks|thank you)?[ .!?]*", re.I)
 class Request:
     cron: str
     question: str  # Empty for the thread's own.
-    in_words: bool  # Then our reading of it has to be confirmed.
+    in_words: bool  # Given in English, not cron, so the person must confirm how it was parsed.
 
 
 def read_request(text: str) -> Request | None:
     """`schedule "CRON" [QUESTION]`, `schedule WORDS [QUESTION]`, or a message that is only the words.
 
-    Raises `CrewError` for a timing that cannot be kept.
+    Raises `CrewError` for a timing that cron cannot express.
     """
     if asking := ASKING.match(text):
         rest = re.sub(r"^for\b", "", text[asking.end() :].strip(), flags=re.I)

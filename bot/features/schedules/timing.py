@@ -41,7 +41,7 @@ def parse(text: str) -> tuple[str, str] | None:
 
     A cron expression with a mistake in it is still returned, for `check` to say what is wrong.
     """
-    text = text.strip().replace("\\*", "*")  # People escape stars, lest chat takes them for emphasis.
+    text = text.strip().replace("\\*", "*")  # People escape stars, so that chat does not take them for emphasis.
     match = _QUOTED.match(text) or _BARE_CRON.match(text)
     if not match or not _CRON_START.match(match[1]):
         return None
@@ -58,7 +58,7 @@ def check(cron: str) -> None:
     for index, (name, allowed) in enumerate(_FIELDS):
         try:
             CronSim(" ".join(each if at == index else "*" for at, each in enumerate(fields)), _ANY_MOMENT)
-        except (CronSimError, AssertionError, TypeError) as error:  # cronsim trips over a step after "#" or "L".
+        except (CronSimError, AssertionError, TypeError) as error:  # cronsim crashes on a step after "#" or "L".
             raise CrewError(f"The {name} in that cron expression is not valid: use {allowed}. {_EXAMPLE}") from error
     try:
         times = CronSim(cron, _ANY_MOMENT)
@@ -119,7 +119,7 @@ _COUNT = rf"\d{{1,4}}|{'|'.join(_COUNTS)}"
 
 _DAYS = rf"{_DAY}(?:(?:{_AND}(?:{_EVERY}|on )?|{_UNTIL}){_DAY})*"
 
-# The phrases of a timing, which may come in any order. Each is read by the method of `_Words` that has its name.
+# The phrases of a timing, which may come in any order. Each is read by the method of `_Timing` that has its name.
 _PHRASES = {
     "nth_weekday": rf"(?:{_EVERY}|(?:on )?(?:the )?)({_NTH}) ({_DAY})({_OF_MONTH})?",
     "hours": rf"hourly|once an hour|{_EVERY}(?:({_COUNT}) ?)?(?:hours?|hrs?|h)",
@@ -141,10 +141,10 @@ _PHRASES = {
     rf"({_TIME}(?:(?:, ?{_TIME})*,? (?:and|&) (?:at )?{_TIME}|(?:, ?{_EXACT_TIME})*))",
 }
 _REPEATS = r"\b(?:every|each|once|\w+ly|everyday|\w+days|weekends|of the month)\b"
-# A whole timing goes on only like this: in "every Monday at 9 monthly revenue", "monthly" opens the question.
-_GOES_ON = rf"[\s,]*(?:(?:every|each|on|at|in the|from|between|weekdays|weekends)\b|{_DAY}(?:{_UNTIL}{_DAY}| at ))"
+# A complete timing continues only like this: in "every Monday at 9 monthly revenue", "monthly" opens the question.
+_CONTINUATION = rf"[\s,]*(?:(?:every|each|on|at|in the|from|between|weekdays|weekends)\b|{_DAY}(?:{_UNTIL}{_DAY}| at ))"
 # Taking one of these for the start of the question would schedule something other than what was asked for.
-_UNREAD = (
+_UNSUPPORTED = (
     r"[-–:.]\d|[ ,(]*+(?:(?:except|excluding|unless|until|till|starting|beginning|but|or|every|each|past)\b"
     r"|(?:(?:and|at|on|in|from|to|through|between|during|for|only|not) )+(?:the |next )*"
     rf"(?:{_DAY}|{_MONTH}|{_NTH}(?! \w)|{_TIME}|(?:(?:{_COUNT}|a) )?(?:week)?(?:day|week|month|end)s?\b|tomorrow|every"
@@ -163,21 +163,21 @@ def from_words(text: str) -> tuple[str, str] | None:
     text, after_quotes = text.strip(), ""
     if quoted := _QUOTED.match(text):
         text, after_quotes = quoted.groups()
-    words, at = _Words(), 0
-    while (not words.whole or re.match(_GOES_ON, text[at:], re.I)) and (found := _next_phrase(text, at)):
+    timing, at = _Timing(), 0
+    while (not timing.complete or re.match(_CONTINUATION, text[at:], re.I)) and (found := _next_phrase(text, at)):
         name, phrase = found
-        getattr(words, name)(*(" ".join((group or "").lower().split()) for group in phrase.groups()))
+        getattr(timing, name)(*(" ".join((group or "").lower().split()) for group in phrase.groups()))
         at = phrase.end()
-        if words.problem:
+        if timing.problem:
             break
     if not re.search(_REPEATS, text[:at], re.I) and not re.match(_EVERY, text, re.I):
         return None
-    if not words.problem and (not at or re.match(_UNREAD, text[at:], re.I) or (quoted and _question(text[at:]))):
+    if not timing.problem and (not at or re.match(_UNSUPPORTED, text[at:], re.I) or (quoted and _question(text[at:]))):
         raise CrewError(
             "I could not read all of that timing. A schedule has no start, end, exceptions or time zone of its own. "
             f"{_IN_WORDS} Put a colon before the question."
         )
-    cron = words.cron()
+    cron = timing.cron()
     check(cron)
     return cron, _question(after_quotes or text[at:])
 
@@ -191,32 +191,32 @@ def _next_phrase(text: str, at: int) -> tuple[str, re.Match[str]] | None:
 
 
 @dataclass
-class _Words:
-    """What the phrases of a timing have said so far."""
+class _Timing:
+    """The parts of a timing that have been parsed so far."""
 
-    said: dict[str, str] = field(default_factory=dict)
+    parsed: dict[str, str] = field(default_factory=dict)
     problem: str = ""  # Raised only once the text is known to be a timing.
 
     @property
-    def whole(self) -> bool:
+    def complete(self) -> bool:
         return not self._missing()
 
     def cron(self) -> str:
         if problem := self.problem or self._missing() or self._contradiction():
             raise CrewError(f"{problem} {_IN_WORDS}")
-        said = self.said
-        months = said.get("month", "1,4,7,10" if said.get("period") == "quarter" else "*")
-        clock = self._hourly() if "step" in said else self._daily()
-        return f"{clock} {said.get('date', '*')} {months} {said.get('weekday', '*')}"
+        parsed = self.parsed
+        months = parsed.get("month", "1,4,7,10" if parsed.get("period") == "quarter" else "*")
+        clock = self._hourly() if "step" in parsed else self._daily()
+        return f"{clock} {parsed.get('date', '*')} {months} {parsed.get('weekday', '*')}"
 
     def nth_weekday(self, nth: str, day: str, of_month: str) -> None:
         number = _ordinal(nth)
-        if number not in ("1", "L") and not of_month and self.said.get("period") != "month":
+        if number not in ("1", "L") and not of_month and self.parsed.get("period") != "month":
             self.problem = 'Cron cannot skip weeks. For one week of each month, add "of the month".'
-        self._say(weekday=f"{_WEEKDAYS.index(day[:3])}{'L' if number == 'L' else '#' + number}")
+        self._set(weekday=f"{_WEEKDAYS.index(day[:3])}{'L' if number == 'L' else '#' + number}")
 
     def hours(self, count: str) -> None:
-        self._say(step=str(_COUNTS.get(count, count or 1)))
+        self._set(step=str(_COUNTS.get(count, count or 1)))
 
     def uneven(self) -> None:
         self.problem = "Cron cannot skip days, weeks or months: it only knows named weekdays and dates."
@@ -231,74 +231,74 @@ class _Words:
                 self.problem = "Of a month's working days, cron can only name the last."
             numbers = ["LW"]
         if month:
-            self._say(month=str(_MONTHS.index(month[:3]) + 1))
+            self._set(month=str(_MONTHS.index(month[:3]) + 1))
         elif {"29", "30", "31"} & set(numbers):
             self.problem = 'Not every month has that day. Say "the last day of the month", or the 28th or earlier.'
-        self._say(date=",".join(numbers))
+        self._set(date=",".join(numbers))
 
     def date_in_year(self, date: str) -> None:
         day, month = sorted(date.split())
         self.dates(day.rstrip("stndrh") + "th", "", month)
 
     def workdays(self) -> None:
-        self._say(weekday="1-5")
+        self._set(weekday="1-5")
 
     def weekends(self) -> None:
-        self._say(weekday="6,0")
+        self._set(weekday="6,0")
 
     def weekdays(self, names: str) -> None:
         days: list[int] = []
         for until, name in re.findall(rf"({_UNTIL})?({_DAY})", names):
             day = _WEEKDAYS.index(name[:3])
             days += [(days[-1] + step + 1) % 7 for step in range((day - days[-1]) % 7)] if until else [day]
-        self._say(weekday="1-5" if set(days) == {1, 2, 3, 4, 5} else ",".join(map(str, dict.fromkeys(days))))
+        self._set(weekday="1-5" if set(days) == {1, 2, 3, 4, 5} else ",".join(map(str, dict.fromkeys(days))))
 
     def period(self, phrase: str) -> None:
-        self._say(period=next((each for each in ("week", "month", "quarter", "year") if each in phrase), "day"))
+        self._set(period=next((each for each in ("week", "month", "quarter", "year") if each in phrase), "day"))
 
     def part_of_day(self, part: str) -> None:
-        self._say(part=part)
+        self._set(part=part)
 
     def window(self, start: str, end: str) -> None:
-        self._say(start=start, end=end)
+        self._set(start=start, end=end)
 
     def past(self, minutes: str) -> None:
-        self._say(past=str(int(minutes.split()[0].lstrip(":"))))
+        self._set(past=str(int(minutes.split()[0].lstrip(":"))))
 
     def times(self, times: str) -> None:
-        self._say(times=times)
+        self._set(times=times)
 
-    def _say(self, **facts: str) -> None:
-        if self.said.keys() & facts.keys():
+    def _set(self, **facts: str) -> None:
+        if self.parsed.keys() & facts.keys():
             self.problem = "That is two timings, which take two schedules."
-        self.said |= facts
+        self.parsed |= facts
 
     def _missing(self) -> str:
-        said, period = self.said, self.said.get("period")
-        if period == "week" and "weekday" not in said:
+        parsed, period = self.parsed, self.parsed.get("period")
+        if period == "week" and "weekday" not in parsed:
             return "Say on which day of the week."
-        if period == "year" and "month" not in said:
+        if period == "year" and "month" not in parsed:
             return 'Say on which date, as in "every year on 1 March at 9am".'
-        if period in ("month", "quarter") and "date" not in said and not re.search("[#L]", said.get("weekday", "")):
+        if period in ("month", "quarter") and "date" not in parsed and not re.search("[#L]", parsed.get("weekday", "")):
             return 'Say on which day of the month, as in "on the 1st" or "on the last Friday".'
-        if not said.keys() & {"period", "weekday", "date", "step", "part"}:
+        if not parsed.keys() & {"period", "weekday", "date", "step", "part"}:
             return "Say on which days."
-        return "" if said.keys() & {"times", "step"} else "Say at what time of day."
+        return "" if parsed.keys() & {"times", "step"} else "Say at what time of day."
 
     def _contradiction(self) -> str:
-        said = self.said.keys()
-        if said >= {"date", "weekday"}:
+        parsed = self.parsed.keys()
+        if parsed >= {"date", "weekday"}:
             return "Cron cannot require both a day of the month and a weekday."
-        if self.said.get("period") == "quarter" and self.said.get("date", "").startswith("L"):
+        if self.parsed.get("period") == "quarter" and self.parsed.get("date", "").startswith("L"):
             return 'For the end of each quarter, use the cron expression "0 9 L 3,6,9,12 *".'
-        if said & ({"times", "part"} if "step" in said else {"start", "past"}):
+        if parsed & ({"times", "part"} if "step" in parsed else {"start", "past"}):
             return 'Give either times of day, or hours apart as in "every 2 hours from 9am to 5pm".'
         return ""
 
     def _hourly(self) -> str:
-        step, minute, span = int(self.said["step"]), int(self.said.get("past", 0)), "*"
-        if "start" in self.said:
-            (first, start_minute), (last, end_minute) = _clock(self.said["start"]), _clock(self.said["end"])
+        step, minute, span = int(self.parsed["step"]), int(self.parsed.get("past", 0)), "*"
+        if "start" in self.parsed:
+            (first, start_minute), (last, end_minute) = _clock(self.parsed["start"]), _clock(self.parsed["end"])
             minute = minute or start_minute
             last -= end_minute < minute
             if last <= first:
@@ -309,7 +309,7 @@ class _Words:
         return f"{minute} 0" if step == 24 and span == "*" else f"{minute} {span}/{step}".removesuffix("/1")
 
     def _daily(self) -> str:
-        times = sorted({_clock(time, self.said.get("part", "")) for time in re.findall(_TIME, self.said["times"])})
+        times = sorted({_clock(time, self.parsed.get("part", "")) for time in re.findall(_TIME, self.parsed["times"])})
         if len({minute for _, minute in times}) > 1:
             raise CrewError(
                 "Cron needs all times of one schedule at the same minute past the hour. Make two schedules."
