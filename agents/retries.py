@@ -52,7 +52,7 @@ async def retry(
     return result
 
 
-async def persist(call: Callable[[], Awaitable[T]]) -> T:
+async def retry_transient(call: Callable[[], Awaitable[T]]) -> T:
     """Repeat `call` while it raises `Retryable`, for at most `MAX_WAIT` seconds of pauses."""
 
     def stop(state: RetryCallState) -> bool:

@@ -24,7 +24,7 @@ from agents.models.chat import Chat, Dialect
 from agents.models.failures import ContextOverflow, NoFallback
 from agents.models.prices import Prices
 from agents.models.stream import Collector
-from agents.retries import Retryable, persist
+from agents.retries import Retryable, retry_transient
 from agents.turn import Usage
 
 DEFAULT_MODEL = "gpt-6.2-sol"  # The newest of OpenAI's middle tier: tools and images at a quarter of the top price.
@@ -106,7 +106,7 @@ class Models:
         self._prices.load()
         chosen = model or self.default
         if not self._fallback or self._fallback == chosen:
-            return await persist(partial(attempt, chosen))
+            return await retry_transient(partial(attempt, chosen))
         return await self._with_fallback(chosen, self._fallback, attempt)
 
     async def available(self) -> list[str]:
@@ -123,7 +123,7 @@ class Models:
             except (KeyError, TypeError, ValueError):
                 raise failures.wrong_address() from None
 
-        return await persist(attempt)
+        return await retry_transient(attempt)
 
     async def warm(self) -> None:
         """Do now what would slow the first call. It sends nothing."""
@@ -183,7 +183,7 @@ class Models:
         errors = {}
         for model in (fallback, chosen) if resting else (chosen, fallback):
             try:
-                completion = await persist(partial(attempt, model))
+                completion = await retry_transient(partial(attempt, model))
             except (NoFallback, ContextOverflow):
                 raise
             except ModelError as error:

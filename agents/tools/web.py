@@ -16,7 +16,7 @@ from openai import DefaultAioHttpClient
 from tavily import AsyncTavilyClient
 
 from agents.errors import CrewError
-from agents.retries import TRIES_WHEN_SILENT, TRIES_WHEN_THROTTLED, Retryable, persist, retry_after
+from agents.retries import TRIES_WHEN_SILENT, TRIES_WHEN_THROTTLED, Retryable, retry_after, retry_transient
 from agents.tasks import SingleFlight
 from agents.text import shorten
 
@@ -91,7 +91,7 @@ class Web:
             raise WebError("Web search is off. The operator can turn it on by setting TAVILY_API_KEY.")
         if cached := self._cache.get(key):
             return cached
-        if hits := await self._requests.run(key, partial(persist, fetch)):
+        if hits := await self._requests.run(key, partial(retry_transient, fetch)):
             self._cache[key] = hits
         return hits
 

@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 
 import sqlalchemy as sa
 
+from agents.text import shorten
 from bot.core.access import NotAllowed, require_access
 from bot.core.messages import Incoming, Outgoing
 from bot.core.platform import Refused
@@ -39,7 +40,8 @@ async def fire(context: TurnContext) -> Reply | None:
     try:
         owner = await context.look_up_member(fresh=True, seconds=OUTAGE_SECONDS)
         require_access(owner, context.options)
-        heading = f"🗓️ Scheduled by {escape(owner.name)}: {escape(' '.join(schedule.question.split())[:SHOWN_CHARS])}"
+        shown = shorten(" ".join(schedule.question.split()), SHOWN_CHARS)
+        heading = f"🗓️ Scheduled by {escape(owner.name)}: {escape(shown)}"
         root = await context.outbox.send(Outgoing("root", heading))
     except (NotAllowed, Refused) as refusal:
         await context.db.run(schedules.move, schedule.id, None)

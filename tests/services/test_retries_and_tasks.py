@@ -8,17 +8,6 @@ from agents.tasks import SingleFlight
 from bot.core.platform import Refused, Throttled, Unavailable
 
 
-@pytest.fixture
-def pauses(monkeypatch):
-    taken = []
-
-    async def sleep(seconds):
-        taken.append(seconds)
-
-    monkeypatch.setattr(retries, "sleep", sleep)
-    return taken
-
-
 def failing(*errors):
     remaining = list(errors)
 
