@@ -99,7 +99,7 @@ class Outbox:
                     self._uncertain_edits.add(part)
                     raise
             message_id = (
-                known.message_id if known else await self._track_unknown_outcome(self.platform.post(self.thread, keyed))
+                known.message_id if known else await self._track_outcome(self.platform.post(self.thread, keyed))
             )
             await self._record(Post(self._turn.id, part, message_id, provisional=not lasting))
 
@@ -116,11 +116,8 @@ class Outbox:
             await self.withdraw(part)
         if self._outcome_unknown:
             with contextlib.suppress(PlatformError):
-                self._unrecorded_posts = (
-                    await self._read_unrecorded_posts(seconds=0)
-                    if self._unrecorded_posts is None
-                    else self._unrecorded_posts
-                )
+                if self._unrecorded_posts is None:
+                    self._unrecorded_posts = await self._read_unrecorded_posts(seconds=0)
             for sent in self._unrecorded_posts or ():
                 if sent.unfinished and sent.id not in {post.message_id for post in self._posts.values()}:
                     await self._record(Post(self._turn.id, sent.id, sent.id, provisional=True))
@@ -131,7 +128,7 @@ class Outbox:
             return found
         await self.open()
         await self._check_lease()
-        return await self._track_unknown_outcome(self.platform.post(self.thread, message))
+        return await self._track_outcome(self.platform.post(self.thread, message))
 
     async def _replace(self, part: str | None, message: Outgoing, seconds: float) -> str | None:
         draft = self._posts.get(part or "")
@@ -140,14 +137,14 @@ class Outbox:
         await self._check_lease()
         if draft.part not in self._uncertain_edits:
             with contextlib.suppress(PlatformError):
-                await self._track_unknown_outcome(self.platform.edit(self.thread, draft.message_id, message))
+                await self._track_outcome(self.platform.edit(self.thread, draft.message_id, message))
                 return draft.message_id
         if found := await self._find(message, seconds):
             return found
         await self.withdraw(draft.part)
         return None
 
-    async def _track_unknown_outcome(self, call: Awaitable[T]) -> T:
+    async def _track_outcome(self, call: Awaitable[T]) -> T:
         """A call that times out may still have taken effect, so the history must be checked before a retry."""
         try:
             return await call

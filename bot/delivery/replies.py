@@ -29,9 +29,8 @@ async def deliver(outbox: Outbox, reply: Reply, draft: str) -> None:
         await outbox.send(Outgoing("undelivered", f"I could not post my answer. {refusal}"))
     if reply.answer.files:
         for index, file in enumerate(await outbox.services.db.run(files.read, outbox.thread.key, reply.answer.files)):
-            await _send_file(
-                outbox, f"file {index}", file if file.alt else await asyncio.to_thread(escape_formulas, file)
-            )
+            safe = file if file.alt else await asyncio.to_thread(escape_formulas, file)
+            await _send_file(outbox, f"file {index}", safe)
 
 
 async def send_text(

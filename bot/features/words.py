@@ -41,11 +41,10 @@ def word(message: Incoming) -> Kind | None:
         return None
     if not message.text.strip():
         return "help" if message.mentions_bot else None
-    if known := WORDS.get(
-        " ".join(message.text.lower().split()).rstrip(FINAL_PUNCTUATION + FORMATTING).lstrip(FORMATTING)
-    ):
+    typed = " ".join(message.text.lower().split())
+    if known := WORDS.get(typed.rstrip(FINAL_PUNCTUATION + FORMATTING).lstrip(FORMATTING)):
         return known
-    if message.text.lower().split()[0] in ("/crew", "/help"):  # Slack sends these as messages inside a thread.
+    if typed.split()[0] in ("/crew", "/help"):  # Slack sends these as messages inside a thread.
         return "help"
     try:
         return "schedule" if read_request(message.text) else None

@@ -58,7 +58,7 @@ def _unnested(block: Block) -> str:
 
 
 @dataclass(frozen=True)
-class _Enclosure:
+class _Region:
     """A fence, table or code span: a cut inside it needs `closing` before it and `opening` after it."""
 
     start: int
@@ -71,27 +71,27 @@ class _Enclosure:
         return not self.closing
 
 
-def _around(enclosures: list[_Enclosure], at: int) -> _Enclosure | None:
-    index = bisect_left(enclosures, at, key=lambda enclosure: enclosure.start) - 1
-    return enclosures[index] if index >= 0 and at < enclosures[index].end else None
+def _around(regions: list[_Region], at: int) -> _Region | None:
+    index = bisect_left(regions, at, key=lambda region: region.start) - 1
+    return regions[index] if index >= 0 and at < regions[index].end else None
 
 
 class _Packer:
     def __init__(self, text: str, limit: int, render: Callable[[str], str], one_table: bool) -> None:
         self.text, self.limit, self.render = text.rstrip(), limit, render
-        self.blocks: list[_Enclosure] = []
+        self.blocks: list[_Region] = []
         parsed, start = blocks(self.text), 0
         for block in parsed:
             end = start + len(block.source.rstrip())
             if isinstance(block, Fence):
-                self.blocks.append(_Enclosure(start, end, block.source.partition("\n")[0] + "\n", f"\n{block.marker}"))
+                self.blocks.append(_Region(start, end, block.source.partition("\n")[0] + "\n", f"\n{block.marker}"))
             elif isinstance(block, Table):
-                self.blocks.append(_Enclosure(start, end, "\n".join(block.lines[:2]) + "\n", ""))
+                self.blocks.append(_Region(start, end, "\n".join(block.lines[:2]) + "\n", ""))
             start += len(block.source)
-        self.lone_tables = [enclosure for enclosure in self.blocks if enclosure.is_table and one_table]
+        self.lone_tables = [region for region in self.blocks if region.is_table and one_table]
 
         markup = scan(self.text, parsed)
-        fences = {enclosure.start for enclosure in self.blocks if not enclosure.is_table}
+        fences = {region.start for region in self.blocks if not region.is_table}
         self.spans = [self._span(start, end) for start, end in markup.code if start not in fences]
         # Cutting before a character that is marked here would break a link, a code span or bold text.
         self.joined = bytearray(len(self.text) + 1)
@@ -100,10 +100,10 @@ class _Packer:
             if end - start <= limit:
                 self.joined[start + 1 : end] = b"\1" * (end - start - 1)
 
-    def _span(self, start: int, end: int) -> _Enclosure:
+    def _span(self, start: int, end: int) -> _Region:
         code = self.text[start:end]
         ticks = code[: len(code) - len(code.lstrip("`"))]
-        return _Enclosure(start, end, ticks, ticks)
+        return _Region(start, end, ticks, ticks)
 
     def parts(self) -> list[str]:
         parts: list[str] = []
@@ -136,43 +136,36 @@ class _Packer:
         return None
 
     def _table_bound(self, at: int) -> int:
-        second = bisect_right(self.lone_tables, at, key=lambda enclosure: enclosure.end) + 1
+        second = bisect_right(self.lone_tables, at, key=lambda region: region.end) + 1
         return self.lone_tables[second].start if second < len(self.lone_tables) else len(self.text)
 
     def _cut(self, at: int, most: int, enclosed: bool) -> int:
         if most == len(self.text):
             return most
-        if (enclosure := _around(self.blocks, most)) and enclosed:  # The next part needs more than the closing marker.
-            most = min(most, enclosure.end - len(enclosure.closing) - 1)
+        if (region := _around(self.blocks, most)) and enclosed:  # The next part needs more than the closing marker.
+            most = min(most, region.end - len(region.closing) - 1)
         cut = self._best_cut(at, most) if most > at else at
-        for enclosures in (self.spans, self.blocks) if enclosed else ():
-            if enclosure := _around(enclosures, cut):
-                if cut <= enclosure.start + len(enclosure.opening) < enclosure.end:
-                    cut = enclosure.start if len(enclosure.opening) < self.limit else cut
-                elif cut >= enclosure.end - len(enclosure.closing):
-                    cut = enclosure.end if enclosure.end <= most else enclosure.end - len(enclosure.closing) - 1
+        for regions in (self.spans, self.blocks) if enclosed else ():
+            if region := _around(regions, cut):
+                if cut <= region.start + len(region.opening) < region.end:
+                    cut = region.start if len(region.opening) < self.limit else cut
+                elif cut >= region.end - len(region.closing):
+                    cut = region.end if region.end <= most else region.end - len(region.closing) - 1
         heading = None if _around(self.blocks, cut) else _LAST_HEADING.search(self.text, at + 1, cut)
         return heading.start() if heading and not _around(self.blocks, heading.start()) else cut
 
     def _best_cut(self, at: int, most: int) -> int:
-        enclosure = _around(self.blocks, most) or _around(self.blocks, most + 1)
-        if (
-            enclosure
-            and enclosure.start > at
-            and (enclosure.end - enclosure.start <= self.limit or enclosure.start == most)
-        ):
-            return enclosure.start
+        region = _around(self.blocks, most) or _around(self.blocks, most + 1)
+        if region and region.start > at and (region.end - region.start <= self.limit or region.start == most):
+            return region.start
         # A row or a line of code is kept whole, however empty that leaves the part.
-        if (
-            enclosure
-            and (line_end := self.text.rfind("\n", max(at, enclosure.start + len(enclosure.opening)), most)) > at
-        ):
+        if region and (line_end := self.text.rfind("\n", max(at, region.start + len(region.opening)), most)) > at:
             return line_end + 1
         least = at + int((most - at) * _MIN_FILL)
         for pattern in (_PARAGRAPH, _LINE, _SENTENCE, _WORD):
             for match in reversed(list(pattern.finditer(self.text, least, most))):
                 cut = match.end()
-                if not self.joined[cut] and _around(self.blocks, cut) in (None, enclosure):
+                if not self.joined[cut] and _around(self.blocks, cut) in (None, region):
                     return cut
         cut = self.joined.rfind(0, at + 1, most + 1)
         if at < cut < most:

@@ -8,7 +8,7 @@ from functools import cache
 from itertools import zip_longest
 
 from markdown_it import MarkdownIt
-from wcwidth import width
+from wcwidth import ljust, rjust, width
 
 from bot.markdown import spreadsheets
 from bot.markdown.blocks import Prose, Table, blocks, cells, may_have_table, replaced
@@ -98,7 +98,7 @@ def _columns(grid: list[list[str]], rule: list[str]) -> list[str] | None:
         right = index in marked_right or all(
             spreadsheets.NUMBER.fullmatch(value) for value in values if value.strip("-–—")
         )
-        padded.append([_pad(cell, size, right=right) for cell in (name, "-" * size, *values)])
+        padded.append([(rjust if right else ljust)(cell, size) for cell in (name, "-" * size, *values)])
     return ["  ".join(row).rstrip() for row in zip(*padded, strict=True)]
 
 
@@ -112,12 +112,7 @@ def _records(grid: list[list[str]]) -> Iterator[str]:
         if number:
             yield ""
         for index, value in enumerate(row):
-            yield f"{_pad(header[index] if index < len(header) else '', size)}  {value}".rstrip()
-
-
-def _pad(text: str, size: int, *, right: bool = False) -> str:
-    gap = " " * (size - width(text))
-    return gap + text if right else text + gap
+            yield f"{ljust(header[index] if index < len(header) else '', size)}  {value}".rstrip()
 
 
 def _plain(cell: str) -> tuple[str, list[tuple[str, str]]]:
