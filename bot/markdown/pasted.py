@@ -1,0 +1,257 @@
+"""Finds the tables that people paste into a message: tab-separated, CSV or Markdown, in a code fence or not.
+
+A table that is missed stays in the message, where a model can still read it. Prose that is taken for a table is gone
+from the question. So doubt goes against a table, and more so for commas than for tabs.
+"""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+from bot.markdown.blocks import cells
+
+SEPARATORS = "\t,;"
+TABLE_FENCES = {"csv": ",;\t", "tsv": "\t"}  # With these labels, the person has said that it is a table.
+PLAIN_FENCES = ("", "text", "txt", "plain", "plaintext", "md", "markdown")
+AGREEMENT = 0.75  # The share of a table's lines that have its number of cells. Titles and short rows have not.
+LABEL_WORDS = 4  # A longer heading may be half of a sentence.
+CHAT_CELLS = 12  # Fewer cells than this may be a few lines of chat, unless each heading is one word.
+
+# Chat needs no line break after the opening marker, nor before the closing one.
+_FENCE = re.compile(r"(?<!`)(`{3,}+)(?:(?P<label>[\w+#.-]*+) *+\r?\n)?(?P<body>.*?)(?:\1|\Z)", re.DOTALL)
+_LINE = re.compile(r"^[^\r\n]*", re.MULTILINE)
+_RULE = re.compile(r"(?=.*[|+])(?=.*-)[-|+: \t]+")
+_BOLD = re.compile(r"\*\*([^*]+)\*\*")
+_LEAD_IN = re.compile(r'(?=\S+ \S+ )[^\t,;|"\r\n:?]++[:?] (?![^\r\n]*[:?])')
+_NUMBER = re.compile(r"[^\w\s]{0,2} ?\d[\d.,:/T ’'-]*+ ?[^\w\s]{0,2}")
+_LIST_ITEM = re.compile(r"\s*(?:(?:[-*+>]|\d{1,3}[.)]|[a-z][.)])\s|[•◦▪·–\uf0b7])")
+_CODE = re.compile(r"=|\(\)|[;{}]\s*$|(?:^|\s)(?://|#) ")
+_COMMA_IN_NUMBER = re.compile(r"(?<=\d),(?=\d{3}(?!\d))")
+_POINT_OR_THOUSANDS = re.compile(r"\D*[1-9]\d{0,2}\.\d{3}\D*")
+
+
+@dataclass(frozen=True)
+class PastedTable:
+    start: int  # It is `text[start:end]`, with any fence.
+    end: int
+    rows: list[list[str]]
+    separator: str
+
+
+def pasted_tables(text: str) -> list[PastedTable]:
+    """In order, and none overlapping."""
+    found: list[PastedTable] = []
+    done = lead.end() if (lead := _LEAD_IN.match(text)) else 0  # "Add these up: region,sales"
+    for fence in _FENCE.finditer(text):
+        found += _tables(text, min(done, fence.start()), fence.start())
+        if table := _fenced(fence["body"], (fence["label"] or "").lower()):
+            found.append(replace(table, start=fence.start(), end=fence.end()))
+        done = fence.end()
+    return found + _tables(text, done, len(text))
+
+
+def with_tables_as(text: str, replacements: Iterable[tuple[PastedTable, str]]) -> str:
+    pieces, done = [], 0
+    for table, replacement in replacements:
+        pieces += [text[done : table.start], replacement]
+        done = table.end
+    return "".join([*pieces, text[done:]])
+
+
+def without_tables(text: str) -> str:
+    return with_tables_as(text, ((table, "") for table in pasted_tables(text)))
+
+
+def trimmed(text: str) -> str:
+    """Like `strip`, but the tabs at either end of several lines stay, since they may be a table's empty cells."""
+    return text.strip(" \xa0\r\n") if "\n" in text.strip() else text.strip()
+
+
+def as_csv(rows: Sequence[Sequence[str]], separator: str = "\t") -> str:
+    """`separator` is what the cells were pasted with.
+
+    Commas take its place unless that would settle how a number is read: `1.234` is a decimal in a comma-separated
+    file, thousands beside semicolons, and in doubt elsewhere.
+    """
+    if separator not in ",;":
+        separator = "\t" if any(_POINT_OR_THOUSANDS.fullmatch(cell) for row in rows for cell in row) else ","
+    out = io.StringIO()
+    csv.writer(out, delimiter=separator).writerows(rows)
+    return out.getvalue()
+
+
+@dataclass(frozen=True)
+class _Record:
+    start: int
+    end: int
+    source: str
+    cells: list[str]
+
+    @property
+    def filled(self) -> int:
+        return sum(bool(cell.strip()) for cell in self.cells)
+
+    @property
+    def has_number(self) -> bool:
+        return any(map(_is_number, self.cells))
+
+
+def _fenced(body: str, label: str) -> PastedTable | None:
+    """A fence holds one table and nothing else, or it is code."""
+    if label in TABLE_FENCES:
+        body = body.strip("\r\n")
+        separator = max(TABLE_FENCES[label], key=lambda separator: len(next(_records(body, separator)).cells))
+        rows = [record.cells for record in _records(body, separator)]
+        return PastedTable(0, 0, rows, separator) if len(rows) > 1 else None
+    tables = _tables(body, 0, len(body)) if label in PLAIN_FENCES else []
+    whole = len(tables) == 1 and not with_tables_as(body, [(tables[0], "")]).strip("+- \t\r\n")
+    return tables[0] if whole else None
+
+
+def _tables(text: str, start: int, end: int, kinds: str = "|" + SEPARATORS) -> list[PastedTable]:
+    """Those of the first kind, and between them those of the other kinds."""
+    if not kinds or text.find("\n", start, end) < 0:
+        return []
+    part, found, done = text[start:end], [], start
+    if kinds[0] in part:
+        for table in _barred(part) if kinds[0] == "|" else _delimited(part, kinds[0]):
+            found += _tables(text, done, start + table.start, kinds[1:])
+            found.append(replace(table, start=start + table.start, end=(done := start + table.end)))
+    return found + _tables(text, done, end, kinds[1:])
+
+
+def _barred(text: str) -> Iterator[PastedTable]:
+    """Markdown tables, and those that database shells print. Without a rule, each line needs a bar at both ends."""
+    for barred, group in groupby(_LINE.finditer(text), lambda line: "|" in line[0] or "-+-" in line[0]):
+        lines = list(group) if barred else []
+        while lines and _RULE.fullmatch(lines[-1][0]) and "|" not in lines[-1][0]:  # A bottom border.
+            lines.pop()
+        if rule := next((n for n, line in enumerate(lines) if n and _RULE.fullmatch(line[0])), 0):
+            lines = [lines[rule - 1], *lines[rule + 1 :]]
+        elif not all(line[0].strip()[0] == line[0].strip()[-1] == "|" for line in lines):
+            continue
+        rows = [[_plain(cell) for cell in cells(line[0].strip())] for line in lines]
+        if len(rows) > 1 and len(rows[0]) > (0 if rule else 1):
+            yield PastedTable(lines[0].start(), lines[-1].end(), rows, "|")
+
+
+def _plain(cell: str) -> str:
+    return (bold[1] if (bold := _BOLD.fullmatch(cell)) else cell).replace("\\|", "|")
+
+
+def _records(text: str, separator: str) -> Iterator[_Record]:
+    """Every line, or several where a quoted cell spans them. `csv` neither gives positions nor keeps stray quotes."""
+    # A spreadsheet quotes a copied cell only if it holds a line break or a tab. Other quotation marks are its own.
+    quoted = r'(?=(?:[^"\t\n]|"")*+[\t\n])' if separator == "\t" else ""
+    space = "" if separator == "\t" else " ?"
+    field = re.compile(
+        rf'(?:{space}"{quoted}((?:[^"]|"")*+)"|((?:[^{separator}\r\n]|\r(?!\n))*+))({separator}|\r?\n|\Z)'
+    )
+    start, row = 0, []
+    for match in field.finditer(text):
+        row.append(match[2] if match[1] is None else match[1].replace('""', '"'))
+        if match[3] != separator:
+            yield _Record(start, match.start(3), text[start : match.start(3)], row)
+            start, row = match.end(), []
+            if not match[3]:
+                return
+
+
+def _delimited(text: str, separator: str) -> Iterator[PastedTable]:
+    for paragraph in _paragraphs(_records(text, separator)):
+        spaced = separator != "\t" and _mostly(_is_spaced(r, separator) for r in paragraph if len(r.cells) > 1)
+        records = _trimmed(paragraph, separator, spaced)
+        if len(records) > 1 and _is_table(records, separator, spaced):
+            rows = [[cell.removeprefix(" ") for cell in r.cells] if spaced else r.cells for r in records]
+            yield PastedTable(records[0].start, records[-1].end, rows, separator)
+
+
+def _paragraphs(records: Iterable[_Record]) -> list[list[_Record]]:
+    """A blank line, or a line such as "And for March:", ends a table, unless its rows go on with no new header."""
+    paragraphs: list[list[_Record]] = []
+    gap: list[_Record] = []
+    for record in records:
+        if len(record.cells) == 1 and (gap or record.source.strip()[-1:] in ("", ":", "?")):
+            gap.append(record)
+            continue
+        if not paragraphs or (gap and not _continues(paragraphs[-1], gap, record)):
+            paragraphs.append([])
+        else:
+            paragraphs[-1] += gap
+        paragraphs[-1].append(record)
+        gap = []
+    return paragraphs
+
+
+def _continues(above: list[_Record], gap: list[_Record], record: _Record) -> bool:
+    if any(line.filled for line in gap) or len(record.cells) != len(above[-1].cells):
+        return False
+    kinds = [_is_number(cell) for cell in record.cells]
+    repeats_header = any(record.cells[1:] == line.cells[1:] for line in above[:3])
+    return any(kinds) and kinds == [_is_number(cell) for cell in above[-1].cells] and not repeats_header
+
+
+def _trimmed(paragraph: list[_Record], separator: str, spaced: bool) -> list[_Record]:
+    """Without the sentences above and below the rows."""
+    if spaced:  # Only figures tell `Ann, 31` from a sentence, so the header is the line above the first of them.
+        rows = [n for n, record in enumerate(paragraph) if len(record.cells) > 1 and record.has_number]
+        return paragraph[rows[0] - 1 : rows[-1] + 1] if rows and rows[0] else []
+    rows = [n for n, record in enumerate(paragraph) if len(record.cells) > 1 and not _is_spaced(record, separator)]
+    return paragraph[rows[0] : rows[-1] + 1] if rows else []
+
+
+def _is_table(records: list[_Record], separator: str, spaced: bool) -> bool:
+    records = [record for record in records if record.filled]
+    if len(records) < 2 or not _mostly(record.filled > 1 for record in records) or _is_list_or_code(records):
+        return False
+    if separator == "\t":  # Rows may be ragged, since chat drops the tabs at the end of a line.
+        return any(record.cells[0].strip() for record in records)  # Otherwise the tabs are indentation.
+    width, agreeing = Counter(len(record.cells) for record in records).most_common(1)[0]
+    if agreeing < AGREEMENT * len(records) or (len(records) < 3 and width < 3) or _are_amounts(records, width):
+        return False
+    header, *body = (record.cells for record in records if len(record.cells) == width)
+    words = LABEL_WORDS if len(body) * width >= CHAT_CELLS else 1
+    labels = all(len(cell.split()) <= words and not cell.endswith(("?", "!", ":")) for cell in header)
+    figures = any(_mostly(_is_number(cell) for cell in column if cell) for column in zip(*body, strict=True))
+    if spaced:
+        return labels and figures and len(body) > 1 and len(records[0].cells) == width
+    # Statements such as `import os,sys` all start alike, where a header starts unlike its rows.
+    return figures or (labels and not _mostly(row[0].split()[:1] == header[0].split()[:1] for row in body))
+
+
+def _is_list_or_code(records: list[_Record]) -> bool:
+    def is_code(record: _Record) -> bool:
+        unpaired = (sum(map(cell.count, "([{")) != sum(map(cell.count, ")]}")) for cell in record.cells)
+        return bool(_CODE.search(record.source)) or any(unpaired)
+
+    if _LIST_ITEM.match(records[0].source) and _mostly(bool(_LIST_ITEM.match(record.source)) for record in records):
+        return True
+    return is_code(records[0]) and _mostly(map(is_code, records))
+
+
+def _are_amounts(records: list[_Record], width: int) -> bool:
+    """Whether the commas are all inside numbers, as in `Rent 1,200` or `2,5`."""
+    return all(
+        "," in record.source
+        and ("," not in _COMMA_IN_NUMBER.sub("", record.source) or (width == 2 and re.search(r"\d,\d", record.source)))
+        for record in records
+    )
+
+
+def _is_spaced(record: _Record, separator: str) -> bool:
+    """Whether a space follows each separator, as in a sentence."""
+    return separator != "\t" and all(cell.startswith(" ") for cell in record.cells[1:] if cell) and record.filled > 1
+
+
+def _is_number(cell: str) -> bool:
+    """Amounts, percentages, dates and times."""
+    return _NUMBER.fullmatch(cell.strip()) is not None
+
+
+def _mostly(answers: Iterable[bool]) -> bool:
+    counts = Counter(answers)
+    return counts[True] > counts[False]
