@@ -14,7 +14,7 @@ from itertools import groupby
 
 from bot.markdown.blocks import cells
 
-SEPARATORS = "\t,;"
+SEPARATORS = "\t;,"  # On a tie, the one that is rarer in cells wins.
 TABLE_FENCES = {"csv": ",;\t", "tsv": "\t"}  # With these labels, the person has said that it is a table.
 PLAIN_FENCES = ("", "text", "txt", "plain", "plaintext", "md", "markdown")
 AGREEMENT = 0.75  # The share of a table's lines that have its number of cells. Titles and short rows have not.
@@ -112,16 +112,18 @@ def _fenced(body: str, label: str) -> PastedTable | None:
     return tables[0] if whole else None
 
 
-def _tables(text: str, start: int, end: int, kinds: str = "|" + SEPARATORS) -> list[PastedTable]:
-    """Those of the first kind, and between them those of the other kinds."""
-    if not kinds or text.find("\n", start, end) < 0:
+def _tables(text: str, start: int, end: int) -> list[PastedTable]:
+    """Where readings overlap, the longest wins: a few rows of a table may have commas in the same places."""
+    if "\n" not in (part := text[start:end]):
         return []
-    part, found, done = text[start:end], [], start
-    if kinds[0] in part:
-        for table in _barred(part) if kinds[0] == "|" else _delimited(part, kinds[0]):
-            found += _tables(text, done, start + table.start, kinds[1:])
-            found.append(replace(table, start=start + table.start, end=(done := start + table.end)))
-    return found + _tables(text, done, end, kinds[1:])
+    readings = [*(_barred(part) if "|" in part else ())]
+    readings += [table for separator in SEPARATORS if separator in part for table in _delimited(part, separator)]
+    found, taken = [], bytearray(len(part))
+    for table in sorted(readings, key=lambda table: table.start - table.end):
+        if not any(taken[table.start : table.end]):
+            taken[table.start : table.end] = b"x" * (table.end - table.start)
+            found.append(replace(table, start=start + table.start, end=start + table.end))
+    return sorted(found, key=lambda table: table.start)
 
 
 def _barred(text: str) -> Iterator[PastedTable]:
