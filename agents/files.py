@@ -1,8 +1,11 @@
 """Files as they pass between the thread, the team and the sandbox."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
+
+READER_VERSION = 3  # Raise it when files are read differently. Older caches are then made anew.
+OUTDATED = "This description is old, and load_table may now give other rows and columns. Print the table first."
 
 
 @dataclass(frozen=True)
@@ -14,6 +17,14 @@ class Report:
     profile: str  # For the model: columns, types and a few rows, or the start of a document.
     warnings: tuple[str, ...] = ()  # Totals rows and ambiguities, for both: see `plainly`.
     columns: dict[str, tuple[str, ...]] = field(default_factory=dict)  # By sheet; "" where there are no sheets.
+    reader: int = 0  # The `READER_VERSION` that wrote it; 0 before that was recorded.
+    topics: tuple[str, ...] = ()  # One for each warning, and the same for the same doubt about another file.
+
+    def for_model(self) -> "Report":
+        """A table that an earlier reader described may load differently now, and with other warnings."""
+        if self.kind != "table" or self.reader == READER_VERSION:
+            return self
+        return replace(self, profile=f"{OUTDATED}\n{self.profile}", warnings=(), topics=())
 
 
 @dataclass(frozen=True)
@@ -26,7 +37,7 @@ class LocalFile:
     @property
     def parsed(self) -> Path:
         """Where the sandbox keeps its reading of the file, so that it is parsed once."""
-        return self.path.with_name(self.path.name + ".parsed")
+        return self.path.with_name(f"{self.path.name}.{READER_VERSION}.parsed")
 
 
 @dataclass(frozen=True)

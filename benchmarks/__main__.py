@@ -11,7 +11,7 @@ from benchmarks import machine
 from benchmarks.report import MeasurementError, rewrite
 
 DEFAULT = ("work", "overhead", "chart", "load", "memory", "startup")
-SECTIONS = (*DEFAULT, "threads", "wide", "replicas")
+SECTIONS = (*DEFAULT, "threads", "wide", "replicas", "tables")
 PAGE = Path(__file__).parent.parent / "docs" / "performance.md"
 
 
@@ -22,8 +22,9 @@ async def run(sections, write):
     for name in sections:
         print(f"\n## {name}\n", flush=True)
         began = time.monotonic()
+        section = import_module(f"benchmarks.sections.{name}")
         try:
-            report = await import_module(f"benchmarks.sections.{name}").measure()
+            report = await section.measure()
         except MeasurementError as reason:
             print(f"Not measured. {reason}")
             failed.append(name)
@@ -32,7 +33,8 @@ async def run(sections, write):
         missed += [row.measure for row in report.rows if row.met is False]
         if write:
             figures = f"{report}\n\n`make bench ARGS={name}` on {machine.description()}"
-            PAGE.write_text(rewrite(PAGE.read_text(encoding="utf-8"), name, figures), encoding="utf-8")
+            page = PAGE.with_name(getattr(section, "PAGE", PAGE.name))
+            page.write_text(rewrite(page.read_text(encoding="utf-8"), name, figures), encoding="utf-8")
             if report.chart:
                 PAGE.with_suffix(".png").write_bytes(report.chart)
     print(f"\nTargets missed: {len(missed)}", *missed, sep="\n- ")
@@ -44,7 +46,7 @@ async def run(sections, write):
 def main():
     parser = argparse.ArgumentParser("python -m benchmarks", description="Measure Threadcrew beside its peers.")
     parser.add_argument("sections", nargs="*", help=f"of {', '.join(SECTIONS)}, or all; by default up to {DEFAULT[-1]}")
-    parser.add_argument("--write", action="store_true", help=f"put the figures in docs/{PAGE.name}")
+    parser.add_argument("--write", action="store_true", help="put the figures in the docs")
     arguments = parser.parse_args()
     sections = SECTIONS if arguments.sections == ["all"] else arguments.sections or DEFAULT
     if unknown := [name for name in sections if name not in SECTIONS]:

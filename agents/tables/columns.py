@@ -1,7 +1,10 @@
-"""One column of text, and the type that it turns out to have."""
+"""One column of text, and the type that it turns out to have.
+
+It becomes numbers or dates only if that empties or changes no cell that holds a digit.
+"""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
@@ -10,32 +13,25 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from .grid import STORED_NUMBER, as_written
-from .spellings import (
-    CURRENCY,
-    DATE_SHAPE,
-    LETTER,
-    NUMBER_SHAPE,
-    Mask,
-    Readings,
-    matches,
-    read_dates,
-    read_numbers,
-)
-from .wording import listed, quoted, rows_named
+from .dates import date_spelling, read_dates
+from .grid import STORED_NUMBER, as_written, written
+from .numbers import CURRENCY, number_spelling, read_numbers
+from .shapes import Mask, Readings, Shapes, matches
+from .wording import listed, short
 
 # These mean "no value" among numbers and dates. Among words they are words: NA is also Namibia.
-MISSING = r"|\x00nan|nan|nat|n[/.]?a\.?|#n/a|null|none|nil|\\N|\?|\.{1,3}|…|[$€£¥]? *[-–—]+ *[$€£¥]?|0000-00-00[ 0:]*"
-_SPREADSHEET_ERROR = r"#[^ ]+[!?]|##+"
+MISSING = r"|\x00nan|nan|nat|n[/.]?a\.?|#n/a|null|none|nil|\\N|[?:…]|\.{1,3}|[$€£¥]? *[-–—]+ *[$€£¥]?"
+_ERROR_CODE = r"#[^ ]+[!?]|##+"
 # Leading zeros, telephone numbers, and more digits than a float holds: as numbers they would lose something.
 _IDENTIFIER = r"0\d+|\+\d{8,}|\+\d+(?: \d+){2,}|\x00?-?\d{16,}"
+_CODE = r"(?-i:[A-Z][^a-z].*|\D*[A-Z]\D?)|[a-z]+[-_]?\d.*|\d+(?:[a-z]+|[-/])\d.*"  # Like C5363, PC 175 or 12-34.
 _ROUND_AMOUNT = r"\x00?-?[1-9]\d{0,9}0{6,}"  # Such as a country's output in rupiah.
-_CODE = rf"(?:{LETTER}|\d)[^ ]*\d[^ ]*|\d[^ ]+"  # Like C5363 or 12a. Among digits, it shows that they are codes too.
-_DATE_NAME = re.compile(
-    r"(?!.*to.date)(.*[\W_])?(date|datum|fecha)([\W_].*)?|day|.*(日期|日付|날짜|일자)", re.IGNORECASE
-)
+_DATE_NAME = re.compile(r"(?i)(?!.*to.date)(.*[\W_])?(date|datum|fecha)([\W_].*)?|day|.*(日期|日付|날짜|일자)")
 SERIAL_DAYS = (25_569, 62_000)  # A spreadsheet's numbers for 1970 and 2069.
 EXACT_INTEGERS = 2**53  # A float holds every whole number below this.
+SAMPLE_CELLS = 1_000  # If a fifth of so many cells are different words, the rest need not be looked at.
+MOST_CHOICES = 30  # A survey's question seldom offers more, and a program seldom has more versions in use.
+YEARS_AHEAD = 10  # A two-digit year that lies further in the future may belong to the last century.
 
 Kind = Literal["number", "date", "boolean", "text"]
 
@@ -44,141 +40,188 @@ Kind = Literal["number", "date", "boolean", "text"]
 class Typed:
     values: pa.Array
     note: str = ""  # For the profile: the unit, or how the values were written.
-    warning: str = ""
+    # What is in doubt, with {} for the names of the columns that share it, and the cells that it is about.
+    doubts: dict[str, Mask] = field(default_factory=dict)
 
 
 class Column:
-    """Each distinct text is read once, and `codes` says which of them each row holds."""
+    """Every mask has a place for each cell. `kept` says which of them count, once totals and notes are known."""
 
     def __init__(self, name: str, cells: pa.Array) -> None:
-        coded = cells.fill_null("").dictionary_encode()
-        self.name = name
-        self.texts: pa.Array = coded.dictionary
-        self.codes: NDArray[Any] = coded.indices.to_numpy()
-        self.counts = np.bincount(self.codes, minlength=len(self.texts))
-        self.missing = matches(self.texts, MISSING)
+        self.name, self.cells = name, cells
+        self.kept: Mask = np.ones(len(cells), bool)
+        self.filled: Mask = np.asarray(cells.is_valid())
+        sample = Shapes(cells.take(np.arange(0, len(cells), len(cells) // SAMPLE_CELLS + 1))).distinct.to_pylist()
+        prose = 5 * sum(not (number_spelling(shape) or date_spelling(shape)) for shape in sample) > SAMPLE_CELLS
+        self._shapes = None if prose else Shapes(cells)
+        self.missing = ~self.filled if prose else self.where(MISSING) | self._exactly(r"0000-00-00[ 0:]*", r"0999-09.*")
+        self.numbers = read_numbers(self._shapes) if self._shapes and self._has(number_spelling) else None
+        self.dates = read_dates(self._shapes) if self._shapes and self._has(date_spelling) else None
 
     def keep(self, rows: Mask) -> None:
-        self.codes = self.codes[rows]
-        self.counts = np.bincount(self.codes, minlength=len(self.texts))
-        self.__dict__.pop("kind", None)
+        self.kept = rows
+        for name in ("mostly", "kind"):
+            self.__dict__.pop(name, None)
+
+    def where(self, shape: str) -> Mask:
+        if not self._shapes:
+            return matches(self.cells.fill_null(""), shape)
+        found = matches(self._shapes.distinct, shape)
+        return found.take(self._shapes.codes) if found.any() else np.zeros(len(self.cells), bool)
+
+    def _exactly(self, pattern: str, shape: str) -> Mask:
+        """For a pattern that names digits. Only the cells of that shape are tried."""
+        if (found := self.where(shape)).any():
+            found[found.copy()] = matches(self.cells.filter(found), pattern)
+        return found
 
     def count(self, which: Mask) -> int:
-        return int(self.counts[which].sum())
+        return int(np.count_nonzero(which & self.kept))
 
-    def example(self, which: Mask) -> str:
-        return as_written(self.texts[int(np.argmax(which & (self.counts > 0)))].as_py())
+    def distinct(self, which: Mask) -> list[str]:
+        """Of the first such cells, if there are very many."""
+        texts = self.cells.take(np.flatnonzero(which & self.kept)[: 20 * SAMPLE_CELLS]).unique()
+        return [as_written(text) for text in texts[:SAMPLE_CELLS].to_pylist()]
+
+    def _has(self, spelling: Any) -> bool:
+        return bool(self._shapes and any(map(spelling, self._shapes.distinct.to_pylist())))
 
     @cached_property
-    def numbers(self) -> Readings | None:
-        return read_numbers(self.texts) if self._often(NUMBER_SHAPE) else None
+    def mostly(self) -> Readings | None:
+        """The numbers or dates, if the other cells are fewer, or are a few marks such as M for missing."""
+        for readings in filter(None, (self.numbers, self.dates)):
+            if self.count(others := ~readings.readable & ~self.missing):
+                others &= ~self.where(_ERROR_CODE)
+            values, words = self.count(readings.readable), self.count(others)
+            if values > words or (values and len(self.distinct(readings.readable)) > 3 * len(self.distinct(others))):
+                return readings
+        return None
 
-    @cached_property
-    def dates(self) -> Readings | None:
-        # Amounts like 1,234.50 have the shape too.
-        if (self.numbers and not self.count(self._unread(self.numbers))) or not self._often(DATE_SHAPE):
-            return None
-        return read_dates(self.texts)
-
-    def _often(self, shape: str) -> bool:
-        return 4 * self.count(matches(self.texts, shape)) >= max(1, self.count(~self.missing))
+    @property
+    def unread(self) -> Mask:
+        return ~self.mostly.readable & ~self.missing & self.kept if self.mostly else np.zeros_like(self.kept)
 
     @cached_property
     def kind(self) -> Kind:
-        if self.numbers and self._mostly(self.numbers):
-            plain = not self.count(self.numbers.readable & ~matches(self.texts, r"\x00?\d+"))
-            codes = self._unread(self.numbers) & matches(self.texts, _CODE)
-            identifiers = self.count(matches(self.texts, _IDENTIFIER) & ~matches(self.texts, _ROUND_AMOUNT))
-            # Dotted numbers among texts like 10.0.0.1 or 1.2.3 are addresses or section numbers.
-            dotted = self.count(codes & matches(self.texts, r"\d+(?:\.\d+){2,}|\d+(?:,\d+){2,}"))
-            return "text" if identifiers or dotted or (plain and self.count(codes)) else "number"
-        if self.dates and self._mostly(self.dates):
+        if not self.mostly:
+            truths = self._shapes and 0 < self.count(self.where("true|false")) == self.count(~self.missing)
+            return "boolean" if truths else "text"
+        if self.unread.any() and (self.unread & self.where(r".*\d.*") & ~self.where(_ERROR_CODE)).any():
+            return "text"
+        if self.mostly is self.dates:
             return "date"
-        return "boolean" if 0 < self.count(self._truths) == self.count(~self.missing) else "text"
-
-    @property
-    def readings(self) -> Readings | None:
-        return self.numbers if self.kind == "number" else self.dates if self.kind == "date" else None
-
-    @property
-    def _truths(self) -> Mask:
-        return matches(self.texts, "true|false")
-
-    def _unread(self, readings: Readings) -> Mask:
-        return ~readings.readable & ~self.missing
-
-    def _mostly(self, readings: Readings) -> bool:
-        unread = self._unread(readings)
-        if self.count(unread):
-            unread &= ~matches(self.texts, _SPREADSHEET_ERROR)
-        return self.count(readings.readable) > self.count(unread)
-
-    def as_text(self) -> Typed:
-        texts = pc.utf8_ltrim(self.texts, STORED_NUMBER)
-        return Typed(pc.if_else(pc.equal(texts, ""), None, texts).take(self.codes))
-
-    def typed(self, prefer_other: bool, rows: NDArray[Any]) -> Typed:
-        """The column's values. `prefer_other` settles the texts that can be read two ways; `rows` numbers the rows."""
-        if self.kind == "boolean":
-            return Typed(pa.array(matches(self.texts, "true")[self.codes], mask=self.missing[self.codes]))
-        if not (readings := self.readings):
-            return self.as_text()
-        values = readings.values(prefer_other)[self.codes]
-        units = readings.units[readings.readable & (self.counts > 0)]
-        typed = self._as_dates(values, readings, units) if self.kind == "date" else self._as_numbers(values, readings)
-        unread = self._unread(readings)
-        if typed.warning or not self.count(unread):
-            return typed
-        strays = unread[self.codes]
-        where = rows_named(rows[strays].tolist())
-        second = " A second table may begin there." * bool((strays[1:] & (np.diff(rows) > 1)).any())
-        return Typed(
-            typed.values,
-            typed.note,
-            f"{quoted(self.name)} holds {self.kind}s, but not in {where} ({quoted(self.example(unread))}), "
-            f"which counts as empty.{second}\n{self._to_keep_text}",
+        return (
+            "text" if self.count(self.where(_IDENTIFIER) & ~self._exactly(_ROUND_AMOUNT, r"\D*\d{16,}")) else "number"
         )
 
-    @property
-    def _to_keep_text(self) -> str:
-        return f"To keep the column as written, load it with text=[{self.name[:80]!r}]; text=[] confirms this reading."
+    def lists_choices(self) -> bool:
+        """Whether every comma stands between small numbers that go up, as in a survey's "1,3"."""
+        if self.kind != "number" or not self.count(self.where(r"9\d?,9\d?")):
+            return False
+        parts = [re.fullmatch(r"(\d\d?)(?:,([1-9]\d?))?", text) for text in self.distinct(~self.missing)]
+        return all(part and (not part[2] or int(part[1]) < int(part[2]) <= MOST_CHOICES) for part in parts)
 
-    def _as_numbers(self, values: NDArray[Any], readings: Readings) -> Typed:
-        units = sorted(set(readings.units[readings.readable & (self.counts > 0) & (readings.values(False) != 0)]))
-        named = [unit for unit in units if unit]
+    def as_text(self, doubt: str = "", cells: Mask | None = None) -> Typed:
+        return Typed(written(self.cells), doubts={} if cells is None else {doubt: cells})
+
+    def typed(self, prefer_other: bool) -> Typed:
+        """`prefer_other` settles the texts that can be read two ways."""
+        if self.kind == "boolean":
+            return Typed(pa.array(self.where("true"), mask=self.missing))
+        if not self.mostly:
+            return self.as_text()
+        if self.kind == "text":
+            # Whole numbers beside the likes of C5363 or 10.0.0.1 are codes, and text is right for them.
+            whole = not self.count(self.mostly.readable & ~self.where(r"\x00?\d+"))
+            codes = self.where(r"\d+(?:\.\d+){2,}" + f"|{_CODE}" * whole)
+            if self.count(self.where(_IDENTIFIER)) or not self.count(remarks := self.unread & ~codes):
+                return self.as_text()
+            return self.as_text("Kept as text in {}, since some cells are more than a number or a date", remarks)
+        values = self.mostly.values(prefer_other)
+        typed = self._as_dates(values) if self.kind == "date" else self._as_numbers(values)
+        if pa.types.is_large_string(typed.values.type) or not self.count(words := self.filled & ~self.mostly.readable):
+            return typed
+        counts = sorted(self.cells.filter(words & self.kept).value_counts().to_pylist(), key=lambda c: -c["counts"])
+        emptied = listed([f"{short(as_written(c['values']))!r} ({c['counts']:,})" for c in counts], 8)
+        doubts = {"Words among the values of {} count as empty": self.unread} if self.unread.any() else {}
+        return Typed(typed.values, f"{typed.note} (empty for {emptied})".strip(), typed.doubts | doubts)
+
+    def _as_numbers(self, values: NDArray[Any]) -> Typed:
+        assert self._shapes
+        known = self.kept & ~np.isnan(values)
+        shapes = self._shapes.distinct.take(pc.unique(self._shapes.codes[known & (values != 0)])).to_pylist()
+        # A workbook's percentage is stored as a fraction, which mixes with any other number.
+        fractions = [shape for shape in shapes if shape.startswith(STORED_NUMBER) and shape.endswith("%")]
+        units = {spelling.unit for shape in shapes if shape not in fractions and (spelling := number_spelling(shape))}
+        named = sorted(units - {""})
         # A bare 12 among prices is a price, but a bare 0.5 among percentages could be either.
-        if len(named) > 1 or (named and "" in units and not CURRENCY.fullmatch(named[0])):
-            found = listed([unit or "none" for unit in units])
-            warning = f"{quoted(self.name)} mixes units ({found}), so it was kept as text: convert before adding it up."
-            return Typed(self.as_text().values, warning=warning)
-        whole = bool(np.all((np.abs(values) < EXACT_INTEGERS) & (values == np.round(values))))
-        if _DATE_NAME.fullmatch(self.name) and not named and (dates := self._numbered_days(values)):
+        if len(named) > 1 or (named and ("" in units or fractions) and not CURRENCY.fullmatch(named[0])):
+            found = listed([*named, *["none"] * ("" in units or len(named) == 1)])
+            return self.as_text(f"Kept as text in {{}}, which mixes units ({found}). Convert before adding up", known)
+        if refusal := self._not_amounts(values, known):
+            return refusal
+        if _DATE_NAME.fullmatch(self.name) and not named and (dates := self._numbered_days(values, known)):
             return dates
-        if whole and not self.count(matches(self.texts, r".*[.,](?:\d\d?|\d{4,})(?:\D.*)?")):
-            values = values.astype("i8")
-        return Typed(pa.array(values, from_pandas=True), f"in {named[0]}" if named else "")
+        notes = [f"in {unit}" for unit in named]
+        notes += [f"{'partly ' * bool(units)}shown as a percentage (0.075 is 7.5%)"] * bool(fractions)
+        whole = np.all((np.abs(values) < EXACT_INTEGERS) & (values == np.round(values)), where=self.kept)
+        if whole and not self.count(self.where(r".*[.,](?:\d\d?|\d{4,})(?:\D.*)?")):
+            values = np.where(self.kept, values, 0).astype("i8")
+        doubts = {}
+        if self.count(tenths := self._versions(known)):
+            doubts["The values of {} were read as numbers, but may be versions, which lose their last 0"] = tenths
+        return Typed(pa.array(values, from_pandas=True), " ".join(notes), doubts)
 
-    def _numbered_days(self, values: NDArray[Any]) -> Typed | None:
+    def _versions(self, known: Mask) -> Mask:
+        """The likes of 3.10 beside 3.9. Amounts are written with the same number of decimals, or with no last zero."""
+        mixed = self.count(self.where(r"\d+\.\d")) and not self.count(known & ~self.where(r"\d+\.\d\d?"))
+        if not mixed or len(self.distinct(known)) > MOST_CHOICES:
+            return np.zeros_like(known)
+        return self._exactly(r"\d+\.[1-9]0", r"\d+\.99") & known
+
+    def _not_amounts(self, values: NDArray[Any], known: Mask) -> Typed | None:
+        """Text, if the column has the marks of versions, or of a lower bound like "2,500-"."""
+        if (tenths := self._versions(known)).any() and np.isin(values[tenths], values[known & ~tenths]).any():
+            return self.as_text("Kept as text in {}, since as numbers two different values would be equal", tenths)
+        if self.count(bounds := self.where(r"[\d,]*\d-") & known) and self.count(known & ~bounds):
+            low, high = np.abs(values[bounds]).min(), np.abs(values[bounds]).max()
+            if low == high <= values[known & ~bounds].min():
+                return self.as_text(
+                    "Kept as text in {}, since a minus after its least value may mean “or less”", bounds
+                )
+        return None
+
+    def _numbered_days(self, values: NDArray[Any], known: Mask) -> Typed | None:
         """The dates in a column that is named for dates and holds 20260105, or a spreadsheet's 46027."""
-        known = values[~np.isnan(values)]
-        if self.count(matches(self.texts, r"\x00?(?:19|20)\d{6}")) == len(known):
-            dashed = pc.replace_substring_regex(self.texts, r"^\x00?(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3")
-            days = read_dates(dashed).usual[self.codes]
-            return Typed(pa.array(days, from_pandas=True)) if (~np.isnat(days)).sum() == len(known) else None
-        if not np.all((known >= SERIAL_DAYS[0]) & (known < SERIAL_DAYS[1])):
+        if np.all((values > 19e6) & (values < 21e6), where=known):
+            dashed = pc.replace_substring_regex(self.cells, r"^\x00?(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3")
+            days = read_dates(Shapes(dashed)).usual
+            return None if np.isnat(days[known]).any() else Typed(pa.array(days, from_pandas=True))
+        if not np.all((values >= SERIAL_DAYS[0]) & (values < SERIAL_DAYS[1]), where=known):
             return None
-        days = (np.round((values - SERIAL_DAYS[0]) * 86_400) * 1e6).astype("M8[us]")
-        example = f"{known[0]:g} is {days[~np.isnat(days)][0].astype('M8[D]')}"
-        warning = f"{quoted(self.name)} was read as a spreadsheet's day numbers: {example}.\n{self._to_keep_text}"
-        return Typed(pa.array(days, from_pandas=True), warning=warning)
+        days = (np.round((np.where(known, values, np.nan) - SERIAL_DAYS[0]) * 86_400) * 1e6).astype("M8[us]")
+        example = f"{values[known][0]:g} is {days[known][0].astype('M8[D]')}"
+        doubt = f"The values of {{}} were read as a spreadsheet's day numbers, in which {example}"
+        return Typed(pa.array(days, from_pandas=True), doubts={doubt: known})
 
-    def _as_dates(self, clocks: NDArray[Any], readings: Readings, offsets: NDArray[Any]) -> Typed:
-        if np.isnan(offsets).all():
-            return Typed(pa.array(clocks, from_pandas=True))
-        if np.isnan(offsets).any():
-            warning = f"Only some times in {quoted(self.name)} name their time zone, so it was kept as text."
-            return Typed(self.as_text().values, warning=warning)
-        instants = clocks - np.nan_to_num(readings.units)[self.codes].astype("i8").astype("m8[m]")
-        minutes = int(offsets[0]) if (offsets == offsets[0]).all() else 0
+    def _as_dates(self, clocks: NDArray[Any]) -> Typed:
+        assert self.dates and self.dates.offsets is not None
+        known, doubts = self.kept & self.dates.readable, {}
+        two_digits = known & ~self.where(r"[^:]*\d{4}.*")
+        if two_digits.any() and (clocks[two_digits] > np.datetime64("today") + 365 * YEARS_AHEAD).any():
+            ahead = two_digits & (clocks > np.datetime64("today"))
+            earlier = bool((clocks[known] < np.datetime64("2000")).any())
+            doubts[f"Two-digit years in {{}} do not name their century, and {20 - earlier}xx was taken"] = ahead
+            clocks = np.where(ahead & earlier, clocks - np.timedelta64(36_525, "D"), clocks)
+        offsets = np.unique(self.dates.offsets[known & ~np.isnan(self.dates.offsets)])
+        if len(offsets) and (unzoned := known & np.isnan(self.dates.offsets)).any():
+            return self.as_text("Kept as text in {}, since only some times name their time zone", unzoned)
+        if len(offsets) > 1:
+            doubt = "Times in {} are as the local clock showed them, without their differing offsets from UTC"
+            doubts[doubt] = known & (self.dates.offsets != self.dates.offsets[known][0])
+        if len(offsets) != 1:
+            return Typed(pa.array(clocks, from_pandas=True), doubts=doubts)
+        minutes = int(offsets[0])
         zone = f"{'-' if minutes < 0 else '+'}{abs(minutes) // 60:02}:{abs(minutes) % 60:02}" if minutes else "UTC"
-        return Typed(pa.array(instants, pa.timestamp("us", zone), from_pandas=True), f"in time zone {zone}")
+        instants = pa.array(clocks - np.timedelta64(minutes, "m"), pa.timestamp("us", zone), from_pandas=True)
+        return Typed(instants, f"in time zone {zone}", doubts)

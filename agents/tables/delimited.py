@@ -1,11 +1,20 @@
 """Text with separators: CSV, TSV and their relatives."""
 
 import csv
+import io
 import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import islice
+from statistics import mode
+from typing import Any
 
-from .grid import Grid, check_size, stack
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv as arrow_csv
+
+from .grid import Doubt, Grid, check_size, stack, trimmed, whole
+from .shapes import matches
 from .wording import rows_named
 
 SEPARATORS = {"\t": "tab", ";": "semicolon", "|": "bar", ",": "comma"}  # On a tie, the one rarer in prose wins.
@@ -18,25 +27,64 @@ _COMMA_NUMBER = re.compile(r"[^\w,]*\d[\d. ]*(,\d{3})*,\d+(\.\d+)?([^\w,]*| \w+)
 _MARKDOWN_RULE = re.compile(r"^\|?( *:?-{3,}:? *\|)+( *:?-{3,}:? *)?$", re.MULTILINE)
 
 
-def read_delimited(text: str) -> Grid:
+def read_delimited(text: bytes) -> Grid:
     csv.field_size_limit(MAX_CELL_CHARACTERS)
-    check_size(text.count("\n"), 1)
-    lines = _LINE.findall(text)
-    if declared := re.match(r'"?sep=(\\t|.)"?[,;\t ]*$', lines[0], re.IGNORECASE):
-        separator, lines[0] = declared[1].replace("\\t", "\t"), "\n"
-    else:
-        separator = _find_separator(lines[:SAMPLE_LINES])
-    if separator == "|":
-        lines[:SAMPLE_LINES] = [_MARKDOWN_RULE.sub("", line) for line in lines[:SAMPLE_LINES]]
+    lines = [line.decode() for line in islice(io.BytesIO(text), SAMPLE_LINES)]
+    if declared := re.match(r'"?sep=(\\t|[ -~\t])"?[,;\t ]*$', lines[0], re.IGNORECASE):
+        separator, text = declared[1].replace("\\t", "\t"), b"\n" + text.partition(b"\n")[2]
+    elif (separator := _find_separator(lines)) == "|":
+        sample = "".join(lines)
+        text = _MARKDOWN_RULE.sub("", sample).encode() + text[len(sample.encode()) :]
+    width = mode([len(row) for row in _records(lines, separator, []) if row] or [1])
+    check_size(int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n"))), width)
     unclosed: list[int] = []
-    cells = stack(_records(lines, separator, unclosed))
-    warning = f"A quotation mark in {rows_named(unclosed)} is never closed. It was read as an ordinary character."
-    return Grid(cells, separator=separator, warnings=[warning] if unclosed else [])
+    cells = _cells(_with_regular_quotes(text, separator, unclosed), separator, width)
+    fact = f"A quotation mark in {rows_named(unclosed)} is never closed. It was read as an ordinary character."
+    return Grid(cells, separator=separator, doubts=[Doubt("quotes", fact)] if unclosed else [])
 
 
-def looks_delimited(text: str) -> bool:
+def _with_regular_quotes(text: bytes, separator: str, unclosed: list[int]) -> bytes:
+    """Arrow would let a stray quotation mark swallow rows, and would not see one that follows a space."""
+    mark = f"\\x{ord(separator):02x}"
+    field = rf'(?:"(?:[^"]|"")*"| *(?:[^" \n{mark}][^\n{mark}]*)?)'
+    if b'"' not in text or matches(pa.array([text], pa.large_binary()), rf"{field}(?:[\n{mark}]{field})*")[0]:
+        return text
+    writer = csv.writer(regular := io.StringIO(), delimiter=separator, lineterminator="\n")
+    writer.writerows(_records(_LINE.findall(text.decode()), separator, unclosed))
+    return regular.getvalue().encode()
+
+
+def _cells(data: bytes, separator: str, width: int) -> pa.Table:
+    """Arrow reads the rows of the usual width. Titles, notes and other rows are then put back where they stood."""
+    others: dict[int, str] = {}
+
+    def set_aside(row: Any) -> str:
+        others[row.number - 1] = row.text
+        return "skip"
+
+    names = [str(place) for place in range(width)]
+    table = arrow_csv.read_csv(
+        pa.py_buffer(data),
+        arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
+        arrow_csv.ParseOptions(
+            delimiter=separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=set_aside
+        ),
+        arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False),
+    )
+    table = pa.table([trimmed(whole(column)) for column in table.columns], names)
+    if not others:
+        return table
+    rest = stack(csv.reader(others.values(), delimiter=separator))
+    check_size(len(table) + len(rest), max(width, rest.num_columns))
+    order = np.insert(
+        np.arange(len(table)), np.array([*others]) - np.arange(len(rest)), len(table) + np.arange(len(rest))
+    )
+    return pa.concat_tables([table, rest], promote_options="default").take(order)
+
+
+def looks_delimited(text: bytes) -> bool:
     """Whether text whose name promises no table is one all the same, like Excel's "Unicode text"."""
-    lines = [line for line in _LINE.findall(text[:100_000]) if line.strip()][:SAMPLE_LINES]
+    lines = [line for line in _LINE.findall(text[:100_000].decode(errors="ignore")) if line.strip()][:SAMPLE_LINES]
     separator = _find_separator(lines)
     rows = list(_records(lines, separator, []))
     width, agreeing = Counter(map(len, rows)).most_common(1)[0] if rows else (0, 0)

@@ -6,18 +6,18 @@ import re
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import PurePath
-
-import chardet
 
 from ..errors import FileError
 from . import images
 from .delimited import SEPARATORS, looks_delimited, read_delimited
-from .documents import read_pdf, read_word
-from .grid import Grid, tidy
+from .encodings import as_utf8
+from .grid import Grid
+from .pdf import read_pdf
 from .records import read_json, read_parquet
-from .wording import counted, listed
+from .word import read_word
+from .wording import counted
 from .workbooks import ENCRYPTED, read_html_tables, read_workbook
 
 MAX_WORKBOOK_BYTES = 600_000_000  # Unpacked. An honest 50 MB workbook holds about 400 MB of XML.
@@ -30,20 +30,7 @@ SUPPORTED = (
 EMPTY = "The file is empty. Export or save it again."
 _TABLE_NAMES = (".csv", ".tsv", ".tab", ".psv", ".xls", ".xlsx")
 _JSON_NAMES = (".json", ".jsonl", ".ndjson")
-_BINARY_NAMES = (
-    ".xlsx",
-    ".xlsm",
-    ".xlsb",
-    ".ods",
-    ".parquet",
-    ".pdf",
-    ".docx",
-    ".png",
-    ".jpg",
-    ".jpeg",
-    ".gif",
-    ".webp",
-)
+_BINARY_NAME = re.compile(r"\.(xls[xmb]|ods|parquet|pdf|docx|png|jpe?g|gif|webp)")
 
 
 @dataclass(frozen=True)
@@ -53,6 +40,7 @@ class Content:
     text: str | None = None  # Set for documents, and only for them.
     image: bytes | None = None
     warnings: Sequence[str] = ()
+    encoding: str = ""  # Set for text, and only for it.
 
 
 def read(data: bytes, name: str, encodings: Sequence[str], *, as_table: bool = False) -> Content:
@@ -64,26 +52,6 @@ def read(data: bytes, name: str, encodings: Sequence[str], *, as_table: bool = F
     if len(content.grids) > MAX_SHEETS:
         raise FileError(f"The file has more than {MAX_SHEETS} sheets. Send only those that matter.")
     return content
-
-
-def decode(data: bytes, encodings: Sequence[str]) -> tuple[str, str]:
-    """The text, with plain line ends, and the name of its encoding."""
-    data = data.rstrip(b"\0\x1a") if b"\0" not in data[:100] else data  # Padding, and the DOS end-of-file mark.
-    encoding = chardet.detect(
-        data,
-        encoding_era=chardet.EncodingEra.ALL if encodings else chardet.EncodingEra.MODERN_WEB,
-        include_encodings=encodings or None,
-        max_bytes=len(data) + 1,
-        compat_names=False,
-        no_match_encoding=None,
-        prefer_superset=True,
-    )["encoding"]
-    if encoding is None:
-        other = f", or is text in an encoding other than {listed(encodings, 10)}" * bool(encodings)
-        raise FileError(f"This is not a supported type of file{other}. {SUPPORTED} Save text as UTF-8.")
-    text = tidy(data.decode(encoding, "replace")).replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff")
-    name = re.sub(r"^CP(?=125|874)", "Windows-", encoding.upper().removesuffix("-SIG"))
-    return text, "UTF-8" if data.isascii() and b"\0" not in data[:100] else name
 
 
 def _read(data: bytes, suffix: str, encodings: Sequence[str], as_table: bool) -> Content:
@@ -102,8 +70,8 @@ def _read(data: bytes, suffix: str, encodings: Sequence[str], as_table: bool) ->
         raise FileError(ENCRYPTED)
     if data[:1024].lstrip().startswith(b"%PDF-"):
         with _or_damaged("PDF"):
-            text, pages, warnings = read_pdf(data)
-        return Content(f"PDF, {counted(pages, 'page')}", text=text, warnings=warnings)
+            text, pages, grids, warnings = read_pdf(data)
+        return Content(f"PDF, {counted(pages, 'page')}", grids[:MAX_SHEETS], text, warnings=warnings)
     if images.SIGNATURE.match(data):
         with _or_damaged("image"):
             description, picture = images.read_image(data)
@@ -111,9 +79,14 @@ def _read(data: bytes, suffix: str, encodings: Sequence[str], as_table: bool) ->
     if data[4:8] == b"ftyp" or data.startswith((b"\x1f\x8b", b"7z\xbc\xaf", b"Rar!\x1a", b"{\\rtf")):
         raise FileError(f"Archives, video, HEIC photos and RTF are not supported. {SUPPORTED}")
     try:
-        return _textual(*decode(data, encodings), suffix, as_table)
+        if not (decoded := as_utf8(data, encodings)):
+            other = f", or is text in an encoding other than {', '.join(encodings)}" * bool(encodings)
+            raise FileError(f"This is not a supported type of file{other}. {SUPPORTED} Save text as UTF-8.")
+        utf8, encoding, whole = decoded
+        lost = [f"Some characters are not valid {encoding}, and show as \ufffd. Save the file as UTF-8."] * (not whole)
+        return replace(_textual(utf8, encoding, suffix, as_table), encoding=encoding, warnings=lost)
     except FileError:
-        if suffix in _BINARY_NAMES:
+        if _BINARY_NAME.fullmatch(suffix):
             raise _misnamed(suffix) from None
         raise
 
@@ -162,17 +135,17 @@ def _old_office(data: bytes) -> Content:
     return Content("Excel", read_workbook(data))
 
 
-def _textual(text: str, encoding: str, suffix: str, as_table: bool) -> Content:
+def _textual(text: bytes, encoding: str, suffix: str, as_table: bool) -> Content:
     if not text or text.isspace():
         raise FileError(EMPTY)
     promised = as_table or suffix in _TABLE_NAMES
     # A table copied from a chat keeps its code fence.
-    fenced = re.fullmatch(r"\s*```\w*\n((?:(?!```).*\n)+)```\s*", text) if "```" in text[:10] else None
+    fenced = re.fullmatch(rb"\s*```\w*\n((?:(?!```).*\n)+)```\s*", text) if b"```" in text[:10] else None
     body = fenced[1] if fenced else text
-    start = body[:1_000].lstrip().lower()
+    start = body[:1_000].decode(errors="ignore").lstrip().lower()
     if suffix in _JSON_NAMES or (start.startswith(("{", "[")) and (promised or suffix in ("", ".txt"))):
         try:
-            return Content(f"JSON, {encoding}", read_json(body))
+            return Content(f"JSON, {encoding}", read_json(body.decode()))
         except json.JSONDecodeError as error:
             if suffix in _JSON_NAMES:
                 where = f"line {error.lineno}, column {error.colno}"
@@ -187,6 +160,6 @@ def _textual(text: str, encoding: str, suffix: str, as_table: bool) -> Content:
         grid = read_delimited(body)
         separator = SEPARATORS.get(grid.separator)
         return Content(f"{separator}-separated, {encoding}" if separator else encoding, [grid])
-    if suffix in _BINARY_NAMES:
+    if _BINARY_NAME.fullmatch(suffix):
         raise _misnamed(suffix)
-    return Content(f"Text, {encoding}", text=text)
+    return Content(f"Text, {encoding}", text=text.decode())

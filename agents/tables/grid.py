@@ -13,32 +13,59 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..errors import FileError
+from .shapes import buffers
 
 MAX_CELLS = 30_000_000  # More than a 50 MB text file can fill, and well inside the memory of a run.
 MAX_ROWS = 5_000_000  # Five times what a spreadsheet holds. Each costs a microsecond or two, however narrow it is.
 MAX_COLUMNS = 5_000  # Each column costs a few milliseconds, however short it is.
 BATCH_ROWS = 2_000  # Only this many rows exist as Python objects at a time.
 
-# Begins a cell that its file stores as a number, so that a workbook's 1.234 is never taken for a thousand.
-# No text can begin with it, since `tidy` removes it.
+# Begins a cell that its file stores as a number, so that a workbook's 1.234 is never taken for a thousand. A space and
+# the unit that its format shows may follow. No text can begin with it, since `tidy` removes it.
 STORED_NUMBER = "\0"
 
 
 @dataclass(frozen=True)
+class Doubt:
+    """Something that was assumed. Without a `fact`, the evidence was good and nobody is told."""
+
+    topic: str  # The same for the same doubt about another file.
+    fact: str = ""  # For the person and the model.
+    hint: str = ""  # For the model alone.
+    option: str = ""  # The argument of `load_table` that settles it, if one does,
+    value: Any = None  # and the value that gives this same table.
+    columns: Sequence[str] = ()  # Those that it is about; none if it is about whole rows.
+
+    def __str__(self) -> str:
+        return f"{self.fact}\n{self.hint}".strip()
+
+
+@dataclass(frozen=True)
 class Grid:
-    cells: pa.Table  # Empty cells are null.
+    cells: pa.Table  # Empty cells are null. In the form "rows", the first is the sheet's A1.
     name: str = ""  # The sheet.
     # "rows" may have anything above the header; "records" come with column names; "typed" also with column types.
     form: Literal["rows", "records", "typed"] = "rows"
     separator: str = ""
     hidden: bool = False
-    warnings: Sequence[str] = ()
+    hidden_rows: Sequence[int] = ()  # Counted from 0, as `hidden_columns` are.
+    hidden_columns: Sequence[int] = ()
+    doubts: Sequence[Doubt] = ()  # Their columns are named as in `cells`.
 
-    def as_csv(self) -> str:
-        frame = self.cells.to_pandas(use_threads=False, integer_object_nulls=True)
-        for name in frame.select_dtypes("str"):
-            frame[name] = frame[name].str.removeprefix(STORED_NUMBER)
-        return str(frame.to_csv(index=False, header=self.form != "rows"))
+    def frame(self) -> Any:
+        """The cells as written, under a spreadsheet's column letters and beside its row numbers."""
+        columns = [written(whole(c)) if pa.types.is_large_string(c.type) else c for c in self.cells.columns]
+        names = list(map(letters, range(len(columns)))) if self.form == "rows" else self.cells.column_names
+        frame = pa.table(columns, names).to_pandas(use_threads=False, integer_object_nulls=True)
+        return frame.set_axis(range(1, len(frame) + 1)).copy()
+
+
+def letters(column: int) -> str:
+    return (letters(column // 26 - 1) if column >= 26 else "") + chr(ord("A") + column % 26)
+
+
+def column_of(name: str) -> int:
+    return int(sum((ord(letter) - 64) * 26**place for place, letter in enumerate(reversed(name.upper())))) - 1
 
 
 def check_size(rows: int, columns: int) -> None:
@@ -73,7 +100,28 @@ def cell(value: Any) -> str:
 
 
 def as_written(text: str | None) -> str:
-    return (text or "").removeprefix(STORED_NUMBER)
+    if not (text and text.startswith(STORED_NUMBER)):
+        return text or ""
+    return f"{float(text[1:-2]) * 100:.15g}%" if text.endswith(" %") else text[1:]
+
+
+def written(cells: pa.Array) -> pa.Array:
+    if buffers(cells)[1].all():
+        return cells
+    return pa.array([text and as_written(text) for text in cells.to_pylist()], cells.type)
+
+
+def trimmed(texts: pa.Array) -> pa.Array:
+    """Most columns have nothing to trim, which the first and last byte of each text show sooner."""
+    offsets, data = buffers(texts)
+    edges = (data.take(places, mode="clip").view(np.int8) for places in (offsets, offsets - 1))
+    if not len(data) or any(edge.min() <= ord(" ") for edge in edges):
+        texts = pc.utf8_trim_whitespace(texts)
+    return texts if pc.min(pc.binary_length(texts)).as_py() else pc.if_else(pc.equal(texts, ""), None, texts)
+
+
+def whole(column: pa.ChunkedArray) -> pa.Array:
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()  # Which would copy even one.
 
 
 def stack(rows: Iterable[Sequence[str]]) -> pa.Table:
@@ -90,8 +138,5 @@ def stack(rows: Iterable[Sequence[str]]) -> pa.Table:
     del batches
     offsets = lists.offsets.to_numpy()
     starts, lengths = offsets[:-1], np.diff(offsets)
-    columns = {}
-    for place in range(width):
-        texts = pc.utf8_trim_whitespace(lists.values.take(pa.array(starts + place, mask=lengths <= place)))
-        columns[str(place)] = pc.if_else(pc.equal(texts, ""), None, texts)
-    return pa.table(columns)
+    places = (pa.array(starts + place, mask=lengths <= place) for place in range(width))
+    return pa.table({str(number): trimmed(lists.values.take(place)) for number, place in enumerate(places)})

@@ -2,9 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -12,10 +11,13 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from .columns import MISSING
+from .dates import date_spelling
 from .grid import as_written
-from .spellings import CURRENCY, UNIT, matches, read_dates, read_numbers
+from .numbers import CURRENCY, UNIT, number_spelling
+from .shapes import Shapes, matches
 
-SAMPLE_ROWS = 120  # The header is looked for among this many rows, and so at least half of them are data.
+SAMPLE_ROWS = 120  # The kinds of the columns are taken from this many rows,
+TOP_ROWS = 40  # and the data is taken to begin within this many.
 NAME_CHARACTERS = 500  # Room for a survey's question. Names are stored with the thread and shown to models.
 EMPTY, WORD, NUMBER, DATE = range(4)
 
@@ -23,34 +25,174 @@ EMPTY, WORD, NUMBER, DATE = range(4)
 @dataclass(frozen=True)
 class Header:
     names: list[str]  # Empty for a column without one.
-    first: int  # The index of the header's first row; what lies above is titles.
-    body: int  # The index of the first row below the header.
+    rows: list[int]  # The indexes of the rows that hold them.
+    body: int  # The index of the first row of data. Rows between are units or descriptions.
     units: list[str] = field(default_factory=list)
-    doubtful: bool = False  # There seems to be none, or what lies above it might be data.
+    doubtful: bool = False
 
 
-def find_header(cells: pa.Table, filled: NDArray[Any]) -> Header:
-    """`filled` holds the indexes of the rows that are not empty."""
-    top = _Top(cells, filled[:SAMPLE_ROWS])
-    start = top.first_full_row()
-    row = top.after_details(start)
-    if top.is_data(row):
-        return Header([""] * cells.num_columns, top.places[row], top.places[row], doubtful=True)
-    names, first, last, units = top.texts[row], row, row, []
-    if top.continues(row):
-        names, last = _join(names, top.texts[row + 1]), row + 1
-    elif row and top.places[row - 1] + 1 == top.places[row] and _groups(top.texts[row - 1], names):
-        names, first = _join(top.texts[row - 1], names), row - 1
-    if top.is_units(last + 1):
-        units, last = top.texts[last + 1], last + 1
-    doubtful = row != start or bool(((top.kinds[:first, top.typed] > WORD).sum(axis=1) > 1).any())
-    return Header(names, top.places[first], top.places[last] + 1, units, doubtful and not top.are_details(first))
+class Top:
+    """The first rows of a table that are not empty, with the kind of each cell."""
+
+    def __init__(self, cells: pa.Table, places: NDArray[Any]) -> None:
+        places = places[:SAMPLE_ROWS]
+        flat = pa.concat_arrays([column.combine_chunks() for column in cells.take(places).columns])
+        shapes = Shapes(flat)
+        kinds = [NUMBER if number_spelling(s) else DATE if date_spelling(s) else WORD for s in shapes.distinct.tolist()]
+        self.kinds = np.where(matches(shapes.distinct, MISSING), EMPTY, kinds)[shapes.codes].reshape(-1, len(places)).T
+        written = [as_written(text) for text in flat.to_pylist()]
+        self.texts = [written[row :: len(places)] for row in range(len(places))]
+        self.places: list[int] = places.tolist()
+        self.filled = np.asarray(flat.is_valid()).reshape(-1, len(places)).T
+        self.widths = self.filled.sum(axis=1)
+        # The table is the rows of the usual width, which neither titles nor footnotes have.
+        body = np.flatnonzero(2 * self.widths > np.percentile(self.widths, 75, method="higher"))
+        self.body = body = body[len(body) // 3 or len(body) > 1 :]
+        self.used = self.filled[body].mean(axis=0) >= 0.5
+        numbers, dates, words = ((self.kinds[body] == kind).sum(axis=0) for kind in (NUMBER, DATE, WORD))
+        self.typed = (numbers + dates >= words) & (numbers + dates > 0)
+        self.usual = np.where(dates > numbers, DATE, NUMBER)
+        self.first = int(np.argmax(self.filled[body].any(axis=0)))  # The column that labels the rows.
+
+    def header(self) -> Header:
+        first = last = self._first_full_row()
+        if self.is_data(first):
+            return Header([""] * len(self.used), [], self.places[first], doubtful=True)
+        while self._continues(first, last):
+            last += 1
+        while first and not self._follows_gap(first) and self._groups(first - 1, last):
+            first -= 1
+        units = self.texts[last + 1] if self._is_units(last + 1) else []
+        below = last + bool(units)
+        end = self._last_description(below)
+        stray = (self.kinds[:first] > WORD).sum(axis=1) > 1
+        doubtful = last - first > 1 or end > below or bool(stray.any() and not self.are_details(first))
+        doubtful |= 3 * self.values(last) > self.typed.sum()
+        names = joined(self.texts[first : last + 1])
+        return Header(names, self.places[first : last + 1], self.places[end] + 1, units, bool(doubtful))
+
+    def _first_full_row(self) -> int:
+        """Past titles, and past lines like "Exported by, finance" if a wider row of names follows them."""
+        if self.widths.max() == 1 and self.used.sum() == 1:
+            return self._only_columns_name()
+        used = self.filled[:, self.used]
+        # The corner is often empty, above the labels of the rows.
+        start = int(
+            np.argmax(
+                used[:, 1] | used[:, 0] & (self.widths > 1)
+                if used.shape[1] == 2
+                else 2 * used.sum(axis=1) > used.shape[1]
+            )
+        )
+        for row in range(start + 1, min(len(self.places) - 1, TOP_ROWS)):
+            if used[row].all() and self._is_names(row) and self.texts[row] != self.texts[start]:
+                narrower = self.typed.any() and not used[start:row, -1].any() and used[start, 0]
+                if narrower or (self.are_details(row) and not self._is_detail(row)):
+                    return row
+        return start
+
+    def _only_columns_name(self) -> int:
+        """A title is as wide as a one-column table, so only a colon or an empty line can set it apart."""
+        typed = self.typed.any()
+        end = int(np.argmax((self.kinds > WORD).any(axis=1))) if typed else min(len(self.places) - 1, TOP_ROWS)
+        row = 0
+        while row + 1 < end and re.match(r".*:" if typed else r"#.*:", "".join(self.texts[row])):
+            row += 1
+        gaps = [row for row in range(1, end) if self._follows_gap(row)]
+        return max([row, *gaps]) if typed else max(row, int(gaps == [1]))
+
+    def _follows_gap(self, row: int) -> bool:
+        return self.places[row] > self.places[row - 1] + 1
+
+    def _is_detail(self, row: int) -> bool:
+        first, *others = filter(None, self.texts[row])
+        return not others or first.endswith(":") or bool(re.match("#.*:", first))
+
+    def are_details(self, end: int) -> bool:
+        return all(map(self._is_detail, range(end)))
+
+    def values(self, row: int) -> int:
+        """How many of its cells are values like those below. Years, or 1, 2, 3, over other numbers are names."""
+        places = np.flatnonzero(self.typed & (self.kinds[row] == self.usual))
+        texts = [self.texts[row][place] for place in places]
+        if all(map(_is_year, texts)):
+            below = (self.texts[other][place] for other in self.body[self.body > row] for place in places)
+            return len(texts) * all(map(_is_year, filter(None, below)))
+        counting = _counts_up(texts) and not self.typed[self.used].all() and row + 1 < len(self.texts)
+        if counting and (self.widths[:row] > 1).any():  # Below another header, only if the next row does not count too.
+            counting = not _counts_up([self.texts[row + 1][place] for place in places])
+        return 0 if counting else len(texts)
+
+    def is_data(self, row: int) -> bool:
+        return bool(2 * self.values(row) > (self.typed & (self.kinds[row] != EMPTY)).sum())
+
+    def _is_names(self, row: int) -> bool:
+        return not self.values(row) and bool(not self.typed.any() or self.kinds[row, self.typed].any())
+
+    def _continues(self, first: int, last: int) -> bool:
+        """Whether the next row holds more of the names: it has no label of its own, or fills gaps in those above."""
+        row = last + 1
+        if row + 1 >= len(self.places) or row > first + 4 or not self.typed.any() or self._is_units(row):
+            return False
+        figures = self.typed & (np.arange(len(self.typed)) > self.first)
+        if not self._is_names(row) or not self.kinds[row, figures].any():
+            return False
+        label = self.texts[row][self.first]
+        if not label or label == self.texts[last][self.first]:
+            return not self.filled[row, ~self.typed].any() or self._has_spans(first, last, figures)
+        return self._has_spans(first, last, figures) and bool(self.kinds[row, figures & self.used].all())
+
+    def _has_spans(self, first: int, last: int, figures: Any) -> bool:
+        rows = self.texts[first : last + 1]
+        return any(row[place] in ("", row[place - 1]) for row in rows for place in np.flatnonzero(figures))
+
+    def _groups(self, row: int, last: int) -> bool:
+        """Whether this row names groups of the columns below, and is needed to tell them apart."""
+        names = [name for name, used in zip(joined(self.texts[row + 1 : last + 1]), self.used, strict=True) if used]
+        lowest = list(filter(None, self.texts[last]))
+        needed = len(set(lowest)) < len(lowest) or not all(names[1:])
+        return needed and last - row < 5 and bool(self.filled[row, self.first + 1 :].any()) and not self.values(row)
+
+    def _is_units(self, row: int) -> bool:
+        """Whether the row holds units, or dashes as a rule under the names."""
+        if row + 1 >= len(self.places) or self.values(row):
+            return False
+        if all(re.fullmatch("[-=]{2,}|", text) for text in self.texts[row]):
+            return True
+        units = [self.texts[row][place] for place in np.flatnonzero(self.typed & (self.kinds[row] == WORD))]
+        unlabelled = not self.filled[row, ~self.typed].any()
+        known = [UNIT.fullmatch(u) or CURRENCY.fullmatch(u) or (unlabelled and u[0] in "([") for u in units]
+        return 2 * sum(map(bool, known)) > len(known) and (unlabelled or len(set(units)) > 1)
+
+    def _last_description(self, last: int) -> int:
+        """The last of the rows that describe the columns further, with different words where values belong."""
+        labelled = not self.typed[self.first]
+        rows = range(last + 1, min(len(self.places), TOP_ROWS))
+        data = next((r for r in rows if (self.values(r) if labelled else self.kinds[r, self.first] > WORD)), last + 1)
+        end = data - 1
+        while end > last and (self.is_data(end) or (labelled and not (self.kinds[end, self.typed] == WORD).any())):
+            end -= 1
+
+        def words(rows: range) -> set[str]:
+            return {self.texts[r][c] for r in rows for c in np.flatnonzero(self.typed & (self.kinds[r] == WORD))}
+
+        found = words(range(last + 1, end + 1)) - words(range(data, len(self.places)))
+        headings = self.widths[last + 1 : end + 1].max(initial=0) < 2
+        return end if len(found) >= 2 + labelled and not headings else last
 
 
-def given_header(cells: pa.Table, row: int) -> Header:
-    """`row` counts from 1, as a spreadsheet does; 0 means that there is no header."""
-    names = [as_written(column[row - 1].as_py()) if row else "" for column in cells.columns]
-    return Header(names, max(row - 1, 0), row)
+def joined(rows: list[list[str]]) -> list[str]:
+    """One name from each column's cells. If the lowest repeat, a group's name goes before all that it spans."""
+    lowest = [next(filter(None, reversed(cells)), "") for cells in zip(*rows, strict=True)]
+    if len(set(named := list(filter(None, lowest)))) == len(named):
+        return lowest
+    names, groups = [], [""] * len(rows)
+    for cells in zip(*rows, strict=True):
+        filled = [level for level, text in enumerate(cells) if text]
+        if filled:
+            groups[filled[0] :] = cells[filled[0] :]
+        names.append(" ".join(dict.fromkeys(filter(None, groups))) if filled else "")
+    return names
 
 
 def column_names(names: list[str]) -> list[str]:
@@ -66,129 +208,9 @@ def column_names(names: list[str]) -> list[str]:
     return list(taken)
 
 
-class _Top:
-    """The first rows that are not empty, with the kind of each cell."""
-
-    def __init__(self, cells: pa.Table, places: NDArray[Any]) -> None:
-        flat = pa.concat_arrays([column.combine_chunks() for column in cells.take(places).columns]).fill_null("")
-        kinds = [matches(flat, MISSING), read_numbers(flat).readable, read_dates(flat).readable]
-        self.kinds = np.select(kinds, [EMPTY, NUMBER, DATE], WORD).reshape(-1, len(places)).T
-        written = [as_written(text) for text in flat.to_pylist()]
-        self.texts = [written[row :: len(places)] for row in range(len(places))]
-        self.places: list[int] = places.tolist()
-        self.filled = np.array([[bool(text) for text in row] for row in self.texts])
-        widths = self.filled.sum(axis=1)
-        # The table is the rows of the usual width, which neither titles nor footnotes have.
-        body = np.flatnonzero(2 * widths > np.percentile(widths, 75, method="higher"))
-        body = body[len(body) // 3 or len(body) > 1 :]
-        self.used = self.filled[body].mean(axis=0) >= 0.5
-        numbers, dates, words = ((self.kinds[body] == kind).sum(axis=0) for kind in (NUMBER, DATE, WORD))
-        self.typed = (numbers + dates >= words) & (numbers + dates > 0)
-        self.usual = np.where(dates > numbers, DATE, NUMBER)
-
-    def first_full_row(self) -> int:
-        if self.used.sum() == 1 and self.filled.sum(axis=1).max() == 1:
-            return self._only_columns_name()
-        for row, filled in enumerate(self.filled):
-            # The corner is often empty, above the labels of the rows.
-            corner = self.used.sum() == 2 and filled[self.used][1]
-            if corner or 2 * filled[self.used].sum() > self.used.sum():
-                return row
-        return 0
-
-    def _only_columns_name(self) -> int:
-        """A title is as wide as a one-column table, so only its wording or an empty line can set it apart."""
-        values = np.flatnonzero((self.kinds > WORD).any(axis=1))
-        end = int(values[0]) if self.typed.any() else min(len(self.places) - 1, SAMPLE_ROWS // 4)
-        row = 0
-        while row + 1 < end and re.match(r"#.*:" if not self.typed.any() else r".*:", "".join(self.texts[row])):
-            row += 1
-        gaps = [row for row in range(1, end) if self._follows_gap(row)]
-        if self.typed.any():
-            return max([row, *gaps])
-        return max(row, int(gaps == [1]))
-
-    def _follows_gap(self, row: int) -> bool:
-        return self.places[row] > self.places[row - 1] + 1
-
-    def after_details(self, start: int) -> int:
-        """Skip lines like "Exported by, finance", which can be as wide as the table."""
-        for row in range(start + 1, min(len(self.places) - 1, SAMPLE_ROWS // 4) if self.used.sum() > 1 else 0):
-            if not (self.filled[row, self.used].all() and self._is_words(row)) or self.texts[row] == self.texts[start]:
-                continue
-            narrower = self.filled[start:row].sum(axis=1).max() < self.filled[row].sum()
-            tabular = row > start + 1 and self._is_words(start) and all(map(self.is_data, range(start + 1, row)))
-            apart = self._follows_gap(row) and (narrower or (self.typed.any() and not tabular))
-            if apart or (self.filled[start].sum() > 1 and self.are_details(row) and not self.is_detail(row)):
-                return row
-        return start
-
-    def is_detail(self, row: int) -> bool:
-        first, *others = filter(None, self.texts[row])
-        return not others or first.endswith(":") or bool(re.match("#.*:", first))
-
-    def are_details(self, end: int) -> bool:
-        return all(map(self.is_detail, range(end)))
-
-    def _is_words(self, row: int) -> bool:
-        kinds = self.kinds[row]
-        return not (kinds > WORD).any() and (not self.typed.any() or bool((kinds[self.typed] == WORD).any()))
-
-    def is_data(self, row: int) -> bool:
-        """Whether the row is like those below it. Years, or 1, 2, 3, over other numbers are names."""
-        places = np.flatnonzero(self.typed & (self.kinds[row] != EMPTY))
-        if not len(places) or (self.kinds[row, places] != self.usual[places]).any():
-            return False
-        texts = [self.texts[row][place] for place in places]
-        if not all(re.fullmatch("[0-9]{1,4}", text) for text in texts):
-            return True
-        below = [other[place] for other in self.texts[row + 1 :] for place in places]
-        years = all(map(_is_year, texts)) and not all(map(_is_year, below))
-        counting = len(texts) > 2 and all(int(b) - int(a) == 1 for a, b in pairwise(texts))
-        return not (years or (counting and not self.typed[self.used].all()))
-
-    def continues(self, row: int) -> bool:
-        """Whether this row names groups of columns, and the next the columns themselves."""
-        if row + 2 >= len(self.places) or not self.typed.any() or self.is_data(row + 1):
-            return False
-        upper, lower = self.texts[row : row + 2]
-        spans = any(
-            name and above in ("", left) for (left, above), name in zip(pairwise(upper), lower[1:], strict=True)
-        )
-        return spans and bool(self.filled[row + 1, self.typed].all()) and not self._has_values(row + 1)
-
-    def _has_values(self, row: int) -> bool:
-        return any(
-            kind > WORD and not _is_year(text) for kind, text in zip(self.kinds[row], self.texts[row], strict=True)
-        )
-
-    def is_units(self, row: int) -> bool:
-        """Whether the row holds units, or dashes as a rule under the names."""
-        if row + 1 >= len(self.places):
-            return False
-        if not "".join(self.texts[row]).strip("-="):
-            return True
-        units = [self.texts[row][place] for place in np.flatnonzero(self.typed & (self.kinds[row] == WORD))]
-        known = [bool(UNIT.fullmatch(u) or CURRENCY.fullmatch(u) or re.fullmatch(r"[(\[].*[)\]]", u)) for u in units]
-        unlabelled = not self.filled[row, ~self.typed].any() and not self.filled[row].all()
-        return self._is_words(row) and 2 * sum(known) > len(known) - unlabelled >= 0
+def _counts_up(texts: list[str]) -> bool:
+    return len(texts) > 2 and all(a.isdecimal() and len(a) < 5 and b == str(int(a) + 1) for a, b in pairwise(texts))
 
 
 def _is_year(text: str) -> bool:
-    return bool(re.fullmatch(r"(19|20)\d\d", text))
-
-
-def _groups(upper: list[str], lower: list[str]) -> bool:
-    """Whether the sparse row above the names is needed to tell them apart."""
-    named = [name for name in lower if name]
-    return len(set(named)) < len(named) and sum(map(bool, upper)) > 1
-
-
-def _join(upper: list[str], lower: list[str]) -> list[str]:
-    """The lower names, with their groups' names in front if they repeat."""
-    named = [name for name in lower if name]
-    if len(set(named)) == len(named):
-        return [name or above for above, name in zip(upper, lower, strict=True)]
-    groups: Iterator[str] = accumulate(upper, lambda last, name: name or last)
-    pairs = zip(groups, upper, lower, strict=True)
-    return [f"{group} {name}".strip() if name and name != group else above for group, above, name in pairs]
+    return bool(re.fullmatch(r"(1[89]|2[01])\d\d", text))

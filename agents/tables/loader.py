@@ -1,114 +1,197 @@
 """`load_table`, as the team's code and an exported notebook call it."""
 
-import fnmatch
 import os
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from ..errors import FileError
-from .formats import read
+from .columns import Column
+from .conventions import Choices, Typing
+from .formats import Content, read
+from .grid import Doubt
 from .parsed import Sheet, default_sheet, sheets_of, unpack
-from .report import sheet_warnings
-from .tables import Choices
-from .wording import listed, quoted
+from .report import sheet_doubts
+from .wording import counted, listed, quoted
 
 NAMED_IN_ERRORS = 50  # Sheets or files: enough for the coder to find the one that it meant.
 
+Name = str | os.PathLike[str]
+Wanted = str | int | Sequence[str | int] | None
+
 
 def table_loader(
-    parsed: Mapping[str, Path], encodings: Sequence[str], warn: Callable[[str], None]
+    parsed: Mapping[str, Path],
+    encodings: Sequence[str],
+    warn: Callable[[str], None],
+    is_used: Callable[[str], bool] = lambda column: True,
 ) -> Callable[..., pd.DataFrame]:
-    """`parsed` holds the caches by file name. `warn` is told whatever was assumed, after the file's name."""
+    """`parsed` holds the caches by file name. `warn` gets each doubt about what is used, after the file's name."""
 
     def load_table(
-        filename: str | os.PathLike[str] | Sequence[str],
-        sheet: str | int | Sequence[str | int] | None = None,
+        filename: Name | Sequence[Name],
+        sheet: Wanted = None,
         *,
         dayfirst: bool | None = None,
         decimal: str | None = None,
         totals: bool | None = None,
-        header_row: int | None = None,
+        header_row: int | Sequence[int] | None = None,
         text: str | Sequence[str] | None = None,
+        cells: str | None = None,
+        hidden: bool | None = None,
+        encoding: str | None = None,
+        raw: bool = False,
     ) -> pd.DataFrame:
         """The table in a file, with its numbers and dates as such, and without titles or totals rows.
 
+        filename: a pattern such as "2026-*.csv", or a list, stacks files of one layout, with a `file` column.
         sheet: a name or a position from 0; a list of them is stacked, with a `sheet` column.
         dayfirst: whether 03/04/2026 is 3 April.
         decimal: "," if 1,234 is a little over one, "." if it is a thousand and more.
         totals: True keeps rows that look like totals or notes, False leaves them out.
-        header_row: the row with the column names, counted from 1; 0 if there is none.
+        header_row: the row or rows with the column names, counted from 1; 0 if there is none.
         text: columns to keep as they are written.
+        cells: the range to read, such as "A5:F40".
+        hidden: False leaves out the rows that a sheet hides.
+        encoding: of a text file whose letters came out wrong.
+        raw: every cell of the sheet as written, by row number and column letter.
         """
         if decimal not in (None, ".", ","):
             raise ValueError('decimal must be "." or ",".')
-        if dayfirst not in (None, True, False) or totals not in (None, True, False):
-            raise ValueError("dayfirst and totals must be True or False.")
-        choices = Choices(dayfirst, decimal, totals, header_row, [text] if isinstance(text, str) else text)
-        found = fnmatch.filter(map(str, Path().iterdir()), str(filename))
-        if isinstance(filename, str | os.PathLike) and (Path(filename).exists() or not found):
-            return one_file(Path(filename), sheet, choices, warn)
-        names = sorted(found) if isinstance(filename, str | os.PathLike) else filename
-        said: list[str] = []
-        frames = {name: one_file(Path(name), sheet, choices, said.append) for name in names}
-        for name, part in frames.items():
-            if list(part) != list(frames[names[0]]):
-                raise FileError(f"{name} and {names[0]} have different columns, so they cannot be one table.")
-        for warning in {warning.partition("\n")[2]: warning for warning in said}.values():
-            warn(warning)
-        label = "(file)" if "file" in frames[names[0]] else "file"
-        return pd.concat(frames, names=[label]).reset_index(level=0).reset_index(drop=True)
-
-    def one_file(
-        path: Path, sheet: str | int | Sequence[str | int] | None, choices: Choices, warn: Callable[[str], None]
-    ) -> pd.DataFrame:
-        sheets = _sheets(path, parsed.get(os.path.relpath(path)), encodings)
-
-        def frame(one: Sheet) -> pd.DataFrame:
-            table = one.read(choices)
-            for warning in sheet_warnings(one, table, choices, sheets):
-                warn(f"{path.name}: {warning}")
-            return table.data.to_pandas(use_threads=False).copy()  # Arrow's own memory is read-only.
-
-        if sheet is None:
-            chosen = default_sheet(sheets)
-            if others := [quoted(other.name) for other in sheets if other is not chosen]:
-                warn(
-                    f"{path.name}: Only the sheet {quoted(chosen.name)} was read, not {listed(others, 12)}.\n"
-                    f"To choose, load with sheet={chosen.name!r}, or with a list of sheets to stack them."
-                )
-            return frame(chosen)
-        if isinstance(sheet, str | int):
-            return frame(_pick(sheets, sheet))
-        frames = {one.name: frame(one) for one in (_pick(sheets, wanted) for wanted in sheet)}
-        label = "(sheet)" if any("sheet" in part for part in frames.values()) else "sheet"
-        return pd.concat(frames, names=[label]).reset_index(level=0).reset_index(drop=True)
+        if not {dayfirst, totals, hidden} <= {None, True, False}:
+            raise ValueError("dayfirst, totals and hidden must be True or False.")
+        rows = None if header_row is None else [int(row) for row in np.ravel(header_row) if row]
+        choices = Choices(dayfirst, decimal, totals, rows, [text] if isinstance(text, str) else text, cells, hidden)
+        paths, several = _paths(filename)
+        parts: list[tuple[Path, Sheet]] = []
+        doubts: list[tuple[str, Doubt]] = []
+        data = []
+        for path in paths:
+            sheets = _sheets(path, None if encoding else parsed.get(os.path.relpath(path)), encoding, encodings)
+            chosen, unread = _choose(sheets, sheet, choices)
+            doubts += [(path.name, doubt) for doubt in unread if not raw]
+            for one in chosen:
+                parts.append((path, one))
+                data.append(one.grid().frame() if raw else (table := one.read(choices)).data)
+                doubts += [] if raw else [(path.name, doubt) for doubt in sheet_doubts(one, table, choices, sheets)]
+        if len(parts) > 1 and not raw:
+            data, doubts = _typed_alike(parts, data, doubts, choices, same_columns=len(parts) == len(paths))
+        _tell([pair for pair in doubts if not pair[1].columns or any(map(is_used, pair[1].columns))], filename, warn)
+        frames = data if raw else [table.to_pandas(use_threads=False) for table in data]
+        labels = {"file": [path.name for path, _ in parts]} if several else {}
+        labels |= {} if isinstance(sheet, str | int | None) else {"sheet": [one.name for _, one in parts]}
+        frame = pd.concat(frames, ignore_index=not raw).copy()  # Arrow's own memory is read-only.
+        for place, (label, names) in enumerate(labels.items()):
+            frame.insert(place, f"({label})" if label in frame else label, np.repeat(names, list(map(len, frames))))
+        return frame
 
     return load_table
 
 
-def _sheets(path: Path, parsed: Path | None, encodings: Sequence[str]) -> list[Sheet]:
-    if (cache := unpack(parsed)) and cache.sheets:
-        return cache.sheets
+def _paths(filename: Name | Sequence[Name]) -> tuple[list[Path], bool]:
+    """The files, and whether several were asked for."""
+    if not isinstance(filename, str | os.PathLike):
+        if not (paths := [Path(name) for name in filename]):
+            raise ValueError("The list of files is empty.")
+        return paths, True
+    path = Path(filename)
+    found = [] if path.exists() or not {*"*?["} & {*path.name} else sorted(path.parent.glob(path.name))
+    return found or [path], bool(found)
+
+
+def _sheets(path: Path, parsed: Path | None, encoding: str | None, encodings: Sequence[str]) -> list[Sheet]:
+    def content() -> Content:
+        data = path.read_bytes().decode(encoding).encode("utf-8-sig") if encoding else path.read_bytes()
+        return read(data, path.name, () if encoding else encodings, as_table=True)
+
+    if (cache := unpack(parsed, content)) and cache[0]:
+        return cache[0]
     if not path.is_file():
         present = sorted(entry.name for entry in Path().iterdir() if entry.is_file() and entry.name[0] != ".")
-        raise FileNotFoundError(
-            f"There is no file {str(path)!r}. Files here: {listed(present, NAMED_IN_ERRORS) or 'none'}."
-        )
-    if sheets := sheets_of(read(path.read_bytes(), path.name, encodings, as_table=True)):
+        files = listed(present, NAMED_IN_ERRORS) or "none"
+        raise FileNotFoundError(f"There is no file {str(path)!r}. Files here: {files}.")
+    if sheets := sheets_of(content()):
         return sheets
     raise FileError(f"{path.name} is a document or an image, with no table that load_table can read.")
+
+
+def _choose(sheets: list[Sheet], wanted: Wanted, choices: Choices) -> tuple[list[Sheet], list[Doubt]]:
+    """The tables to read, and a doubt if the caller may not know that there are others."""
+    if not isinstance(wanted, str | int | None):
+        return [_pick(sheets, one) for one in wanted], []
+    chosen = default_sheet(sheets) if wanted is None else _pick(sheets, wanted)
+    if rows := choices.header_row:
+        beside = (other for other in [chosen, *sheets] if other.number == chosen.number)
+        chosen = next((other for other in beside if other.block.top < rows[0] <= other.block.bottom), chosen)
+    placed = bool(choices.cells or choices.header_row)
+    others = [quoted(o.name) for o in sheets if o is not chosen and not (placed and o.number == chosen.number)]
+    fact = f"Only {quoted(chosen.name)} was read, not {listed(others, 12)}."
+    hint = f"To choose, load with sheet={chosen.name!r}, or with a list of sheets to stack them."
+    return [chosen], [Doubt("sheets", fact, hint)] * bool(others and wanted is None)
 
 
 def _pick(sheets: list[Sheet], wanted: str | int) -> Sheet:
     if isinstance(wanted, int) and -len(sheets) <= wanted < len(sheets):
         return sheets[wanted]
+    named = [(sheet.name, sheet) for sheet in sheets] + [(s.block.title, s) for s in sheets if s.block.title]
     for spelling in (str, lambda name: str(name).strip().casefold()):
-        for sheet in sheets:
-            if spelling(sheet.name) == spelling(wanted):
+        for name, sheet in named:
+            if spelling(name) == spelling(wanted):
                 return sheet
     if not sheets[0].name:
         raise FileError("This file has no sheets. Load it without `sheet`.")
     names = listed([repr(sheet.name) for sheet in sheets], NAMED_IN_ERRORS)
     raise FileError(f"There is no sheet {wanted!r} with data. The sheets are {names}.")
+
+
+def _typed_alike(
+    parts: list[tuple[Path, Sheet]],
+    tables: list[pa.Table],
+    doubts: list[tuple[str, Doubt]],
+    choices: Choices,
+    same_columns: bool,
+) -> tuple[list[pa.Table], list[tuple[str, Doubt]]]:
+    """A column that the parts read differently, or that one of them had to guess at, is typed again as one column."""
+    names = tables[0].column_names
+    for (path, _), table in zip(parts, tables, strict=True):
+        if same_columns and parts[0][0] != path and (odd := sorted({*names} ^ {*table.column_names})):
+            raise FileError(
+                f"{path.name} and {parts[0][0].name} have different columns, so they are not one table: only one has "
+                f"{listed(list(map(quoted, odd)), 10)}. Load them separately, or name fewer files."
+            )
+    guessed = {name for _, doubt in doubts if doubt.topic in ("dayfirst", "decimal") for name in doubt.columns}
+    shared, again = [name for name in names if all(name in table.column_names for table in tables)], []
+    for name in shared:
+        types = {table[name].type for table in tables if table[name].null_count < len(table)}
+        if name in guessed or (len(types) > 1 and not types <= {pa.int64(), pa.float64()}):
+            again.append(name)
+        elif types:  # Where a part has no value at all, the column is of the others' type.
+            kind = pa.float64() if len(types) > 1 else types.pop()
+            tables = [t.set_column(t.column_names.index(name), name, t[name].cast(kind, safe=False)) for t in tables]
+    if not again:
+        return tables, doubts
+    texts = [one.read(replace(choices, text=again)).data for _, one in parts]
+    columns = [Column(name, pa.concat_arrays([text[name].combine_chunks() for text in texts])) for name in again]
+    typing = Typing(parts[0][1].grid().separator or ",", choices)
+    starts = np.cumsum([0, *map(len, tables)])
+    for name, values in typing.columns(columns, np.arange(starts[-1]) + 1).items():
+        pieces = zip(tables, starts[:-1], strict=True)
+        tables = [t.set_column(t.column_names.index(name), name, values.slice(at, len(t))) for t, at in pieces]
+    doubts = [(name, doubt) for name, doubt in doubts if not (doubt.columns and {*doubt.columns} <= {*again})]
+    new = [doubt for doubt in typing.doubts if doubt.fact and getattr(choices, doubt.option) is None]
+    return tables, doubts + [(parts[0][0].name, replace(doubt, fact=f"Stacked: {doubt.fact}")) for doubt in new]
+
+
+def _tell(doubts: list[tuple[str, Doubt]], asked: Name | Sequence[Name], warn: Callable[[str], None]) -> None:
+    """One line for each topic, however many files or sheets share it."""
+    topics: dict[str, list[tuple[str, Doubt]]] = {}
+    for name, doubt in doubts:
+        topics.setdefault(doubt.topic, []).append((name, doubt))
+    for (name, doubt), *more in topics.values():
+        likewise = f" The same goes for {counted(len(more), 'more table')}." * bool(more)
+        pattern = f"{Path(asked).name}: " if isinstance(asked, str) and Path(asked).name != name else ""
+        warn(f"{pattern}{name}: {replace(doubt, fact=doubt.fact + likewise)}")

@@ -1,8 +1,6 @@
-"""A file once read, and its `.parsed` cache: a ZIP of JSON and Arrow, neither of which can run code."""
+"""A file once read, and its cache: Arrow streams and then their index in JSON, neither of which can run code."""
 
-import io
 import json
-import zipfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,34 +9,59 @@ from typing import Any
 
 import pyarrow as pa
 
-from .formats import Content
-from .grid import Grid
-from .tables import Assumption, Choices, Table, make_table
+from ..errors import FileError
+from ..files import READER_VERSION
+from .blocks import Block, find_blocks
+from .conventions import Choices
+from .formats import MAX_SHEETS, Content
+from .grid import Doubt, Grid
+from .header import column_names
+from .tables import Table, make_table
 
-VERSION = 2  # Raise it when files are read differently, and older caches are passed over.
+_SIGNATURE = b"reader %d" % READER_VERSION  # Ends a cache, after the length of its index.
 
 
 @dataclass(frozen=True)
 class Sheet:
-    """Its grid and table are fetched on demand, so that one sheet can be had without the rest."""
+    """One table of a file. Its grid and its data are fetched on demand, so that it can be had without the rest."""
 
     name: str
+    number: int  # Of its grid, which other tables may share.
     hidden: bool
+    block: Block
+    shape: tuple[int, int]
     grid: Callable[[], Grid]
     table: Callable[[], Table]  # As read with nothing settled.
-    shape: tuple[int, int]
 
     def read(self, choices: Choices) -> Table:
         table = self.table()
-        return table if table.suits(choices) else make_table(self.grid(), choices)
+        return table if table.suits(choices) else make_table(self.grid(), self.block, choices)
 
 
 def sheets_of(content: Content) -> list[Sheet]:
-    def sheet(grid: Grid) -> Sheet:
-        table = make_table(grid, Choices())
-        return Sheet(grid.name, grid.hidden, lambda: grid, lambda: table, table.data.shape)
+    """Each grid's main table has the grid's name and position. The other tables follow, named by their titles."""
+    mains, others = [], []
+    for number, grid in enumerate(content.grids):
+        found = [_sheet(grid, number, block) for block in find_blocks(grid)]
+        titles = [sheet.block.title or f"Table {place}" for place, sheet in enumerate(found, 1)]
+        # Two columns above a wider and longer table are more likely its particulars, such as a bank account's.
+        main = next(s for s in found if not any(s.shape[1] < 3 and _dwarfs(other, s) for other in found))
+        mains.append(replace(main, name=grid.name or titles[found.index(main)] * (len(found) > 1)))
+        prefix = f"{grid.name}: " * bool(grid.name)
+        others += [replace(s, name=prefix + title) for s, title in zip(found, titles, strict=True) if s is not main]
+        if len(mains + others) > 2 * MAX_SHEETS:
+            raise FileError(f"The file has more than {2 * MAX_SHEETS} tables. Send only those that matter.")
+    names = column_names([sheet.name for sheet in mains + others])[len(mains) :]
+    return mains + [replace(sheet, name=name) for sheet, name in zip(others, names, strict=True)]
 
-    return [sheet(grid) for grid in content.grids]
+
+def _sheet(grid: Grid, number: int, block: Block) -> Sheet:
+    table = make_table(grid, block, Choices())
+    return Sheet("", number, grid.hidden, block, table.data.shape, lambda: grid, lambda: table)
+
+
+def _dwarfs(one: Sheet, other: Sheet) -> bool:
+    return one.shape[1] > other.shape[1] + 1 and one.shape[0] > other.shape[0]
 
 
 def default_sheet(sheets: Sequence[Sheet]) -> Sheet:
@@ -46,58 +69,51 @@ def default_sheet(sheets: Sequence[Sheet]) -> Sheet:
     return max(sheets, key=lambda sheet: (not sheet.hidden, sheet.shape[0] > 0, sheet.shape[1] > 1))
 
 
-def pack(sheets: Sequence[Sheet], text: str | None) -> bytes:
-    buffer, index = io.BytesIO(), []
-    with zipfile.ZipFile(buffer, "w") as archive:
-        for number, sheet in enumerate(sheets):
-            grid, table = sheet.grid(), sheet.table()
-            archive.writestr(f"{number}.grid", _to_arrow(grid.cells))
-            archive.writestr(f"{number}.table", _to_arrow(table.data))
-            index.append([replace(grid, cells=None), replace(table, data=None), sheet.shape])
-        if text is not None:
-            archive.writestr("text", text)
-        archive.writestr("index", json.dumps({"version": VERSION, "sheets": index}, default=vars))
-    return buffer.getvalue()
+def pack(sheets: Sequence[Sheet], text: str | None) -> memoryview:
+    """Delimited text is as quick to read again as its cells would be, so they are not kept."""
+    grids = {sheet.number: sheet.grid() for sheet in sheets if not sheet.grid().separator}
+    parts = [*(grid.cells for grid in grids.values()), *(sheet.table().data for sheet in sheets)]
+    # What came compressed could unpack to more than a cache may take. The rest is quicker to map than to unpack.
+    options = pa.ipc.IpcWriteOptions(compression="zstd" if grids else None, use_threads=False)
+    sink, starts = pa.BufferOutputStream(), []
+    for part in parts:
+        starts.append(sink.tell())
+        with pa.ipc.new_stream(sink, part.schema, options=options) as writer:
+            writer.write_table(part)
+    places = iter(starts)
+    index = {
+        "grids": {number: vars(grid) | {"cells": next(places)} for number, grid in grids.items()},
+        "sheets": [vars(s) | {"grid": None, "table": vars(s.table()) | {"data": next(places)}} for s in sheets],
+        "text": text,
+    }
+    sink.write(encoded := json.dumps(index, default=vars).encode())
+    sink.write(len(encoded).to_bytes(8) + _SIGNATURE)
+    return memoryview(sink.getvalue()).cast("B")
 
 
-@dataclass(frozen=True)
-class Cache:
-    sheets: list[Sheet]
-    text: str | None
-
-
-def unpack(parsed: Path | None) -> Cache | None:
-    """None if there is no cache, or it is a picture, or an earlier version wrote it."""
-    if parsed is None or not zipfile.is_zipfile(parsed):
+def unpack(parsed: Path | None, read: Callable[[], Content]) -> tuple[list[Sheet], str | None] | None:
+    """The tables and the text. None if there is no cache, or it is a picture, or another version wrote it."""
+    if parsed is None:
         return None
-    with zipfile.ZipFile(parsed) as archive:
-        about = json.loads(archive.read("index"))
-        text = archive.read("text").decode() if "text" in archive.namelist() else None
-    if about["version"] != VERSION:
+    with pa.memory_map(str(parsed)) as file:
+        cache = file.read_buffer()
+    end = len(cache) - len(_SIGNATURE) - 8
+    if end < 0 or cache[end + 8 :].to_pybytes() != _SIGNATURE:
         return None
-    sheets = [
-        Sheet(grid["name"], grid["hidden"], partial(_grid, parsed, n, grid), partial(_table, parsed, n, table), shape)
-        for n, (grid, table, shape) in enumerate(about["sheets"])
-    ]
-    return Cache(sheets, text)
+    index = json.loads(cache[end - int.from_bytes(cache[end : end + 8].to_pybytes()) : end].to_pybytes())
 
+    def stored(kind: Any, fields: dict[str, Any], field: str) -> Any:
+        data = pa.ipc.open_stream(cache[fields[field] :], options=pa.ipc.IpcReadOptions(use_threads=False)).read_all()
+        return kind(**fields | {field: data, "doubts": [Doubt(**doubt) for doubt in fields["doubts"]]})
 
-def _grid(parsed: Path, number: int, fields: dict[str, Any]) -> Grid:
-    return Grid(**fields | {"cells": _from_arrow(parsed, f"{number}.grid")})
+    def grid(number: int) -> Grid:
+        fields = index["grids"].get(str(number))
+        return stored(Grid, fields, "cells") if fields else read().grids[number]
 
+    def sheet(fields: dict[str, Any]) -> Sheet:
+        table = partial(stored, Table, fields["table"], "data")
+        return replace(
+            Sheet(**fields), block=Block(**fields["block"]), grid=partial(grid, fields["number"]), table=table
+        )
 
-def _table(parsed: Path, number: int, fields: dict[str, Any]) -> Table:
-    assumptions = [Assumption(**assumption) for assumption in fields["assumptions"]]
-    return Table(_from_arrow(parsed, f"{number}.table"), assumptions, fields["notes"], fields["titles"])
-
-
-def _to_arrow(table: pa.Table) -> bytes:
-    sink, options = pa.BufferOutputStream(), pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
-    with pa.ipc.new_stream(sink, table.schema, options=options) as writer:
-        writer.write_table(table)
-    return bytes(sink.getvalue())
-
-
-def _from_arrow(parsed: Path, member: str) -> pa.Table:
-    with zipfile.ZipFile(parsed) as archive:
-        return pa.ipc.open_stream(archive.read(member), options=pa.ipc.IpcReadOptions(use_threads=False)).read_all()
+    return list(map(sheet, index["sheets"])), index["text"]

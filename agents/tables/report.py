@@ -1,21 +1,25 @@
 """What the person and the model are told about a file. None of it names the file, which may be renamed."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..files import Report
+from ..files import READER_VERSION, Report
+from .conventions import Choices
 from .formats import Content
-from .parsed import Sheet
-from .tables import Choices, Table
+from .grid import Doubt
+from .parsed import Sheet, default_sheet
+from .tables import CHOOSE_HEADER, Table
 from .wording import counted, listed, quoted, short
 
 PROFILE_CHARACTERS = 6_000  # About 1,500 tokens, which every later question about the file pays for.
 DOCUMENT_CHARACTERS = 2_000  # Enough to tell what a document is; a worker can read the rest.
 DETAILED_SHEETS = 6  # Sheets with different columns that share the profile; the others are only named.
 CATEGORIES = 20  # A column with no more distinct values than this has them all listed.
+COUNTED_ROWS = 50_000  # If most of so many texts differ, the rest are not counted, which would take long.
 SAMPLE_ROWS = 3
 SAMPLE_COLUMNS = 25
 MAX_WARNINGS = 8
@@ -23,66 +27,97 @@ MAX_WARNINGS = 8
 
 def report(content: Content, sheets: Sequence[Sheet]) -> Report:
     if content.image:
-        return Report("image", content.description, content.description)
+        return Report("image", content.description, content.description, reader=READER_VERSION)
+    columns = {sheet.name: tuple(sheet.table().data.column_names) for sheet in sheets}
     if content.text is not None:
         tables = f", {counted(len(sheets), 'table')}" if sheets else ""
         receipt = f"{content.description}, {counted(len(content.text.split()), 'word')}{tables}"
-        how = " load_table reads its tables, with sheet='Table 1' and so on." if sheets else ""
         extent = "It begins" if len(content.text) > DOCUMENT_CHARACTERS else "Its whole text"
-        profile = f"{receipt}.{how} {extent}:\n{content.text[:DOCUMENT_CHARACTERS]}"
-        return Report("document", receipt, profile, tuple(content.warnings))
-    warnings = [warning for sheet in sheets for warning in sheet_warnings(sheet, sheet.table(), Choices(), sheets)]
+        profile = f"{receipt}. {extent}:\n{content.text[:DOCUMENT_CHARACTERS]}"
+        if sheets:
+            profile += f"\n\nload_table reads its tables. {_profile(sheets, PROFILE_CHARACTERS - len(profile) - 50)}"
+        return Report("document", receipt, profile, tuple(content.warnings), columns, READER_VERSION)
+    doubts = [Doubt("file", warning) for warning in content.warnings]
+    doubts += [doubt for sheet in sheets for doubt in sheet_doubts(sheet, sheet.table(), Choices(), sheets)]
+    warnings = list(map(str, doubts))
     if len(warnings) > MAX_WARNINGS:
         more = len(warnings) - MAX_WARNINGS + 1
         warnings[MAX_WARNINGS - 1 :] = [f"{more} more warnings will be given when their sheets are loaded."]
-    columns = {sheet.name: tuple(sheet.table().data.column_names) for sheet in sheets}
-    return Report("table", f"{_extent(sheets)} ({content.description})", _profile(sheets), tuple(warnings), columns)
+    guessed = content.encoding and not content.encoding.startswith("UTF")
+    encoding = f"\nIt was read as {content.encoding}. If letters look wrong, load with encoding=NAME." * bool(guessed)
+    profile = _profile(sheets, PROFILE_CHARACTERS - len(encoding)) + encoding
+    receipt = f"{_extent(sheets)} ({content.description})"
+    topics = tuple(doubt.topic for doubt in doubts[: len(warnings)])
+    return Report("table", receipt, profile, tuple(warnings), columns, READER_VERSION, topics)
 
 
-def sheet_warnings(sheet: Sheet, table: Table, choices: Choices, sheets: Sequence[Sheet]) -> list[str]:
-    prefix = f"Sheet {quoted(sheet.name)}: " if len(sheets) > 1 else ""
-    return [prefix + warning for warning in table.warnings(choices)]
+def sheet_doubts(sheet: Sheet, table: Table, choices: Choices, sheets: Sequence[Sheet]) -> list[Doubt]:
+    prefix = f"In {quoted(sheet.name)}: " if len(sheets) > 1 else ""
+    return [replace(doubt, fact=prefix + doubt.fact) for doubt in table.open_doubts(choices)]
 
 
 def _size(sheet: Sheet) -> str:
     return f"{counted(sheet.shape[0], 'row')}, {counted(sheet.shape[1], 'column')}{', hidden' * sheet.hidden}"
 
 
+def _noun(sheets: Sequence[Sheet]) -> str:
+    return "sheets" if len({sheet.number for sheet in sheets}) == len(sheets) else "tables"
+
+
 def _extent(sheets: Sequence[Sheet]) -> str:
     def size(sheet: Sheet) -> str:
-        titles = len(sheet.table().titles)
-        return _size(sheet) + f", below {counted(titles, 'title row')}" * bool(titles)
+        titles, notes = sheet.table().titles, len(sheet.table().footnotes)
+        below = f", below {counted(titles, 'title row')}" * bool(titles)
+        return _size(sheet) + below + f", above {counted(notes, 'note')}" * bool(notes)
+
+    def name(sheet: Sheet) -> str:
+        titled = _noun(sheets) == "tables" and sheet.block.title not in sheet.name
+        return short(sheet.name + f": {sheet.block.title}" * titled, 60)
 
     if len(sheets) > 1:
-        return f"{len(sheets)} sheets: {listed([f'{short(sheet.name)} ({size(sheet)})' for sheet in sheets])}"
+        return f"{len(sheets)} {_noun(sheets)}: {listed([f'{name(sheet)} ({size(sheet)})' for sheet in sheets])}"
     return f"Sheet {short(sheets[0].name)}: " * bool(sheets[0].name) + size(sheets[0])
 
 
-def _profile(sheets: Sequence[Sheet]) -> str:
+def _profile(sheets: Sequence[Sheet], room: int) -> str:
+    odd = any(sheet.table().top or sheet.table().footnotes for sheet in sheets) or _noun(sheets) == "tables"
+    means = f"\nIf load_table misreads this: {CHOOSE_HEADER}; raw=True gives all cells as written." * odd
+    room -= len(means)
     if len(sheets) == 1:
-        return f"{_size(sheets[0])}\n{_describe([sheets[0].table()], PROFILE_CHARACTERS - 100)}"
+        return f"{_size(sheets[0])}\n{_describe([sheets[0].table()], room - 100)}{means}"
     alike: dict[tuple[str, ...], list[Sheet]] = {}
-    for sheet in sheets:
+    for sheet in [default_sheet(sheets), *(sheet for sheet in sheets if sheet is not default_sheet(sheets))]:
         alike.setdefault(tuple(map(str, sheet.table().data.schema)), []).append(sheet)
-    names = _fitting([f"{sheet.name[:40]!r} ({_size(sheet)})" for sheet in sheets], PROFILE_CHARACTERS // 3)
+    names = _fitting([f"{sheet.name[:120]!r} ({_size(sheet)})" for sheet in sheets], room // 3)
     parts = [
-        f"{len(sheets)} sheets: {listed(names, len(names))}{' and more' * (len(names) < len(sheets))}. "
+        f"{len(sheets)} {_noun(sheets)}: {listed(names, len(names))}{' and more' * (len(names) < len(sheets))}. "
         "Load one with sheet=NAME, or stack several with sheet=[NAME, ...]."
     ]
-    groups = list(alike.values())[:DETAILED_SHEETS]
-    room = (PROFILE_CHARACTERS - len(parts[0])) // len(groups)
-    for group in groups:
+    groups, room = list(alike.values())[:DETAILED_SHEETS], room - len(parts[0])
+    for place, group in enumerate(groups):
         heading = f"Sheet{'s' * (len(group) > 1)} {listed([repr(sheet.name[:40]) for sheet in group], 3)}:"
-        parts.append(f"{heading}\n{_describe([sheet.table() for sheet in group], room - len(heading) - 3)}")
-    return "\n\n".join(parts)
+        share = room // (len(groups) - place) - len(heading) - 3
+        parts.append(f"{heading}\n{_describe([sheet.table() for sheet in group], share)}")
+        room -= len(parts[-1]) + 2
+    return "\n\n".join(parts) + means
+
+
+def _lines(heading: str, lines: list[str], room: int, *, last: bool = False) -> list[str]:
+    """As many whole lines as fit, and the number of the others."""
+    shown = _fitting(lines[::-1], room)[::-1] if last else _fitting(lines, room)
+    more = f" ({len(lines) - len(shown)} more are not shown)" * (len(shown) < len(lines))
+    return [f"{heading}{more}:", *shown] * bool(lines)
 
 
 def _describe(tables: Sequence[Table], room: int) -> str:
     """Tables with the same columns, in at most `room` characters: names matter most, then values, then sample rows."""
     first, data = tables[0], pa.concat_tables(table.data for table in tables)
     names = data.column_names
-    lines = _fitting([f"Above the header: {short(' / '.join(first.titles), 200)}"] * bool(first.titles), room // 4)
-    room -= sum(map(len, lines)) + 60
+    lines = _lines("The top of the sheet, by row number", first.top, room // 4, last=True)
+    notes = {line.partition(" ")[2]: line for table in tables for line in table.footnotes}
+    lines += _lines("Notes below the table", list(notes.values()), room // 3)
+    lines += ["As loaded:"] * bool(lines)
+    room -= sum(map(len, lines)) + len(lines) + 60
     unsaid = sum(len(name[:80]) + 4 for name in names)
     described = 0
     for name in names:
@@ -114,11 +149,12 @@ def _values(column: pa.ChunkedArray, note: str) -> str:
     if column.null_count == len(column):
         return "empty"
     if pa.types.is_large_string(kind):
-        distinct = column.drop_null().unique()
+        counted_rows = len(column) if len(column[:COUNTED_ROWS].unique()) < COUNTED_ROWS // 2 else COUNTED_ROWS
+        distinct, partly = column[:counted_rows].unique().drop_null(), counted_rows < len(column)
         if len(distinct) <= CATEGORIES:
             return f"text, one of {', '.join(repr(short(value)) for value in distinct.to_pylist())}{empty}"
         examples = ", ".join(repr(short(value)) for value in distinct[:3].to_pylist())
-        return f"text, {len(distinct):,} distinct, like {examples}{empty}"
+        return f"text, {'over ' * partly}{len(distinct):,} distinct, like {examples}{empty}"
     if pa.types.is_boolean(kind):
         return f"true or false{empty}"
     if pa.types.is_timestamp(kind) or pa.types.is_integer(kind) or pa.types.is_floating(kind):

@@ -1,185 +1,179 @@
-"""Rows that are not data: totals, a header printed again, notes under the table."""
+"""Rows that are not data: summaries, a header printed again, notes under the table."""
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from .columns import Column
-from .spellings import SIGN, Mask, matches
+from .grid import as_written
+from .shapes import Mask
 
 _TOTAL = (
     "(?:grand |sub[- ]?|sous-)?(?:totals?|totale|totales|totaux|totaal|totalt)(?: g[eé]n[eé]ral| geral)?|sum|suma|"
     "summa|soma|somme|(?:gesamt|zwischen|end)?summe|(?:ins)?gesamt(?:ergebnis)?|razem|celkem|yhteensä|"
     "(?:genel )?toplam|итого|всего|jumlah|tổng(?: cộng)?|(?:ยอด)?รวม(?:ทั้งหมด|ทั้งสิ้น)?|[合总總小][计計]|総計|[합총소] ?계"
 )
-_EDGE = f"{SIGN}*"
-_IS_TOTAL = f"{_EDGE}(?:{_TOTAL}){_EDGE}"
-_WHOLE = "all|overall|world"
-_MAY_BE_TOTAL = f"{_EDGE}(?:(?:{_TOTAL}|{_WHOLE})(?:{SIGN}.*)?|.*{SIGN}(?:{_TOTAL}|ergebnis){_EDGE})"
-_STATISTIC = f"{_EDGE}(?:average|avg|mean|median|count|min(?:imum)?|max(?:imum)?|durchschnitt|moyenne|promedio){_EDGE}"
-_NOTE = re.compile(r"[*#©†]|(sources?|notes?|generated|exported|printed|quelle|fuente)\b|\(?\d+ rows", re.IGNORECASE)
+# Not a letter or a digit. Arrow compiles a pattern anew on each call, and Unicode's own classes take milliseconds.
+_SIGN = r"[\x00-/:-@\[-`{-¿\x{2000}-\x{2bff}\x{3000}-\x{3011}（）：．，]"
+_PLAIN_TOTAL = f"{_SIGN}*(?:{_TOTAL}){_SIGN}*"
+_NAMES_TOTAL = f"{_SIGN}*(?:{_TOTAL}|all|overall|world)(?:{_SIGN}.*)?|.*{_SIGN}(?:{_TOTAL}|ergebnis){_SIGN}*"
+_STATISTICS: dict[str, Any] = {
+    "average|avg|mean|durchschnitt|moyenne|promedio": np.mean,
+    "median": np.median,
+    "min|minimum": np.min,
+    "max|maximum": np.max,
+    "count": len,
+}
+_NOTE_MARK = re.compile(r"[*#©†‡(\[¹²³]|[^:]{1,25}:|\w[.)/] |\d+ \w+ \w")  # "* Estimated", "Source: …", "1) Revised"
 
-ROUNDING = 0.002  # A printed total may differ by this share from the sum of its rounded parts.
-FOOT_ROWS = 30  # How far from the end notes and statistics are looked for.
-
-
-@dataclass(frozen=True)
-class Extras:
-    totals: Mask
-    unequal: Mask  # Those of the totals that are not the sum of the other rows.
-    possible: Mask  # Rows that might be totals, and might be data.
-    others: Mask  # Repeated headers and footnotes.
+ROUNDING = 0.01  # A printed total may differ from the sum of its rounded parts, but by no more than this share.
+FOOT_ROWS = 100  # How far from the end notes and statistics are looked for.
 
 
-def find_extras(columns: Sequence[Column], figures: list[NDArray[Any]], rows: NDArray[Any]) -> Extras:
-    """`figures` are the numbers of each column that has any, and `rows` the rows' numbers in the file."""
-    nothing = np.zeros(len(rows), bool)
-    if len(rows) < 2 or not columns:
-        return Extras(nothing, nothing, nothing, nothing)
-    others = _repeated_headers(columns) | _footnotes(columns, rows)
-    data = ~others
-    totals, unequal, possible = nothing.copy(), nothing.copy(), nothing.copy()
-    if data.sum() > 1:
-        found = _Sums(columns, [np.where(np.isfinite(f), f, 0)[data] for f in figures], data).judge()
-        totals[data], unequal[data], possible[data] = found
-    return Extras(totals, unequal, possible, others)
-
-
-def _repeated_headers(columns: Sequence[Column]) -> Mask:
-    repeated = np.ones(len(columns[0].codes), bool)
+def repeated_headers(columns: Sequence[Column]) -> Mask:
+    repeated = np.full(len(columns[0].cells), len(columns) > 1 or bool(columns[0].mostly))
     for column in columns:
-        repeated &= column.codes == column.texts.index(column.name).as_py()
-        if not repeated.any():
-            break
-    return repeated & (len(columns) > 1 or columns[0].kind != "text")
+        if repeated.any():
+            repeated &= np.asarray(pc.equal(column.cells, column.name).fill_null(False))
+    return repeated
 
 
-def _footnotes(columns: Sequence[Column], rows: NDArray[Any]) -> Mask:
-    """The last rows with words in the first column alone, from one that is set apart or reads like a note."""
-    first, notes = columns[0], np.zeros(len(rows), bool)
-    if len(columns) == 1 and first.kind == "text":
-        return notes
-    for row in range(len(rows) - 1, max(0, len(rows) - FOOT_ROWS), -1):
-        code = first.codes[row]
-        is_value = any(readings and readings.readable[code] for readings in (first.numbers, first.dates))
-        if is_value or first.missing[code] or not all(column.missing[column.codes[row]] for column in columns[1:]):
+def footnotes(columns: Sequence[Column], places: NDArray[Any]) -> Mask:
+    """The last rows that hold a cell or two of words, from one that is set apart or is marked as a note."""
+    notes, first = np.zeros(len(places), bool), columns[0]
+    for row in range(len(places) - 1, max(0, len(places) - FOOT_ROWS), -1) if len(columns) > 1 or first.mostly else ():
+        filled = [column for column in columns if column.filled[row]]
+        values = [column for column in filled if column.mostly and column.mostly.readable[row]]
+        if len(filled) > 1 + (len(columns) > 3) or values not in ([], [first][: len(filled) - 1]):
             break
-        text = first.texts[code].as_py()
-        if _NOTE.match(text) or (" " in text and rows[row] > rows[row - 1] + 1):
+        text = " ".join(as_written(column.cells[row].as_py()) for column in filled)
+        apart = places[row] > places[row - 1] + 1 and (" " in text or not text[0].isalnum())
+        marked = len(filled) == 1 and (_NOTE_MARK.match(text) or text.count(" ") > 8 or (first.mostly and " " in text))
+        if apart or (marked and first.filled[row]):
             notes[row:] = True
     return notes
 
 
-class _Sums:
-    """A word alone makes no total, since Total is also a company: its figures, gaps and place count too."""
+class Summaries:
+    """A label alone makes no total, since Total is also a company and Max a name: the figures have to agree.
+
+    `sure` are left out, `unequal` are those of them that do not add up, and `possible` stay and are named.
+    """
 
     def __init__(self, columns: Sequence[Column], figures: list[NDArray[Any]], data: Mask) -> None:
-        self.figures = figures
-        self.size = size = int(data.sum())
-        # By label: "Total"; anything that might mean one, like "North total"; "World"; "Average".
-        self.named, self.hinted, self.whole, self.statistic = np.zeros((4, size), bool)
-        self.labels = np.zeros(size, np.int64)  # Equal for rows with the same label.
+        self._figures, self._data = figures, data
+        self._plain, self._named, statistic = np.zeros((3, len(data)), bool)
+        self._labels = np.zeros(len(data), np.int64)  # Equal for rows with the same label.
+        statistics: dict[int, Any] = {}
+        words = [column for column in columns if column.kind != "number" or column is columns[0]]
         for place, column in enumerate(columns):
-            if column.readings and not column.count(~column.readings.readable & ~column.missing):
-                continue
-            if (hints := matches(column.texts, f"{_MAY_BE_TOTAL}|{_STATISTIC}")).any():
-                codes = column.codes[data]
-                statistic = matches(column.texts, _STATISTIC)
-                self.named |= matches(column.texts, _IS_TOTAL)[codes]
-                self.whole |= matches(column.texts, _WHOLE)[codes]
-                self.hinted |= (hints & ~statistic)[codes]
-                self.statistic |= statistic[codes]
-                self.labels = np.where(hints[codes], (codes + np.int64(1)) * len(columns) + place, self.labels)
-        self.gappy = np.zeros(size, bool)  # Has no value where ordinary rows do.
-        words: list[Mask] = []
-        ordinary = ~(self.hinted | self.statistic)
-        for column in columns:
-            empty = (~column.readings.readable if column.readings else column.missing)[column.codes[data]]
-            if ordinary[:-1].any() and empty[:-1][ordinary[:-1]].mean() < 0.4:
-                if column.kind != "number":
-                    words.append(empty)
-                if empty[:-1][ordinary[:-1]].mean() < 0.1:
-                    self.gappy |= empty
-        self.bare = np.logical_and.reduce(words) if words else np.zeros(size, bool)  # Has figures and no words.
+            if (found := column.where(f"{_NAMES_TOTAL}|(?:{'|'.join(_STATISTICS)}){_SIGN}*") & data).any():
+                self._plain |= column.where(_PLAIN_TOTAL) & data
+                self._named |= column.where(_NAMES_TOTAL) & data
+                codes = column.cells.filter(found).dictionary_encode().indices.to_numpy()
+                self._labels[found] = (codes + np.int64(1)) * len(columns) + place
+                for label, measure in _STATISTICS.items():
+                    rows = np.flatnonzero(column.where(f"(?:{label}){_SIGN}*") & data)
+                    statistic[rows] = True
+                    statistics |= dict.fromkeys(rows[rows >= len(data) - FOOT_ROWS].tolist(), measure)
+        written = sum((column.filled.astype("i2") for column in words), np.zeros(len(data), "i2"))
+        self._blank = (written == 0) & data & bool(words) & (2 * np.count_nonzero(written) > len(data))
+        sums = self._adding_up(self._named | self._blank, statistic) | self._adding_up(self._plain, statistic)
+        sums |= self._adding_up(self._named, statistic)
+        self._parts = data & ~(self._plain | sums | statistic)
+        self.sure = sums.copy()
+        # With cells suppressed, a total is not the sum. But if no other text cell shows what it is, it must be large.
+        alone = self._plain & (written == 1) & (self._labels_seen(self._plain) == 1) & bool(figures)
+        for row in np.flatnonzero(alone & ~sums).tolist():
+            usual = [column for column in words if not column.filled[row] and column.filled[self._parts].any()]
+            self.sure[row] = bool(usual) or (self._exceeds(row) and not self._is_inside(row))
+        for row, measure in statistics.items():
+            self.sure[row] = self._agrees(row, measure)
+        self.unequal = self.sure & self._plain & ~sums
+        self.possible = self._plain.copy()
+        for row in np.flatnonzero(self._named & (self._labels_seen(self._named) == 1))[:FOOT_ROWS].tolist():
+            self.possible[row] |= (self.sure & self._named & ~self._plain).any() or self._is_large(row)
+        for row, step in ((int(np.argmax(data)), 1), (len(data) - 1 - int(np.argmax(data[::-1])), -1)):
+            self.possible[row] |= not self.sure.any() and self._sums_neighbours(row, step)
+        self.possible &= ~self.sure
 
-    def judge(self) -> tuple[Mask, Mask, Mask]:
-        """The totals, those of them that do not add up, and the rows that are in doubt."""
-        adds_up = self._adding_up(self.hinted | self.bare) | self._adding_up(self.hinted) | self._adding_up(self.named)
-        totals = self._by_label(adds_up) | (self.named & self.gappy)
-        for row in range(self.size - 1, max(0, self.size - FOOT_ROWS), -1):
-            labelled = (self.named[row] and self._exceeds(row)) or (self.hinted[row] and self._nears_sum(row))
-            statistic = self.statistic[row] and (self.gappy[row] or self.named[-FOOT_ROWS:].any() or self._is_mean(row))
-            if not (totals[row] or labelled or statistic):
-                break
-            totals[row] = True
-        possible = self.named | (self.whole & bool(self.figures))
-        if (totals & ~self.named & self.hinted).any():  # A statement with "Total costs" also has "Total assets".
-            possible |= self.hinted & (self.labels_seen == 1)
-        for row in (0, self.size - 1):
-            if not totals.any() and self._is_exact_sum(row):
-                (totals if self.gappy[row] else possible)[row] = adds_up[row] = True
-        return totals, totals & self.named & ~adds_up & bool(self.figures), possible & ~totals
+    def _labels_seen(self, rows: Mask) -> NDArray[Any]:
+        seen = np.zeros(len(rows), int)
+        _, which, counts = np.unique(self._labels[rows], return_inverse=True, return_counts=True)
+        seen[rows] = counts[which]
+        return seen
 
-    @property
-    def labels_seen(self) -> NDArray[Any]:
-        _, which, counts = np.unique(self.labels, return_inverse=True, return_counts=True)
-        return counts[which]
-
-    def _adding_up(self, candidates: Mask) -> Mask:
-        """The candidates that are the sum of the rows since the last one, until the next one, or of all rows."""
-        places, result = np.flatnonzero(candidates), np.zeros(self.size, bool)
+    def _adding_up(self, candidates: Mask, statistic: Mask) -> Mask:
+        """Those that are the sum of the rows since the last one, until the next one, above them, or in the table."""
+        places, result = np.flatnonzero(candidates), np.zeros(len(candidates), bool)
         if not len(places):
             return result
-        parts = ~(candidates | self.statistic)
-        spans = _spans(parts.astype(float), places)
-        present, equal = np.zeros(len(places)), np.zeros(spans.shape)
-        for figures in self.figures:
-            own = figures[places]
-            slack = np.abs(own) * np.where(self.named[places], ROUNDING, 1e-9) + 0.011 * (own != np.round(own))
+        parts = self._data & ~(candidates | statistic)
+        sizes = _spans(parts.astype(float), places)
+        present, equal = np.zeros(len(places)), np.zeros(sizes.shape)
+        for figures in self._figures:
+            known = np.where(np.isfinite(figures), figures, 0)
+            own = known[places]
+            slack = np.minimum(_last_digit(known) * (sizes + 1) / 2, np.abs(own) * ROUNDING) * self._named[places]
             present += own != 0
-            equal += (own != 0) & (np.abs(_spans(figures * parts, places) - own) <= slack)
-        gappy, named = (self.gappy & self.hinted)[places], self.named[places]
-        enough = (equal > 0) & (named | gappy | (2 * equal >= present))
-        sure = (enough & ((spans > 1) | gappy | (named & (equal == present)))).any(axis=0)
+            equal += (own != 0) & (np.abs(_spans(known * parts, places) - own) <= slack + np.abs(own) * 1e-9)
+        plain = self._plain[places]
+        enough = (equal > 0) & (plain | (2 * equal >= present))
+        sure = (enough & ((sizes > 1) | (plain & (equal == present)))).any(axis=0)
         # A group of one row proves nothing by itself, but beside other subtotals it has one too.
-        result[places] = sure | (sure.any() & (enough & (equal == present))[0] & self.hinted[places])
-        return result
-
-    def _by_label(self, adds_up: Mask) -> Mask:
-        """Rows with one label are all totals or all data, so that chance makes no total of a product's row."""
-        places, result = np.flatnonzero(self.hinted | self.bare), np.zeros(self.size, bool)
-        _, which, counts = np.unique(self.labels[places], return_inverse=True, return_counts=True)
-        agreed = (2 * np.bincount(which, adds_up[places]) > counts)[which]
-        result[places] = agreed & (self.hinted | adds_up)[places]
+        sure |= sure.any() & (enough & (equal == present))[0] & self._named[places]
+        # Rows with one label are all totals or all data, so that chance makes no total of a product's row.
+        _, which, counts = np.unique(self._labels[places], return_inverse=True, return_counts=True)
+        agreed = (2 * np.bincount(which, sure) > counts)[which]
+        result[places] = (agreed & (sure | self._named[places])) | (sure & enough[3] & (sizes[3] > 2))
         return result
 
     def _against_rest(self, row: int) -> list[tuple[float, NDArray[Any]]]:
-        rest = ~(self.named | self.statistic)
+        rest = self._parts.copy()
         rest[row] = False
-        return [(figures[row], figures[rest]) for figures in self.figures if figures[row] and rest.any()]
+        pairs = ((figures[row], figures[rest & np.isfinite(figures)]) for figures in self._figures)
+        return [(own, others) for own, others in pairs if np.isfinite(own) and own and len(others)]
 
     def _exceeds(self, row: int) -> bool:
         return any(abs(own) > np.abs(rest).max() for own, rest in self._against_rest(row))
 
-    def _nears_sum(self, row: int) -> bool:
-        near = any(np.isclose(own, rest.sum(), rtol=0.1) and len(rest) > 2 for own, rest in self._against_rest(row))
-        return near and self._exceeds(row)
+    def _is_inside(self, row: int) -> bool:
+        return bool(self._parts[:row].any() and self._parts[row + 1 :].any())
 
-    def _is_mean(self, row: int) -> bool:
-        return any(
-            np.isclose(own, rest.mean(), rtol=ROUNDING) and len(rest) > 2 for own, rest in self._against_rest(row)
-        )
+    def _is_large(self, row: int) -> bool:
+        """Whether it exceeds every other row, and either opens the table or is near the others' sum."""
+        near = any(len(rest) > 2 and np.isclose(own, rest.sum(), rtol=0.2) for own, rest in self._against_rest(row))
+        return self._exceeds(row) and (near or not self._parts[:row].any())
 
-    def _is_exact_sum(self, row: int) -> bool:
-        """For a row with no telling label. Small whole numbers add up by chance too often to count."""
-        pairs = self._against_rest(row)
-        least = 2 if self.gappy[row] else 3
-        equal = [own for own, rest in pairs if abs(own - rest.sum()) < 0.005 and np.count_nonzero(rest) >= least]
-        return 2 * len(equal) >= len(pairs) and any(self.gappy[row] or abs(own) > 20 or own % 1 for own in equal)
+    def _agrees(self, row: int, measure: Any) -> bool:
+        pairs = [(own, rest) for own, rest in self._against_rest(row) if len(rest) > 1]
+        slack = [_last_digit(np.array([own])) / 2 * (measure in (np.mean, np.median)) + 1e-9 for own, _ in pairs]
+        equal = sum(abs(own - measure(rest)) <= most for (own, rest), most in zip(pairs, slack, strict=True))
+        return bool(2 * equal > len(pairs) and not self._is_inside(row))
+
+    def _sums_neighbours(self, row: int, step: int) -> bool:
+        """For the first or last row, whatever its label. Small or round numbers add up by chance too often to count."""
+        found: list[Any] = []
+        near = slice(max(0, row - FOOT_ROWS), row + FOOT_ROWS)
+        if not any(abs(figures[row]) >= np.fmax.reduce(np.abs(figures[near])) for figures in self._figures):
+            return False
+        for own, rest in self._against_rest(row):
+            if len(rest) > 2 and abs(own) > np.abs(rest).max():
+                running, digits = np.cumsum(rest[::step]), len(f"{abs(own):.12g}".replace(".", "").strip("0"))
+                levels = running[-1] / own  # Regions and then their states make two.
+                whole = abs(levels - round(levels)) < 1e-9 and (abs(own) >= 100 or digits > 2)
+                found.append((whole or digits > 3) and np.isclose(running, own, rtol=1e-9).any())
+        return bool(2 * sum(found) >= max(len(found), 1))
+
+
+def _last_digit(values: NDArray[Any]) -> float:
+    """The worth of the last decimal that they are written with."""
+    sample = values[:1_000]
+    return next((10.0**-places for places in range(6) if np.allclose(sample, sample.round(places), 0, 1e-9)), 1e-6)
 
 
 def _spans(values: NDArray[Any], places: NDArray[Any]) -> NDArray[Any]:

@@ -148,7 +148,7 @@ def _question(context: TurnContext, brief: Brief, arrivals: Sequence[Arrival]) -
         text=brief.text,
         today=brief.today,
         remarks=(*brief.remarks, *(Remark("Threadcrew", problem) for problem in unread)),
-        files=tuple(FileCard(name, file.report, name in new) for name, file in held.items()),
+        files=tuple(FileCard(name, f.report and f.report.for_model(), name in new) for name, f in held.items()),
         summary=context.snapshot.known.summary,
         model=brief.model,
     )

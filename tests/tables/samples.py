@@ -1,13 +1,14 @@
 """Small files in the formats that cannot be written as a string."""
 
 import io
+import re
 import zipfile
 
 import docx
 import openpyxl
 import pypdf
 from PIL import Image
-from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
+from pypdf.generic import ArrayObject, DecodedStreamObject, DictionaryObject, NameObject, TextStringObject
 
 from bot.settings import Settings
 
@@ -38,6 +39,11 @@ def archive(members):
     return buffer.getvalue()
 
 
+def edited(zipped, old, new):
+    source = zipfile.ZipFile(io.BytesIO(zipped))
+    return archive({name: re.sub(old, new, source.read(name)) for name in source.namelist()})
+
+
 def open_document(rows):
     def cell(value):
         if isinstance(value, str):
@@ -54,24 +60,38 @@ def open_document(rows):
     return archive({"mimetype": kind, "content.xml": content, "META-INF/manifest.xml": "<manifest/>"})
 
 
-def pdf(*pages, password=None):
+def aligned(rows, *, ruled=False, top=700):
+    """A page's drawing of a table, column by column, as some programs write it."""
+    cells = sorted((40 + 130 * x, top - 16 * y, text) for y, row in enumerate(rows) for x, text in enumerate(row))
+    texts = [f"BT /F 10 Tf {x} {y} Td ({text}) Tj ET " for x, y, text in cells]
+    return "".join(texts + [f"{x - 4} {y - 4} 130 16 re S " for x, y, _ in cells] * ruled).encode()
+
+
+def pdf(*pages, password=None, fields=()):
     writer = pypdf.PdfWriter()
     for text in pages:
-        page = writer.add_blank_page(200, 200)
+        page = writer.add_blank_page(600, 800)
         font = {"/Type": "/Font", "/Subtype": "/Type1", "/BaseFont": "/Helvetica"}
         font = DictionaryObject({NameObject(key): NameObject(value) for key, value in font.items()})
         fonts = DictionaryObject({NameObject("/F"): font})
         page[NameObject("/Resources")] = DictionaryObject({NameObject("/Font"): fonts})
         stream = DecodedStreamObject()
-        stream.set_data(f"BT /F 12 Tf 20 100 Td ({text}) Tj ET".encode())
+        stream.set_data(text if isinstance(text, bytes) else f"BT /F 12 Tf 20 100 Td ({text}) Tj ET".encode())
         page.replace_contents(stream)
+    if fields:
+        form = [{"/FT": NameObject("/Tx"), "/T": TextStringObject(k), "/V": TextStringObject(v)} for k, v in fields]
+        listed = ArrayObject(
+            writer._add_object(DictionaryObject({NameObject(k): v for k, v in f.items()})) for f in form
+        )
+        writer.root_object[NameObject("/AcroForm")] = DictionaryObject({NameObject("/Fields"): listed})
     if password is not None:
         writer.encrypt(password, "owner")
     return written(writer.write)
 
 
-def word(*blocks):
+def word(*blocks, header=""):
     document = docx.Document()
+    document.sections[0].header.paragraphs[0].text = header
     for block in blocks:
         if isinstance(block, str):
             document.add_paragraph(block)

@@ -2,6 +2,9 @@
 
 import pytest
 
+from agents.errors import FileError
+from tests.tables.samples import workbook
+
 SALES = {"city": ["Oslo", "Rome"], "sales": [1, 2]}
 
 
@@ -41,6 +44,8 @@ def test_one_table_however_it_is_saved(upload, text):
     ("word", "encoding", "named"),
     [
         ("Москва", "cp1251", "Windows-1251"),
+        ("Třebíč a Děčín", "cp1250", "Windows-1250"),
+        ("東京都の店舗", "cp932", "CP932"),
         ("España", "cp1252", "Windows-1252"),
         ("Málaga", "utf-16", "UTF-16"),
         ("5−3", "utf-8", "UTF-8"),
@@ -139,6 +144,76 @@ def test_a_first_row_of_counting_numbers_is_data_unless_it_stands_beside_labels(
     assert list(upload("week,1,2,3\nOslo,4,5,6\nRome,7,8,9\n").load()) == ["week", "1", "2", "3"]
 
 
-def test_a_second_table_below_the_first_is_pointed_out(upload):
-    (warning,) = upload("city,sales\nOslo,1\nRome,2\n\nproduct,units\nNut,3\nBolt,4\n").report.warnings
-    assert "row 5" in warning and "second table" in warning
+@pytest.mark.parametrize(
+    ("text", "names", "rows"),
+    [
+        ("farm,cows,pigs\nAsh,(S),(S)\nElm,4,8\nOak,9,5\nYew,3,1\n", ["farm", "cows", "pigs"], 4),
+        ("task,tag,tag,days\nPaint,a,b,TBD\nSand,c,d,3\nOil,e,f,5\nDry,g,h,2\n", ["task", "tag", "tag (2)", "days"], 4),
+        ("well,,depth\nEast,dry,n/a\nWest,wet,2.5\nMid,wet,9.1\n", ["well", "column 2", "depth"], 3),
+        ("town,Base,Forecast,\n,,2030,2040\nAsh,41,45,51\nElm,22,21,20\n", ["town", "Base", "2030", "2040"], 2),
+        ("Account,17\nPeriod,May\ncity,a,b\nOslo,1,7\nRome,4,5\n", ["city", "a", "b"], 2),
+    ],
+)
+def test_the_header_takes_no_data_and_leaves_no_names(upload, text, names, rows):
+    frame = upload(text).load()
+    assert (list(frame), len(frame)) == (names, rows)
+
+
+def test_a_group_spans_no_further_than_the_group_above_it(upload):
+    file = upload(",North,South,,Abroad\n,,Coast,Hills,\nmonth,n,n,n,n\nJan,1,5,9,2\nFeb,4,2,7,3\n")
+    assert list(file.load()) == ["month", "North n", "South Coast n", "South Hills n", "Abroad n"]
+    assert "Rows 1, 2 and 3 were taken as the header" in file.warnings[0]
+    assert "2: | | Coast | Hills" in file.report.profile and "header_row=" in file.report.profile
+    assert (list(file.load(header_row=[2, 3]))[3], file.warnings) == ("Hills n", [])
+
+
+@pytest.mark.parametrize(
+    "top",
+    [
+        "When,Score\nDay of the visit,How was it?\nid:1,id:2\n",
+        "Title,Prices\nCode,AB1\nUnit,Index\nReleased,14-05-2026\nRemarks,\n",
+    ],
+)
+def test_rows_that_describe_the_columns_are_left_out_and_named(upload, top):
+    file = upload(top + "".join(f"{year},{year - 1900}.5\n" for year in range(2010, 2022)))
+    assert len(file.load()) == 12
+    assert "more of the header: rows 2" in file.warnings[0]
+
+
+def test_the_model_can_name_a_range_or_get_the_cells(upload):
+    file = upload(
+        workbook(S=[[], [None, "city", "sales", "x"], [None, "Oslo", 1, 7], [None, "Rome", 2, 8], ["z"]]), "a.xlsx"
+    )
+    assert file.columns(cells="B2:C4") == SALES
+    raw = file.load(raw=True)
+    assert (raw.loc[3, "B"], raw.loc[4, "C"], raw.loc[5, "A"]) == ("Oslo", "2", "z")
+    with pytest.raises(FileError, match="reach to D5"):
+        file.load(cells="F1:G9")
+
+
+def test_a_plain_table_is_described_without_arguments(upload):
+    assert "=" not in upload("city,sales\nOslo,1\nRome,2\n").report.profile
+
+
+def test_a_footnote_is_shown_whole(upload):
+    note = "Percentages are based on the households that answered both questions, and leave out second homes."
+    file = upload(f'city,sales\nOslo,1\nRome,2\n"{note}"\n')
+    assert (file.columns(), file.warnings) == (SALES, [])
+    assert note in file.report.profile and "1 note" in file.report.receipt
+    assert len(file.load(totals=True)) == 3
+
+
+def test_a_wrong_encoding_can_be_put_right(upload):
+    file = upload("city,sales\nØ,1\n".encode("cp865"))
+    assert "encoding=" in file.report.profile
+    assert file.columns(encoding="cp865")["city"] == ["Ø"]
+
+
+def test_a_letter_beyond_ascii_may_come_late(upload):
+    text = "city,sales\n" + "Oslo,1\n" * 40_000 + "Нижний Новгород и область,2\n"
+    assert upload(text.encode("cp1251")).load()["city"].iloc[-1] == "Нижний Новгород и область"
+
+
+def test_bytes_that_are_not_valid_are_named(upload):
+    file = upload(b"city,sales\n" + "Málaga,1\n".encode() * 30_000 + b"C\xe1diz,2\n")
+    assert "not valid UTF-8" in file.report.warnings[0]

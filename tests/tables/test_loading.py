@@ -8,10 +8,10 @@ import pytest
 
 from agents import tables
 from agents.errors import FileError
-from agents.files import plainly
+from agents.files import LocalFile, Report, plainly
 from agents.tables.report import PROFILE_CHARACTERS
 from bot.features.uploads import Arrival
-from tests.tables.samples import ENCODINGS, workbook
+from tests.tables.samples import ENCODINGS, archive, workbook
 
 
 def test_the_profile_answers_the_usual_questions(upload):
@@ -47,7 +47,7 @@ def test_the_report_is_small_however_many_the_sheets(upload):
 
 
 def test_a_follow_up_needs_only_the_cache(upload):
-    file = upload('a,b\nx,"1,234"\n')
+    file = upload(workbook(S=[["a", "b"], ["x", "1,234"]]), "a.xlsx")
     file.path.unlink()
     assert file.columns()["b"] == [1234]
     assert file.columns(decimal=",")["b"] == [1.234]
@@ -81,7 +81,7 @@ def test_after_preloading_no_reader_is_left_to_import():
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     modules = {path.stem for path in Path(tables.__file__).parent.glob("[a-z]*.py")} - {"exported"}
     assert {f"{tables.__name__}.{module}" for module in modules} <= set(loaded)
-    assert not {"pypdf", "docx", "openpyxl", "python_calamine"} & set(loaded)
+    assert not {"pypdf", "pdfplumber", "docx", "openpyxl", "python_calamine"} & set(loaded)
 
 
 @pytest.mark.parametrize(
@@ -101,8 +101,47 @@ def test_a_warning_names_arguments_only_to_the_model(upload, text):
     assert Arrival("t.csv", file).receipt.endswith(f"⚠️ {plainly(warning)}")
 
 
-def test_files_of_one_layout_load_as_one_table(upload):
-    upload("a,n\nx,1\n", "m1.csv")
-    upload("a,n\ny,2\n", "m2.csv")
-    frame = tables.table_loader({}, ENCODINGS, print)("m*.csv")
-    assert frame.to_dict("list") == {"file": ["m1.csv", "m2.csv"], "a": ["x", "y"], "n": [1, 2]}
+def test_what_the_released_reader_left_is_not_taken_as_current(upload):
+    file = upload("a\n1\n")
+    file.parsed.write_bytes(archive({"index": '{"version": 2, "sheets": []}', "text": "old"}))
+    assert (file.columns(), file.text()) == ({"a": [1]}, "a\n1\n")
+    assert LocalFile("a.csv", Path("a.csv")).parsed.name != "a.csv.parsed"
+    old = Report("table", "1 row", "- 'a': integer", ("Left out as totals: row 3.",)).for_model()
+    assert "old" in old.profile and "'a': integer" in old.profile and not old.warnings
+    assert file.report.for_model() == file.report
+
+
+@pytest.fixture
+def stacked(upload):
+    def load(texts, which="m*.csv", **options):
+        files = [upload(text, f"m{number}.csv") for number, text in enumerate(texts, 1)]
+        parsed, warnings = {file.path.name: file.parsed for file in files}, []
+        return tables.table_loader(parsed, ENCODINGS, warnings.append)(which, **options), warnings
+
+    return load
+
+
+@pytest.mark.parametrize("which", ["m*.csv", ["m1.csv", "m2.csv"]])
+def test_files_of_one_layout_load_as_one_table(stacked, which):
+    frame, warnings = stacked(["a,n\nx,1\n", "n,a\n2.5,y\n"], which)
+    assert (frame.to_dict("list"), warnings) == ({"file": ["m1.csv", "m2.csv"], "a": ["x", "y"], "n": [1, 2.5]}, [])
+
+
+def test_files_of_another_layout_are_named(stacked):
+    with pytest.raises(FileError, match=r"m2\.csv and m1\.csv have different columns.*“cost”"):
+        stacked(["a,n\nx,1\n", "a,cost\ny,2\n"])
+
+
+def test_stacked_files_are_typed_together(stacked):
+    frame, warnings = stacked(["day,zip,n\n03/04/2026,10005,\n", "day,zip,n\n25/04/2026,02901,7\n"])
+    assert (frame["day"].dt.month.tolist(), frame["zip"].tolist(), warnings) == ([4, 4], ["10005", "02901"], [])
+    assert frame["n"].dtype == "float64"
+
+
+def test_one_mark_in_five_columns_of_eight_files_is_one_line(stacked, upload):
+    text = "day,a,b,c,d,e\nMon,1,3,5,7,9\nTue,M,M,M,M,M\nWed,2,4,6,8,1\n"
+    frame, (warning,) = stacked([text] * 8)
+    assert frame["e"].sum() == 80
+    assert warning.startswith("m*.csv: ") and "“M”" in warning and "7 more" in warning
+    report = upload(text).report
+    assert len(report.warnings) == 1 and "empty for 'M' (1)" in report.profile

@@ -4,11 +4,13 @@ import contextlib
 import csv
 import io
 import random
+import re
 from datetime import datetime, timedelta
 
 import pytest
 
 from agents.errors import FileError
+from agents.tables.delimited import read_delimited
 from tests.tables.samples import pdf, workbook
 
 WORDS = ["Oslo", "Málaga", "NA", "서울", "a, b", "c; d", 'say "hi"', "two\nlines", "x | y", "กรุงเทพ"]
@@ -58,6 +60,55 @@ def test_a_table_survives_any_dialect(upload, seed):
     file = upload(write(table, chance, total))
     assert file.columns() == table
     assert len(file.warnings) == total
+
+
+def untidy_sheet(chance):
+    """Titles, tables, totals, notes and gaps. Every cell but "Total" and "TBD" is unique, so it can be looked for."""
+    numbers = iter(chance.sample(range(2200, 9000), 900))
+
+    def word():
+        return "".join(chance.choices("bcdfghjkqvxz", k=9))
+
+    odd = [
+        lambda: "TBD",
+        lambda: "",
+        word,
+        *(lambda s=s: s.format(next(numbers)) for s in ("{} p", "<{}", "{}+", "Q {}")),
+    ]
+    rows = []
+    for _ in range(chance.randint(1, 3)):
+        makers = [word, *chance.choices([word, lambda: str(next(numbers)), lambda: f"{next(numbers)}.25"], k=3)]
+        makers = makers[: chance.randint(2, 4)]
+        rows += [[f"{word()} {word()}"] for _ in range(chance.randint(0, 2))] + [[]] * chance.randint(0, 1)
+        rows += [[word() if chance.random() < 0.85 else "" for _ in makers] for _ in range(chance.choice([0, 1, 1, 2]))]
+        for _ in range(chance.randint(1, 6)):
+            rows.append([(chance.choice(odd) if chance.random() < 0.12 else make)() for make in makers])
+        rows += [["Total", *(str(next(numbers)) for _ in makers[1:])]] * chance.randint(0, 1)
+        rows += [[f"Source: {word()}"]] * chance.randint(0, 1) + [[]] * chance.randint(0, 2)
+    return rows
+
+
+@pytest.mark.parametrize("seed", range(120))
+def test_nothing_is_lost(upload, seed):
+    rows = untidy_sheet(random.Random(seed))
+    file = upload(workbook(S=rows), "a.xlsx") if seed % 4 == 0 else upload("\n".join("\t".join(row) for row in rows))
+    told = "\n".join([file.report.profile, *file.report.warnings])
+    held = {str(value) for sheet in file.report.columns for column in file.columns(sheet).values() for value in column}
+    names = " ".join(name for names in file.report.columns.values() for name in names)
+    left_out = re.findall(r"Left out as [^:]*: rows? ([\d, and]+)", told)
+    for number, row in enumerate(rows, 1):
+        for text in filter(None, row):
+            in_table = text in held or f"{text}.0" in held or text in names
+            assert in_table or text in told or str(number) in re.findall(r"\d+", " ".join(left_out)), (text, told)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_cells_are_split_as_the_csv_module_wrote_them(seed):
+    chance = random.Random(seed)
+    rows = [chance.choices([*WORDS, "", "7"], k=chance.choice([0, 1, 3, 3, 3, 5])) for _ in range(30)]
+    csv.writer(out := io.StringIO(), lineterminator="\n").writerows(rows)
+    cells = read_delimited(f"sep=,\n{out.getvalue()}".encode()).cells.to_pylist()[1:]
+    assert [[text or "" for text in row.values()] for row in cells] == [(row + [""] * 5)[:5] for row in rows]
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -15,7 +15,8 @@ ROWS = "city,team,sales\nOslo,red,100\nRome,blue,250\nBern,red,40\n"
         ROWS + "Summe,,390\n",
         ROWS + "합계,,390\n",
         ROWS + ",,390\n",
-        ROWS + "Everywhere,,390\n",
+        ROWS + "Total,,391\nMax,,250\n",
+        "city,sales\nOslo,100.4\nRome,250.4\nBern,39.2\nAll cities,390.1\n",
         ROWS + "Total,,350\n",
         ROWS + "Total,,390\nAverage,,130\n",
         ROWS + "Total,,390\n\nSource: the tills\n",
@@ -32,10 +33,10 @@ ROWS = "city,team,sales\nOslo,red,100\nRome,blue,250\nBern,red,40\n"
 )
 def test_totals_are_left_out_and_named(upload, text):
     file = upload(text)
-    assert file.load()["sales"].sum() == 390
+    assert file.load()["sales"].sum() == pytest.approx(390)
     assert file.warnings
     assert all("Left out" in warning and "row" in warning for warning in file.warnings)
-    assert (file.load(totals=False)["sales"].sum(), file.warnings) == (390, [])
+    assert (file.load(totals=False)["sales"].sum(), file.warnings) == (pytest.approx(390), [])
     assert len(file.load(totals=True)) == len(list(filter(None, text.splitlines()))) - 1
     assert not any("Left out" in warning for warning in file.warnings)
 
@@ -57,6 +58,10 @@ def test_a_total_that_is_wrong_is_called_so(upload):
         "shop,n\nAldi,5\nLidl,9\nTotal Wine,20\n",
         "item,n\nSoap,2\nTotal Care,2\nGel,1\nTotal Care,7\n",
         "name,n\nMax,30\nJo,20\nMin,10\n",
+        "name,team,n\nAda,red,3\nBo,blue,9\nCy,red,1\nMax,,6\n",
+        "part,maker,n\nPin,Acme,4\nCog,Acme,3\nRod,,7\n",
+        "scope,land,n\nWorld,A,12\nWorld,B,7\nWorld,C,30\n",
+        "ad,who,n\nOne,All,400\nTwo,Kids,100\nSix,All,800\nTen,Men,150\n",
         "name,n\na,1\n,1\nb,5\n",
         "name,n,m\na,1,2\nb,3,4\nlast one,,\n",
     ],
@@ -72,6 +77,10 @@ def test_ordinary_rows_are_not_taken_for_totals(upload, text):
         "country,sales\nWorld,100\nUS,30\nChina,20\n",
         "company,sales\nShell,380\nTotal,230\nBP,210\n",
         "city,sales\nOslo,100\nRome,250\nBern,40\nEurope,390\n",
+        ROWS + "Everywhere,,390\n",
+        "firm,land,sales\nAsh,UK,130\nElm,NO,85\nOak,IT,70\nTotal,FR,200\n",
+        "job,n\nTotal (adults),900\nIndoors,500\nCooks,500\nOutdoors,400\nGuides,400\n",
+        "area,n\nUtopia,8000\nEast,5100\nWest,2900\nAsh,3000\nElm,2100\nOak,2900\n",
     ],
 )
 def test_a_row_in_doubt_is_kept_and_named(upload, text):

@@ -51,6 +51,7 @@ def test_numbers(upload, written, meant):
         ["1234567890123450000", "12"],
         ["+4915112345678", "+4915112345679"],
         ["536365", "536366", "C536379"],
+        ["410452", "RT 17001", "320871", "D/4 55120", "218230"],
         ["192.168.100.200", "172.160.100.100", "10.0.0.1"],
         ["1.2.10", "1.3.11"],
         ["2011-12", "2012-13"],
@@ -114,12 +115,25 @@ def test_a_date_that_reads_two_ways_is_named_until_settled(upload):
     assert (file.columns(dayfirst=False)["value"], file.warnings) == ([Timestamp("2026-03-04")], [])
 
 
-def test_a_lone_comma_is_named_until_settled(upload):
-    file = upload(table("1,234"))
-    assert file.columns()["value"] == [1234]
+@pytest.mark.parametrize("text", ['a,b\nx,"89,684"\n', 'a,b\n0.5,"89,684"\n', "a\tb\nx\t89,684\n"])
+def test_a_comma_marks_thousands_where_nothing_says_otherwise(upload, text):
+    file = upload(text)
+    assert (file.columns()["b"], file.warnings) == ([89684], [])
+    assert file.columns(decimal=",")["b"] == [89.684]
+
+
+def test_one_columns_commas_do_not_decide_anothers_between_commas(upload):
+    file = upload('rate,spend\n"12,50","1,200"\n"7,25",850\n')
+    assert file.columns() == {"rate": [12.5, 7.25], "spend": [1200, 850]}
     assert "decimal=','" in file.warnings[0]
-    assert (file.columns(decimal=",")["value"], file.warnings) == ([1.234], [])
-    assert (file.columns(decimal=".")["value"], file.warnings) == ([1234], [])
+    assert (file.columns(decimal=".")["spend"], file.warnings) == ([1200, 850], [])
+
+
+def test_choices_that_are_listed_are_not_decimals(upload):
+    file = upload('picked,spend\n"1,4","3,100"\n2,850\n"2,10",40\n')
+    assert file.columns() == {"picked": ["1,4", "2", "2,10"], "spend": [3100, 850, 40]}
+    assert len(file.warnings) == 1 and "“picked”" in file.warnings[0]
+    assert file.columns(decimal=",")["picked"] == [1.4, 2, 2.1]
 
 
 def test_the_rest_of_the_table_settles_what_it_can(upload):
@@ -135,12 +149,46 @@ def test_a_column_that_contradicts_itself_is_named(upload):
     assert "03/04/2026" in file.warnings[0]
 
 
-@pytest.mark.parametrize(("good", "bad"), [("1.5", "about 12"), ("7", "#DIV/0!"), ("2026-01-31", "2026-02-30")])
-def test_a_cell_that_does_not_fit_is_named_and_can_be_had(upload, good, bad):
+@pytest.mark.parametrize(("good", "bad"), [("1.5", "TBD"), ("7", "#DIV/0!"), ("2026-01-31", "soon")])
+def test_a_word_among_values_is_empty_and_named_and_can_be_had(upload, good, bad):
     file = upload(table(good, bad, good))
     assert file.columns()["value"][1] is None
     assert f"row 3 (“{bad}”)" in file.warnings[0]
     assert (file.columns(text=["value"])["value"], file.warnings) == ([good, bad, good], [])
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        ["1.5", "about 12", "2.5"],
+        ["0", "4+", "1"],
+        ["51", "52 p", "53"],
+        ["41,000", "1,500-", "62,000"],
+        ["4.9", "4.10", "4.1"],
+        ["2026-01-31", "2026-02-30", "2026-01-30"],
+        ["03/16/2026", "03/18/2026 as of 03/17/2026", "03/20/2026"],
+    ],
+)
+def test_no_cell_with_a_digit_is_emptied_or_changed(upload, written):
+    file = upload(table(*written))
+    assert file.columns()["value"] == written
+    assert f"row 3 (“{written[1]}”)" in file.warnings[0]
+
+
+def test_what_may_be_a_version_is_named(upload):
+    assert "“4.10”" in upload(table("4.9", "4.10", "4.11")).report.warnings[0]
+
+
+def test_two_digit_years_far_ahead_follow_the_rest_of_their_column(upload):
+    file = upload(table("03/25/66", "11/02/88"))
+    assert file.load()["value"].tolist() == [Timestamp("1966-03-25"), Timestamp("1988-11-02")]
+    assert "century" in file.warnings[0]
+
+
+def test_times_across_a_change_of_clocks_keep_their_local_day(upload):
+    file = upload(table("2026-02-28 22:00:00 -0500", "2026-03-31 23:00:00 -0400"))
+    assert file.columns()["value"] == [Timestamp("2026-02-28 22:00"), Timestamp("2026-03-31 23:00")]
+    assert "offsets" in file.warnings[0]
 
 
 def test_different_currencies_are_never_added_up(upload):

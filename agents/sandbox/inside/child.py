@@ -6,6 +6,7 @@ import select
 import socket
 import sys
 import tempfile
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,7 @@ from agents.sandbox.inside.confinement import Confinement
 from agents.sandbox.inside.workspace import Workspace
 from agents.sandbox.jobs import Job
 
-Result = tuple[dict[str, Any], list[bytes]]
+Result = tuple[dict[str, Any], Sequence[bytes | memoryview]]
 
 # A spare fork starts as another run begins. It delays its warm-up this long, so as not to slow that run.
 IDLE_SECONDS = 0.25

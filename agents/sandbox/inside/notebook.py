@@ -20,6 +20,7 @@ from agents.errors import FileError
 from agents.files import NewFile
 from agents.sandbox import limits
 from agents.sandbox.inside.figures import Gallery
+from agents.sandbox.inside.source import Source
 from agents.sandbox.inside.workspace import Workspace
 from agents.sandbox.jobs import Job
 
@@ -65,6 +66,7 @@ class Cell:
     def __init__(self, job: Job, workspace: Workspace) -> None:
         self._job = job
         self._workspace = workspace
+        self._source = Source(job.subject)
         self._answers: list[str] = []
         self._warnings: list[str] = []
         self._doubts: list[str] = []
@@ -82,7 +84,7 @@ class Cell:
         except Exception as failure:
             error = error or f"A chart or file could not be collected.\n{self._explain(failure)}"
         answer = "\n\n".join(self._answers) or None
-        if answer and (found := NOT_A_NUMBER.search(answer)):
+        if answer and (found := NOT_A_NUMBER.search(self._source.without_own_words(answer))):
             self._doubt(f"The answer contains {found[0]!r}: a value is missing or a calculation failed.")
         with suppress(ValueError, OSError):
             sys.stdout.flush()
@@ -98,7 +100,7 @@ class Cell:
     def _execute(self) -> str | None:
         module = sys.modules["__main__"] = ModuleType("__main__")
         sys.argv = [FILENAME]
-        load_table = tables.table_loader(self._workspace, self._job.encodings, self._warn)
+        load_table = tables.table_loader(self._workspace, self._job.encodings, self._warn, self._source.uses)
         vars(builtins).update(answer=self.answer, load_table=load_table, display=print, exit=sys.exit, quit=sys.exit)
         warnings.showwarning = self._show_warning
         try:

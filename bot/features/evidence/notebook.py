@@ -15,7 +15,7 @@ from agents.turn import Answer, Source, Work
 from bot import markdown
 
 PACKAGES = ("pandas", "numpy", "scipy", "matplotlib", "pyarrow", "tabulate", "chardet")
-FORMAT_PACKAGES = ("python-calamine", "openpyxl", "pypdf", "python-docx")
+FORMAT_PACKAGES = ("python-calamine", "openpyxl", "pypdf", "pdfplumber", "python-docx")
 FONT_PACKAGES = ("noto-cjk-sans-otc", "fontpkg-noto-sans-thai")
 # The readers travel as source, under a name that no installed package has.
 CARRIED = ("errors.py", "files.py", "sandbox/chart.mplstyle", "tables/*.py")

@@ -1,0 +1,142 @@
+"""The separate tables of one sheet: blocks that blank rows or columns set apart, each with a header of its own."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from .grid import Grid, as_written, whole
+from .header import DATE, TOP_ROWS, WORD, Top
+from .wording import short
+
+MAX_GAPS = 400  # Each takes a millisecond or two to judge. With more, blank lines only space out one table.
+LONGEST_NAME = 60  # In a block without figures, longer cells in the first row are notes rather than names.
+
+
+@dataclass(frozen=True)
+class Block:
+    """Indexes from 0. The bottom and the right are the first that lie outside."""
+
+    top: int
+    start: int  # The header is looked for from here. What lies above describes the table.
+    bottom: int
+    left: int
+    right: int
+    title: str = ""
+
+    def columns(self, grid: Grid) -> pa.Table:
+        return grid.cells.select(range(self.left, self.right))
+
+
+def filled_cells(cells: pa.Table) -> NDArray[np.bool_]:
+    """By column, then by row."""
+    return np.array([whole(column).is_valid() for column in cells.columns], bool)
+
+
+def find_blocks(grid: Grid) -> list[Block]:
+    entire = Block(0, 0, grid.cells.num_rows, 0, grid.cells.num_columns)
+    if grid.form != "rows":
+        return [entire]
+    sheet = _Sheet(grid)
+    bands = (band for side in sheet.beside(entire) for band in sheet.stacked(side))
+    return [block for band in bands for block in sheet.beside(band)]
+
+
+class _Sheet:
+    def __init__(self, grid: Grid) -> None:
+        self._grid, self._filled = grid, filled_cells(grid.cells)
+
+    def _widths(self, block: Block) -> NDArray[Any]:
+        return np.asarray(self._filled[block.left : block.right, block.start : block.bottom].sum(axis=0, dtype="i2"))
+
+    def beside(self, block: Block) -> Iterator[Block]:
+        """A blank column parts two tables if each has labels of its own. Otherwise it only spaces out one."""
+        used = block.left + np.flatnonzero(
+            self._filled[block.left : block.right, block.start : block.bottom].any(axis=1)
+        )
+        edges = used[1:][np.diff(used) > 1].tolist()[:MAX_GAPS]
+        for edge, end in pairwise([*edges, block.right]):
+            parts = replace(block, right=edge), replace(block, left=edge, right=end)
+            rows = [part.start + np.flatnonzero(self._widths(part) > 1) for part in parts]
+            if min(map(len, rows)) < 2:
+                continue
+            left, right = (Top(part.columns(self._grid), places) for part, places in zip(parts, rows, strict=True))
+            labelled = not right.typed[right.first] or right.usual[right.first] == DATE
+            labelled |= right.texts[0][right.first] == left.texts[0][left.first] != ""
+            complete = (left.typed.any() and right.typed.any()) or rows[0][-1] != rows[1][-1]
+            if labelled and complete and right.used.sum() > 1 and right.header().rows:
+                yield parts[0]
+                block = replace(block, left=edge, title="")
+        yield block
+
+    def stacked(self, block: Block) -> list[Block]:
+        cells, widths = block.columns(self._grid), self._widths(block)
+        places = np.flatnonzero(widths)
+        runs = np.append(0, np.flatnonzero(np.diff(places) > 1) + 1).tolist()  # Each begins at this one of `places`.
+        if not 1 < len(runs) <= MAX_GAPS or widths.max() < 2:
+            return [block]
+        heads: list[tuple[int, Top, str]] = []  # Where each table begins among `places`, its top, and its title.
+        end = len(places)
+        for number, (start, stop) in reversed(list(enumerate(pairwise([*runs, end])))):
+            if not len(wide := np.flatnonzero(widths[places[start:stop]] > 1)):
+                continue
+            first = start + int(wide[0])
+            own_rows = stop - first > 3 or stop == len(places)
+            top = Top(cells, places[first : min(stop if own_rows else end, end, first + TOP_ROWS)])
+            if _has_header(top, stop - first):
+                if first == start and number and widths[places[runs[number - 1] : start]].max() == 1:
+                    start = runs[number - 1]  # A title with a blank line below it.
+                heads.insert(0, (end := start, top, _title(cells, places[start:first])))
+        return self._tables(block, places, widths, heads)
+
+    def _tables(
+        self, block: Block, places: NDArray[Any], widths: Any, heads: list[tuple[int, Top, str]]
+    ) -> list[Block]:
+        """A head that only repeats the last one, or that could be more of its rows, begins no table."""
+        if not heads:
+            return [block]
+        cells, lead = block.columns(self._grid), places[: heads[0][0]]
+        # Lines above the first header are its particulars, unless they are many, or as wide as its own rows.
+        least = max(2 + heads[0][1].typed.any(), heads[0][1].used.sum())
+        if np.count_nonzero(widths[lead] > 1) > TOP_ROWS or (widths[lead] >= least).any():
+            heads.insert(0, (0, Top(cells, lead), ""))
+        kept = heads[:1]
+        for start, top, title in heads[1:]:
+            _, last, last_title = kept[-1]
+            again = top.header().names == last.header().names and title in ("", last_title)
+            alike = (top.used == last.used).all() and not (last.typed.any() or top.typed.any() or title)
+            if not (again or alike):
+                kept.append((start, top, title))
+        starts = [int(places[start]) for start, _, _ in kept]
+        spans = zip([0, *starts[1:]], starts, [*starts[1:], block.bottom], kept, strict=True)
+        return [replace(block, top=top, start=start, bottom=end, title=head[2]) for top, start, end, head in spans]
+
+
+def _has_header(top: Top, rows_in_run: int) -> bool:
+    header = top.header()
+    data = [row for row, place in enumerate(top.places) if place >= header.body]
+    if not (header.rows and data) or top.values(top.places.index(header.rows[-1])) or top.are_details(len(top.places)):
+        return False
+    if not top.typed.any():
+        keys = top.used.sum() == 2 and any(map(str.isdigit, "".join(map("".join, top.texts))))
+        brief = all(0 < len(name) <= LONGEST_NAME for name, used in zip(header.names, top.used, strict=True) if used)
+        return rows_in_run > 2 and brief and not keys and bool(top.filled[0, top.used].all())
+    names = [name for name, typed in zip(header.names, top.typed, strict=True) if typed and name]
+    below = {text for row in data for text in top.texts[row]}
+    if top.used.sum() == 2 and not top.typed[top.used].all():  # Or else pairs like "Account, 123", of mixed kinds.
+        kinds = top.kinds[data][:, top.typed & top.used]
+        if len(data) < 2 or (
+            len(data) < 10 and len(np.unique(kinds[kinds > WORD - 1])) > 1 and top.widths[data].min() > 1
+        ):
+            return False
+    return 2 * len(set(names) - below) > int(top.typed.sum())
+
+
+def _title(cells: pa.Table, places: NDArray[Any]) -> str:
+    """The first of the lines above a header, though one like "Start date: 1 May" only for want of another."""
+    lines = ["".join(map(as_written, row.values())).strip("#-=* ") for row in cells.take(places[-10:]).to_pylist()]
+    return short(min(filter(None, lines), key=lambda line: ":" in line, default=""), 80)

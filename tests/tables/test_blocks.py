@@ -1,0 +1,54 @@
+"""Several tables on one sheet."""
+
+import pytest
+
+from tests.tables.samples import workbook
+
+PRICES, STOCK = {"item": ["Cup", "Jug"], "price": [2, 5]}, {"item": ["Cup", "Jug"], "stock": [90, 40]}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "item,price\nCup,2\nJug,5\n\nitem,stock\nCup,90\nJug,40\n",
+        "item,price\nCup,2\nJug,5\nSource: the till\n\n\nIn store\n\nitem,stock\nCup,90\nJug,40\n",
+        "item,price,,item,stock\nCup,2,,Cup,90\nJug,5,,Jug,40\n",
+        "Shop\n\nitem,price,,,\nCup,2,,item,stock\nJug,5,,Cup,90\n,,,Jug,40\n",
+    ],
+)
+def test_tables_that_are_set_apart_load_like_sheets(upload, text):
+    file = upload(text)
+    first, second = file.report.columns
+    assert file.report.receipt.startswith("2 tables")
+    assert file.columns() == PRICES
+    assert second in file.warnings[0]
+    assert (file.columns(first), file.columns(second), file.columns(1), file.warnings) == (PRICES, STOCK, STOCK, [])
+
+
+def test_tables_are_listed_by_title(upload):
+    file = upload("# Prices\nitem,price\nCup,2\nJug,5\n\n# From: May\n# Stock\nitem,stock\nCup,90\nJug,40\n")
+    assert list(file.report.columns) == ["Prices", "Stock"]
+    assert file.columns(header_row=8) == STOCK
+
+
+def test_a_sheet_keeps_its_name_and_position(upload):
+    rows = [["item", "price"], ["Cup", 2], ["Jug", 5], [], ["Stock"], ["item", "stock"], ["Cup", 90], ["Jug", 40]]
+    file = upload(workbook(May=rows, June=rows[:3]), "shop.xlsx")
+    assert list(file.report.columns) == ["May", "June", "May: Stock"]
+    assert (file.columns("May"), file.columns(1), file.columns("Stock")) == (PRICES, PRICES, STOCK)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "item,a,b\nCup,2,7\nJug,5,1\n\nPot,3,3\nPan,9,4\n",
+        "item,a,b\nCup,2,7\nJug,5,1\n\nPot,(S),(S)\nPan,9,4\n",
+        "item,a,b\nCup,2,7\nJug,5,1\n\nitem,a,b\nPot,3,3\nPan,9,4\n",
+        "item,a,,b,c\nCup,2,,7,1\nJug,5,,1,1\nPot,3,,3,8\nPan,9,,4,2\n",
+        "item,a,b\n\nCup,2,7\n\nJug,5,1\n\nPot,3,3\n\nPan,9,4\n",
+        "item,shelf\nCup,top\n\nJug,low\nPot,top\nPan,low\n",
+    ],
+)
+def test_a_gap_alone_makes_no_second_table(upload, text):
+    file = upload(text)
+    assert (list(file.report.columns), file.columns()["item"]) == ([""], ["Cup", "Jug", "Pot", "Pan"])
