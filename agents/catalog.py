@@ -10,8 +10,9 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from agents.errors import TeamError
+from agents.errors import CrewError, TeamError
 from agents.spec import NAME, NAME_RULE, TOOLS, Agent, Limits, Supervisor, Team, find, suggest, tidy_name
+from agents.tools.plugins import Plugins
 
 BUILT_IN = Path(__file__).with_name("teams")
 MAX_SOURCE_CHARS = 50_000  # A team's text is sent with every model call.
@@ -24,10 +25,13 @@ Table = dict[str, Any]
 
 
 class Catalog:
-    """`extra` holds the teams edited in chat, as TOML by name. Only `models` and `servers` may be named in a team."""
+    """`extra` holds the teams edited in chat, as TOML by name. A team may name only what the operator defined."""
 
-    def __init__(self, folder: Path, *, models: Collection[str], servers: Collection[str]) -> None:
-        self._folder, self._models, self._servers = folder, list(models), list(servers)
+    def __init__(
+        self, folder: Path, *, models: Collection[str], servers: Collection[str], plugins: Plugins | None = None
+    ) -> None:
+        self._folder, self._models, self._plugins = folder, list(models), plugins
+        self._servers = [*servers, *(plugins.names if plugins else ())]
         self._built_in = _listing(BUILT_IN)
         self._read = lru_cache(CACHED_TEAMS)(_read)
         self._parse = lru_cache(CACHED_TEAMS)(_parse)
@@ -121,11 +125,28 @@ class Catalog:
                     f"{where}model: {model[:80]} is not among the operator's models (THREADCREW_MODELS). "
                     + suggest(model, self._models)
                 )
+        if isinstance(graph := table.get("graph"), str):
+            table["graph"] = self._graph(graph.strip(), where)
         tools = table.get("tools")
         tools = tools.replace(",", " ").split() if isinstance(tools, str) else tools
         if isinstance(tools, list):
             table["tools"] = list(dict.fromkeys(self._tool(str(tool), where) for tool in tools))
         return table
+
+    def _graph(self, reference: str, where: str) -> str:
+        """A file that failed to load may be named: the turn then says so, and the rest of the team carries on."""
+        files = self._plugins.names if self._plugins else []
+        file, _, attribute = reference.partition(".")
+        if not (self._plugins and (found := find(file, files)) and attribute):
+            raise TeamError(
+                f'{where}graph: write "FILE.attribute", for a file in the tools folder. {suggest(file, files)}'
+            )
+        try:
+            if found not in self._plugins.problems:
+                self._plugins.graph(f"{found}.{attribute}")
+        except CrewError as error:
+            raise TeamError(f"{where}graph: {error}") from None
+        return f"{found}.{attribute}"
 
     def _tool(self, grant: str, where: str) -> str:
         known = [*TOOLS, *self._servers]
@@ -134,7 +155,9 @@ class Catalog:
         server, _, tool = grant.partition(".")
         if tool.strip() and (found := find(server, self._servers)):
             return f"{found}.{tool.strip()}"
-        raise TeamError(f"{where}tools: there is no tool or MCP server {grant[:80]}. {suggest(grant, known)}")
+        raise TeamError(
+            f"{where}tools: there is no tool, MCP server or tools file {grant[:80]}. {suggest(grant, known)}"
+        )
 
 
 def _listing(folder: Path) -> dict[str, Path]:

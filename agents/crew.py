@@ -1,28 +1,30 @@
-"""Runs teams. A turn writes one checkpoint, at its end; what makes it safe from crashes is the host's journal."""
+"""Runs teams for the bot. A thread's conversation is checkpointed under its key, and each turn's run beside it."""
 
+import json
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import aclosing
 from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
-from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.checkpoint.base import BaseCheckpointSaver, empty_checkpoint
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
+from langgraph.types import Command, Interrupt, StateSnapshot
 
-from agents.memory import summary
-from agents.memory.conversation import Conversation, foldable, needs_summary, opened, revise, summarised
-from agents.models import Models
-from agents.patterns.graph import compile_team
-from agents.patterns.job import Job
-from agents.sandbox import Sandbox
+from agents import summary
+from agents.answer import conclude
+from agents.conversation import Conversation, before, foldable, needs_summary, opened, revise, summarised
+from agents.events import Event
+from agents.graph import compile_team
+from agents.meter import Meter
 from agents.spec import Team
-from agents.tools.mcp import Servers
-from agents.tools.web import Web
+from agents.state import Result, first_step
+from agents.tools.context import Clients, Context
 from agents.turn import Answer, Approval, Host, Question, Summary
-from agents.work.ledger import in_order
-from agents.work.run import Run, Services
 
 CACHED_GRAPHS = 64
-MAX_SUPERSTEPS = 100  # A backstop. The ceiling on a team's steps ends every run before it.
+RUN_MARK = "#turn-"
 
 
 def serializer() -> JsonPlusSerializer:
@@ -30,47 +32,101 @@ def serializer() -> JsonPlusSerializer:
     return JsonPlusSerializer(allowed_msgpack_modules=None)
 
 
+def run_id(thread: str, turn: int) -> str:
+    """The LangGraph thread of one turn. On a shared one, a later message would drop this turn's open interrupts."""
+    return f"{thread}{RUN_MARK}{turn}"
+
+
 class Crew:
-    def __init__(
-        self, *, models: Models, web: Web, sandbox: Sandbox, servers: Servers, checkpointer: BaseCheckpointSaver[Any]
-    ) -> None:
-        self._services = Services(models, web, sandbox, servers)
-        self._checkpointer = checkpointer
-        self._graph = lru_cache(CACHED_GRAPHS)(partial(compile_team, checkpointer=checkpointer))
-        self._nested_graph = lru_cache(CACHED_GRAPHS)(partial(compile_team, checkpointer=False))
+    def __init__(self, clients: Clients, checkpointer: BaseCheckpointSaver[Any]) -> None:
+        self._clients, self._saver = clients, checkpointer
+        self._graph = lru_cache(CACHED_GRAPHS)(
+            partial(compile_team, plugins=clients.plugins, checkpointer=checkpointer)
+        )
 
     def warm(self, team: Team) -> None:
         """Compile the team's graph now, so that the first question does not wait for it."""
         self._graph(team)
 
-    async def answer(self, team: Team, question: Question, host: Host) -> Answer | tuple[Approval, ...]:
+    async def answer(
+        self,
+        team: Team,
+        question: Question,
+        host: Host,
+        on_event: Callable[[Event], None],
+        decisions: Mapping[str, bool] | None = None,
+    ) -> Answer | tuple[Approval, ...]:
         """The answer, or the tool calls that wait for approval. Raises `ModelError` only if nothing was found.
 
-        To resume a turn, call this again with the same journal: the turn is replayed from its start, without
-        repeating any call that finished, and replaces its own exchange in the conversation.
+        Given `decisions`, even none, a turn that has begun resumes from its last checkpoint.
         """
-        run = Run(self._services, team.limits, question, host)
-        job = Job(run, team, self._enter)
-        config: RunnableConfig = {
-            "configurable": {"thread_id": question.thread},
-            "recursion_limit": MAX_SUPERSTEPS,
-            "metadata": {"turn": question.turn},
-        }
-        opening = summarised(question.summary) | {"exchanges": [opened(question)]}
-        state = await self._graph(team).ainvoke({"conversation": opening}, config, context=job, durability="exit")
-        if not job.answer:
-            return tuple(in_order(run.ledger.approvals))
-        conversation = state["conversation"]
-        due = needs_summary(conversation) or (run.overflowed and bool(foldable(conversation)))
-        return replace(job.answer, needs_summary=due)
+        conversation, version = await self._load(question.thread)
+        exchange = opened(question)
+        conversation = revise(conversation, summarised(question.summary))
+        context = Context(self._clients, question, before(conversation, question), host, Meter(team.limits, host))
+        try:
+            state, approvals = await self._run(team, context, on_event, decisions)
+            if approvals:
+                return approvals
+            answer, exchange = conclude(context, state)
+        finally:  # A question that is stopped, fails or waits is part of the conversation too.
+            conversation = revise(conversation, {"exchanges": [exchange]})
+            await self._save(question.thread, conversation, version)
+        due = needs_summary(conversation) or bool(context.overflows and foldable(conversation))
+        return replace(answer, needs_summary=due)
 
     async def summarise(
         self, thread: str, previous: Summary | None, host: Host, model: str | None = None
     ) -> Summary | None:
         """A summary to pass with the thread's next question. It only reads the checkpoint, so a turn may be running."""
-        checkpoint = await self._checkpointer.aget({"configurable": {"thread_id": thread}})
-        conversation: Conversation = checkpoint["channel_values"].get("conversation", {}) if checkpoint else {}
-        return await summary.summarise(revise(conversation, summarised(previous)), self._services.models, host, model)
+        conversation, _ = await self._load(thread)
+        return await summary.summarise(revise(conversation, summarised(previous)), self._clients.models, host, model)
 
-    async def _enter(self, job: Job) -> None:
-        await self._nested_graph(job.team).ainvoke({"conversation": {}}, context=job)
+    async def _run(
+        self, team: Team, context: Context, on_event: Callable[[Event], None], decisions: Mapping[str, bool] | None
+    ) -> tuple[Any, tuple[Approval, ...]]:
+        graph, question = self._graph(team), context.question
+        config: RunnableConfig = {"configurable": {"thread_id": run_id(question.thread, question.turn)}}
+        start: Any = {"step": first_step()}
+        if decisions is not None and (saved := await graph.aget_state(config, subgraphs=True)).created_at:
+            for event in context.progress(_results(saved)):
+                on_event(event)
+            decided = {each.id: decisions[each.id] for each in saved.interrupts if each.id in decisions}
+            start = Command(resume=decided) if decided else None
+        state, interrupts = None, dict[str, Interrupt]()
+        stream: Any = graph.astream(
+            start, config, context=context, stream_mode=["custom", "values"], subgraphs=True, durability="sync"
+        )
+        async with aclosing(stream):
+            async for namespace, mode, chunk in stream:
+                if mode == "custom" and isinstance(chunk, Event):  # The operator's graphs may write anything.
+                    on_event(chunk)
+                elif mode == "values" and not namespace:
+                    state = chunk
+                    interrupts |= {each.id: each for each in chunk.get("__interrupt__", ())}
+        return state, tuple(map(_approval, interrupts.values()))
+
+    async def _load(self, thread: str) -> tuple[Conversation, Any]:
+        checkpoint = await self._saver.aget({"configurable": {"thread_id": thread}}) or empty_checkpoint()
+        return checkpoint["channel_values"].get("conversation", {}), checkpoint["channel_versions"].get("conversation")
+
+    async def _save(self, thread: str, conversation: Conversation, version: Any) -> None:
+        checkpoint, versions = empty_checkpoint(), {"conversation": self._saver.get_next_version(version, None)}
+        checkpoint["channel_values"], checkpoint["channel_versions"] = {"conversation": conversation}, versions
+        config: RunnableConfig = {"configurable": {"thread_id": thread, "checkpoint_ns": ""}}
+        await self._saver.aput(config, checkpoint, {"source": "update"}, versions)
+
+
+def _results(saved: StateSnapshot) -> Iterator[Result]:
+    """The steps that had finished, at any depth, when a run was interrupted."""
+    yield from saved.values.get("results", {}).values()
+    for task in saved.tasks:
+        if isinstance(task.state, StateSnapshot) and "step" in task.state.values:
+            yield from _results(task.state)
+
+
+def _approval(request: Interrupt) -> Approval:
+    value = json.loads(json.dumps(request.value, default=str))
+    if isinstance(value, dict) and value.keys() == {"agent", "tool", "arguments"}:
+        return Approval(request.id, **value)
+    return Approval(request.id, "A member", "its own graph", {"request": value})

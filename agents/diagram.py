@@ -94,7 +94,9 @@ class Picture:
     def _add_member(self, team: Team, agent: Agent, column: int) -> int:
         if agent.team:
             return self.add_team(agent.team, column, agent.name)
-        detail = ", ".join([*agent.tools, *(f"after {name}" for name in agent.needs)])
+        detail = ", ".join(
+            [*([agent.graph] if agent.graph else agent.tools), *(f"after {name}" for name in agent.needs)]
+        )
         box = self._add(Box(agent.name, detail, "agent", column, self.rows))
         if agent.reviewer:
             detail = ", ".join(["reviews", *team.agent(agent.reviewer).tools])

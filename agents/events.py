@@ -1,11 +1,11 @@
-"""What a team reports while it works. Every pattern speaks only these."""
+"""What a team writes to the graph's custom stream while it works."""
 
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
 class StepStarted:
-    """A hand-off. `step` is unique in the turn and the same when the turn is replayed."""
+    """A hand-off. `step` is unique in the turn and the same after a restart. It may be reported again."""
 
     step: str
     agents: tuple[str, ...]  # Outermost first: ("research", "searcher") inside a nested team.

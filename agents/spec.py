@@ -80,6 +80,7 @@ class Agent(Part):
     needs: Annotated[tuple[Name, ...], BeforeValidator(_list)] = ()  # Agents that must have worked before this one.
     reviewer: Name | None = None
     team: "Team | None" = None  # A whole team does this member's work.
+    graph: str | None = None  # Or a compiled graph from the tools folder does, named as "file.attribute".
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
@@ -89,6 +90,8 @@ class Agent(Part):
             raise ValueError(f"rename it: the name {self.name} is taken by the bot")
         if self.team and (self.prompt or self.tools or self.model or self.reviewer):
             raise ValueError("a member with a team has no prompt, tools, model or reviewer: set them on its agents")
+        if self.graph and (self.prompt or self.tools or self.model or self.reviewer or self.team):
+            raise ValueError("a member with a graph has no prompt, tools, model, reviewer or team: remove them")
         return self
 
 
@@ -135,7 +138,7 @@ class Team(Part):
             if agent.reviewer:
                 if agent.reviewer not in names:
                     yield f"{where}.reviewer: there is no agent {agent.reviewer}. {suggest(agent.reviewer, names)}"
-                elif self.agent(agent.reviewer).reviewer or self.agent(agent.reviewer).team:
+                elif (reviewer := self.agent(agent.reviewer)).reviewer or reviewer.team or reviewer.graph:
                     yield f"{where}.reviewer: name a single agent that has no reviewer itself"
             if agent.needs and self.pattern != "supervisor":
                 yield f"{where}.needs: remove it; only a supervisor's plans are checked against it"
@@ -143,8 +146,8 @@ class Team(Part):
                 if needed not in members or names.index(needed) >= names.index(agent.name):
                     yield f"{where}.needs: {needed} must be an agent listed above this one, and not a reviewer"
             leads = self.pattern == "network" or (self.pattern == "tools" and members[:1] == [agent.name])
-            if leads and (agent.team or agent.reviewer):
-                yield f"{where}: remove its team or reviewer; an agent that passes work on must do so itself"
+            if leads and (agent.team or agent.graph or agent.reviewer):
+                yield f"{where}: remove its team, graph or reviewer; an agent that passes work on must do so itself"
         if self.pattern == "solo" and len(members) != 1:
             yield "agents: a solo team has one agent; remove the others, or choose another pattern"
         if self.pattern == "network" and len(members) < 2:

@@ -1,7 +1,10 @@
 """Shortening text, quoting it in a prompt as data, and finding its figures."""
 
+import hashlib
 import html
+import json
 import re
+from typing import Any
 
 FIGURE = re.compile(r"(?<!\d)(?:\d+\.\d+|\d{5,})")  # Years and small counts turn up everywhere, so they prove nothing.
 
@@ -22,6 +25,15 @@ def clip(text: str, limit: int) -> str:
 def shorten(text: str, limit: int) -> str:
     """At most `limit` characters. The end is cut."""
     return text if len(text) <= limit else text[: limit - 1].rstrip() + "…"
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:24]
+
+
+def model_json(text: str) -> Any:
+    """JSON as models write it, with raw line breaks in strings. An integer too long for a checkpoint stays text."""
+    return json.loads(text, strict=False, parse_int=lambda digits: int(digits) if abs(int(digits)) < 2**63 else digits)
 
 
 def block(tag: str, text: str, **labels: str) -> str:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Any, Literal, Protocol
 
-from agents.events import Event
 from agents.files import LocalFile, NewFile, Report
 
 
@@ -35,7 +34,7 @@ class FileCard:
 @dataclass(frozen=True)
 class Question:
     turn: int  # Unique. Larger for later turns, as a rule, but not always: messages can arrive late.
-    thread: str  # The LangGraph thread id.
+    thread: str  # The conversation is checkpointed under this id.
     workspace: str  # Searches are shared within it and never across.
     person: str  # Opaque; waiting for the sandbox is fair between persons.
     author: str  # A display name.
@@ -44,6 +43,7 @@ class Question:
     remarks: tuple[Remark, ...] = ()  # Since the last question.
     files: tuple[FileCard, ...] = ()
     summary: Summary | None = None
+    retries: int | None = None  # The turn whose question this asks again.
     model: str | None = None  # Replaces the default model; an agent's own choice still wins.
 
 
@@ -86,9 +86,9 @@ class Answer:
 
 @dataclass(frozen=True)
 class Approval:
-    """A tool call that waits for a person. Recording `{"approved": bool}` under `key` decides it."""
+    """A tool call that waits for a person."""
 
-    key: str
+    key: str  # The id of the graph's interrupt.
     agent: str
     tool: str
     arguments: dict[str, Any] = field(default_factory=dict)
@@ -104,27 +104,27 @@ class Usage:
 
 
 class Host(Protocol):
-    """The world, as one turn sees it.
-
-    Every finished model call and tool call goes into the journal under a key that is the same on every replay.
-    That is what lets a turn be run again after a crash without repeating any of them.
-    """
+    """What a turn may ask of whoever runs it: budgets, and storage that outlives a checkpoint."""
 
     @property
-    def journal(self) -> Mapping[str, Any]:
-        """The turn's records so far, those of earlier attempts included, oldest first."""
+    def spent(self) -> tuple[int, int]:
+        """The model calls and tokens that the turn has been charged for so far."""
 
-    def emit(self, event: Event) -> None:
-        """Report progress. Never blocks."""
+    @property
+    def markers(self) -> Mapping[str, str]:
+        """Why a tool call must not be made again, by its key. They last until the turn ends."""
 
-    async def record(self, key: str, value: Any, retrieved: Sequence[Source] = ()) -> None:
-        """Durably add a JSON value to the journal, and remember the addresses that were really retrieved."""
+    async def mark(self, key: str, text: str) -> None:
+        """Durably add a marker."""
 
     async def reserve(self, tokens: int) -> None:
         """Set tokens aside before a model call. Raises `LimitReached` when a budget is spent."""
 
-    async def settle(self, reserved: int, usage: Usage | None, key: str | None = None, value: Any = None) -> None:
-        """Replace a reservation with what was used (None: nothing), journaling the reply in the same write."""
+    async def settle(self, reserved: int, usage: Usage | None, key: str | None) -> None:
+        """Replace a reservation with what was used (None: nothing). A `key` that was charged is not charged again."""
+
+    async def keep_links(self, urls: Sequence[str]) -> None:
+        """Remember addresses that were really retrieved."""
 
     async def known_link(self, url: str) -> str | None:
         """The address as a person wrote it or a search returned it, or None if neither did."""

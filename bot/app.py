@@ -10,13 +10,10 @@ from typing import Any
 import structlog
 from langgraph.checkpoint.base import BaseCheckpointSaver
 
-from agents.catalog import Catalog
+from agents.clients import load_extensions, model_names, open_clients
 from agents.crew import Crew
-from agents.models import DEFAULT_MODEL, Models
 from agents.sandbox import Sandbox
 from agents.settings import reveal
-from agents.tools.mcp import Servers
-from agents.tools.web import Web
 from bot.core.platform import Platform
 from bot.engine.catch_up import CatchUp
 from bot.engine.dispatch import Dispatcher, LocalDispatcher
@@ -50,45 +47,12 @@ def chat_platforms(settings: Settings) -> list[Platform]:
     return platforms
 
 
-def model_names(settings: Settings) -> tuple[str, ...]:
-    settings.require_model()
-    return tuple(dict.fromkeys([settings.threadcrew_model or DEFAULT_MODEL, *settings.threadcrew_models]))
-
-
-def make_models(settings: Settings) -> Models:
-    return Models(
-        api_key=reveal(settings.openai_api_key),
-        base_url=settings.openai_base_url,
-        default=model_names(settings)[0],
-        fallback=settings.threadcrew_fallback_model,
-        timeout=settings.threadcrew_model_timeout,
-    )
-
-
-def make_web(settings: Settings) -> Web:
-    key = reveal(settings.tavily_api_key)
-    return Web(api_key=key, base_url=settings.tavily_base_url, keyless=settings.threadcrew_keyless_search)
-
-
-def make_sandbox(settings: Settings) -> Sandbox:
-    return Sandbox(
-        seconds=settings.threadcrew_code_seconds,
-        memory_mb=settings.threadcrew_code_memory_mb,
-        encodings=settings.threadcrew_encodings,
-        private=[settings.threadcrew_data_dir],
-    )
-
-
 @asynccontextmanager
 async def open_services(settings: Settings, platforms: Sequence[Platform]) -> AsyncIterator[Services]:
     folder, url = settings.threadcrew_data_dir, reveal(settings.threadcrew_database_url)
     async with AsyncExitStack() as stack:
-        models, web, sandbox = make_models(settings), make_web(settings), make_sandbox(settings)
-        servers = Servers.load(settings.mcp_file)
-        for client in (models, web, sandbox, servers):
-            stack.push_async_callback(client.close)
-        sandbox.start()
-        await asyncio.gather(models.warm(), web.warm())
+        plugins, catalog = load_extensions(settings)
+        clients = await stack.enter_async_context(open_clients(settings, plugins))
         db = await Database.open(folder, url)
         stack.push_async_callback(db.close)
         saver: BaseCheckpointSaver[Any]
@@ -104,10 +68,10 @@ async def open_services(settings: Settings, platforms: Sequence[Platform]) -> As
             db=db,
             checkpoints=saver,
             file_cache=FileCache(folder / "cache", db),
-            catalog=Catalog(settings.teams_dir, models=model_names(settings), servers=servers.names),
+            catalog=catalog,
             models=model_names(settings),
-            crew=Crew(models=models, web=web, sandbox=sandbox, servers=servers, checkpointer=saver),
-            sandbox=sandbox,
+            crew=Crew(clients, saver),
+            sandbox=clients.sandbox,
         )
         stack.push_async_callback(services.background.finish)
         yield services

@@ -103,7 +103,7 @@ async def setup() -> int:
 
 @app.command
 async def doctor() -> int:
-    """Check the settings, teams, database, sandbox, model, search, MCP servers, Slack and Discord."""
+    """Check the settings, teams, database, sandbox, model, search, own tools, MCP servers, Slack and Discord."""
     from bot.admin.doctor import examine
 
     return 0 if await examine() else 1

@@ -8,7 +8,7 @@ from typing import Any
 from langgraph.checkpoint.base import BaseCheckpointSaver
 
 from agents.catalog import Catalog
-from agents.crew import Crew
+from agents.crew import Crew, run_id
 from agents.sandbox import Sandbox
 from agents.tasks import Background
 from bot.core.metrics import Metrics
@@ -19,6 +19,7 @@ from bot.settings import Settings
 from bot.storage import options
 from bot.storage.database import Database
 from bot.storage.file_cache import FileCache
+from bot.storage.records import Turn
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,10 @@ class Services:
 
     async def options(self, workspace: str, channel: str) -> Options:
         return Options(self.settings, *await self.db.run(options.in_force, workspace, channel))
+
+    async def drop_run(self, turn: Turn) -> None:
+        """Delete the checkpoints of a turn that will not be resumed."""
+        await self.checkpoints.adelete_thread(run_id(turn.message.thread.key, turn.id))
 
     def today(self) -> date:
         """The day that budgets are counted in."""

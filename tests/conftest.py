@@ -58,5 +58,5 @@ def shared_sandbox(_warm_sandbox, monkeypatch):
         pass
 
     monkeypatch.setattr(_warm_sandbox, "close", stay_open)
-    monkeypatch.setattr("bot.app.make_sandbox", lambda settings: _warm_sandbox)
+    monkeypatch.setattr("agents.clients.make_sandbox", lambda settings: _warm_sandbox)
     return _warm_sandbox

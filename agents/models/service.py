@@ -109,6 +109,10 @@ class Models:
             return await retry_transient(partial(attempt, chosen))
         return await self._with_fallback(chosen, self._fallback, attempt)
 
+    async def cost(self, usage: Usage) -> float | None:
+        """What a call that was made elsewhere would cost at this endpoint, if it has that model."""
+        return await self._prices.cost(usage.model, usage.input_tokens, usage.output_tokens, usage.cached_tokens)
+
     async def available(self) -> list[str]:
         """The ids of the endpoint's models, sorted."""
 

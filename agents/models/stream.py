@@ -14,6 +14,7 @@ from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, Tool
 
 from agents.models.chat import EXTRAS, Json, count_images, encodable, safe_name
 from agents.models.failures import CALL_ERRORS, StreamCut, filtered
+from agents.text import model_json
 
 CHARS_PER_TOKEN = 4  # The usual rule of thumb, for servers that report no usage.
 IMAGE_TOKENS = 1_000  # Roughly what a screenshot costs, for the same servers.
@@ -33,7 +34,7 @@ class _Call:
     def parse(self) -> Json:
         """`args` for a tool call if they are a whole JSON object, else `args` and `error` for an invalid one."""
         try:
-            arguments = json.loads(self.arguments, strict=False)  # Small models leave raw line breaks in strings.
+            arguments = model_json(self.arguments)
             if not isinstance(arguments, dict):
                 raise ValueError("The arguments must be a JSON object.")
             json.dumps(arguments, ensure_ascii=False).encode()  # Refuses half an emoji.

@@ -1,1 +1,1 @@
-"""How agents are put together: one LangGraph graph for each pattern, all on the same state and the same worker."""
+"""How agents are put together. Each pattern returns a `StateGraph` on `TeamState`."""

@@ -1,64 +1,75 @@
 """Peers that hand work to each other. Only a tool call passes it on and only a reply ends it, never a phrase."""
 
-from collections import Counter
-from dataclasses import replace
-from functools import partial
+from typing import Annotated
+
+from langchain_core.tools import BaseTool, ToolException, tool
+from langgraph.types import Command
+from pydantic import WithJsonSchema
 
 from agents.errors import LimitReached
-from agents.patterns import charts
-from agents.patterns.job import Job, Move, Pattern, roster
-from agents.spec import Team, find, suggest
-from agents.tools.tool import TEXT, Arguments, Finish, Mistake, Output, Tool, as_text, shape
-from agents.work.ledger import Place
-from agents.work.step import Step
+from agents.patterns.builder import Builder, Node, TeamGraph
+from agents.spec import Agent, find, suggest
+from agents.state import TeamState, children, substep
+from agents.tools.calls import Output, Text, finish
+from agents.worker import Role, build_worker
 
-MAX_SAME_HAND_OFFS = 2  # Going back once for something missing is teamwork. A third time is ping-pong.
+MAX_SAME_HAND_OFFS = 2  # Going back once for something missing is teamwork. A third time is a loop.
 
 PROTOCOL = """Your colleagues:
 {roster}
-Do your part. If some of the question is left that a colleague can do, call hand_off with all that you found: they \
-cannot see your tool results. If not, your reply ends the work."""
+Do your part. If some of the question is left that a colleague can do, such as a chart that you cannot draw, call \
+hand_off with all that you found: they cannot see your tool results. If not, your reply ends the work."""
 
 
-def pattern(team: Team) -> Pattern:
-    names = list(team.members)
-    edges = {name: [other for other in names if other != name] for name in names}
-    return Pattern({name: partial(_take_over, name) for name in names}, edges, _last_active)
+def pattern(builder: Builder) -> TeamGraph:
+    graph, members = builder.new_graph(), builder.team.members
+
+    async def last_active(state: TeamState) -> str:
+        exchanges = (await builder.context(state["step"])).history.get("exchanges", [])
+        last = next((exchange["agent"] for exchange in reversed(exchanges) if "agent" in exchange), "")
+        return last if last in members else next(iter(members))
+
+    graph.add_conditional_edges(builder.start, last_active, list(members))
+    for name, agent in members.items():
+        peers = [peer for peer in members.values() if peer is not agent]
+        destinations = (*(peer.name for peer in peers), builder.end)
+        graph.add_node(name, _peer(builder, agent, peers), destinations=destinations)
+    return graph
 
 
-def _last_active(job: Job) -> str:
-    members = job.team.members
-    last = next((e["agent"] for e in reversed(job.run.history.get("exchanges", [])) if "agent" in e), None)
-    return last if last and last in members else next(iter(members))
+def _peer(builder: Builder, agent: Agent, peers: list[Agent]) -> Node:
+    member = build_worker(Role(agent, PROTOCOL, [_hand_off([peer.name for peer in peers])], peers))
+
+    async def take_over(state: TeamState) -> Command[str]:
+        earlier = children(state["step"]["id"], state["results"])
+        if limit := builder.too_many(len(earlier) + 1):
+            return builder.stop(state, {}, limit)
+        task = earlier[-1]["decisions"][0]["task"] if earlier else None
+        inputs = [result["id"] for result in earlier if result["text"]]
+        step = substep(state, len(earlier) + 1, agent, task, inputs, final=True, passes_on=True)
+        results = await builder.perform(member, step)
+        result = results[step["id"]]
+        if not result["ok"] or not result["decisions"]:
+            return builder.finish(results, step["id"])
+        peer = result["decisions"][0]["agent"]
+        hand_offs = [(each["agent"], each["decisions"][0]["agent"]) for each in earlier]
+        if hand_offs.count((agent.name, peer)) >= MAX_SAME_HAND_OFFS:
+            loop = f"The {agent.name} and the {peer} kept handing the work back and forth. Ask in other words."
+            return builder.stop(state, results, LimitReached(loop))
+        return Command(update={"results": results}, goto=peer)
+
+    return take_over
 
 
-async def _take_over(name: str, job: Job, _: int) -> Move:
-    job.count_steps()
-    peers = [agent for agent in job.team.members.values() if agent.name != name]
-    names = [peer.name for peer in peers]
-    parameters = shape({"agent": TEXT | {"enum": names}, "task": TEXT}, findings=TEXT)
-    hand_off = Tool("hand_off", "Pass the work to a colleague.", parameters, partial(_hand_off, names))
-    task = job.results[-1].decisions[0][1] if job.results else None
-    inputs = [result for result in job.results if result.text]
-    step = job.step(job.team.agent(name), task, inputs, final=True, passes_on=True)
-    result = await job.perform(step, PROTOCOL.format(roster=roster(peers)), [hand_off])
-    ends_on_findings = result.ok and result.first_hand and not result.decisions and not charts.runs_code(step.agent)
-    if ends_on_findings and (coder := charts.owes_chart(job)):
-        job.run.drop_draft()
-        result = replace(result, decisions=((coder.name, charts.TASK),))
-    if not result.ok or not result.decisions:
-        return result
-    job.results.append(result)
-    peer: str = result.decisions[0][0]
-    if Counter((r.agent, r.decisions[0][0]) for r in job.results)[name, peer] > MAX_SAME_HAND_OFFS:
-        raise LimitReached(f"The {name} and the {peer} kept handing the work back and forth. Ask in other words.")
-    return peer
+def _hand_off(peers: list[str]) -> BaseTool:
+    names = WithJsonSchema({"type": "string", "enum": peers})
 
+    @tool(response_format="content_and_artifact")
+    async def hand_off(task: Text, agent: Annotated[Text, names] = "", findings: Text = "") -> Output:
+        """Pass the work to a colleague."""
+        if not (peer := peers[0] if len(peers) == 1 and not agent else find(agent, peers)):
+            raise ToolException(f"There is no colleague {agent[:40]!r}. {suggest(agent, peers)}")
+        text, effects = finish(findings, decision={"agent": peer, "task": task or "Carry on with the question."})
+        return text, effects | {"announced": True}
 
-async def _hand_off(peers: list[str], step: Step, place: Place, arguments: Arguments) -> Output:
-    wanted = as_text(arguments.get("agent"))
-    if not (peer := peers[0] if len(peers) == 1 and not wanted else find(wanted, peers)):
-        raise Mistake(f"There is no colleague {wanted[:40]!r}. {suggest(wanted, peers)}")
-    step.start()
-    task = as_text(arguments.get("task")).strip() or "Carry on with the question."
-    return Output(finish=Finish(as_text(arguments.get("findings")).strip(), decision=(peer, task)))
+    return hand_off

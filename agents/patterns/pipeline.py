@@ -1,26 +1,35 @@
 """A fixed chain: each agent works on the result of the one before. `solo` is a chain of one."""
 
-from functools import partial
+from langgraph.types import Command
 
-from agents.patterns.job import Job, Move, Pattern
-from agents.spec import Team
+from agents.patterns.builder import Builder, Node, TeamGraph
+from agents.spec import Agent
+from agents.state import TeamState, substep
 
 DEFAULT_TASK = "Do your part, using the result above."
 
 
-def pattern(team: Team) -> Pattern:
-    names = list(team.members)
-    following = dict(zip(names, [*names[1:], None], strict=True))
-    nodes = {name: partial(_stage, name, after) for name, after in following.items()}
-    return Pattern(nodes, {name: [after] if after else [] for name, after in following.items()}, names[0])
+def pattern(builder: Builder) -> TeamGraph:
+    graph, names = builder.new_graph(), list(builder.team.members)
+    graph.add_edge(builder.start, names[0])
+    for before, name, after in zip([None, *names], names, [*names[1:], None], strict=False):
+        node = _stage(builder, builder.team.agent(name), before, after)
+        graph.add_node(name, node, destinations=(after or builder.end,))
+    return graph
 
 
-async def _stage(name: str, following: str | None, job: Job, _: int) -> Move:
-    agent = job.team.agent(name)
-    task = agent.description or DEFAULT_TASK if job.results else None
-    step = job.step(agent, task, job.results[-1:], final=not following)
-    if following:
-        step.start()
-    result = await job.perform(step)
-    job.results.append(result)
-    return following if following and result.ok else result
+def _stage(builder: Builder, agent: Agent, before: str | None, after: str | None) -> Node:
+    member = builder.member(agent)
+
+    async def stage(state: TeamState) -> Command[str]:
+        task, inputs = (
+            (agent.description or DEFAULT_TASK, [f"{state['step']['id']}.{before}"]) if before else (None, [])
+        )
+        step = substep(state, agent.name, agent, task, inputs, final=not after)
+        step["announced"] |= bool(after and not agent.reviewer)
+        results = await builder.perform(member, step)
+        if after and results[step["id"]]["ok"]:
+            return Command(update={"results": results}, goto=after)
+        return builder.finish(results, step["id"])
+
+    return stage

@@ -1,77 +1,109 @@
-"""Reads the arguments of `delegate` as a plan that can be carried out."""
+"""`delegate`: the supervisor's tool, which turns its arguments into a plan that can be carried out."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Collection, Mapping, Sequence
+from typing import Annotated, Any
 
-from agents.spec import Agent, Team, find, suggest
-from agents.tools.research import as_queries
-from agents.tools.tool import TEXT, TEXTS, Arguments, Mistake, as_list, as_text, given, shape
+from langchain_core.tools import BaseTool, ToolException, tool
+from pydantic import AliasChoices, BaseModel, BeforeValidator, Field, WithJsonSchema, create_model
+
+from agents.spec import SUPERVISOR, Agent, Team, find, suggest
+from agents.state import PlannedStep, children
+from agents.text import digest
+from agents.tools.calls import Output, Runtime, Text, Texts, as_list, finish
 
 MAX_PLANNED = 100  # Far past any limit on steps; it only bounds the work of reading a plan.
+MAX_SAME_PLANS = 3  # Plans in a row for the same agents, before that counts as going in circles.
+CHART_TASK = "Draw the chart that the question asks for, from the results above."
 
 
-@dataclass(eq=False)
-class Planned:
-    agent: Agent
-    task: str
-    after: list["Planned"]
-    queries: tuple[str, ...] = ()
+class Proposal(BaseModel):
+    agent: Text
+    task: Text = ""
+    after: Annotated[Texts, WithJsonSchema({"type": "array", "items": {"type": "integer"}})] = Field(
+        default_factory=list
+    )
+    queries: Texts = Field(default_factory=list, validation_alias=AliasChoices("queries", "query"))
 
 
-def parameters(team: Team) -> dict[str, Any]:
-    agent = TEXT | {"enum": list(team.members)}
-    step = shape({"agent": agent, "task": TEXT}, after={"type": "array", "items": {"type": "integer"}}, queries=TEXTS)
-    return shape({"steps": {"type": "array", "items": step}})
+def delegate_tool(team: Team) -> BaseTool:
+    names = WithJsonSchema({"type": "string", "enum": list(team.members)})
+    step: Any = create_model("Step", __base__=Proposal, agent=(Annotated[Text, names], ...))
+
+    @tool(response_format="content_and_artifact")
+    async def delegate(
+        steps: Annotated[list[step], BeforeValidator(as_list)],
+        runtime: Runtime,
+        chart: Annotated[bool, BeforeValidator(lambda value: value or False)] = False,
+    ) -> Output:
+        """Give steps to your team. `chart`: the person wants a chart drawn."""
+        own = runtime.state["step"]
+        results = children(own["id"].rpartition(".")[0], own["earlier"])
+        worked = {result["agent"] for result in results if result["ok"]}
+        prefix = f"{own['id']}-{digest(str(runtime.state['call']['id']))[:4]}"
+        plan = read_plan(steps[:MAX_PLANNED], team, worked, prefix, chart=chart)
+        earlier = [[s for p in result["decisions"] for s in p] for result in results if result["agent"] == SUPERVISOR]
+        done = [(s["agent"], s["task"], s["queries"]) for p in earlier for s in p if s["id"] in own["earlier"]]
+        agents = {s["agent"] for s in plan}
+        recent = [{s["agent"] for s in p} for p in earlier[-MAX_SAME_PLANS:]]
+        if all((s["agent"], s["task"], s["queries"]) in done for s in plan) or recent == [agents] * MAX_SAME_PLANS:
+            who = " and ".join(sorted(agents))
+            raise ToolException(f"The {who} had this work already; the answer must come from the results.")
+        return finish(decision=plan)
+
+    return delegate
 
 
-def read_plan(arguments: Arguments, team: Team, worked: Collection[str]) -> list[Planned]:
+def read_plan(
+    proposals: Sequence[Proposal], team: Team, worked: Collection[str], prefix: str, *, chart: bool = False
+) -> list[PlannedStep]:
     """Steps in an order in which they can run. `worked` names the agents that have a result from an earlier plan."""
-    items = [arguments] if "agent" in arguments else as_list(given(arguments, "steps"))[:MAX_PLANNED]
-    if not all(isinstance(item, dict) for item in items):
-        raise Mistake("Each step must be an object with `agent` and `task`.")
-    waits = [[as_text(reference).strip() for reference in as_list(item.get("after"))] for item in items]
+    plan: list[PlannedStep] = []
+
+    def add(agent: Agent, task: str, after: list[str], queries: list[str]) -> str:
+        """Append a step, after those that its agent needs, adding them if the model left them out."""
+        for needed in agent.needs:
+            providers = [step["id"] for step in plan if step["agent"] == needed]
+            if not providers and needed not in worked:
+                providers = [
+                    add(team.agent(needed), f"Provide what the {agent.name} needs for this: {task}", [], queries)
+                ]
+            after = after + (providers if set(providers).isdisjoint(after) else [])
+        key = f"{prefix}-{len(plan)}"
+        plan.append(PlannedStep(id=key, agent=agent.name, task=task, queries=queries, after=after, final=False))
+        return key
+
+    waits = [proposal.after for proposal in proposals]
     counts_from_one = any(str(index) in wait for index, wait in enumerate(waits)) and not any("0" in w for w in waits)
-    plan: list[Planned] = []
-    by_index: dict[str, list[Planned]] = {}
-    for index, (item, wait) in enumerate(zip(items, waits, strict=True)):
-        agent = _agent(as_text(item.get("agent")), team)
-        after = list(dict.fromkeys(step for reference in wait for step in _earlier(reference, by_index, plan)))
-        queries = as_queries(item.get("queries") or item.get("query"))
-        task = as_text(item.get("task")).strip() or "; ".join(queries) or "Do your part of the question."
+    by_index: dict[str, list[str]] = {}
+    for index, proposal in enumerate(proposals):
+        agent, queries = _agent(proposal.agent, team), list(filter(None, proposal.queries))
+        after = list(dict.fromkeys(key for reference in proposal.after for key in _earlier(reference, by_index, plan)))
         if agent.name in team.members:
-            after = [_add(Planned(agent, task, after, queries), plan, team, worked)]
+            after = [add(agent, proposal.task or "; ".join(queries) or "Do your part of the question.", after, queries)]
         by_index[str(index + counts_from_one)] = after  # A reviewer follows its author unasked, so its step is that.
     if not plan:
-        raise Mistake(f"A reviewer cannot be given a task. Choose from: {', '.join(team.members)}.")
+        raise ToolException(f"Give at least one step, for one of: {', '.join(team.members)}.")
+    coders = [agent for agent in team.members.values() if _runs_code(agent)]
+    if chart and coders and {*worked, *(step["agent"] for step in plan)}.isdisjoint(coder.name for coder in coders):
+        add(coders[0], CHART_TASK, [step["id"] for step in plan], [])
     return plan
+
+
+def _runs_code(agent: Agent) -> bool:
+    return any("run_python" in each.tools for each in (agent.team.everyone() if agent.team else [agent]))
 
 
 def _agent(name: str, team: Team) -> Agent:
     if not (known := find(name, [agent.name for agent in team.agents])):
-        raise Mistake(f"There is no agent {name[:40]!r}. {suggest(name, list(team.members))}")
+        raise ToolException(f"There is no agent {name[:40]!r}. {suggest(name, list(team.members))}")
     return team.agent(known)
 
 
-def _earlier(reference: str, by_index: Mapping[str, list[Planned]], plan: list[Planned]) -> list[Planned]:
+def _earlier(reference: str, by_index: Mapping[str, list[str]], plan: list[PlannedStep]) -> list[str]:
     if reference in by_index:
         return by_index[reference]
-    if named := [step for step in plan if find(reference, [step.agent.name])]:
+    if named := [step["id"] for step in plan if find(reference, [step["agent"]])]:
         return named
     if not plan:  # A first step has nothing to wait for, whatever it says.
         return []
-    raise Mistake(f"`after` lists indexes of earlier steps in this plan, counted from 0; {reference[:20]} is not one.")
-
-
-def _add(step: Planned, plan: list[Planned], team: Team, worked: Collection[str]) -> Planned:
-    """Append the step, after those that its agent needs, adding them if the model left them out."""
-    for needed in step.agent.needs:
-        if any(earlier.agent.name == needed for earlier in step.after):
-            continue
-        providers = [earlier for earlier in plan if earlier.agent.name == needed]
-        if not providers and needed not in worked:
-            task = f"Provide what the {step.agent.name} needs for this: {step.task}"
-            providers = [_add(Planned(team.agent(needed), task, [], step.queries), plan, team, worked)]
-        step.after += providers
-    plan.append(step)
-    return step
+    raise ToolException(f"`after` lists indexes of earlier steps in this plan, from 0; {reference[:20]} is not one.")

@@ -1,55 +1,75 @@
-"""An author and its reviewer. Code runs the loop, so no supervisor is asked and it always ends."""
+"""An author and its reviewer. The graph runs the loop, so no supervisor is asked and it always ends."""
 
-import itertools
-from dataclasses import replace
-from functools import partial
+from typing import Any
 
+from langchain_core.tools import tool
+from langgraph.types import Command
+
+from agents.patterns.builder import Builder, TeamGraph
 from agents.spec import Agent
-from agents.tools.tool import TEXT, Arguments, Finish, Output, Tool, as_text, given, shape
-from agents.work.ledger import Place, Result, supersede
-from agents.work.step import Step
-from agents.work.worker import traced, work
+from agents.state import Result, Step, TeamState, substep, supersede
+from agents.tools.calls import Output, Text, finish
+from agents.worker import Role, build_worker
 
 PROTOCOL = "If the work is sound, say so in a word. If not, call revise with exactly what to change; do not redo it."
-AFTERWARDS = 1_000  # Files reviews and revisions after the first draft's model calls, which never number this many.
 
 
-async def _revise(step: Step, place: Place, arguments: Arguments) -> Output:
-    return Output(finish=Finish(as_text(given(arguments, "notes")), decision=True))
+@tool(response_format="content_and_artifact")
+async def revise(notes: Text) -> Output:
+    """Send the work back to its author."""
+    return finish(notes, decision=True)
 
 
-REVISE = Tool("revise", "Send the work back to its author.", shape({"notes": TEXT}), _revise)
+def pattern(builder: Builder, author: Agent, reviewer: Agent) -> TeamGraph:
+    """`outcome` is the latest good draft. Objections that outlast the revisions reach the person."""
+    writing, checking = build_worker(Role(author)), build_worker(Role(reviewer, PROTOCOL, [revise]))
+
+    def next_step(state: TeamState, agent: Agent, ask: str | None, inputs: list[str], **fields: Any) -> Step:
+        task = ask and f"{ask} {state['step']['task'] or ''}".strip()
+        fields |= {"teams": state["step"]["teams"], "streams": False, "announced": bool(task or state["step"]["task"])}
+        return substep(state, len(state["results"]) + 1, agent, task, inputs, **fields)
+
+    async def write(state: TeamState) -> Command[str]:
+        if not state["results"]:
+            step = next_step(state, author, None, [], final=True)
+            results = await builder.perform(writing, step)
+        else:
+            draft, verdict = state["results"][state["outcome"]], [*state["results"].values()][-1]
+            ask = f"Revise your work as the {reviewer.name} asks, and give all of it again."
+            step = next_step(state, author, ask, [draft["id"], verdict["id"]], final=True)
+            revised = (await builder.perform(writing, step))[step["id"]]
+            if not revised["ok"]:
+                outcome = revised["id"] if revised["halt"] else draft["id"]
+                return builder.finish({revised["id"]: revised | {"counts": False}}, outcome)
+            results = {draft["id"]: draft | {"counts": False}, verdict["id"]: verdict | {"notices": []}}
+            results[revised["id"]] = _merged(draft, revised)
+        if not results[step["id"]]["ok"]:
+            return builder.finish(results, step["id"])
+        return Command(update={"results": results, "outcome": step["id"]}, goto=reviewer.name)
+
+    async def check(state: TeamState) -> Command[str]:
+        step = next_step(state, reviewer, f"Check the {author.name}'s work.", [state["outcome"]])
+        verdict = (await builder.perform(checking, step))[step["id"]] | {"counts": False}
+        if verdict["decisions"]:
+            verdict["notices"].append(f"The {reviewer.name} still objects: {verdict['text']}")
+        elif not verdict["ok"]:
+            verdict["notices"].append(f"The {reviewer.name} could not check this.")
+        if verdict["decisions"] and len(state["results"]) // 2 < builder.team.limits.revisions:
+            return Command(update={"results": {step["id"]: verdict}}, goto=author.name)
+        return builder.finish({step["id"]: verdict}, step["id"] if verdict["halt"] else state["outcome"])
+
+    graph = builder.new_graph()
+    graph.add_node(author.name, write, destinations=(reviewer.name,))
+    graph.add_node(reviewer.name, check, destinations=(author.name, builder.end))
+    return graph.add_edge(builder.start, author.name)
 
 
-async def reviewed(first: Step, reviewer: Agent, revisions: int) -> Result:
-    """Each draft replaces the last in the ledger. Objections that outlast the revisions reach the person."""
-    ledger, author, numbers = first.run.ledger, first.agent, itertools.count(AFTERWARDS)
-
-    def follow(agent: Agent, task: str, *inputs: Result) -> Step:
-        return Step(first.run, (*first.place, next(numbers)), first.teams, agent, task, (*first.inputs, *inputs))
-
-    first.drafts = False
-    draft = ledger.results[first.place] = await work(first)
-    while draft.ok:
-        check = follow(reviewer, f"Check the {author.name}'s work. {first.task or ''}".strip(), draft)
-        verdict = await traced(check, partial(work, protocol=PROTOCOL, extra=[REVISE]))
-        if not verdict.ok:
-            ledger.notices[check.place] = f"The {reviewer.name} could not check this."
-        if not verdict.decisions:
-            break
-        task = f"Revise your work as the {reviewer.name} asks, and give all of it again. {first.task or ''}"
-        again = replace(follow(author, task.strip(), draft, verdict), final=first.final, drafts=False)
-        ledger.notices[check.place] = f"The {reviewer.name} still objects: {verdict.text}"
-        if not revisions or not (revised := await work(again)).ok:
-            break
-        del ledger.notices[check.place]
-        revisions -= 1
-        draft = ledger.results[first.place] = replace(
-            revised,
-            code=revised.code or draft.code,
-            warnings=revised.warnings if revised.code else draft.warnings,
-            inputs=first.inputs,
-            sources=revised.sources or draft.sources,
-            files=supersede((replace(file, doubted=True) for file in draft.files), revised.files),
-        )
-    return draft
+def _merged(draft: Result, revised: Result) -> Result:
+    """The revision, with whatever of the draft it did not redo."""
+    return revised | {
+        "code": revised["code"] or draft["code"],
+        "warnings": revised["warnings"] if revised["code"] else draft["warnings"],
+        "inputs": draft["inputs"],
+        "sources": revised["sources"] or draft["sources"],
+        "files": supersede((file | {"doubted": True} for file in draft["files"]), revised["files"]),
+    }

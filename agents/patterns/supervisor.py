@@ -1,25 +1,18 @@
 """A supervisor that plans once. It is asked again only to merge results, or when a step could not be done."""
 
-from dataclasses import replace
-from functools import partial
+from langgraph.types import Command, Send
 
-from agents.patterns import charts
-from agents.patterns.job import Assignment, Job, Move, Pattern, roster
-from agents.patterns.plan import Planned, parameters, read_plan
-from agents.spec import SUPERVISOR, Agent, Team
-from agents.tools.kit import switched_off
-from agents.tools.tool import Arguments, Finish, Mistake, Output, Tool
-from agents.work import prompts
-from agents.work.ledger import Place, Result
-from agents.work.run import HALTS, gravest
-from agents.work.step import Step
-from agents.work.worker import work
+from agents.patterns.builder import Builder, Node, TeamGraph
+from agents.patterns.plan import delegate_tool
+from agents.spec import SUPERVISOR, Agent
+from agents.state import Graph, PlannedStep, Result, TeamState, children, substep
+from agents.worker import Role, build_worker
 
-MAX_SAME_PLANS = 3  # Plans in a row for the same agents, before that counts as going in circles.
+DISPATCH = "dispatch steps"
 
 PROTOCOL = """Answer greetings, settled general knowledge and what this thread already says yourself. For anything \
 else call delegate, and write nothing beside it. Your team:
-{roster}
+{{roster}}
 They see the question, the files and the recent thread, so keep tasks short. Use the fewest steps. Steps run in \
 parallel; one that needs others' results lists their indexes (from 0) in `after`.{queries} {rhythm}"""
 QUERIES = " Give each web search step `queries`."
@@ -27,96 +20,89 @@ PLAN_ONCE = "Plan everything in one call: a single last step answers the person 
 REVIEW = "Delegate only what can start now: you decide again after it."
 RESUMED = """If these results answer the question, write the answer, with their figures unchanged; charts \
 and files are attached for you. If not, delegate what remains, in a new way, or say what is missing."""
-UNDRAWN = "The question asks for a chart, and none is drawn yet: only the {coder} can draw one."
 
 
-def pattern(team: Team) -> Pattern:
-    members = list(team.members)
-    edges = {SUPERVISOR: members} | {name: [SUPERVISOR] for name in members}
-    return Pattern({SUPERVISOR: _supervise} | dict.fromkeys(members, _carry_out), edges, SUPERVISOR)
+def pattern(builder: Builder) -> TeamGraph:
+    members = {name: builder.member(agent) for name, agent in builder.team.members.items()}
+
+    async def dispatch(state: TeamState) -> Command[str]:
+        results = [state["results"][step["id"]] for step in state["plan"] if step["id"] in state["results"]]
+        finals = {step["id"] for step in state["plan"] if step["final"]}
+        if last := next((r for r in results if r["halt"] or (r["ok"] and r["id"] in finals)), None):
+            return builder.finish({}, last["id"])
+        chains = ready_chains(state["plan"], state["results"])
+        # Every step is given what earlier plans found.
+        earlier = [result["id"] for result in _found(state) if result not in results]
+        step = state["step"] | {"inputs": [*state["step"]["inputs"], *earlier]}
+        inputs = {"step": step, "results": state["results"]}
+        return Command(goto=[Send(chain[0]["agent"], inputs | {"plan": chain}) for chain in chains] or SUPERVISOR)
+
+    graph = builder.new_graph().add_edge(builder.start, SUPERVISOR)
+    graph.add_node(SUPERVISOR, _supervisor(builder), destinations=(DISPATCH, builder.end))
+    graph.add_node(DISPATCH, dispatch, destinations=(*members, SUPERVISOR, builder.end))
+    for name in members:
+        graph.add_node(name, _member(builder, members[name], members))
+        graph.add_edge(name, DISPATCH)
+    return graph
 
 
-async def _supervise(job: Job, _: int) -> Move:
-    if job.plans and (reply := _take_stock(job, job.plans[-1])):
-        return reply
-    team = job.team
-    role = team.supervisor.prompt or "You lead a team."
-    agent = Agent.model_construct(name=SUPERVISOR, prompt=role, model=team.supervisor.model)
-    coder = charts.owes_chart(job) if any(result.ok for result in job.results) else None
-    note = " ".join([RESUMED, UNDRAWN.format(coder=coder.name) if coder else ""]).strip() if job.plans else ""
-    step = job.step(agent, None, job.results, final=not coder, passes_on=True, note=note)
-    delegate = Tool("delegate", "Give steps to your team.", parameters(team), partial(_delegate, job))
-    result = await work(step, _protocol(job, step), [delegate])
-    if result.ok and result.decisions:
-        plan = [planned for decision in result.decisions for planned in decision]
-    elif coder:
-        plan = [Planned(coder, charts.TASK, [])]
-    else:
-        return result
-    if team.supervisor.review:
-        plan = [planned for planned in plan if not planned.after]
-    job.count_steps(len(plan))
-    job.plans.append(_assign(job, plan))
-    return job.plans[-1]
+def ready_chains(plan: list[PlannedStep], results: dict[str, Result]) -> list[list[PlannedStep]]:
+    """The steps that can start, each followed by those that would otherwise wait for an unrelated one.
+
+    A superstep ends only when all its tasks have, so steps that run beside others go on within their own task.
+    """
+    done = {key for key, result in results.items() if result["ok"]}
+    waiting = [step for step in plan if step["id"] not in results]
+    chains = [[step] for step in waiting if done.issuperset(step["after"])]
+    for chain in chains if len(chains) > 1 else ():
+        for step in waiting:
+            if chain[-1]["id"] in step["after"] and done.union(s["id"] for s in chain).issuperset(step["after"]):
+                chain.append(step)
+    return chains
 
 
-def _protocol(job: Job, step: Step) -> str:
-    team, off = job.team, switched_off(step)
-    searches = any("web_search" in agent.tools for agent in team.agents)
-    rhythm = REVIEW if team.supervisor.review else PLAN_ONCE
-    members = roster(list(team.members.values()))
-    parts = [PROTOCOL.format(roster=members, queries=QUERIES if searches else "", rhythm=rhythm)]
-    if problems := dict.fromkeys(off[tool] for agent in team.everyone() for tool in agent.tools if tool in off):
-        parts.append("\n- ".join([prompts.OFF, *problems]))
-    return "\n\n".join(parts)
+def _supervisor(builder: Builder) -> Node:
+    team, settings = builder.team, builder.team.supervisor
+    agent = Agent.model_construct(name=SUPERVISOR, prompt=settings.prompt or "You lead a team.", model=settings.model)
+    searches = any("web_search" in member.tools for member in team.agents)
+    protocol = PROTOCOL.format(queries=QUERIES if searches else "", rhythm=REVIEW if settings.review else PLAN_ONCE)
+    worker = build_worker(Role(agent, protocol, [delegate_tool(team)], list(team.members.values())))
+
+    async def supervise(state: TeamState) -> Command[str]:
+        earlier, found = children(state["step"]["id"], state["results"]), _found(state)
+        inputs, note = [result["id"] for result in found], RESUMED if earlier else ""
+        step = substep(state, len(earlier), agent, None, inputs, announced=False, final=True, passes_on=True, note=note)
+        result = (await builder.perform(worker, step))[step["id"]]
+        results = {step["id"]: result | {"counts": result["counts"] and not result["decisions"]}}
+        if not (result["ok"] and result["decisions"]):
+            return builder.finish(results, step["id"])
+        plan = [planned for decision in result["decisions"] for planned in decision]
+        plan = [planned for planned in plan if not (settings.review and planned["after"])]
+        if limit := builder.too_many(len(found) + len(plan)):
+            return builder.stop(state, results, limit)
+        last = [planned for planned in plan if not any(planned["id"] in other["after"] for other in plan)]
+        # What an earlier plan found would be lost if a later step's result were the whole reply.
+        last[0]["final"] = len(last) == 1 and not settings.review and not any(each["ok"] for each in found)
+        return Command(update={"results": results, "plan": plan}, goto=DISPATCH)
+
+    return supervise
 
 
-async def _delegate(job: Job, step: Step, place: Place, arguments: Arguments) -> Output:
-    plan = read_plan(arguments, job.team, {a.step.agent.name for p in job.plans for a in p if a.result and a.result.ok})
-    done = {(a.step.agent.name, a.step.task, a.step.queries) for p in job.plans for a in p if a.result}
-    names = {planned.agent.name for planned in plan}
-    recent = [{a.step.agent.name for a in earlier} for earlier in job.plans[-MAX_SAME_PLANS:]]
-    if all((p.agent.name, p.task, p.queries) in done for p in plan) or recent == [names] * MAX_SAME_PLANS:
-        raise Mistake(
-            f"The {' and '.join(sorted(names))} had this work already; the answer must come from the results."
-        )
-    return Output(finish=Finish("", decision=tuple(plan)))
+def _member(builder: Builder, member: Graph, members: dict[str, Graph]) -> Node:
+    async def carry_out(state: TeamState) -> Command[str]:
+        """Here `plan` is one chain, whose first step is this member's."""
+        results: dict[str, Result] = {}
+        for planned in state["plan"]:
+            agent, so_far = builder.team.agent(planned["agent"]), state | {"results": state["results"] | results}
+            fields = {"id": planned["id"], "queries": planned["queries"], "final": planned["final"], "escalates": True}
+            step = substep(so_far, "", agent, planned["task"], planned["after"], **fields)
+            results |= await builder.perform(members[agent.name] if results else member, step)
+            if not results[step["id"]]["ok"]:
+                break
+        return Command(update={"results": results})
+
+    return carry_out
 
 
-def _assign(job: Job, plan: list[Planned]) -> list[Assignment]:
-    awaited = {earlier for planned in plan for earlier in planned.after}
-    # What an earlier plan found would be lost if a later step's result were the whole reply.
-    replies = len(plan) - len(awaited) == 1 and not job.team.supervisor.review and not any(r.ok for r in job.results)
-    if charts.owes_chart(job) and not any(charts.runs_code(planned.agent) for planned in plan):
-        replies = False
-    assignments: dict[Planned, Assignment] = {}
-    for planned in plan:
-        final = replies and planned not in awaited
-        step = job.step(planned.agent, planned.task, job.results, queries=planned.queries, final=final, escalates=True)
-        assignments[planned] = Assignment(step, [assignments[earlier] for earlier in planned.after], replies=final)
-    return list(assignments.values())
-
-
-async def _carry_out(job: Job, index: int) -> Move:
-    """All steps start together and each waits for its own inputs, so none waits for an unrelated one."""
-    assignment = job.plans[-1][index]
-    try:
-        for earlier in assignment.after:
-            await earlier.over.wait()
-        inputs = [earlier.result for earlier in assignment.after if earlier.result and earlier.result.ok]
-        if len(inputs) == len(assignment.after):
-            step = assignment.step
-            assignment.result = await job.perform(replace(step, inputs=(*step.inputs, *inputs)))
-    except HALTS as halt:
-        assignment.halt = halt
-    finally:
-        assignment.over.set()
-    return SUPERVISOR
-
-
-def _take_stock(job: Job, plan: list[Assignment]) -> Result | None:
-    """The reply, if the plan has produced it."""
-    if halts := [assignment.halt for assignment in plan if assignment.halt]:
-        raise gravest(halts)
-    job.results += [assignment.result for assignment in plan if assignment.result]
-    return next((a.result for a in plan if a.replies and a.result and a.result.ok), None)
+def _found(state: TeamState) -> list[Result]:
+    return [result for result in children(state["step"]["id"], state["results"]) if result["agent"] != SUPERVISOR]

@@ -1,19 +1,19 @@
 """`web_search` and `read_page`."""
 
+import asyncio
 import re
 from collections.abc import Sequence
 from dataclasses import asdict
-from functools import partial
-from typing import Any
 
-from agents.text import block, figures
-from agents.tools.reading import PAGING, excerpt
-from agents.tools.tool import TEXT, TEXTS, Arguments, Output, Tool, as_list, as_text, given, shape
-from agents.tools.web import WebError
+from langchain_core.tools import ToolException, tool
+
+from agents.state import Step
+from agents.text import block, digest, figures
+from agents.tools.calls import Effects, Output, Runtime, Text, Texts
+from agents.tools.context import Context
+from agents.tools.reading import Part, excerpt
+from agents.tools.web import Hit, WebError
 from agents.turn import Source, Work
-from agents.work.ledger import Place, label
-from agents.work.run import together
-from agents.work.step import Step
 
 MAX_QUERIES = 6  # In one call. Each brings some thousand tokens.
 REPEAT_CHARS = 60  # Shorter passages, such as a table's rows, need to stay with their own source.
@@ -23,98 +23,83 @@ SEARCH_OFF = (
 )
 
 
-def as_queries(value: Any) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(query for item in as_list(value) if (query := " ".join(as_text(item).split()))))
+@tool(response_format="content_and_artifact")
+async def web_search(queries: Texts, runtime: Runtime) -> Output:
+    """Search the web; the queries run at once."""
+    if not any(queries):
+        raise ToolException("The argument `queries` is empty.")
+    return await search(runtime.context, runtime.state["step"], queries, runtime.state["shown"])
 
 
-async def search(step: Step, place: Place, queries: Sequence[str]) -> str:
-    """The results of all the queries, without the passages that this step has already been shown."""
-    run, queries, skipped = step.run, queries[:MAX_QUERIES], queries[MAX_QUERIES:]
-
-    async def fetch(query: str) -> dict[str, Any]:
-        if not run.services.web.enabled:
-            return {"error": SEARCH_OFF}
-        try:
-            hits = await run.services.web.search(query, workspace=run.question.workspace)
-        except WebError as error:
-            return {"error": str(error)}
-        return {"hits": [asdict(hit) for hit in hits]}
-
-    step.busy("searching")
-    records = await together(
-        [run.once(f"search:{label(place)}:{index}", partial(fetch, query)) for index, query in enumerate(queries)]
-    )
-    sources = {hit["url"]: Source(hit["url"], hit["title"]) for record in records for hit in record.get("hits", ())}
-    errors = [record["error"] for record in records if "error" in record]
-    if errors:
-        run.ledger.notices[place] = errors[0]
-    step.sources |= sources
-    run.ledger.work[place] = Work(
-        step.agent.name, "search", "\n".join(queries), sources=tuple(sources.values()), ok=not errors
-    )
-    blocks = [
-        block("search", record.get("error") or _listing(step, record["hits"]), query=query[:100])
-        for query, record in zip(queries, records, strict=True)
-    ]
-    return "\n".join([*blocks, *([f"Only the first {MAX_QUERIES} queries were searched."] if skipped else [])])
-
-
-def _listing(step: Step, hits: list[dict[str, str]]) -> str:
-    entries = []
-    for hit in hits:
-        step.figures.setdefault(hit["url"], set()).update(figures(hit["text"]))
-        if (whole := f"{hit['url']}\n{hit['text']}") not in step.shown:
-            step.shown.add(whole)
-            entries.append(f"[{hit['title']}]({hit['url']})\n{_unseen(step, hit)}")
-    return "\n\n".join(entries) or ("The same results as above." if hits else "No results.")
-
-
-def _unseen(step: Step, hit: dict[str, str]) -> str:
-    passages = []
-    for passage in PASSAGE.split(hit["text"]):
-        # The same figures on another page can be about something else, so only their own page repeats them.
-        key = (hit["url"] if re.search(r"\d", passage) else "") + passage.strip()
-        if len(passage) < REPEAT_CHARS or key not in step.shown:
-            passages.append(passage)
-            step.shown.add(key)
-    return "".join(passages).strip() or "(The same text as above.)"
-
-
-async def _web_search(step: Step, place: Place, arguments: Arguments) -> Output:
-    queries = as_queries(arguments.get("query") or given(arguments, "queries"))
-    return Output(await search(step, place, queries) if queries else "The queries were empty.")
-
-
-async def _read_page(step: Step, place: Place, arguments: Arguments) -> Output:
-    run, wanted = step.run, as_text(given(arguments, "url")).strip().strip("<>")
-
-    async def fetch() -> dict[str, Any]:
-        if not run.services.web.enabled:
-            return {"error": SEARCH_OFF}
+@tool(response_format="content_and_artifact")
+async def read_page(url: Text, runtime: Runtime, part: Part = 1, find: Text = "") -> Output:
+    """Read a page that a person linked or a search found."""
+    context, step, web = runtime.context, runtime.state["step"], runtime.context.clients.web
+    context.announce(step, "reading a page")
+    try:
+        if not web.enabled:
+            raise WebError(SEARCH_OFF)
         # A model that could open any address could be talked into putting the thread's data in one.
-        if not (url := await run.host.known_link(wanted)):
-            return {"error": "Not opened: only addresses that a person wrote or a search returned can be read."}
+        if not (known := await context.host.known_link(url.strip("<>"))):
+            raise WebError("Not opened: only addresses that a person wrote or a search returned can be read.")
+        page = await web.read(known, workspace=context.question.workspace)
+    except WebError as error:
+        failed = asdict(Work(step["agent"], "page", url, ok=False))
+        return str(error), {"work": [failed], "notices": [] if web.enabled else [SEARCH_OFF]}
+    await context.host.keep_links([known])
+    text, work = (
+        excerpt(page.text, part, find),
+        Work(step["agent"], "page", known, sources=(Source(known, page.title),)),
+    )
+    effects: Effects = {"work": [asdict(work)], "sources": {known: page.title}, "figures": {known: [*figures(text)]}}
+    return block("page", text, url=known, title=page.title), effects
+
+
+async def search(context: Context, step: Step, queries: Sequence[str], shown: Sequence[str] = ()) -> Output:
+    """The results of all the queries, without the passages that this step has already been shown."""
+
+    async def fetch(query: str) -> list[Hit] | str:
         try:
-            page = await run.services.web.read(url, workspace=run.question.workspace)
+            web = context.clients.web
+            return await web.search(query, workspace=context.question.workspace) if web.enabled else SEARCH_OFF
         except WebError as error:
-            return {"error": str(error)}
-        return {"hits": [{"url": url, "title": page.title}], "text": excerpt(page.text, arguments)}
+            return str(error)
 
-    step.busy("reading a page")
-    record = await run.once(f"page:{label(place)}", fetch)
-    if error := record.get("error"):
-        if error == SEARCH_OFF:
-            run.ledger.notices[place] = error
-        run.ledger.work[place] = Work(step.agent.name, "page", wanted, ok=False)
-        return Output(error)
-    source = Source(**record["hits"][0])
-    step.sources.setdefault(source.url, source)
-    step.figures.setdefault(source.url, set()).update(figures(record["text"]))
-    run.ledger.work[place] = Work(step.agent.name, "page", source.url, sources=(source,))
-    return Output(block("page", record["text"], url=source.url, title=source.title))
+    context.announce(step, "searching")
+    queries = list(dict.fromkeys(" ".join(query.split()) for query in queries if query))
+    queries, skipped, seen = queries[:MAX_QUERIES], queries[MAX_QUERIES:], set(shown)
+    found = await asyncio.gather(*map(fetch, queries))
+    errors = [result for result in found if isinstance(result, str)]
+    hits = [hit for result in found if isinstance(result, list) for hit in result]
+    sources, held = {hit.url: hit.title for hit in hits}, dict[str, list[str]]()
+    for hit in hits:
+        held.setdefault(hit.url, []).extend(figures(hit.text))
+    if sources:
+        await context.host.keep_links(list(sources))
+    blocks = [
+        block("search", result if isinstance(result, str) else _listing(result, seen), query=query[:100])
+        for query, result in zip(queries, found, strict=True)
+    ]
+    blocks += [f"Only the first {MAX_QUERIES} queries were searched."] if skipped else []
+    cited = tuple(Source(url, title) for url, title in sources.items())
+    work = asdict(Work(step["agent"], "search", "\n".join(queries), sources=cited, ok=not errors))
+    effects: Effects = {"work": [work], "notices": errors[:1], "sources": sources, "figures": held}
+    return "\n".join(blocks), effects | {"shown": list(seen.difference(shown))}
 
 
-WEB_SEARCH = Tool("web_search", "Search the web; the queries run at once.", shape({"queries": TEXTS}), _web_search)
-READ_PAGE = Tool(
-    "read_page", "Read a page that a person linked or a search found.", shape({"url": TEXT}, **PAGING), _read_page
-)
+def _listing(hits: list[Hit], seen: set[str]) -> str:
+    def is_new(text: str) -> bool:
+        new = digest(text) not in seen
+        seen.add(digest(text))
+        return new
+
+    entries = []
+    for hit in (hit for hit in hits if is_new(f"{hit.url}\n{hit.text}")):
+        # The same figures on another page can be about something else, so only their own page repeats them.
+        passages = [
+            passage
+            for passage in PASSAGE.split(hit.text)
+            if len(passage) < REPEAT_CHARS or is_new((hit.url if re.search(r"\d", passage) else "") + passage.strip())
+        ]
+        entries.append(f"[{hit.title}]({hit.url})\n{''.join(passages).strip() or '(The same text as above.)'}")
+    return "\n\n".join(entries) or ("The same results as above." if hits else "No results.")

@@ -9,14 +9,15 @@ from pathlib import Path
 
 from langchain.agents import create_agent
 from langchain_core.tools import StructuredTool
+from langchain_core.utils.function_calling import convert_to_openai_function
 from tavily import AsyncTavilyClient
 
 from agents.catalog import Catalog
+from agents.prompts.system import system_prompt
 from agents.spec import SUPERVISOR, Agent
 from agents.text import block
-from agents.tools.code import RUN_PYTHON
-from agents.tools.research import READ_PAGE, WEB_SEARCH
-from agents.work import prompts
+from agents.tools.code import run_python
+from agents.tools.research import read_page, web_search
 
 ANSWER_RULE = re.compile(r"- End with answer\(.*")
 PROTOCOL = """Answer greetings, settled general knowledge and what this thread already says yourself. Delegate \
@@ -33,20 +34,20 @@ class Workers:
         self._sandbox = sandbox
         self._tavily = AsyncTavilyClient(os.environ["TAVILY_API_KEY"], api_base_url=os.environ["TAVILY_BASE_URL"])
         kits = {
-            "researcher": [_tool(WEB_SEARCH, self._search), _tool(READ_PAGE, self._read)],
-            "coder": [_tool(RUN_PYTHON, self._run, return_direct=direct)],
+            "researcher": [_tool(web_search, self._search), _tool(read_page, self._read)],
+            "coder": [_tool(run_python, self._run, return_direct=direct)],
         }
         self.agents, self.descriptions = {}, {}
         for name, tools in kits.items():
             agent = self._team.agent(name)
-            prompt = prompts.system(agent, [tool.name for tool in tools], "", (), date.today())
+            prompt = system_prompt(agent, [tool.name for tool in tools], "", (), date.today())
             prompt = prompt if direct else ANSWER_RULE.sub("- Print the figures that you need.", prompt)
             self.agents[name] = create_agent(model, tools, system_prompt=prompt, name=name)
             self.descriptions[name] = agent.description
 
     def supervisor_prompt(self, more=""):
         agent = Agent.model_construct(name=SUPERVISOR, prompt=self._team.supervisor.prompt)
-        return prompts.system(agent, (), PROTOCOL + more, (), date.today())
+        return system_prompt(agent, (), PROTOCOL + more, (), date.today())
 
     async def _search(self, queries):
         async def search(query):
@@ -67,6 +68,5 @@ class Workers:
 
 
 def _tool(ours, use, **options):
-    return StructuredTool(
-        name=ours.name, description=ours.description, args_schema=ours.parameters, coroutine=use, **options
-    )
+    schema = convert_to_openai_function(ours)["parameters"]
+    return StructuredTool(name=ours.name, description=ours.description, args_schema=schema, coroutine=use, **options)

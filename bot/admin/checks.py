@@ -11,11 +11,10 @@ from difflib import get_close_matches
 import sqlalchemy as sa
 from langchain_core.messages import HumanMessage, SystemMessage
 
-from agents.catalog import Catalog
+from agents import clients
 from agents.errors import CrewError, ModelError, TeamError
 from agents.settings import SettingsError, reveal
 from agents.tools.mcp import Servers
-from bot import app
 from bot.admin import env_file
 from bot.settings import Settings
 from bot.storage.checkpoints import sqlite_saver
@@ -62,8 +61,7 @@ async def teams(settings: Settings) -> str:
         raise SettingsError(
             f"THREADCREW_TEAMS_DIR: there is no folder {settings.teams_dir}. Create it, or correct this."
         )
-    models = app.model_names(settings) if settings.has_model else settings.threadcrew_models
-    catalog = Catalog(settings.teams_dir, models=models, servers=Servers.load(settings.mcp_file).names)
+    _, catalog = clients.load_extensions(settings)
     problems = []
     for name in catalog.names():
         try:
@@ -76,6 +74,17 @@ async def teams(settings: Settings) -> str:
         problems.append(f"THREADCREW_TEAM: {error}")
     _raise_any(problems)
     return f"{len(catalog.names())} team files load"
+
+
+async def own_tools(settings: Settings) -> str:
+    """Imports the tools folder, as `run` does."""
+    if not settings.tools_dir.is_dir():
+        raise SettingsError(
+            f"THREADCREW_TOOLS_DIR: there is no folder {settings.tools_dir}. Create it, or correct this."
+        )
+    plugins, _ = clients.load_extensions(settings)
+    _raise_any(list(plugins.problems.values()))
+    return f"every file in {settings.tools_dir} loads ({len(plugins.names)})"
 
 
 async def database(settings: Settings) -> str:
@@ -103,7 +112,7 @@ async def database(settings: Settings) -> str:
 
 
 async def sandbox(settings: Settings) -> str:
-    box = app.make_sandbox(settings)
+    box = clients.make_sandbox(settings)
     try:
         if problem := await box.problem():
             raise CrewError(problem)
@@ -120,8 +129,8 @@ async def sandbox(settings: Settings) -> str:
 
 async def model(settings: Settings, name: str | None = None) -> str:
     """The default model, unless another is named."""
-    name = name or app.model_names(settings)[0]
-    models = app.make_models(settings.model_copy(update={"threadcrew_fallback_model": None}))
+    name = name or clients.model_names(settings)[0]
+    models = clients.make_models(settings.model_copy(update={"threadcrew_fallback_model": None}))
     try:
         for _ in range(TOOL_TRIES):
             completion = await models.complete(name, TOOL_REQUEST, [TOOL], max_chars=2_000)
@@ -136,7 +145,7 @@ async def model(settings: Settings, name: str | None = None) -> str:
 
 
 async def search(settings: Settings) -> str:
-    web = app.make_web(settings)
+    web = clients.make_web(settings)
     try:
         hits = await web.search("capital of France", workspace="")
     finally:

@@ -7,12 +7,12 @@ from typing import Literal
 
 from langsmith.utils import tracing_is_enabled
 
+from agents.clients import model_names
 from agents.errors import CrewError
 from agents.settings import SettingsError
 from agents.tools.mcp import Servers
 from bot.admin import checks, env_file
 from bot.admin.errors import describe
-from bot.app import model_names
 from bot.core import logs
 from bot.settings import Settings
 
@@ -56,6 +56,8 @@ def _plan(settings: Settings) -> Plan:
                 yield "Model", partial(checks.model, name=name)
     searches = settings.tavily_api_key or settings.threadcrew_keyless_search
     yield "Search", checks.search if searches else "off; TAVILY_API_KEY or THREADCREW_KEYLESS_SEARCH turns it on"
+    if settings.threadcrew_tools_dir or settings.tools_dir.is_dir():
+        yield "Tools", checks.own_tools
     yield from _mcp_plan(settings)
     slack = settings.has_slack or settings.slack_signing_secret
     yield "Slack", checks.slack if slack else "off; SLACK_BOT_TOKEN and SLACK_APP_TOKEN turn it on"

@@ -9,10 +9,10 @@ from urllib.parse import urlsplit
 from rich.columns import Columns
 from rich.console import Console
 
+from agents import clients
 from agents.errors import CrewError, ModelError
 from agents.models import DEFAULT_MODEL
 from agents.models.failures import bad_key
-from bot import app
 from bot.admin import checks, env_file
 from bot.admin.prompts import Abandoned, ask, choose, confirm, refuse
 from bot.core import logs
@@ -65,7 +65,7 @@ class Interview:
     async def _model(self, *, required: bool) -> None:
         await asyncio.sleep(0)  # A Ctrl-C during the imports takes effect here, rather than after the first answer.
         settings = self._settings()
-        enter = f"keeps {app.model_names(settings)[0]}" if settings.has_model else "skips"
+        enter = f"keeps {clients.model_names(settings)[0]}" if settings.has_model else "skips"
         while True:
             print("\nWhere does the model run?")
             if not (provider := choose(PROVIDERS, None if required else enter)):
@@ -85,7 +85,7 @@ class Interview:
             return None
         for address in addresses:
             values = {"OPENAI_BASE_URL": address, "OPENAI_API_KEY": key}
-            models = app.make_models(self._settings(values | {"THREADCREW_MODEL": DEFAULT_MODEL}))
+            models = clients.make_models(self._settings(values | {"THREADCREW_MODEL": DEFAULT_MODEL}))
             try:
                 return values, await models.available()
             except ModelError as error:

@@ -5,7 +5,6 @@ from urllib.parse import urlsplit
 
 from agents.text import shorten
 from agents.turn import Source
-from agents.work.findings import SOURCES
 from bot.core.platform import Platform
 from bot.markdown import defuse_images, drop_links, link, links, replace_links, safe_prefix
 from bot.storage import links as known_links
@@ -43,11 +42,8 @@ def cite(source: Source) -> str:
 
 
 def ends_with(text: str, sources: Sequence[Source]) -> bool:
-    """Whether the model's own last line already is the list of these sources."""
-    if not sources:
-        return True
-    last = text.rstrip().rpartition("\n")[2]
-    return bool(SOURCES.fullmatch(last)) and {source.url for source in sources} <= set(links(last))
+    """Whether the text's own last line already links all of these sources."""
+    return not sources or {source.url for source in sources} <= set(links(text.rstrip().rpartition("\n")[2]))
 
 
 def listing(sources: Sequence[Source]) -> str:

@@ -191,6 +191,7 @@ class Runner:
 
     async def _finish(self, context: TurnContext, reply: Reply | None) -> None:
         services, turn, key = self._services, context.turn, context.thread.key
+        await services.drop_run(turn)
         await context.db.run(turns.finish, turn, bool(reply and reply.answer.files), context.outbox.unrecorded)
         outcome, seconds = reply.outcome if reply else "answered", time.time() - turn.created_at
         services.metrics.turns.labels(context.thread.platform, outcome).inc()

@@ -51,7 +51,7 @@ async def decide(services: Services, thread: Thread, member: Member, ticket: str
 async def lapse(context: TurnContext) -> None:
     """Take the buttons off the requests that a finished turn leaves undecided."""
     for approval in context.turn.approvals or ():
-        if approval.key not in context.turn.journal:
+        if approval.key not in context.turn.decisions:
             await _stamp(context.outbox, context.platform, approval, "Not decided, and not run.")
 
 

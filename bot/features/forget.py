@@ -4,7 +4,7 @@ from bot.core.access import NotAllowed, is_admin
 from bot.core.messages import Button, Member
 from bot.services import Services
 from bot.settings import Settings
-from bot.storage import threads
+from bot.storage import threads, turns
 from bot.storage.records import Reply
 from bot.turn import TurnContext
 
@@ -31,6 +31,8 @@ async def erase(context: TurnContext) -> Reply:
 
 async def forget(services: Services, thread: str, until: float) -> None:
     """Messages sent after `until` are still answered."""
+    for turn in await services.db.run(turns.open_turns, thread):
+        await services.drop_run(turn)
     await services.checkpoints.adelete_thread(thread)
     await services.file_cache.drop(thread)
     await services.db.run(threads.erase, thread, until)

@@ -3,14 +3,12 @@
 import asyncio
 import contextlib
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import sqlalchemy as sa
 
 from agents.errors import FileError
-from agents.events import Event
 from agents.files import LocalFile, NewFile
-from agents.turn import Source, Usage
+from agents.turn import Usage
 from bot.core.bill import Bill
 from bot.features import budgets
 from bot.storage import files, links, spending, threads, turns
@@ -18,12 +16,13 @@ from bot.turn import TurnContext
 
 
 class TurnHost:
-    def __init__(self, context: TurnContext, team: str, *, journaled: bool = True) -> None:
-        """Work that goes on after the turn, such as a summary, is charged to it but not `journaled`."""
+    def __init__(self, context: TurnContext, team: str, *, capped: bool = True) -> None:
+        """Work that goes on after the turn, such as a summary, is charged to it but not `capped` with it."""
         self._context = context
         self._key = context.thread.key
-        self._journaled = journaled
-        self._journal = dict(context.turn.journal) if journaled else {}
+        self._capped = capped
+        self.spent = (context.bill.calls, context.bill.tokens) if capped else (0, 0)
+        self.markers = dict(context.turn.markers)
         self._reserved = 0
         self._account = spending.Account(
             context.thread.workspace,
@@ -33,26 +32,21 @@ class TurnHost:
             context.services.today(),
         )
 
-    @property
-    def journal(self) -> Mapping[str, Any]:
-        return self._journal
+    async def mark(self, key: str, text: str) -> None:
+        await self._context.db.run(turns.mark, self._context.turn, key, text)
+        self.markers[key] = text
 
-    def emit(self, event: Event) -> None:
-        self._context.progress.emit(event)
-
-    async def record(self, key: str, value: Any, retrieved: Sequence[Source] = ()) -> None:
+    async def keep_links(self, urls: Sequence[str]) -> None:
         def write(db: sa.Connection) -> None:
-            turns.record(db, self._context.turn, key, value)
-            if retrieved:
-                links.add(db, self._key, [source.url for source in retrieved])
-                threads.update(db, self._key, researched=True)
+            turns.confirm(db, self._context.turn)
+            links.add(db, self._key, urls)
+            threads.update(db, self._key, researched=True)
 
         await self._context.db.run(write)
-        self._journal[key] = value
 
     async def reserve(self, tokens: int) -> None:
         context = self._context
-        if self._journaled:
+        if self._capped:
             budgets.check_turn(context.options, context.bill + Bill(tokens=self._reserved))
         self._reserved += tokens
         reserving = asyncio.ensure_future(context.db.run(budgets.reserve, self._account, context.options, tokens))
@@ -61,37 +55,29 @@ class TurnHost:
         except asyncio.CancelledError:  # The write goes ahead regardless, so it has to be taken back.
             await asyncio.wait([reserving])
             if not reserving.exception():
-                await self.settle(tokens, None)
+                await self.settle(tokens, None, None)
             raise
         except Exception:
             self._reserved -= tokens
             raise
 
-    async def settle(self, reserved: int, usage: Usage | None, key: str | None = None, value: Any = None) -> None:
-        context, bill = self._context, Bill.of(usage) if usage else Bill()
+    async def settle(self, reserved: int, usage: Usage | None, key: str | None) -> None:
+        context = self._context
 
-        def write(db: sa.Connection) -> bool:
-            """What was used is charged even if the turn is no longer ours."""
-            ours = True
-            try:
-                if key and self._journaled:
-                    turns.record(db, context.turn, key, value)
-            except turns.LeaseLost:
-                ours = False
-            if usage:
-                spending.log_call(db, context.turn.id, usage)
+        def write(db: sa.Connection) -> Bill:
+            bill = Bill.of(usage) if usage and spending.log_call(db, context.turn.id, usage, key) else Bill()
+            if key and bill.calls:
+                with contextlib.suppress(turns.LeaseLost):  # It is charged all the same. Its checkpoint is refused.
+                    turns.update(db, context.turn, crashes=0)
             spending.add(db, self._account, bill + Bill(tokens=-reserved))
-            return ours
+            return bill
 
-        self._reserved -= reserved
-        context.bill += bill
         if usage:
             context.services.metrics.tokens.labels(usage.model, "input").inc(usage.input_tokens)
             context.services.metrics.tokens.labels(usage.model, "output").inc(usage.output_tokens)
-        if not await context.db.run(write):
-            raise turns.LeaseLost
-        if key:
-            self._journal[key] = value
+        bill = await context.db.run(write)
+        self._reserved -= reserved
+        context.bill += bill
 
     async def known_link(self, url: str) -> str | None:
         return (await self._context.db.run(links.known, self._key, [url])).get(url)

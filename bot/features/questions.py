@@ -43,17 +43,18 @@ async def retry(context: TurnContext) -> Reply | tuple[Approval, ...]:
             break
         asked = pressed
     if asked.kind == "question":
-        return await _ask(context, asked.message)
+        return await _ask(context, asked.message, asked.id)
     uploads: tuple[Attachment, ...] = ()  # Sent without words since the last question, as when it lacked its file.
     for last in reversed(await context.db.run(turns.past, context.thread.key, ["question"], RECENT_TURNS)):
         if last.id < asked.id and last.reply and last.reply.outcome != "refused":
             if last.message.text.strip():
-                return await _ask(context, replace(last.message, attachments=uploads or last.message.attachments))
+                message = replace(last.message, attachments=uploads or last.message.attachments)
+                return await _ask(context, message, last.id)
             uploads = last.message.attachments + uploads
     return Reply.plain("There is no question to retry in this thread yet. Ask me one.")
 
 
-async def _ask(context: TurnContext, message: Incoming) -> Reply | tuple[Approval, ...]:
+async def _ask(context: TurnContext, message: Incoming, retries: int | None = None) -> Reply | tuple[Approval, ...]:
     if brief := context.turn.brief:
         team, talk = Team.model_validate_json(brief.team), list[Incoming]()
     else:
@@ -71,7 +72,9 @@ async def _ask(context: TurnContext, message: Incoming) -> Reply | tuple[Approva
         await send_text(context.outbox, "receipt", receipts, buttons=buttons)
     if not context.turn.brief:
         await context.db.run(_begin, context, brief, [*talk, message])
-    result = await context.services.crew.answer(team, _question(context, brief, arrivals), TurnHost(context, team.name))
+    question, host = replace(_question(context, brief, arrivals), retries=retries), TurnHost(context, team.name)
+    decisions = context.turn.decisions if context.turn.brief else None
+    result = await context.services.crew.answer(team, question, host, context.progress.emit, decisions)
     return await present(context, brief.text, result, team.name) if isinstance(result, Answer) else result
 
 
@@ -156,7 +159,7 @@ def _question(context: TurnContext, brief: Brief, arrivals: Sequence[Arrival]) -
 
 async def summarise(context: TurnContext) -> None:
     """Runs after the answer, beside the thread's next turns."""
-    host = TurnHost(context, context.options["team"], journaled=False)
+    host = TurnHost(context, context.options["team"], capped=False)
     known = await context.db.run(threads.find, context.thread.key)
     if known and (
         summary := await context.services.crew.summarise(context.thread.key, known.summary, host, context.model)

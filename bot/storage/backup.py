@@ -9,7 +9,7 @@ from bot.settings import Settings
 from bot.storage import checkpoints, database
 from bot.storage.database import StorageError, private_file
 
-# Turns first: one that ends between the two copies is then found unfinished, and its answer in the checkpoint.
+# Turns first: one that ends between the two copies is then found unfinished, and is answered again.
 DATABASES = (database.FILE_NAME, checkpoints.FILE_NAME)
 
 
@@ -33,7 +33,7 @@ def _copy(source: Path, target: Path) -> None:
         for name in DATABASES:
             with closing(sqlite3.connect(source / name)) as live:
                 live.execute("VACUUM INTO ?", [str(private_file(target / name))])
-        for file in (*source.glob("teams/*.toml"), *source.glob("mcp.toml")):
+        for file in (*source.glob("teams/*.toml"), *source.glob("tools/*.py"), *source.glob("mcp.toml")):
             private_file(target / file.relative_to(source)).write_bytes(file.read_bytes())
     except (OSError, sqlite3.Error) as error:
         raise StorageError(f"The backup to {target} is incomplete: {error}.") from error

@@ -1,18 +1,27 @@
-"""LangGraph's SQLite saver, keeping only each thread's latest checkpoint."""
+"""LangGraph's SQLite saver, keeping only the latest checkpoint of each conversation and of each turn."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+import asyncio
+import sqlite3
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager, closing
+from functools import partial
 from pathlib import Path
+from typing import Any, TypeVar
 
-import aiosqlite
-from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import CheckpointTuple
+from langgraph.checkpoint.sqlite import SqliteSaver
 
-from agents.crew import serializer
+from agents.crew import RUN_MARK, serializer
 from bot.storage.database import SQLITE_PRAGMAS, private_file
+
+T = TypeVar("T")
 
 FILE_NAME = "checkpoints.db"
 
 # Every checkpoint holds the whole state, so older ones would make storage grow with the square of a thread's length.
+# Once the outermost graph has a new checkpoint, those of its subgraphs are finished with too.
 KEEP_LATEST = """
 CREATE TRIGGER IF NOT EXISTS keep_latest AFTER INSERT ON checkpoints WHEN NEW.checkpoint_ns = '' BEGIN
     DELETE FROM checkpoints WHERE thread_id = NEW.thread_id AND checkpoint_id != NEW.checkpoint_id;
@@ -21,19 +30,37 @@ END
 """
 
 
-class Saver(AsyncSqliteSaver):
+class Saver(SqliteSaver):
+    """The synchronous saver on a thread of its own: each write is one hop from the event loop, not four."""
+
+    def __init__(self, connection: sqlite3.Connection, thread: ThreadPoolExecutor) -> None:
+        super().__init__(connection, serde=serializer())
+        self._thread = thread
+
+    async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        return await self.run(self.get_tuple, config)
+
+    async def aput(self, *args: Any, **kwargs: Any) -> RunnableConfig:
+        return await self.run(self.put, *args, **kwargs)
+
+    async def aput_writes(self, config: RunnableConfig, writes: Any, task_id: str, task_path: str = "") -> None:
+        await self.run(self.put_writes, config, writes, task_id, task_path)
+
     async def adelete_thread(self, thread_id: str) -> None:
-        await super().adelete_thread(thread_id)
-        async with self.lock:
-            await self.conn.executescript("PRAGMA wal_checkpoint(TRUNCATE)")  # The log still holds the old pages.
+        await self.run(self.delete_thread, thread_id)
+        if RUN_MARK not in thread_id:  # A conversation is being forgotten, and the log still holds its pages.
+            await self.run(self.conn.executescript, "PRAGMA wal_checkpoint(TRUNCATE)")
+
+    async def run(self, call: Callable[..., T], *args: Any, **kwargs: Any) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._thread, partial(call, *args, **kwargs))
 
 
 @asynccontextmanager
 async def sqlite_saver(folder: Path) -> AsyncIterator[Saver]:
-    # Autocommit: a turn that is stopped between a write and its commit must not leave the file locked.
-    async with aiosqlite.connect(private_file(folder / FILE_NAME), isolation_level=None) as connection:
-        await connection.executescript(";".join(SQLITE_PRAGMAS))
-        saver = Saver(connection, serde=serializer())
-        await saver.setup()
-        await connection.executescript(KEEP_LATEST)
+    connection = sqlite3.connect(private_file(folder / FILE_NAME), check_same_thread=False, isolation_level="IMMEDIATE")
+    with closing(connection), ThreadPoolExecutor(1, "checkpoints") as thread:
+        saver = Saver(connection, thread)
+        await saver.run(connection.executescript, ";".join(SQLITE_PRAGMAS))
+        await saver.run(saver.setup)
+        await saver.run(connection.executescript, KEEP_LATEST)
         yield saver

@@ -1,4 +1,4 @@
-"""`threadcrew move-to-postgres`: copies a SQLite installation whole, and leaves it as it was."""
+"""`threadcrew move-to-postgres`: copies a SQLite installation whole, and deletes nothing."""
 
 from collections import defaultdict
 from contextlib import AsyncExitStack
@@ -8,6 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
 
+from agents.crew import run_id
 from agents.settings import reveal
 from bot.settings import Settings
 from bot.storage import schema
@@ -35,11 +36,14 @@ async def move_to_postgres(settings: Settings) -> str:
         old = await stack.enter_async_context(sqlite_saver(folder))
         new = await stack.enter_async_context(postgres_saver(url, target))
         threads = await source.run(lambda db: list(db.scalars(sa.select(schema.threads.c.key))))
-        for thread in threads:
-            if saved := await old.aget_tuple({"configurable": {"thread_id": thread}}):
+        unfinished = sa.select(schema.turns.c.thread, schema.turns.c.id).where(schema.turns.c.state != "done")
+        runs = [run_id(*row) for row in await source.run(lambda db: db.execute(unfinished).all())]
+        for thread in (*threads, *runs):
+            checkpoints: list[CheckpointTuple] = await old.run(list, old.list({"configurable": {"thread_id": thread}}))
+            for saved in reversed(checkpoints):
                 await _copy_checkpoint(saved, new)
         await target.run(_copy_tables, folder)  # Last and in one transaction, so that a broken move can be repeated.
-    return f"Moved {len(threads):,} threads to Postgres. The SQLite files in {folder} are unchanged."
+    return f"Moved {len(threads):,} threads to Postgres. The SQLite files in {folder} still hold everything."
 
 
 def _require_empty(db: sa.Connection) -> None:
@@ -48,9 +52,9 @@ def _require_empty(db: sa.Connection) -> None:
 
 
 async def _copy_checkpoint(saved: CheckpointTuple, saver: BaseCheckpointSaver[Any]) -> None:
-    thread = saved.config["configurable"]["thread_id"]
+    where = saved.config["configurable"]
     config = await saver.aput(
-        {"configurable": {"thread_id": thread, "checkpoint_ns": ""}},
+        {"configurable": {"thread_id": where["thread_id"], "checkpoint_ns": where["checkpoint_ns"]}},
         saved.checkpoint,
         saved.metadata,
         saved.checkpoint["channel_versions"],

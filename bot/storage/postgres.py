@@ -13,7 +13,7 @@ from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
 from psycopg.rows import dict_row
 from psycopg_pool import AsyncConnectionPool
 
-from agents.crew import serializer
+from agents.crew import RUN_MARK, serializer
 from bot.storage import turns
 from bot.storage.database import OUTAGE_SECONDS, Database
 
@@ -32,7 +32,7 @@ WHERE blob.thread_id = %(thread)s AND kept.thread_id = %(thread)s AND kept.check
 
 
 class Saver(AsyncPostgresSaver):
-    """Keeps each thread's latest checkpoint alone, and takes none from a turn that was taken over."""
+    """Keeps only the latest checkpoint of a conversation, and takes no write from a turn that was taken over."""
 
     def __init__(self, pool: Pool, db: Database) -> None:
         super().__init__(pool, serde=serializer())
@@ -43,14 +43,26 @@ class Saver(AsyncPostgresSaver):
         return await _reconnecting(partial(super().aget_tuple, config))
 
     async def aput(self, config: RunnableConfig, *checkpoint: Any, **named: Any) -> RunnableConfig:
+        saved = await self._write(partial(super().aput, config, *checkpoint, **named))
+        where = saved["configurable"]
+        if RUN_MARK not in where["thread_id"]:  # A turn's checkpoints all go when it is delivered.
+            with suppress(psycopg.OperationalError):  # The next turn prunes what this one could not.
+                async with self.pool.connection() as connection:
+                    await connection.execute(
+                        KEEP_LATEST, {"thread": where["thread_id"], "kept": where["checkpoint_id"]}
+                    )
+        return saved
+
+    async def aput_writes(self, config: RunnableConfig, writes: Any, task_id: str, task_path: str = "") -> None:
+        await self._write(partial(super().aput_writes, config, writes, task_id, task_path))
+
+    async def adelete_thread(self, thread_id: str) -> None:
+        await _reconnecting(partial(super().adelete_thread, thread_id))
+
+    async def _write(self, call: Callable[[], Awaitable[T]]) -> T:
         if turn := turns.current_turn.get(None):
             await self._db.run(turns.confirm, turn)
-        saved = await _reconnecting(partial(super().aput, config, *checkpoint, **named))
-        where = saved["configurable"]
-        with suppress(psycopg.OperationalError):  # The next turn prunes what this one could not.
-            async with self.pool.connection() as connection:
-                await connection.execute(KEEP_LATEST, {"thread": where["thread_id"], "kept": where["checkpoint_id"]})
-        return saved
+        return await _reconnecting(call)
 
 
 async def _reconnecting(call: Callable[[], Awaitable[T]]) -> T:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import date
-from typing import Any, Literal
+from typing import Literal
 
 from agents.turn import Answer, Approval, Remark
 from bot.core.bill import Bill
@@ -66,7 +66,8 @@ class Turn:
     approvals: tuple[Approval, ...] | None = None
     reply: Reply | None = None
     created_at: float = 0
-    journal: dict[str, Any] = field(default_factory=dict)
+    decisions: dict[str, bool] = field(default_factory=dict)  # By the approval's key.
+    markers: dict[str, str] = field(default_factory=dict)
 
     @property
     def resumed(self) -> bool:

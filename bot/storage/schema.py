@@ -27,7 +27,7 @@ from agents.turn import Approval, Summary
 from bot.core.messages import Incoming, Thread
 from bot.storage.records import Brief, Reply
 
-VERSION = "0001"
+VERSION = "0002"
 
 
 class Packed(TypeDecorator[Any]):
@@ -108,14 +108,20 @@ turns = Table(
     sqlite_autoincrement=True,  # Buttons carry turn ids, so an id is never used twice.
 )
 
-journal = Table(
-    "journal",
+decisions = Table(
+    "decisions",
     metadata,
-    _serial(),
-    _of_turn(),
-    _required("key", Text),
-    _required("value", JSON),
-    UniqueConstraint("turn", "key"),
+    _of_turn(primary_key=True),
+    Column("key", Text, primary_key=True),  # An approval's.
+    _required("approved", Boolean),
+)
+
+markers = Table(
+    "markers",
+    metadata,
+    _of_turn(primary_key=True),
+    Column("key", Text, primary_key=True),  # Of a tool call that must not be made again.
+    _required("text", JSON),  # Why not.
 )
 
 posts = Table(
@@ -155,13 +161,15 @@ calls = Table(
     "calls",
     metadata,
     _serial(),
-    _required("turn", BigInteger, index=True),
+    _required("turn", BigInteger),
     _required("at", Double),
     _required("model", Text),
     _required("input_tokens", Integer),
     _required("output_tokens", Integer),
     _required("cached_tokens", Integer),
     Column("cost", Double),
+    Column("key", Text),  # Its graph task, which runs again if a crash comes before its checkpoint.
+    Index("ix_calls_turn_key", "turn", "key", unique=True),
 )
 
 spending = Table(

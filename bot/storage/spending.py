@@ -46,8 +46,10 @@ def of_day(db: sa.Connection, account: Account) -> dict[str, Bill]:
     return {scope: Bill(*amounts) for scope, *amounts in db.execute(_OF_DAY, vars(account) | {"day": str(account.day)})}
 
 
-def log_call(db: sa.Connection, turn: int, usage: Usage) -> None:
-    db.execute(calls.insert(), {"turn": turn, "at": time.time(), **vars(usage)})
+def log_call(db: sa.Connection, turn: int, usage: Usage, key: str | None) -> bool:
+    """False if the turn has a call under this key already."""
+    row = {"turn": turn, "key": key, "at": time.time(), **vars(usage)}
+    return db.scalar(upsert(db, calls).returning(calls.c.id), row) is not None
 
 
 def of_turn(db: sa.Connection, turn: int) -> Bill:

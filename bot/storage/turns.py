@@ -12,11 +12,11 @@ from bot.core.messages import Incoming
 from bot.storage import posts, threads
 from bot.storage.database import lock, upsert
 from bot.storage.records import Brief, Kind, Turn
-from bot.storage.schema import files, journal, turns
+from bot.storage.schema import decisions, files, markers, turns
 from bot.storage.schema import threads as thread_table
 from bot.storage.threads import OPEN
 
-SUSPECT_CRASHES = 2  # From here on a turn runs apart from other suspects, so that the guilty one stands alone.
+SUSPECT_CRASHES = 2  # From here on such turns run one at a time, so that one cannot crash the others with it.
 STOPPED = "Stopped."  # The reason given when a person stops a turn.
 LONGEST_TALK = 100  # Notes passed to the team with one question.
 
@@ -36,7 +36,7 @@ def _in(*states: str) -> sa.ColumnElement[bool]:
 
 
 # Statements on every turn's path are built once: building one costs more than running it.
-_TURN = sa.select(*(turns.c[name] for name in Turn.__annotations__ if name != "journal"))
+_TURN = sa.select(*(turns.c[name] for name in Turn.__annotations__ if name in turns.c))
 _IN_ORDER = (turns.c.sent_at, turns.c.id)
 _SEEN = sa.select(turns.c.id).where(_is("thread"), _is("message_id"))
 _LOAD = sa.select(
@@ -54,7 +54,7 @@ _NOTES = (
     sa.select(turns.c.message).where(_is("thread"), _in("noted")).order_by(turns.c.sent_at.desc()).limit(LONGEST_TALK)
 )
 _OWNED = turns.update().where(_is("id"), _is("attempt"))
-_CLEAR_JOURNAL = journal.delete().where(journal.c.turn == sa.bindparam("turn"))
+_CLEAR = [table.delete().where(table.c.turn == sa.bindparam("turn")) for table in (decisions, markers)]
 
 
 def seen(db: sa.Connection, message: Incoming) -> bool:
@@ -108,9 +108,12 @@ def claim(db: sa.Connection, thread: str, begun_only: bool, suspects: bool) -> T
     update(db, turn, state="queued" if held_back else "running", attempt=attempt, crashes=crashes)
     if held_back:
         return "suspect"
-    entries = sa.select(journal.c.key, journal.c.value).where(journal.c.turn == turn.id) if turn.attempt else None
-    records = dict(db.execute(entries.order_by(journal.c.id)).all()) if entries is not None else {}
-    return replace(turn, attempt=attempt, crashes=crashes, journal=records)
+    decided, marked = (_by_key(db, table, turn.id) if turn.attempt else {} for table in (decisions, markers))
+    return replace(turn, attempt=attempt, crashes=crashes, decisions=decided, markers=marked)
+
+
+def _by_key(db: sa.Connection, table: sa.Table, turn: int) -> dict[str, Any]:
+    return {key: value for _, key, value in db.execute(table.select().where(table.c.turn == turn))}
 
 
 def update(db: sa.Connection, turn: Turn, /, **values: object) -> None:
@@ -123,9 +126,9 @@ def confirm(db: sa.Connection, turn: Turn) -> None:
     update(db, turn, attempt=turn.attempt)
 
 
-def record(db: sa.Connection, turn: Turn, key: str, value: Any) -> None:
-    update(db, turn, crashes=0)
-    db.execute(upsert(db, journal, replace=("value",)), {"turn": turn.id, "key": key, "value": value})
+def mark(db: sa.Connection, turn: Turn, key: str, text: str) -> None:
+    confirm(db, turn)
+    db.execute(upsert(db, markers), {"turn": turn.id, "key": key, "text": text})
 
 
 def notes(db: sa.Connection, thread: str) -> list[Incoming]:
@@ -157,7 +160,8 @@ def finish(db: sa.Connection, turn: Turn, had_files: bool, unrecorded: Iterable[
     update(db, turn, state="done", brief=None, approvals=None)
     for post in unrecorded:
         posts.put(db, post)
-    db.execute(_CLEAR_JOURNAL, {"turn": turn.id})
+    for clear in _CLEAR:
+        db.execute(clear, {"turn": turn.id})
     if had_files:
         db.execute(files.delete().where(files.c.thread == turn.message.thread.key, files.c.origin == "reply"))
 
@@ -174,15 +178,15 @@ def decide(db: sa.Connection, turn: Turn, key: str, approved: bool) -> bool:
     lock(db, turn.message.thread.key)
     if not db.scalar(sa.select(turns.c.id).where(turns.c.id == turn.id, _in(*OPEN), turns.c.stop_reason.is_(None))):
         return False
-    entry = {"turn": turn.id, "key": key, "value": {"approved": approved}}
-    first = db.scalar(upsert(db, journal).returning(journal.c.id), entry) is not None
+    entry = {"turn": turn.id, "key": key, "approved": approved}
+    first = db.scalar(upsert(db, decisions).returning(decisions.c.key), entry) is not None
     _release(db, turn.id)
     return first
 
 
 def _release(db: sa.Connection, turn: int) -> None:
     row = db.execute(sa.select(turns.c.approvals, turns.c.stop_reason).where(turns.c.id == turn)).one()
-    decided = set(db.scalars(sa.select(journal.c.key).where(journal.c.turn == turn)))
+    decided = _by_key(db, decisions, turn)
     if row.stop_reason or all(approval.key in decided for approval in row.approvals or ()):
         db.execute(turns.update().where(turns.c.id == turn, _in("waiting")).values(state="queued"))
 
@@ -220,9 +224,8 @@ def unfinished(db: sa.Connection, platforms: Collection[str]) -> list[str]:
     return list(db.scalars(query.where(thread_table.c.platform.in_(platforms)).order_by(turns.c.id)))
 
 
-def abandon(db: sa.Connection, thread: str) -> None:
-    for row in db.execute(_TURN.where(turns.c.thread == thread, _in(*OPEN))).all():
-        finish(db, Turn(*row), had_files=True)
+def open_turns(db: sa.Connection, thread: str) -> list[Turn]:
+    return [Turn(*row) for row in db.execute(_TURN.where(turns.c.thread == thread, _in(*OPEN)))]
 
 
 def has_asked(db: sa.Connection, thread: str, person: str) -> bool:

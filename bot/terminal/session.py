@@ -47,7 +47,9 @@ class Session:
         """Send a message and run its turn to the end. None if it left no record, as a confirmed `forget` does."""
         attachments = tuple(map(_attachment, files))
         async with self._thread_lock():
-            await self._services.db.run(turns.abandon, self.thread.key)  # Left by a process that was killed.
+            for left in await self._services.db.run(turns.open_turns, self.thread.key):  # By a process that was killed.
+                await self._services.drop_run(left)
+                await self._services.db.run(turns.finish, left, had_files=True)
             message = Incoming(
                 self.thread, uuid.uuid4().hex, PERSON, text, time.time(), attachments, True, starts_thread=True
             )

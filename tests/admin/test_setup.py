@@ -61,7 +61,7 @@ async def test_piped_answers_stop_at_a_wrong_one_so_that_no_secret_goes_astray(f
 
 
 async def test_openai_needs_only_its_key(fakes, threadcrew, monkeypatch, env):
-    monkeypatch.setattr("bot.app.Models", partial(Models, openai_url=fakes.model.url))
+    monkeypatch.setattr("agents.clients.Models", partial(Models, openai_url=fakes.model.url))
     env.write_text(f"OPENAI_BASE_URL={fakes.model.origin}/earlier\nTHREADCREW_MODEL=earlier\n")
     await threadcrew("setup", answers=["1", KEY, "", *SKIP_THE_REST])
     assert saved() == {"OPENAI_API_KEY": KEY, "THREADCREW_MODEL": DEFAULT_MODEL}

@@ -168,7 +168,7 @@ async def test_a_stranger_s_server_stays_out_after_a_restart(world):
 
 @pytest.mark.parametrize("platform", ["slack"])
 async def test_openai_itself_is_asked_through_the_responses_api(stage, monkeypatch):
-    monkeypatch.setattr("bot.app.Models", partial(Models, openai_url=stage.model.url))
+    monkeypatch.setattr("agents.clients.Models", partial(Models, openai_url=stage.model.url))
     await stage.start(OPENAI_BASE_URL="", THREADCREW_MODEL="")
     exchange = await stage.ask(script.KOREA_CHART)
     assert plotted(exchange.files[0].data)[0]["y"] == list(script.KOREA_GDP.values())

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from bot.storage.backup import back_up
-from bot.storage.database import StorageError
+from bot.storage.database import Database, StorageError
 from bot.storage.move import move_to_postgres
 from tests.fakes import script
 from tests.storage.fill import terminal
@@ -53,6 +53,7 @@ async def test_a_backup_taken_while_running_restores(world, tmp_path):
 
 
 async def test_an_installation_moves_to_postgres_whole(world, postgres_url):
+    await (await Database.open(world.data)).close()
     tables = [
         name
         for (name,) in world.sql("SELECT name FROM sqlite_master WHERE type = 'table' AND name != 'sqlite_sequence'")

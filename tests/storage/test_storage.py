@@ -11,7 +11,7 @@ from alembic.migration import MigrationContext
 
 from agents.errors import LimitReached
 from agents.files import NewFile
-from agents.turn import Approval, Summary
+from agents.turn import Approval, Summary, Usage
 from bot.core.bill import Bill
 from bot.core.messages import Incoming, Thread
 from bot.core.options import Options
@@ -76,14 +76,14 @@ async def test_missed_messages_take_their_place_before_one_that_came_in_live(db)
     assert (await db.run(turns.claim, THREAD.key, True, True)).message.id == "1"
 
 
-async def test_a_turn_that_was_taken_over_keeps_its_journal_and_shuts_out_its_old_holder(db):
+async def test_a_turn_that_was_taken_over_keeps_its_markers_and_shuts_out_its_old_holder(db):
     await say(db, 1)
     old = await claim(db)
-    await db.run(turns.record, old, "call", {"text": "a\0b"})
+    await db.run(turns.mark, old, "call", "a\0b")
     new = await claim(db)
-    assert (new.journal, new.crashes, new.resumed) == ({"call": {"text": "a\0b"}}, 1, True)
+    assert (new.markers, new.crashes, new.resumed) == ({"call": "a\0b"}, 1, True)
     with pytest.raises(turns.LeaseLost):
-        await db.run(turns.record, old, "late", 1)
+        await db.run(turns.mark, old, "late", "")
     assert await claim(db, suspects=False) == "suspect"
     assert (await claim(db)).crashes == 2
 
@@ -96,7 +96,13 @@ async def test_an_approval_is_decided_once_even_before_its_turn_waits(db):
     await db.run(turns.park, turn, math.inf)
     assert await claim(db) is None
     await db.run(turns.decide, turn, "b", False)
-    assert (await claim(db)).journal == {"a": {"approved": True}, "b": {"approved": False}}
+    assert (await claim(db)).decisions == {"a": True, "b": False}
+
+
+async def test_a_call_that_is_made_again_after_a_crash_is_charged_once(db):
+    charged = [await db.run(spending.log_call, 1, Usage("model", 10, 5), key) for key in ("task", "task", None, None)]
+    assert charged == [True, False, True, True]
+    assert (await db.run(spending.of_turn, 1)).tokens == 45
 
 
 async def test_no_file_hides_an_upload(db):

@@ -1,30 +1,35 @@
 import uuid
 
 import pytest
-from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 
 from agents.catalog import Catalog
-from agents.crew import Crew, serializer
+from agents.crew import Crew
 from agents.models import Models
+from agents.tools.context import Clients
 from agents.tools.mcp import Servers
+from agents.tools.plugins import Plugins
 from agents.tools.web import Web
+from bot.storage.checkpoints import sqlite_saver
 from tests.fakes import script
 from tests.fakes.model import KEY, MODEL, FakeModel
 from tests.fakes.tavily import FakeTavily
 from tests.team.host import Thread
 
 
+def _crew(checkpointer, **clients):
+    return Crew(Clients(**clients), checkpointer)
+
+
 @pytest.fixture(scope="session")
 async def _services(_warm_sandbox, tmp_path_factory):
     folder = tmp_path_factory.mktemp("team")
-    async with FakeModel() as model, FakeTavily() as tavily, AsyncSqliteSaver.from_conn_string(":memory:") as saver:
-        saver.serde = serializer()
+    async with FakeModel() as model, FakeTavily() as tavily, sqlite_saver(folder) as saver:
         models = Models(api_key=KEY, base_url=model.url, default=MODEL)
         web = Web(api_key=tavily.key, base_url=tavily.url, keyless=False)
         parts = {"models": models, "web": web, "sandbox": _warm_sandbox, "checkpointer": saver}
-        parts["servers"] = Servers.load(folder / "mcp.toml")
+        parts |= {"servers": Servers.load(folder / "mcp.toml"), "plugins": Plugins(folder / "tools")}
         catalog = Catalog(folder, models=[MODEL, "scripted-large"], servers=["company", "dead"])
-        yield model, tavily, parts, Crew(**parts), catalog
+        yield model, tavily, parts, _crew(**parts), catalog
         await models.close()
         await web.close()
 
@@ -61,7 +66,7 @@ def new_thread(_services, parts, model, tavily, tmp_path):
     """Makes threads. Any argument replaces that part of the crew."""
 
     def make(**changes):
-        crew = Crew(**parts | changes) if changes else _services[3]
+        crew = _crew(**parts | changes) if changes else _services[3]
         return Thread(crew, _services[4], parts["sandbox"], tmp_path, uuid.uuid4().hex)
 
     return make

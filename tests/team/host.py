@@ -1,7 +1,6 @@
 """A host in memory, and a thread that asks questions through it."""
 
 import itertools
-import json
 from dataclasses import replace
 from datetime import date
 
@@ -14,33 +13,37 @@ TODAY = date(2027, 1, 4)
 
 
 class MemoryHost:
-    def __init__(self, thread, journal=()):
+    def __init__(self, thread):
         self.thread = thread
-        self.journal = dict(journal)
+        self.markers = {}
         self.events = []
         self.reserved = 0
-        self.usage = []
+        self.charges = {}
         self.refusal = None  # Set to have the budget spent.
 
-    def emit(self, event):
-        self.events.append(event)
+    @property
+    def usage(self):
+        return list(self.charges.values())
 
-    async def record(self, key, value, retrieved=()):
-        assert key not in self.journal, f"{key} was done twice"
-        assert len(key) <= 200
-        self.journal[key] = json.loads(json.dumps(value))
-        self.thread.links.update(source.url for source in retrieved)
+    @property
+    def spent(self):
+        return len(self.usage), sum(usage.input_tokens + usage.output_tokens for usage in self.usage)
+
+    async def mark(self, key, text):
+        self.markers[key] = text
+
+    async def keep_links(self, urls):
+        self.thread.links.update(urls)
 
     async def reserve(self, tokens):
         if self.refusal:
             raise LimitReached(self.refusal)
         self.reserved += tokens
 
-    async def settle(self, reserved, usage, key=None, value=None):
+    async def settle(self, reserved, usage, key):
         self.reserved -= reserved
-        self.usage += [usage] if usage else []
-        if key:
-            await self.record(key, value)
+        if usage:
+            self.charges.setdefault(key or object(), usage)
 
     async def known_link(self, url):
         return next((link for link in self.thread.links if link.rstrip("/") == url.rstrip("/")), None)
@@ -59,11 +62,12 @@ class MemoryHost:
 
     @property
     def started(self):
-        return [event for event in self.events if isinstance(event, StepStarted)]
+        return list(dict.fromkeys(event for event in self.events if isinstance(event, StepStarted)))
 
     @property
     def ended(self):
-        return {event.step: event.ok for event in self.events if isinstance(event, StepEnded)}
+        steps = {event.step for event in self.started}
+        return {event.step: event.ok for event in self.events if isinstance(event, StepEnded) and event.step in steps}
 
     @property
     def draft(self):
@@ -99,9 +103,9 @@ class Thread:
         self.host = MemoryHost(self)
         return self.host
 
-    async def run(self):
+    async def run(self, decisions=None):
         try:
-            return await self.crew.answer(self.team, self.question, self.host)
+            return await self.crew.answer(self.team, self.question, self.host, self.host.events.append, decisions)
         finally:
             assert self.host.reserved == 0
 
@@ -109,10 +113,10 @@ class Thread:
         self.begin(text, team, **more)
         return await self.run()
 
-    async def resume(self, journal=None):
-        """Run the turn again, as after a restart."""
-        self.host = MemoryHost(self, self.host.journal if journal is None else journal)
-        return await self.run()
+    async def resume(self, decisions=()):
+        """Go on from the turn's checkpoint, as after a restart or a decision."""
+        self.host.events.clear()
+        return await self.run(dict(decisions))
 
     def files(self, answer):
         return [self.made[number] for number in answer.files]

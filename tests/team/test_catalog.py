@@ -82,7 +82,7 @@ def test_a_file_as_people_type_it(catalog, tmp_path):
         ('pattern = "solo"\n[[agents]]\nname = "a"', r"agents: put each agent under its own heading"),
         (f'{SOLO}promt = "x"', r"agents.helper.promt: there is no such field. Did you mean prompt\?"),
         (f'{SOLO}tools = ["websarch"]', r"agents.helper.tools: .*Did you mean web_search\?"),
-        (f'{SOLO}tools = ["erp.query"]', "agents.helper.tools: there is no tool or MCP server erp.query"),
+        (f'{SOLO}tools = ["erp.query"]', "agents.helper.tools: there is no tool, MCP server or tools file erp.query"),
         (f"{SOLO}tools = 3", 'agents.helper.tools: it should be a \\["list"\\]'),
         (f'{SOLO}model = "gpt-9"', "agents.helper.model: gpt-9 is not among the operator's models"),
         (f'{PAIR}[supervisor]\nmodel = "gpt-9"', "supervisor.model: gpt-9 is not among"),

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from agents.conversation import MAX_STATE_CHARS, revise
 from agents.errors import ModelError
-from agents.memory.conversation import MAX_STATE_CHARS, revise
 from agents.turn import Remark, Summary
 from tests.fakes import script
 from tests.fakes.model import Say
@@ -20,7 +20,7 @@ async def summarise(thread):
     try:
         return await thread.crew.summarise(thread.name, thread.summary, host)
     finally:
-        assert (host.reserved, host.journal) == (0, {})
+        assert host.reserved == 0
 
 
 async def test_a_summary_replaces_the_older_turns_and_only_those(thread, model, stored):

@@ -5,6 +5,8 @@ import re
 
 import pytest
 
+from agents.crew import run_id
+from agents.spec import Limits
 from agents.tools.mcp import Servers
 from tests.fakes import script
 from tests.fakes.mcp_server import declaration
@@ -52,8 +54,7 @@ def thread(new_thread, company, model):
 
 
 async def decide(thread, approvals, *decisions):
-    decided = {approval.key: {"approved": yes} for approval, yes in zip(approvals, decisions, strict=False)}
-    return await thread.resume(thread.host.journal | decided)
+    return await thread.resume({approval.key: yes for approval, yes in zip(approvals, decisions, strict=False)})
 
 
 async def test_a_call_waits_at_an_interrupt_and_runs_once_with_the_rest_of_the_work_intact(
@@ -66,7 +67,7 @@ async def test_a_call_waits_at_an_interrupt_and_runs_once_with_the_rest_of_the_w
     assert [(a.agent, a.tool, a.arguments) for a in approvals] == [
         ("clerk", "company.send_invoice", {"customer": "Acme", "amount": 5})
     ]
-    saved = await parts["checkpointer"].aget_tuple({"configurable": {"thread_id": thread.name}})
+    saved = await parts["checkpointer"].aget_tuple({"configurable": {"thread_id": run_id(thread.name, 1)}})
     assert "__interrupt__" in [channel for _, channel, _ in saved.pending_writes]
     assert await thread.resume() == approvals
     assert not effects()
@@ -89,14 +90,31 @@ async def test_each_call_has_its_own_decision_and_a_denied_one_is_not_asked_agai
     assert "was not approved" in answer.text
 
 
-async def test_an_approval_is_void_for_other_arguments(thread, effects):
+async def test_an_approval_covers_one_call_only(thread, model, effects):
+    model.brain = cast(supervisor=plan(step("clerk")), clerk=[INVOICE, INVOICE, "Sent."])
     approvals = await thread.ask("Go", TEAM)
-    record = next(value for key, value in thread.host.journal.items() if key.endswith(":clerk"))
-    record["message"]["tool_calls"][0]["args"]["amount"] = 5000
 
     (again,) = await decide(thread, approvals, True)
-    assert again.arguments["amount"] == 5000
-    assert not effects()
+    assert await decide(thread, approvals, True) == (again,)
+    assert effects() == ["invoice Acme 5"]
+
+
+async def test_a_safe_call_beside_one_that_waits_is_made_once(thread, model, tavily):
+    both = Say(calls=[*call("web_search", queries=["France"]).calls, *INVOICE.calls])
+    model.brain = cast(supervisor=plan(step("clerk")), clerk=[both, "Sent."])
+    approvals = await thread.ask("Go", TEAM.replace('["company"]', '["company", "web_search"]'))
+    thread.links.clear()
+
+    assert [work.kind for work in (await decide(thread, approvals, True)).work] == ["search", "tool"]
+    assert not thread.links
+
+
+async def test_the_supervisor_knows_what_each_member_can_reach(thread, model):
+    await thread.ask("Go", TEAM)
+
+    clerk, researcher, _ = re.findall(r"(?m)^- \w+: .*", model.requests[0].system)
+    assert "company_send_invoice (Send an invoice.)" in clerk
+    assert "company_lookup" in researcher and "send_invoice" not in researcher
 
 
 async def test_a_new_message_during_the_wait_leaves_the_thread_valid(thread, model, stored, effects):
@@ -127,12 +145,11 @@ async def test_running_out_of_time_during_a_call_reports_its_outcome_as_unknown(
     await company[0].tools("company")
     model.brain = cast(supervisor=plan(step("clerk")), clerk=call("company_slow"))
     approvals = await thread.ask("Go", TEAM)
-    record = next(value for key, value in thread.host.journal.items() if key.endswith(":clerk"))
-    record["seconds"] = thread.team.limits.seconds - 0.5
+    thread.team = thread.team.model_copy(update={"limits": Limits(seconds=1)})
     answer = await decide(thread, approvals, True)
 
     assert "time limit" in answer.text
-    assert "unknown" in answer.text or not any(key.startswith("started:") for key in thread.host.journal)
+    assert "unknown" in answer.text or not thread.host.markers
 
 
 async def test_a_large_result_becomes_a_file_that_no_model_reads(thread, model):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from agents.turn import Remark
 from tests.fakes import script
 from tests.team.casting import call, cast, plan, python, roles, seen_by, step
 
@@ -46,48 +47,35 @@ async def test_a_gap_that_was_reported_reaches_the_reply(thread, model):
 
 async def test_a_merge_that_drops_a_caveat_has_it_put_back_once(thread, model):
     both = plan(step("researcher", "a", queries=["Japan"]), step("researcher", "b", queries=["Canada"]))
-    findings = "Figures:\n- 2019: 5\n\nFalta 2018.\n\nFuente: https://example.org/japan\n\n> Es una estimación."
+    findings = "Figures:\n- 2019: 5\n\n> Falta 2018.\n\nFuente: https://example.org/japan\n\n> Es una estimación."
     model.brain = cast(supervisor=[both, "Cinco. *Es una estimación*"], researcher=findings)
 
     assert (await thread.ask("Go")).text == "Cinco. *Es una estimación*\n\n> Falta 2018."
 
 
-@pytest.mark.parametrize("drawing", ["```\n2019 ██████\n2020 █████\n```", "I cannot draw charts."])
-async def test_the_coder_still_draws_after_a_researcher_that_tried_or_refused(thread, model, drawing):
-    model.brain = cast(researcher=f"- UK GDP, 2019: 6 billion\n- UK GDP, 2020: 5 billion\n\n{drawing}")
-    answer = await thread.ask(script.UK_CHART)
+async def test_findings_arrive_as_they_were_written(thread, model):
+    table = "```\nYear  GDP\n=====  ====\n2019  1651.42\n```"
+    model.brain = cast(supervisor=CHAIN, researcher=table, coder=python("answer('Done.')"))
 
-    assert [file.name for file in thread.files(answer)] == ["uk-gdp.png"]
-    assert "█" not in answer.text
+    assert (await thread.ask("Go")).text == f"Done.\n\n**Researcher:**\n\n{table}"
+
+
+@pytest.mark.parametrize(("team", "finder"), [("analysts", "researcher"), ("hierarchy", "research")])
+async def test_a_chart_that_is_owed_is_drawn_although_the_plan_left_it_out(thread, model, team, finder):
+    forgetful = call("delegate", steps=[step(finder, "Find UK's GDP over the past 5 years")], chart=True)
+    model.brain = cast(supervisor=[forgetful, script.ideal])
+
+    assert [file.name for file in thread.files(await thread.ask(script.UK_CHART, team))] == ["uk-gdp.png"]
 
 
 @pytest.mark.parametrize("team", ["analysts", "network"])
-async def test_a_chart_that_was_left_to_the_researcher_is_drawn_all_the_same(thread, model, team):
-    search = call("web_search", queries=["UK GDP"])
-    findings = "- UK GDP, 2019: 6 billion\n- UK GDP, 2020: 5 billion\n\nI cannot draw charts."
-    model.brain = cast(supervisor=[plan(step("researcher")), "It fell."], researcher=[search, findings])
-    answer = await thread.ask(script.UK_CHART, team)
+@pytest.mark.parametrize("question", ["What is a Helm chart?", "UK GDP, no chart please"])
+async def test_the_word_chart_orders_no_chart(thread, model, team, question):
+    lookup = {"analysts": ["Found."], "network": [call("web_search", queries=["UK"]), "Found."]}[team]
+    model.brain = cast(supervisor=plan(step("researcher", queries=["UK"])), researcher=lookup)
 
-    assert [file.name for file in thread.files(answer)] == ["uk-gdp.png"]
-    assert "cannot draw" not in answer.own_text
-    if team == "analysts":
-        assert ["none is drawn yet" in seen_by(model, "supervisor", n) for n in range(3)] == [False, True, False]
-
-
-@pytest.mark.parametrize(
-    ("question", "asks"),
-    [
-        *((text, True) for text in ("UK GDP chart", "Plot UK GDP", "Haz un gráfico del PIB", "GDP를 그래프로 그려줘")),
-        *((text, False) for text in ("Who signed the charter?", "What is the plot of Hamlet?", "Explain this chart")),
-    ],
-)
-async def test_only_a_question_for_a_chart_is_held_back(thread, model, question, asks):
-    model.brain = cast(
-        supervisor=[plan(step("researcher")), "Merged."], researcher="Found.", coder=chart("A", "answer(1)")
-    )
-    await thread.ask(question)
-
-    assert ("coder" in roles(model)) == asks
+    assert (await thread.ask(question, team)).text == "Found."
+    assert len(model.requests) == 2
 
 
 async def test_every_chart_arrives_unless_it_failed_or_was_redrawn(thread, model):
@@ -149,36 +137,26 @@ async def test_an_unrelated_follow_up_does_not_inherit_sources_or_caveats(thread
 @pytest.mark.parametrize(
     ("findings", "kept"),
     [
-        ("B is 3.64.\n\nNote: 2019 is missing.", "\n\n> Note: 2019 is missing."),
-        ("B is 3.64. The U.S. figure is an estimate. It grew.", "\n\n> The U.S. figure is an estimate."),
-        ("- B: 3.64\n\nLet me know if you need anything else!", ""),
-        ("- B: 3.64\n\nNo son comparables. ¿Algo más?", "\n\n> No son comparables."),
+        ("B is 3.64.\n\n> These cannot be compared.", "\n\n> These cannot be compared."),
+        ("- B: 3.64\n> 2018: 자료 없음\n> ไม่มีข้อมูล", "\n\n> 2018: 자료 없음\n\n> ไม่มีข้อมูล"),
+        ("- B: 3.64\n\nThe court gave a preliminary injunction.", ""),
+        ("```\n> npm install\n```", ""),
     ],
 )
-async def test_a_merge_keeps_caveats_but_not_small_talk(thread, model, findings, kept):
+async def test_a_merge_keeps_what_was_marked_as_a_caveat_and_nothing_else(thread, model, findings, kept):
     both = plan(step("researcher", "a", queries=["Japan"]), step("researcher", "b", queries=["Canada"]))
     model.brain = cast(supervisor=[both, "Merged."], researcher=findings)
 
     assert (await thread.ask("Go")).text == "Merged." + kept
 
 
-async def test_an_inline_caveat_follows_its_figures_to_the_next_chart(thread, model):
-    findings = "It was 1725.16 and then 1651.42. 2018 is an estimate. It fell."
+async def test_a_caveat_follows_its_figures_to_the_next_chart(thread, model):
+    findings = "It was 1725.16 and then 1651.42.\n\n> 2018 is an estimate."
     code = chart("GDP", "plt.plot([1725.16, 1651.42])\nanswer('Drawn.')")
     model.brain = cast(supervisor=[CHAIN, plan(step("coder"))], researcher=findings, coder=code)
     await thread.ask("Go")
 
     assert (await thread.ask(script.BAR_CHART)).text == "Drawn.\n\n> 2018 is an estimate."
-
-
-@pytest.mark.parametrize("sources", ["Source: [A]({0}), {0}", "**Fuentes:**\n- [A]({0})\n- [B]({0})"])
-async def test_appended_findings_do_not_repeat_the_sources(thread, model, sources):
-    fact = "- 2019: [1651.42](https://example.org/korea-gdp)"
-    findings = f"{fact}\n\n{sources.format('https://example.org/korea-gdp')}"
-    model.brain = cast(supervisor=CHAIN, researcher=findings, coder=python("answer('Done.')"))
-    answer = await thread.ask("Go")
-
-    assert (answer.own_text, answer.text) == ("Done.", f"Done.\n\n**Researcher:**\n\n{fact}")
 
 
 @pytest.mark.parametrize(("findings", "listed"), [("It was 1,651.42.", 1), ("It fell in 2019.", 3)])
@@ -194,3 +172,14 @@ async def test_only_who_takes_the_question_is_told_of_the_threads_words(thread, 
 
     assert ["`schedule …`" in request.system for request in model.requests] == [True, False]
     assert all("no LaTeX" in request.system for request in model.requests)
+
+
+async def test_a_retry_is_not_shown_the_answers_that_it_replaces(thread, model):
+    await thread.ask(script.echo("unrelated"))
+    await thread.ask(script.SQUARE_ROOT, remarks=(Remark("colleague", "Use four decimals."),))
+    original = thread.question.turn
+    for _ in range(2):
+        await thread.ask(script.SQUARE_ROOT, retries=original)
+        for role in ("supervisor", "coder"):
+            assert not any(old in seen_by(model, role) for old in ("6.4807", "math.sqrt"))
+            assert all(kept in seen_by(model, role) for kept in ("unrelated", "four decimals"))

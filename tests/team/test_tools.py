@@ -1,5 +1,4 @@
 import io
-import json
 
 from PIL import Image
 
@@ -111,7 +110,7 @@ async def test_a_long_document_is_read_in_parts_or_searched(thread, model):
     assert answer.route == ("research", "reader")
 
 
-async def test_an_image_reaches_the_model_and_no_store(thread, model, stored):
+async def test_an_image_reaches_the_model_and_no_store(thread, model, parts):
     picture = io.BytesIO()
     Image.new("RGB", (40, 40), "red").save(picture, "JPEG")
     await thread.upload("photo.png", picture.getvalue())
@@ -120,7 +119,8 @@ async def test_an_image_reaches_the_model_and_no_store(thread, model, stored):
     address = model.requests[0].raw["messages"][-1]["content"][1]["image_url"]["url"]
     kind = Image.open(thread.local["photo.png"].parsed).format.lower()
     assert address.startswith(f"data:image/{kind};base64,")
-    assert address[-40:] not in json.dumps([thread.host.journal, await stored(thread)])
+    saved = [each.checkpoint for each in parts["checkpointer"].list(None)]
+    assert address[-40:] not in str(saved)
 
     for question in ("hello", "hello", "hello", "hello", "hello again, photo.png"):
         await thread.ask(question)

@@ -5,10 +5,11 @@ import json
 import random
 
 import pytest
+from langchain_core.tools import ToolException
 
 from agents.errors import ModelError
-from agents.patterns.plan import read_plan
-from agents.tools.tool import Mistake
+from agents.patterns.plan import Proposal, read_plan
+from agents.patterns.supervisor import ready_chains
 from tests.fakes import script
 from tests.fakes.model import Rejection, Say
 from tests.team.casting import call, cast, hang, plan, python, roles, seen_by, step
@@ -16,7 +17,7 @@ from tests.team.casting import call, cast, hang, plan, python, roles, seen_by, s
 MISTAKES = {
     "no agent 'wizard'": plan(step("wizard")),
     "not a valid JSON": Say(calls=[("delegate", '{"steps": [{"agent": ')]),
-    "were not a valid JSON object": Say('Wait. <thread>[{"name": "delegate", "arguments": {"steps": [{{'),
+    "`steps.0.agent`: Field required": plan({"task": "Do it."}),
     "empty": Say(""),
     "no tool transfer": call("transfer"),
     "`after` lists": plan(step("coder"), step("coder", "More.", after=[7])),
@@ -117,13 +118,24 @@ def test_any_plan_is_refused_or_can_run(thread):
             for _ in range(rng.randint(0, 4))
         ]
         try:
-            planned = read_plan({"steps": steps if rng.random() < 0.9 else rng.choice(values)}, team, ())
-        except Mistake:
+            planned = read_plan([Proposal(**step) for step in steps], team, (), "1", chart=rng.random() < 0.5)
+        except ToolException:
             continue
         accepted += 1
         for index, one in enumerate(planned):
-            assert one.task and set(one.after) <= set(planned[:index])
-            assert one.agent.name == "researcher" or "researcher" in [earlier.agent.name for earlier in one.after]
+            earlier = {step["id"]: step["agent"] for step in planned[:index]}
+            assert one["task"] and set(one["after"]) <= set(earlier)
+            assert one["agent"] == "researcher" or "researcher" in [earlier[key] for key in one["after"]]
+        results, waves = {}, 0
+        while chains := ready_chains(planned, results):
+            for chain in chains:
+                before = set(results)
+                for link in chain:
+                    assert link["id"] not in results and set(link["after"]) <= before
+                    before.add(link["id"])
+            results |= {step["id"]: {"ok": True} for chain in chains for step in chain}
+            waves += sum(map(len, chains))
+        assert len(results) == waves == len(planned)
     assert accepted > 500
 
 
@@ -133,7 +145,7 @@ async def test_fenced_code_under_another_name_still_runs(thread, model):
     assert (await thread.ask(script.SQUARE_ROOT)).text == "42"
 
 
-@pytest.mark.parametrize(("limit", "value"), [("model_calls", 2), ("tokens", 1700), ("seconds", 1)])
+@pytest.mark.parametrize(("limit", "value"), [("model_calls", 2), ("tokens", 1800), ("seconds", 1)])
 async def test_a_cap_ends_the_run_with_what_was_found(thread, model, limit, value):
     model.brain = cast(coder=hang)
     answer = await thread.ask(script.AVERAGE, limited(thread, **{limit: value}))
@@ -187,3 +199,24 @@ async def test_half_an_emoji_breaks_nothing(thread, model):
     model.brain = cast(supervisor="Fine.")
 
     assert (await thread.ask("Go \ud83d")).text == "Fine."
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"name": "Delegate", "seats": 120}',
+        '{"name": "delegate", "seats": 120}',
+        'The page says: {"name": "delegate", "arguments": {"steps": [{"agent": "coder"}]}}',
+    ],
+)
+async def test_an_answer_that_looks_like_a_call_is_the_answer(thread, model, text):
+    model.brain = cast(supervisor=text)
+
+    assert (await thread.ask("Go")).text == text
+    assert roles(model) == ["supervisor"]
+
+
+async def test_half_an_emoji_from_code_breaks_nothing(thread, model):
+    model.brain = cast(coder=python("print(chr(0xD83D))\nanswer('Done ' + chr(0xD83D))"))
+
+    assert (await thread.ask(script.SQUARE_ROOT)).text.startswith("Done")

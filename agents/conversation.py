@@ -1,7 +1,8 @@
-"""The graph's state: a thread's conversation as plain JSON, the same for every pattern."""
+"""A thread's conversation as plain JSON. It is the same for every team, and holds no tool calls."""
 
+import itertools
 from collections.abc import Sequence
-from typing import Annotated, TypedDict
+from typing import TypedDict
 
 from agents.text import block, clip
 from agents.turn import Question, Summary
@@ -11,7 +12,7 @@ SUMMARY_DUE_CHARS = 6_000  # Older text than this costs more in every prompt tha
 MAX_STATE_CHARS = 400_000  # Reached only when summaries keep failing. Then the oldest exchanges go.
 MAX_TEXT_CHARS = 16_000  # Of one question, answer or piece of code, or of the remarks before a question.
 EXCHANGE_OVERHEAD_CHARS = 100  # What an exchange costs beyond its words.
-NO_ANSWER = "(This was stopped, or failed, before it was answered.)"
+NO_ANSWER = "(This has no answer: it was stopped, failed, or is to be answered afresh.)"
 
 
 class Exchange(TypedDict, total=False):
@@ -23,19 +24,24 @@ class Exchange(TypedDict, total=False):
     caveats: list[str]
     sources: list[list[str]]  # Address and title.
     agent: str  # Who worked last.
+    code: str  # The last that worked. Only the latest exchanges keep theirs.
+    retries: int  # The turn whose question it asks again.
 
 
 class Conversation(TypedDict, total=False):
     summary: str
     through: int  # The last turn that `summary` covers.
     exchanges: list[Exchange]
-    code: str  # The last that worked.
+    code: str  # The last that worked before that of the exchanges.
 
 
 def revise(conversation: Conversation, change: Conversation) -> Conversation:
     """Apply a change. An exchange replaces that of the same turn, so running a turn again adds nothing."""
     revised = conversation.copy()
-    exchanges = {exchange["turn"]: exchange for exchange in conversation.get("exchanges", ())}
+    exchanges = {exchange["turn"]: exchange.copy() for exchange in conversation.get("exchanges", ())}
+    for exchange in list(exchanges.values())[:-KEPT_EXCHANGES]:
+        if "code" in exchange:
+            revised["code"] = exchange.pop("code")
     if "through" in change and change["through"] != conversation.get("through"):
         turns, through = list(exchanges), change["through"]
         # Turn numbers are not always in order, so a summary covers exchanges by position.
@@ -45,13 +51,7 @@ def revise(conversation: Conversation, change: Conversation) -> Conversation:
             revised["summary"], revised["through"] = change["summary"], through
     exchanges |= {exchange["turn"]: exchange for exchange in change.get("exchanges", ())}
     revised["exchanges"] = latest(list(exchanges.values()), MAX_STATE_CHARS)
-    if "code" in change:
-        revised["code"] = change["code"]
     return revised
-
-
-class State(TypedDict):
-    conversation: Annotated[Conversation, revise]
 
 
 def summarised(summary: Summary | None) -> Conversation:
@@ -76,6 +76,8 @@ def opened(question: Question) -> Exchange:
     exchange: Exchange = {"turn": question.turn, "asked": storable(asked(question, MAX_TEXT_CHARS), 3 * MAX_TEXT_CHARS)}
     if uploads := [card.name for card in question.files if card.new]:
         exchange["files"] = uploads
+    if question.retries is not None:
+        exchange["retries"] = question.retries
     return exchange
 
 
@@ -84,11 +86,19 @@ def storable(text: str, limit: int = MAX_TEXT_CHARS) -> str:
     return clip(text, limit).encode(errors="replace").decode()
 
 
-def before(conversation: Conversation, turn: int) -> Conversation:
-    """The conversation as it stood when `turn` was asked."""
-    exchanges = conversation.get("exchanges", [])
-    end = next((index for index, exchange in enumerate(exchanges) if exchange["turn"] == turn), len(exchanges))
-    return conversation | {"exchanges": exchanges[:end]}
+def before(conversation: Conversation, question: Question) -> Conversation:
+    """The conversation as it stood when the question was asked. A retry is not shown its earlier answers."""
+    exchanges: list[Exchange] = []
+    for exchange in itertools.takewhile(lambda each: each["turn"] != question.turn, conversation.get("exchanges", [])):
+        if question.retries == exchange.get("retries", exchange["turn"]):
+            exchange = {"turn": exchange["turn"], "asked": exchange["asked"], "files": exchange.get("files", [])}
+        exchanges.append(exchange)
+    return conversation | {"exchanges": exchanges}
+
+
+def last_code(conversation: Conversation) -> str:
+    codes = [exchange["code"] for exchange in conversation.get("exchanges", []) if "code" in exchange]
+    return codes[-1] if codes else conversation.get("code", "")
 
 
 def size(exchange: Exchange) -> int:

@@ -4,15 +4,17 @@ from collections.abc import Sequence
 
 from langchain_core.messages import HumanMessage, SystemMessage
 
-from agents.memory.conversation import Conversation, Exchange, foldable, latest, storable, transcribe
+from agents.conversation import Conversation, Exchange, foldable, latest, storable, transcribe
+from agents.meter import Meter
 from agents.models import ContextOverflow, Models
+from agents.spec import Limits
 from agents.text import block
 from agents.turn import Host, Summary
-from agents.work.spending import estimate, reservation
 
 # How much goes into one summary. The smaller amounts are for models that cannot read the larger.
 BATCH_CHARS = (60_000, 15_000, 4_000)
 MAX_SUMMARY_CHARS = 8_000  # It is in every later prompt. The model is asked for far less.
+LIMITS = Limits(seconds=1_800)  # Nobody waits for it.
 
 PROMPT = """You are the archivist of a chat thread. Merge the summary so far and the exchanges after it into one \
 summary of at most 400 words, in the thread's language. It replaces them, so keep what a later question could need: \
@@ -29,9 +31,7 @@ async def summarise(conversation: Conversation, models: Models, host: Host, mode
         batch = latest(exchanges[::-1], room)[::-1]  # The oldest that fit.
         messages = [SystemMessage(PROMPT), HumanMessage(_material(conversation, batch, room))]
         try:
-            async with reservation(host, model or models.default, estimate(messages)) as settle:
-                completion = await models.complete(model, messages, max_chars=MAX_SUMMARY_CHARS)
-                await settle(completion.usage)
+            completion = await Meter(LIMITS, host).complete(models, model, messages, max_chars=MAX_SUMMARY_CHARS)
         except ContextOverflow:
             if room == BATCH_CHARS[-1]:
                 raise

@@ -6,13 +6,20 @@ Every word is paid for in every call. What never changes comes first, so that pr
 from collections.abc import Collection, Sequence
 from datetime import date
 
-from agents.spec import Agent
+from agents.spec import TOOLS, Agent
+from agents.text import shorten
+from agents.tools import external
+from agents.tools.context import Clients
+from agents.tools.toolbox import switched_off
+
+MAX_DESCRIBED_TOOLS = 30  # Of one colleague. The rest are only counted.
+TOOL_CHARS = 100  # Of a tool's description, for those who only need to know who has it.
 
 RESEARCH = """Research:
 - If the results in hand answer the task, reply at once. If not, search again in other words, or read the page.
 - List each fact with its unit, period and source as a Markdown link. Link only addresses that you were shown.
 - Keep to one definition (real or nominal, currency, calendar or fiscal year); where sources differ, say so.
-- Put each caveat (an estimate, a gap, a conflict) on its own line starting with ">"."""
+- Put each caveat (an estimate, a gap, a conflict) on its own line starting with ">", or it may be lost."""
 
 NO_ARITHMETIC = "- Give figures as found. Do no arithmetic and draw no charts, and do not mention that you don't."
 
@@ -40,7 +47,7 @@ TO_COLLEAGUE = "Do only this task. A colleague does the rest with your reply."
 SHOWN_BELOW = "The results above are shown under your reply; do not repeat them."
 
 
-def system(
+def system_prompt(
     agent: Agent, tools: Collection[str], protocol: str, problems: Sequence[str], today: date, *, direct: bool = False
 ) -> str:
     """`direct` is for an agent that takes the person's question itself."""
@@ -51,5 +58,23 @@ def system(
         parts.append(CODE)
     parts += [ALWAYS, COMMANDS if direct else "", DOCUMENTS if "read_file" in tools else ""]
     if problems:
-        parts.append("\n- ".join([OFF, *problems]))
+        parts.append("\n- ".join([OFF, *dict.fromkeys(problems)]))
     return "\n\n".join(filter(None, [*parts, f"Today is {today:%A}, {today.isoformat()}."]))
+
+
+async def describe_team(clients: Clients, protocol: str, colleagues: Sequence[Agent]) -> tuple[str, list[str]]:
+    """The protocol with its `{roster}` filled in, and which of the colleagues' tools do not work now."""
+    lines, problems, off = [], [], switched_off(clients)
+    for colleague in colleagues:
+        tools: dict[str, None] = {}
+        for agent in colleague.team.everyone() if colleague.team else [colleague]:
+            outside, down = await external.granted(clients, agent)
+            tools |= dict.fromkeys(name for name in agent.tools if name in TOOLS)
+            for name, tool in outside.items():
+                tools[f"{name} ({shorten(' '.join(tool.description.split()), TOOL_CHARS)})"] = None
+            problems += [*(off[name] for name in agent.tools if name in off), *down]
+        listed = list(tools)[:MAX_DESCRIBED_TOOLS]
+        listed += [f"{len(tools) - len(listed)} more"] if len(listed) < len(tools) else []
+        about = colleague.description or (colleague.team.description if colleague.team else colleague.prompt[:200])
+        lines.append(f"- {colleague.name}: {about}" + (f" Tools: {', '.join(listed)}." if listed else ""))
+    return protocol.replace("{roster}", "\n".join(lines)), problems

@@ -1,0 +1,130 @@
+"""From a team's final state to its reply. Code, not a model, makes sure that no caveat, source or file is lost.
+
+Code retells nothing, so whatever it computed from is shown whole. A model that retells a result is asked to keep the
+caveats that were marked in it, and they are added if it did not.
+"""
+
+import itertools
+import re
+from collections.abc import Iterable, Sequence
+
+from pydantic import TypeAdapter
+
+from agents.conversation import Exchange, opened, storable
+from agents.errors import ModelError
+from agents.files import plainly
+from agents.state import Result, TeamState
+from agents.text import FIGURE, figures
+from agents.tools.context import Context
+from agents.turn import Answer, Question, Source, Work
+
+MAX_REMEMBERED = 12  # Caveats or sources of one exchange.
+MAX_CAVEAT_CHARS = 1_000
+WORK = TypeAdapter(tuple[Work, ...])
+
+
+def conclude(context: Context, state: TeamState) -> tuple[Answer, Exchange]:
+    """The answer, and the exchange that records it. Raises `ModelError` if the model failed at the start."""
+    every, last = list(state["results"].values()), state["results"][state["outcome"]]
+    results = [result for result in every if result["counts"] and (result["ok"] or result["halt"])]
+    route = [name for name, _ in itertools.groupby(result["agent"] for result in every if result["announced"])]
+    if (halt := last["halt"]) and halt["error"] and not results and not context.host.markers:
+        raise ModelError(halt["reason"])
+    recalled, inputs = _recalled(context, results), _computed_from(results, state["results"])
+    caveats = [caveat for exchange in recalled for caveat in exchange.get("caveats", ())]
+    caveats = list(dict.fromkeys([*caveats, *(caveat for result in results for caveat in result["caveats"])]))
+    if last["ok"]:
+        parts = [last["text"], *(_signed(result) for result in inputs if not _says(last["text"], result["text"]))]
+    else:
+        reason = halt["reason"] if halt else f"{last['text']} Try again in other words, or with a stronger model."
+        found = [_signed(result) for result in every if result["counts"] and (halt or result["text"] != last["text"])]
+        parts = [f"**Stopped early.** {reason}" if route or found or not halt else reason, *dict.fromkeys(found)]
+    warnings = tuple(dict.fromkeys(plainly(warning) for result in results for warning in result["warnings"]))
+    notes = [*caveats, *_untold(context.question, warnings), *(note for result in every for note in result["notices"])]
+
+    sources = {url: title for result in (*results, *inputs) for url, title in result["sources"].items()}
+    sources |= {url: title for exchange in recalled for url, title in exchange.get("sources", ())}
+    # The same chart or file from a later step is a second attempt at it.
+    files = {(file["name"], file["alt"]): file["id"] for result in results for file in result["files"]}
+    answer = Answer(
+        _noted("\n\n".join(filter(None, parts)), notes).encode(errors="replace").decode(),
+        tuple(route or ([] if halt else [last["agent"]])),
+        tuple(Source(url, title) for url, title in sources.items()),
+        tuple(files.values()),
+        WORK.validate_python([work for result in every for work in result["work"]]),
+        partial=not last["ok"],
+        warnings=warnings,
+        own_chars=len(parts[0]),
+    )
+    return answer, _exchange(context.question, answer, results, caveats)
+
+
+def _exchange(question: Question, answer: Answer, results: Sequence[Result], caveats: list[str]) -> Exchange:
+    exchange = opened(question) | {"answer": storable(answer.text)}
+    if unsaid := [result["text"] for result in results if result["work"] and not _says(answer.text, result["text"])]:
+        exchange["findings"] = storable("\n\n".join(unsaid))
+    if caveats:
+        exchange["caveats"] = [storable(caveat, MAX_CAVEAT_CHARS) for caveat in caveats[:MAX_REMEMBERED]]
+    if answer.sources:
+        exchange["sources"] = [[source.url, source.title] for source in answer.sources[:MAX_REMEMBERED]]
+    if results:
+        exchange["agent"] = results[-1]["agent"]
+    if codes := [result["code"] for result in results if result["code"]]:
+        exchange["code"] = storable(codes[-1])
+    return exchange
+
+
+def _computed_from(results: Sequence[Result], by_id: dict[str, Result]) -> list[Result]:
+    """What code was given to work on. A step that fell short counts too, unless its agent did better afterwards."""
+    succeeded = {result["agent"] for result in by_id.values() if result["ok"]}
+    inputs = (
+        by_id[key] for key in dict.fromkeys(key for result in results if result["code"] for key in result["inputs"])
+    )
+    return [given for given in inputs if given["ok"] or given["agent"] not in succeeded]
+
+
+def _recalled(context: Context, results: Sequence[Result]) -> list[Exchange]:
+    """The earlier exchange whose figures this turn's code reused, as in "make it a bar chart"."""
+    typed = {figure for result in results for figure in FIGURE.findall(result["code"])}
+    typed -= {figure for result in results if not result["code"] for figure in FIGURE.findall(result["text"])}
+    typed -= set(FIGURE.findall(context.question.text))
+    recalled = []
+    for exchange in reversed(context.history.get("exchanges", [])):
+        if not typed:
+            break
+        if "sources" in exchange or "caveats" in exchange:
+            said = f"{exchange.get('answer')}\n{exchange.get('findings')}"
+            reused = typed & figures(said)
+            # One short figure, such as 0.8, is as likely a line's width.
+            if len(reused) > 1 or any(len(figure) > 3 for figure in reused):
+                recalled.append(exchange)
+                typed -= reused
+    return recalled
+
+
+def _untold(question: Question, warnings: Sequence[str]) -> list[str]:
+    """Those that the receipt of a file which came with this question has not just given."""
+    reports = {card.name: card.report for card in question.files if card.new and card.report}
+    told = {f"{name}: {plainly(warning)}" for name, report in reports.items() for warning in report.warnings}
+    return [warning for warning in warnings if warning not in told]
+
+
+def _signed(result: Result) -> str:
+    text = result["text"]
+    unclosed = "\n```" * (len(re.findall(r"(?m)^ {0,3}```", text)) % 2)  # As in a text that was cut off.
+    speaker = re.sub("[_-]", " ", result["agent"]).capitalize()
+    return f"**{speaker}:**\n\n{text}{unclosed}" if text else ""
+
+
+def _noted(text: str, notes: Iterable[str]) -> str:
+    said = _words(text)
+    missing = (note for note in dict.fromkeys(notes) if _words(note) not in said)
+    return "\n\n".join([text, *("\n".join(f"> {line}" for line in note.splitlines()) for note in missing)])
+
+
+def _says(text: str, part: str) -> bool:
+    return _words(part) in _words(text)
+
+
+def _words(text: str) -> str:
+    return " ".join(["", *re.findall(r"[^\W_]+", text.casefold()), ""])

@@ -1,0 +1,64 @@
+"""Builds what a team works with from the settings."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+
+from agents.catalog import Catalog
+from agents.models import DEFAULT_MODEL, Models
+from agents.sandbox import Sandbox
+from agents.settings import TeamSettings, reveal
+from agents.spec import TOOLS
+from agents.tools.context import Clients
+from agents.tools.mcp import Servers
+from agents.tools.plugins import Plugins
+from agents.tools.web import Web
+
+
+def model_names(settings: TeamSettings) -> tuple[str, ...]:
+    """Those that the operator defined, the default first."""
+    return tuple(dict.fromkeys([settings.threadcrew_model or DEFAULT_MODEL, *settings.threadcrew_models]))
+
+
+def make_models(settings: TeamSettings) -> Models:
+    settings.require_model()
+    return Models(
+        api_key=reveal(settings.openai_api_key),
+        base_url=settings.openai_base_url,
+        default=model_names(settings)[0],
+        fallback=settings.threadcrew_fallback_model,
+        timeout=settings.threadcrew_model_timeout,
+    )
+
+
+def make_web(settings: TeamSettings) -> Web:
+    key = reveal(settings.tavily_api_key)
+    return Web(api_key=key, base_url=settings.tavily_base_url, keyless=settings.threadcrew_keyless_search)
+
+
+def make_sandbox(settings: TeamSettings) -> Sandbox:
+    return Sandbox(
+        seconds=settings.threadcrew_code_seconds,
+        memory_mb=settings.threadcrew_code_memory_mb,
+        encodings=settings.threadcrew_encodings,
+        private=[settings.threadcrew_data_dir, settings.tools_dir],
+    )
+
+
+def load_extensions(settings: TeamSettings) -> tuple[Plugins, Catalog]:
+    """The operator's tools folder, and the teams, which may use it."""
+    servers = Servers.load(settings.mcp_file).names
+    plugins = Plugins(settings.tools_dir, taken=[*TOOLS, *servers])
+    return plugins, Catalog(settings.teams_dir, models=model_names(settings), servers=servers, plugins=plugins)
+
+
+@asynccontextmanager
+async def open_clients(settings: TeamSettings, plugins: Plugins) -> AsyncIterator[Clients]:
+    async with AsyncExitStack() as stack:
+        models, web, sandbox = make_models(settings), make_web(settings), make_sandbox(settings)
+        servers = Servers.load(settings.mcp_file)
+        for client in (models, web, sandbox, servers):
+            stack.push_async_callback(client.close)
+        sandbox.start()
+        await asyncio.gather(models.warm(), web.warm())
+        yield Clients(models, web, sandbox, servers, plugins)

@@ -1,1 +1,0 @@
-"""What a thread remembers between turns."""

@@ -1,0 +1,119 @@
+"""The operator's own graph as a member. It gets its briefing as `messages`, and its last message is its result."""
+
+import asyncio
+from collections.abc import Sequence
+from concurrent.futures import Future
+from dataclasses import replace
+from typing import Any
+
+import structlog
+from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.messages import BaseMessage, convert_to_messages
+from langchain_core.outputs import LLMResult
+from langchain_core.runnables import Runnable
+from langchain_core.runnables.config import merge_configs
+from langgraph.config import get_config
+from langgraph.errors import GraphBubbleUp
+from langgraph.graph import END, START, StateGraph
+from langgraph.runtime import Runtime
+
+from agents.errors import CrewError, LimitReached
+from agents.meter import BYTES_PER_TOKEN, REPLY_TOKENS, estimate
+from agents.prompts.briefing import brief
+from agents.results import caveats, halted
+from agents.spec import Agent
+from agents.state import Graph, TeamState, new_result
+from agents.tools.context import Context
+from agents.tools.plugins import Plugins
+from agents.turn import Usage
+
+log = structlog.get_logger()
+
+
+def build_member(agent: Agent, plugins: Plugins) -> Graph:
+    assert agent.graph
+    try:
+        theirs: Runnable[Any, Any] | None = plugins.graph(agent.graph)
+    except CrewError as error:
+        theirs, problem = None, str(error)
+
+    async def run(state: TeamState, runtime: Runtime[Context]) -> dict[str, Any]:
+        context, step, charges = runtime.context, state["step"], _Charges(runtime.context)
+        try:
+            if not theirs:
+                raise _Failed(problem)
+            await context.host.reserve(0)
+            messages = await brief(context, agent, step | {"escalates": False})
+            async with context.meter.deadline():
+                try:
+                    output = await theirs.ainvoke(
+                        {"messages": messages}, merge_configs(get_config(), {"callbacks": [charges]})
+                    )
+                    text = _reply(output)
+                except (GraphBubbleUp, LimitReached, _Failed):
+                    raise
+                except (Exception, SystemExit) as error:  # Its message can hold a secret.
+                    log.warning("a member's graph failed", graph=agent.graph, exc_info=error)
+                    raise _Failed(f"{agent.graph} failed with {type(error).__name__}. The log has more.") from None
+            result = new_result(step, text, caveats=caveats(text))
+        except _Failed as failure:
+            result = new_result(step, str(failure), ok=False, notices=[str(failure)])
+        except LimitReached as limit:
+            result = new_result(step, ok=False, counts=False, halt=halted(limit))
+        finally:
+            await asyncio.shield(charges.settled())
+        return {"results": {step["id"]: result}, "outcome": step["id"]}
+
+    graph = StateGraph(TeamState, Context).add_node(agent.graph, run)
+    return graph.add_edge(START, agent.graph).add_edge(agent.graph, END).compile(name=agent.name)
+
+
+class _Failed(Exception):
+    pass
+
+
+def _reply(output: Any) -> str:
+    last = convert_to_messages(output["messages"][-1:]) if isinstance(output, dict) and "messages" in output else []
+    if not (last and last[0].type == "ai" and last[0].text.strip()):
+        raise _Failed("Its graph must return `messages` that end with an AI message.")
+    return last[0].text.strip()
+
+
+class _Charges(BaseCallbackHandler):
+    """Counts a graph's LangChain model calls. Synchronous, since they can come from any thread or block the loop."""
+
+    raise_error = run_inline = True
+
+    def __init__(self, context: Context) -> None:
+        self._context, self._loop = context, asyncio.get_running_loop()
+        self._started: dict[object, tuple[str, int]] = {}
+        self._charges: list[Future[None]] = []
+        self._refusal: LimitReached | None = None
+
+    def on_chat_model_start(self, serialized: Any, messages: Sequence[Sequence[BaseMessage]], **call: Any) -> None:
+        if self._refusal:
+            raise self._refusal
+        self._context.meter.count_call()
+        model = (call.get("metadata") or {}).get("ls_model_name") or "unknown"
+        self._started[call["run_id"]] = model, estimate(messages[0]) - REPLY_TOKENS
+
+    def on_llm_end(self, response: LLMResult, **call: Any) -> None:
+        model, sent = self._started.pop(call["run_id"], ("unknown", 0))
+        reply = response.generations[0][0]
+        counted = getattr(getattr(reply, "message", None), "usage_metadata", None) or {}
+        written = counted.get("output_tokens") or len(reply.text.encode(errors="replace")) // BYTES_PER_TOKEN
+        cached = counted.get("input_token_details", {}).get("cache_read") or 0
+        usage = Usage(model, counted.get("input_tokens") or sent, written, cached)
+        self._context.meter.count_tokens(usage)
+        self._charges.append(asyncio.run_coroutine_threadsafe(self._charge(usage), self._loop))
+
+    async def settled(self) -> None:
+        await asyncio.gather(*map(asyncio.wrap_future, self._charges))
+
+    async def _charge(self, usage: Usage) -> None:
+        host = self._context.host
+        await host.settle(0, replace(usage, cost=await self._context.clients.models.cost(usage)), None)
+        try:
+            await host.reserve(0)
+        except LimitReached as refusal:
+            self._refusal = refusal

@@ -1,0 +1,94 @@
+"""What our `@tool` functions are given and what they return."""
+
+import json
+from typing import Annotated, Any, NotRequired
+
+from langchain_core.messages import ToolCall
+from langchain_core.tools import InjectedToolArg
+from langgraph.prebuilt import ToolRuntime
+from pydantic import BeforeValidator, Field, GetPydanticSchema, StringConstraints
+from typing_extensions import TypedDict
+
+from agents.state import FileRef, Halt, Result, Step
+from agents.text import model_json
+from agents.tools.context import Context
+
+
+class CallState(TypedDict):
+    """The input of the graph task that makes one tool call."""
+
+    step: Step
+    call: ToolCall
+    shown: list[str]  # Keys of the passages and warnings that the model has been given in this step.
+    before: list[str]  # The tools that the step called before this call.
+    member: NotRequired[Any]  # The graph of a colleague that is called as a tool.
+
+
+class Finish(TypedDict):
+    """Ends the step without another model call. It counts only if every call in the same reply finishes."""
+
+    text: str
+    ok: bool
+    decision: Any
+
+
+class Run(TypedDict):
+    """Code that worked."""
+
+    code: str
+    files: list[FileRef]
+    warnings: list[str]
+
+
+class Effects(TypedDict, total=False):
+    """A `ToolMessage`'s artifact: what the call adds to its step's result. The model does not see it."""
+
+    work: list[dict[str, Any]]
+    notices: list[str]
+    sources: dict[str, str]
+    figures: dict[str, list[str]]  # What each source held, by its address.
+    shown: list[str]
+    previews: dict[str, str]
+    run: Run
+    found: str  # Shown to the person if the step is cut short.
+    results: dict[str, Result]  # Of a colleague that was called as a tool.
+    announced: bool  # The step is shown as a hand-off, as it is after any `work`.
+    finish: Finish
+    mistake: str  # The call made no sense. Two replies in a row with a mistake fail the step.
+    halt: Halt
+
+
+# Injected by `ToolNode`. Pydantic would otherwise validate and copy the whole context with every call.
+UNCHECKED = GetPydanticSchema(lambda _, handler: handler(Any))
+Runtime = Annotated[ToolRuntime[Context, CallState], InjectedToolArg, UNCHECKED, Field(exclude=True)]
+Output = tuple[str, Effects]  # What a tool with `response_format="content_and_artifact"` returns.
+
+
+def finish(text: str = "", *, ok: bool = True, decision: Any = None) -> Output:
+    unless_alone = "Not done: make this call alone, once you have read the other results."
+    return unless_alone, {"finish": Finish(text=text, ok=ok, decision=decision)}
+
+
+def as_text(value: Any) -> str:
+    if isinstance(value, list):
+        return "\n".join(map(as_text, value))
+    return value if isinstance(value, str) else "" if value is None else json.dumps(value, ensure_ascii=False)
+
+
+def as_list(value: Any) -> list[Any]:
+    """A list, given a list, a list written as JSON text, one item, or nothing."""
+    if isinstance(value, str) and isinstance(parsed := as_json(value), list | dict):
+        value = parsed
+    return value if isinstance(value, list) else [] if value is None or value == "" else [value]
+
+
+def as_json(text: str) -> Any:
+    try:
+        return model_json(text)
+    except (ValueError, RecursionError):
+        return None
+
+
+# Argument types that forgive the wrong shapes of weak models.
+Text = Annotated[str, StringConstraints(strip_whitespace=True), BeforeValidator(as_text)]
+Texts = Annotated[list[Text], BeforeValidator(as_list)]

@@ -1,0 +1,58 @@
+"""The graph's run-time context: what nodes and tools are given beside the state, and what is never checkpointed."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from langgraph.config import get_stream_writer
+
+from agents.conversation import Conversation
+from agents.events import Event, StepBusy, StepEnded, StepStarted
+from agents.meter import Meter
+from agents.models import Models
+from agents.sandbox import Sandbox
+from agents.state import Result, Step
+from agents.text import shorten
+from agents.tools.mcp import Servers
+from agents.tools.plugins import Plugins
+from agents.tools.web import Web
+from agents.turn import Host, Question
+
+MAX_TASK_CHARS = 300  # Of a task as progress shows it.
+
+
+@dataclass(frozen=True)
+class Clients:
+    """Shared by all turns."""
+
+    models: Models
+    web: Web
+    sandbox: Sandbox
+    servers: Servers
+    plugins: Plugins
+
+
+@dataclass
+class Context:
+    clients: Clients
+    question: Question
+    history: Conversation  # The thread before this question.
+    host: Host
+    meter: Meter
+    overflows: int = 0  # How often the prompt had to shrink to fit the model. Later calls start at that size.
+
+    def announce(self, step: Step, activity: str = "") -> None:
+        """Show the step as a hand-off, and what it is doing now. Repeating this does no harm."""
+        write = get_stream_writer()
+        write(self._hand_off(step))
+        if activity:
+            write(StepBusy(step["id"], activity))
+
+    def progress(self, results: Iterable[Result]) -> Iterator[Event]:
+        """The events of finished steps. Their start is repeated, since it may have come before a restart."""
+        for result in results:
+            if result["announced"]:
+                yield from (self._hand_off(result), StepEnded(result["id"], result["ok"]))
+
+    def _hand_off(self, step: Step | Result) -> StepStarted:
+        task = " ".join((step["task"] or self.question.text)[: 2 * MAX_TASK_CHARS].split())
+        return StepStarted(step["id"], (*step["teams"], step["agent"]), shorten(task, MAX_TASK_CHARS))

@@ -1,1 +1,0 @@
-"""One agent doing one step: its prompt, its loop, and the run that journals and caps every call."""

@@ -1,0 +1,263 @@
+"""The graph behind every agent: call the model, make its tool calls, and repeat until it is done."""
+
+import json
+import operator
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Annotated, Any, NotRequired
+
+from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, SystemMessage, ToolCall, ToolMessage
+from langchain_core.messages.tool import tool_call
+from langchain_core.tools import BaseTool, ToolException
+from langgraph.graph import END, START, StateGraph
+from langgraph.runtime import Runtime
+from langgraph.types import Command, Send
+from typing_extensions import TypedDict
+
+from agents.errors import LimitReached, ModelError
+from agents.events import DraftDropped, Drafted
+from agents.models import Completion, ContextOverflow
+from agents.prompts.briefing import PIECE_CHARS, brief, image_notices
+from agents.prompts.system import describe_team, system_prompt
+from agents.results import halted, step_result
+from agents.spec import Agent, find
+from agents.state import Graph, Halt, Results, Step
+from agents.text import clip
+from agents.tools.calls import CallState, Effects, Finish, as_json
+from agents.tools.context import Context
+from agents.tools.research import search
+from agents.tools.toolbox import Toolbox, equip
+
+SEARCH, MODEL, TOOL, COLLECT = "opening search", "call model", "call tool", "collect outputs"
+# The shares of the usual room for context that are tried, one after another, on a model that cannot read it all.
+ROOM = (1.0, 1 / 4, 1 / 16, 1 / 64)
+MAX_CALLS_PER_REPLY = 12
+MAX_SAME_CALLS = 3  # A call may be repeated to poll or to confirm. Beyond this the model is going in circles.
+MAX_SALVAGED_CHARS = 6_000
+EMPTY = "Your reply was empty. Reply with text, or call a tool."
+
+
+@dataclass(frozen=True)
+class Role:
+    """An agent, with what its pattern adds to it."""
+
+    agent: Agent
+    protocol: str = ""  # Added to the system prompt, with `{roster}` describing the colleagues.
+    tools: Sequence[BaseTool] = ()
+    colleagues: Sequence[Agent] = ()
+    members: Mapping[str, Graph] = field(default_factory=dict)  # The graphs of the tools that are colleagues.
+
+
+class WorkerState(TypedDict):
+    step: Step
+    opening: NotRequired[ToolMessage]  # The results of the step's opening queries.
+    transcript: Annotated[list[AnyMessage], operator.add]
+    notices: NotRequired[list[str]]
+    repairing: NotRequired[bool]  # The model's last reply had a mistake.
+    results: Results
+    outcome: str
+
+
+def build_worker(role: Role) -> Graph:
+    worker, graph = _Worker(role), StateGraph(WorkerState, Context)
+    tool_nodes = (TOOL, *role.members)
+    graph.add_node(MODEL, worker.call_model, destinations=(*tool_nodes, END))
+    for name in tool_nodes:
+        graph.add_node(name, worker.tool_node(role.members.get(name)))
+        graph.add_edge(name, COLLECT)
+    graph.add_node(COLLECT, worker.collect, destinations=(MODEL, END))
+    if "web_search" in role.agent.tools:
+        graph.add_node(SEARCH, _opening_search)
+        graph.add_conditional_edges(START, _first_node, [SEARCH, MODEL])
+        graph.add_edge(SEARCH, MODEL)
+    else:
+        graph.add_edge(START, MODEL)
+    return graph.compile(name=role.agent.name)
+
+
+async def _first_node(state: WorkerState) -> str:
+    return SEARCH if state["step"]["queries"] else MODEL
+
+
+async def _opening_search(state: WorkerState, runtime: Runtime[Context]) -> dict[str, Any]:
+    try:
+        async with runtime.context.meter.deadline():
+            text, effects = await search(runtime.context, state["step"], state["step"]["queries"])
+    except LimitReached:
+        return {}  # The model call that follows reports it.
+    return {"opening": _output("opening", text, effects)}
+
+
+class _Worker:
+    def __init__(self, role: Role) -> None:
+        self._role, self._agent = role, role.agent
+
+    async def call_model(self, state: WorkerState, runtime: Runtime[Context]) -> Command[str]:
+        context, step = runtime.context, state["step"]
+        toolbox = await equip(context, self._agent, step, self._role.tools)
+        update: dict[str, Any] = {"notices": [*toolbox.notices, *image_notices(context, step)]}
+        streams = step["final"] and step["streams"]
+        try:
+            completion = await self._complete(state, runtime, toolbox, streams)
+        except (LimitReached, ModelError) as error:
+            command = _end(state, update, halt=halted(error))
+        else:
+            reply = _with_written_call(completion.message, toolbox, len(state["transcript"]))
+            if completion.overran:
+                command = self._cut_off(state, update, reply.text)
+            elif reply.tool_calls or reply.invalid_tool_calls:
+                command = self._advance(state, update | {"transcript": [reply, *_refusals(state, reply)]})
+            elif text := reply.text.strip():
+                return _end(state, update, [Finish(text=text, ok=True, decision=None)])
+            else:
+                update["transcript"] = [AIMessage("(nothing)"), HumanMessage(EMPTY)]
+                command = self._ask_again(state, update, "It gave an empty reply.")
+        if streams:
+            runtime.stream_writer(DraftDropped())
+        return command
+
+    def tool_node(self, member: Graph | None) -> Callable[..., Awaitable[dict[str, Any]]]:
+        async def call_tool(state: CallState, runtime: Runtime[Context]) -> dict[str, Any]:
+            context, key = runtime.context, _task_id(runtime)
+            toolbox = await equip(context, self._agent, state["step"], self._role.tools)
+            effects: Effects
+            try:
+                async with context.meter.deadline():
+                    text, effects = await toolbox.call(context, state | {"member": member}, key)
+            except (ToolException, LimitReached) as error:
+                text = f"Error: {error}"
+                effects = {"halt": halted(error)} if isinstance(error, LimitReached) else {"mistake": str(error)}
+                effects["notices"] = [marker] if (marker := context.host.markers.get(key)) else []
+            return {"transcript": [_output(state["call"]["id"], text, effects)]}
+
+        return call_tool
+
+    async def collect(self, state: WorkerState) -> Command[str]:
+        return self._advance(state, {})
+
+    async def _complete(
+        self, state: WorkerState, runtime: Runtime[Context], toolbox: Toolbox, streams: bool
+    ) -> Completion:
+        """The model's reply. A prompt that is too long for it is shortened and sent again."""
+        context, step, write = runtime.context, state["step"], runtime.stream_writer
+        protocol, off = await describe_team(context.clients, self._role.protocol, self._role.colleagues)
+        problems, today = [*toolbox.problems, *off], context.question.today
+        system = system_prompt(self._agent, toolbox.offered, protocol, problems, today, direct=step["task"] is None)
+        found = state["opening"].text if "opening" in state else ""
+        while True:
+            room = ROOM[overflows := context.overflows]
+            transcript = [_clipped(message, int(PIECE_CHARS * room)) for message in state["transcript"]]
+            try:
+                return await context.meter.complete(
+                    context.clients.models,
+                    self._agent.model or context.question.model,
+                    [SystemMessage(system), *await brief(context, self._agent, step, found, room), *transcript],
+                    toolbox.schemas,
+                    key=_task_id(runtime),
+                    on_text=(lambda text: write(Drafted(text))) if streams else None,
+                    on_restart=(lambda: write(DraftDropped())) if streams else None,
+                    max_chars=context.meter.limits.output_chars,
+                )
+            except ContextOverflow:
+                if overflows + 1 == len(ROOM):
+                    raise
+                context.overflows = max(context.overflows, overflows + 1)
+
+    def _advance(self, state: WorkerState, update: dict[str, Any]) -> Command[str]:
+        """Send the last reply's open calls, each as a task of its own. When none is open, end or ask again."""
+        transcript = [*state["transcript"], *update.get("transcript", ())]
+        start, reply = [(at, m) for at, m in enumerate(transcript) if isinstance(m, AIMessage)][-1]
+        outputs = {m.tool_call_id: m.artifact for m in transcript[start:] if isinstance(m, ToolMessage)}
+        if halt := next((effects["halt"] for effects in outputs.values() if "halt" in effects), None):
+            return _end(state, update, halt=halt)
+        if waiting := [call for call in reply.tool_calls if call["id"] not in outputs]:
+            # Code runs in order, since it may read the files that earlier code wrote.
+            later = [call for call in waiting if find(call["name"], ["run_python"])][1:]
+            return Command(update=update, goto=[self._send(state, transcript, c) for c in waiting if c not in later])
+        if all("finish" in effects for effects in outputs.values()):
+            finishes = [effects["finish"] for effects in outputs.values()]
+            return _end(state, update, [finish | {"text": finish["text"] or reply.text.strip()} for finish in finishes])
+        mistakes = [effects["mistake"] for effects in outputs.values() if "mistake" in effects]
+        return self._ask_again(state, update, mistakes[-1] if mistakes else "")
+
+    def _send(self, state: WorkerState, transcript: list[AnyMessage], call: ToolCall) -> Send:
+        shown = [key for effects in _effects(state) for key in effects.get("shown", ())]
+        calls = _calls(transcript)
+        before = [earlier["name"] for earlier in calls[: calls.index(call)]]
+        node = find(call["name"], list(self._role.members)) or TOOL
+        return Send(node, CallState(step=state["step"], call=call, shown=shown, before=before))
+
+    def _ask_again(self, state: WorkerState, update: dict[str, Any], mistake: str) -> Command[str]:
+        if mistake and state.get("repairing"):
+            text = f"The {self._agent.name}'s model failed twice in a row. {mistake}"
+            return _end(state, update, [Finish(text=text, ok=False, decision=None)])
+        return Command(update=update | {"repairing": bool(mistake)}, goto=MODEL)
+
+    def _cut_off(self, state: WorkerState, update: dict[str, Any], text: str) -> Command[str]:
+        salvaged = clip("\n".join(dict.fromkeys(text.splitlines()[:-1])).strip(), MAX_SALVAGED_CHARS)
+        reason = (
+            f"The {self._agent.name}'s output was too long, or kept repeating, and was cut off at the limit. "
+            "Ask for something shorter, or for one part at a time."
+        )
+        return _end(state, update, [Finish(text=salvaged, ok=False, decision=None)], Halt(reason=reason, error=False))
+
+
+def _end(
+    state: WorkerState, update: dict[str, Any], finishes: Sequence[Finish] = (), halt: Halt | None = None
+) -> Command[str]:
+    step, notices = state["step"], update.get("notices", state.get("notices", []))
+    results = step_result(step, [*_effects(state), {"notices": notices}], finishes, halt)
+    return Command(update=update | {"results": results, "outcome": step["id"]}, goto=END)
+
+
+def _output(call_id: str | None, text: str, effects: Effects) -> ToolMessage:
+    """As plain JSON, without the halves of emoji that code and servers can produce and a checkpoint cannot hold."""
+    text, effects = json.loads(json.dumps([text, effects], ensure_ascii=False).encode(errors="replace"))
+    return ToolMessage(text, artifact=effects, tool_call_id=call_id)
+
+
+def _effects(state: WorkerState) -> list[Effects]:
+    return [m.artifact for m in (state.get("opening"), *state["transcript"]) if isinstance(m, ToolMessage)]
+
+
+def _calls(transcript: Sequence[AnyMessage]) -> list[ToolCall]:
+    return [call for message in transcript if isinstance(message, AIMessage) for call in message.tool_calls]
+
+
+def _task_id(runtime: Runtime[Context]) -> str:
+    """Unique to this graph task, and the same when the task runs again after a crash or an interrupt."""
+    assert runtime.execution_info
+    return runtime.execution_info.task_id
+
+
+def _clipped(message: AnyMessage, limit: int) -> AnyMessage:
+    if isinstance(message, ToolMessage):
+        return ToolMessage(clip(message.text, limit), tool_call_id=message.tool_call_id)
+    return message
+
+
+def _refusals(state: WorkerState, reply: AIMessage) -> list[ToolMessage]:
+    """The outputs of the calls that are not made."""
+    mistakes = {
+        c["id"]: f"The arguments for {c['name']} were not a valid JSON object." for c in reply.invalid_tool_calls
+    }
+    made = [(call["name"], call["args"]) for call in _calls(state["transcript"])]
+    for call in reply.tool_calls[:MAX_CALLS_PER_REPLY]:
+        made.append((call["name"], call["args"]))
+        if made.count(made[-1]) > MAX_SAME_CALLS:
+            mistakes[call["id"]] = f"The same call to {call['name']} has been made {MAX_SAME_CALLS} times already."
+    too_many = f"Not done: at most {MAX_CALLS_PER_REPLY} calls are made at once."
+    return [
+        *(_output(key, f"Error: {text}", {"mistake": text}) for key, text in mistakes.items()),
+        *(_output(call["id"], too_many, {}) for call in reply.tool_calls[MAX_CALLS_PER_REPLY:]),
+    ]
+
+
+def _with_written_call(reply: AIMessage, toolbox: Toolbox, number: int) -> AIMessage:
+    """Some local servers pass a call on as the reply's text. Only a whole, valid call of an offered tool counts."""
+    match as_json(reply.text.strip().removeprefix("<tool_call>").removesuffix("</tool_call>")):
+        case {"name": str(name), **rest} | [{"name": str(name), **rest}] if name in toolbox.offered and len(rest) == 1:
+            arguments = rest.get("arguments", rest.get("parameters"))
+            if isinstance(arguments, dict) and not (reply.tool_calls or reply.invalid_tool_calls):
+                return AIMessage("", tool_calls=[tool_call(name=name, args=arguments, id=f"text{number:05}")])
+    return reply
