@@ -9,15 +9,15 @@ from contextlib import asynccontextmanager
 class FairGate:
     """A semaphore that serves waiting owners round-robin, and each owner's waiters first in, first out."""
 
-    def __init__(self, places: int, *, each: int | None = None) -> None:
-        """No owner holds more than `each` places at once."""
-        self._free = places
-        self._each = each or places
+    def __init__(self, slots: int, *, each: int | None = None) -> None:
+        """No owner holds more than `each` slots at once."""
+        self._free = slots
+        self._each = each or slots
         self._held: dict[str, int] = {}
         self._waiting: dict[str, deque[asyncio.Future[None]]] = {}
 
     @asynccontextmanager
-    async def place(self, owner: str) -> AsyncIterator[None]:
+    async def slot(self, owner: str) -> AsyncIterator[None]:
         ticket = asyncio.get_running_loop().create_future()
         self._waiting.setdefault(owner, deque()).append(ticket)
         self._hand_out()

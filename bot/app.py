@@ -18,7 +18,7 @@ from bot.core.platform import Platform
 from bot.engine.catch_up import CatchUp
 from bot.engine.dispatch import Dispatcher, LocalDispatcher
 from bot.engine.health import serve_health
-from bot.engine.housekeeping import keep_house
+from bot.engine.housekeeping import run_housekeeping
 from bot.engine.inbox import ChatInbox
 from bot.engine.runner import Runner
 from bot.services import Services
@@ -105,7 +105,7 @@ async def serve(settings: Settings, stop: asyncio.Event) -> None:
         listening = [asyncio.create_task(platform.run(inbox)) for platform in services.platforms.values()]
         for catch_up in catch_ups.values():
             start(catch_up.run(inbox.receive))
-        start(keep_house(services, dispatcher, catch_ups.values()))
+        start(run_housekeeping(services, dispatcher, catch_ups.values()))
         start(_report_sandbox(services.sandbox))
         try:
             ended, _ = await asyncio.wait([start(stop.wait()), *listening], return_when=asyncio.FIRST_COMPLETED)

@@ -14,7 +14,7 @@ from agents.tasks import Background
 from bot.core.metrics import Metrics
 from bot.core.options import Options
 from bot.core.platform import Platform
-from bot.core.rate_limits import Traffic
+from bot.core.rate_limits import RateLimiter
 from bot.settings import Settings
 from bot.storage import options
 from bot.storage.database import Database
@@ -33,7 +33,7 @@ class Services:
     models: tuple[str, ...]  # Those that the operator defined, the default first.
     crew: Crew
     sandbox: Sandbox
-    traffic: Traffic = field(default_factory=Traffic)
+    rate_limiter: RateLimiter = field(default_factory=RateLimiter)
     metrics: Metrics = field(default_factory=Metrics)
     background: Background = field(default_factory=Background)
 

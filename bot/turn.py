@@ -89,7 +89,7 @@ class TurnContext:
             return self.services.settings.threadcrew_timezone
 
     async def look_up_member(self, *, fresh: bool = False, seconds: float = LOOK_UP_SECONDS) -> Member:
-        return await self.outbox.patiently(
+        return await self.outbox.call_with_retries(
             "member",
             lambda: self.platform.member(self.thread.workspace, self.turn.message.author, fresh=fresh),
             seconds,

@@ -7,7 +7,7 @@ async def test_places_go_round_the_owners_and_a_cancelled_waiter_loses_none():
     gate, order = FairGate(1), []
 
     async def work(owner):
-        async with gate.place(owner):
+        async with gate.slot(owner):
             order.append(owner)
             await asyncio.sleep(0)
 
@@ -23,7 +23,7 @@ async def test_one_owner_cannot_take_every_place():
     gate, inside, leave = FairGate(3, each=2), [], asyncio.Event()
 
     async def work(owner):
-        async with gate.place(owner):
+        async with gate.slot(owner):
             inside.append(owner)
             await leave.wait()
 

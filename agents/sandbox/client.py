@@ -119,7 +119,7 @@ class Sandbox:
 
     async def _submit(self, job: Job, result_type: type[R], owner: str, subject: str) -> tuple[R, list[bytes], str]:
         """A job has no effect outside its scratch folder, so it is retried if the server dies."""
-        async with self._gate.place(owner):
+        async with self._gate.slot(owner):
             for _ in range(2):
                 if (server := await self._ready()) is None:
                     return result_type(error=self.known_problem or "The bot is shutting down. Ask again."), [], ""

@@ -24,7 +24,7 @@ class _Cooldown:
     gate: FairGate = field(default_factory=lambda: FairGate(1))
 
 
-class Traffic:
+class RateLimiter:
     """A bucket is the set of calls that one rate limit applies to, such as a channel's posts."""
 
     def __init__(self) -> None:
@@ -32,7 +32,7 @@ class Traffic:
         self._pending_answers: Counter[Hashable] = Counter()
 
     @contextmanager
-    def answer_due(self, bucket: Hashable) -> Iterator[None]:
+    def answer_pending(self, bucket: Hashable) -> Iterator[None]:
         self._pending_answers[bucket] += 1
         try:
             yield
@@ -51,7 +51,7 @@ class Traffic:
         cooldown = self._cooldowns[bucket]
         cooldown.waiting += 1
         try:
-            async with cooldown.gate.place(person):
+            async with cooldown.gate.slot(person):
                 while True:
                     await asyncio.sleep(cooldown.until - time.monotonic())
                     try:

@@ -24,7 +24,7 @@ OUTAGE_SECONDS = 12 * 3600  # How long an answer waits for its platform to come 
 CLOCK_MARGIN = 60  # A button press is timed by our clock, history by the platform's.
 
 
-def lane(thread: Thread, operation: str) -> Hashable:
+def bucket_of(thread: Thread, operation: str) -> Hashable:
     """A call's rate-limit bucket. Slack limits posts by channel and the rest by workspace; Discord, by thread."""
     if thread.platform != "slack":
         return thread.key, operation
@@ -56,9 +56,13 @@ class Outbox:
     def id_of(self, part: str) -> str | None:
         return self._posts[part].message_id if part in self._posts else None
 
-    async def patiently(self, operation: str, call: Callable[[], Awaitable[T]], seconds: float = OUTAGE_SECONDS) -> T:
+    async def call_with_retries(
+        self, operation: str, call: Callable[[], Awaitable[T]], seconds: float = OUTAGE_SECONDS
+    ) -> T:
         """Retry an idempotent call through rate limits, and through outages of up to `seconds`."""
-        required = partial(self.services.traffic.call_required, lane(self.thread, operation), self._turn.message.author)
+        required = partial(
+            self.services.rate_limiter.call_required, bucket_of(self.thread, operation), self._turn.message.author
+        )
         return await retry(lambda: required(call), Unavailable, stop_before_delay(seconds))
 
     async def open(self) -> None:
@@ -80,12 +84,14 @@ class Outbox:
             keyed = self._keyed(message)
             operation = "upload" if message.file else "post"
             message_id = await self._find(keyed, seconds) or await self._replace(over, keyed, seconds)
-            message_id = message_id or await self.patiently(operation, lambda: self._post(keyed, seconds), seconds)
+            message_id = message_id or await self.call_with_retries(
+                operation, lambda: self._post(keyed, seconds), seconds
+            )
             await self._record(Post(self._turn.id, part, message_id, provisional=False))
         return self._posts[part].message_id
 
-    async def offer(self, message: Outgoing, *, lasting: bool = False) -> bool:
-        """Post or update progress, if that can be done now. Unless `lasting`, it is deleted when the turn ends."""
+    async def try_send(self, message: Outgoing, *, permanent: bool = False) -> bool:
+        """Post or update progress, if that can be done now. Unless `permanent`, it is deleted when the turn ends."""
         part, keyed = message.key, self._keyed(message)
         known = self._posts.get(part)
 
@@ -101,16 +107,16 @@ class Outbox:
             message_id = (
                 known.message_id if known else await self._track_outcome(self.platform.post(self.thread, keyed))
             )
-            await self._record(Post(self._turn.id, part, message_id, provisional=not lasting))
+            await self._record(Post(self._turn.id, part, message_id, provisional=not permanent))
 
         operation = "draft" if message.kind == "draft" else "edit" if known else "post"
-        return await self.services.traffic.call_optional(lane(self.thread, operation), show)
+        return await self.services.rate_limiter.call_optional(bucket_of(self.thread, operation), show)
 
     async def withdraw(self, part: str) -> None:
         if post := self._posts.pop(part, None):
             await remove(self.services, self.thread, post)
 
-    async def tidy(self) -> None:
+    async def delete_provisional(self) -> None:
         """Delete the provisional messages. Any that fail stay recorded, and housekeeping retries them."""
         for part in [part for part, post in self._posts.items() if post.provisional]:
             await self.withdraw(part)
@@ -164,7 +170,7 @@ class Outbox:
     async def _read_unrecorded_posts(self, seconds: float) -> list[Sent]:
         since = self._turn.message.sent_at - CLOCK_MARGIN
         try:
-            found = await self.patiently("history", lambda: self.platform.sent(self.thread, since), seconds)
+            found = await self.call_with_retries("history", lambda: self.platform.sent(self.thread, since), seconds)
         except Refused:
             return []  # Without history, a duplicate reply is better than none.
         known = await self.services.db.run(posts.of_others, self.thread.key, self._turn.id)
@@ -196,5 +202,5 @@ async def remove(services: Services, thread: Thread, post: Post) -> None:
         with contextlib.suppress(Refused):
             await services.platform(thread.key).delete(thread, post.message_id)
 
-    if await services.traffic.call_optional(lane(thread, "delete"), delete):
+    if await services.rate_limiter.call_optional(bucket_of(thread, "delete"), delete):
         await services.db.run(posts.remove, post)

@@ -98,7 +98,7 @@ class Progress:
             if self._task.cancel():
                 await asyncio.wait([self._task])
 
-    async def settle(self) -> None:
+    async def show_final_status(self) -> None:
         """Edit each step's line to its final status."""
         await self._show_steps(edit=True, post=False)
 
@@ -147,7 +147,7 @@ class Progress:
     async def _show(self, part: str, text: str, kind: Literal["progress", "draft"], finished: bool) -> None:
         buttons = () if finished else (Button("Stop", f"stop:{self._turn.id}"),)
         message = Outgoing(part, text, buttons=buttons, kind=kind)
-        if self._shown.get(part) != (text, finished) and await self._outbox.offer(message, lasting=finished):
+        if self._shown.get(part) != (text, finished) and await self._outbox.try_send(message, permanent=finished):
             self._shown[part] = text, finished
 
     def _draft_part(self, number: int) -> str:

@@ -22,7 +22,7 @@ SELDOM_SECONDS = 60
 log = structlog.get_logger()
 
 
-async def keep_house(services: Services, dispatcher: Dispatcher, catch_ups: Iterable[CatchUp]) -> None:
+async def run_housekeeping(services: Services, dispatcher: Dispatcher, catch_ups: Iterable[CatchUp]) -> None:
     db, platforms = services.db, list(services.platforms)
 
     async def start_what_is_due() -> None:

@@ -13,7 +13,7 @@ from agents.errors import CrewError
 from bot.core.access import NotAllowed
 from bot.core.dialogs import Command, Response, Subcommand
 from bot.core.messages import Button, Click, Incoming, Outgoing
-from bot.delivery.outbox import Outbox, lane
+from bot.delivery.outbox import Outbox, bucket_of
 from bot.engine.addressing import admit
 from bot.engine.catch_up import CatchUp
 from bot.engine.failures import explain
@@ -122,11 +122,11 @@ class ChatInbox:
         if behind:
             notice = f"⏳ Queued behind {behind} earlier message{'s' * (behind > 1)}."
             stop = Button("Stop", f"stop:{turn.id}")
-            if not await outbox.offer(Outgoing("queued", notice, buttons=(stop,), kind="progress")):
-                await outbox.tidy()  # It may have arrived all the same.
+            if not await outbox.try_send(Outgoing("queued", notice, buttons=(stop,), kind="progress")):
+                await outbox.delete_provisional()  # It may have arrived all the same.
         await asyncio.sleep(REACTION_DELAY_SECONDS)
         react = partial(outbox.platform.acknowledge, turn.message)
-        await self._services.traffic.call_optional(lane(outbox.thread, "reaction"), react)
+        await self._services.rate_limiter.call_optional(bucket_of(outbox.thread, "reaction"), react)
 
     async def _refuse(self, turn: Turn, reason: str) -> None:
         self._services.metrics.turns.labels(turn.message.thread.platform, "refused").inc()

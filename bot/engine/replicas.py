@@ -95,7 +95,7 @@ class ReplicaDispatcher:
     async def _poll_stops(self) -> None:
         while True:
             await asyncio.sleep(STOP_POLL_SECONDS)
-            await asyncio.wait([self._services.background.start(self._runner.heed_others())])
+            await asyncio.wait([self._services.background.start(self._runner.poll_stops())])
 
 
 def _install(db: sa.Connection) -> None:

@@ -14,7 +14,7 @@ from agents.turn import Answer, Approval
 from bot.core.access import NotAllowed, require_access
 from bot.core.messages import Button
 from bot.core.platform import PlatformError, Refused
-from bot.delivery.outbox import lane
+from bot.delivery.outbox import bucket_of
 from bot.delivery.replies import deliver
 from bot.engine.catch_up import CatchUp
 from bot.engine.failures import explain
@@ -95,7 +95,7 @@ class Runner:
         if turn in self._running and not (signal := self._running[turn][1]).done():
             signal.set_result(reason)
 
-    async def heed_others(self) -> None:
+    async def poll_stops(self) -> None:
         """Stop the turns that were stopped, or taken over, through another replica."""
         if mine := [turn for turn, _ in self._running.values()]:
             standing = await self._services.db.run(turns.standing, [turn.id for turn in mine])
@@ -110,7 +110,7 @@ class Runner:
         owned = current_turn.set(turn)
         with structlog.contextvars.bound_contextvars(thread=context.thread.key, turn=turn.id):
             try:
-                with self._services.traffic.answer_due(lane(context.thread, "post")):
+                with self._services.rate_limiter.answer_pending(bucket_of(context.thread, "post")):
                     await self._see_through(context, entry[1])
             except LeaseLost:
                 log.warning("the turn is no longer ours")
@@ -133,14 +133,14 @@ class Runner:
                 await context.db.run(turns.update, turn, reply=result, crashes=0)
         try:
             if isinstance(result, tuple):
-                await context.outbox.tidy()
+                await context.outbox.delete_provisional()
                 await approvals.request(context, result)
                 return
             if result and turn.crashes < 2 * MAX_CRASHES:
                 await deliver(context.outbox, result, context.progress.draft_part)
-            await context.progress.settle()
+            await context.progress.show_final_status()
             await approvals.lapse(context)
-            await context.outbox.tidy()
+            await context.outbox.delete_provisional()
         except PlatformError as error:
             explain(error, self._services)  # Nobody in the thread can be told.
         await self._finish(context, result if isinstance(result, Reply) else None)
@@ -173,7 +173,7 @@ class Runner:
         return Reply(Answer(f"{reason} Say `retry` to run it again."), "stopped", buttons=again, bill=context.bill)
 
     async def _handle(self, context: TurnContext) -> Result:
-        async with self._places.place(context.turn.message.author):
+        async with self._places.slot(context.turn.message.author):
             if context.turn.kind != "fire":  # A schedule checks its owner itself.
                 if context.turn.message.starts_thread:
                     self._services.background.start(self._open_thread(context))

@@ -59,7 +59,7 @@ async def _stamp(outbox: Outbox, platform: Platform, approval: Approval, verdict
     parts = platform.split(_describe(approval))
     last = Outgoing(f"approval {_ticket(approval)} {len(parts) - 1}", parts[-1], verdict)
     if outbox.id_of(last.key):
-        await outbox.offer(last, lasting=True)
+        await outbox.try_send(last, permanent=True)
 
 
 def _describe(approval: Approval) -> str:

@@ -116,7 +116,7 @@ async def _talk(context: TurnContext) -> tuple[list[Incoming], bool]:
     if known.briefed or not known.adopted:
         return context.snapshot.notes, False
     try:
-        history = await context.outbox.patiently(
+        history = await context.outbox.call_with_retries(
             "history", lambda: context.platform.history(context.thread), HISTORY_SECONDS
         )
     except PlatformError:

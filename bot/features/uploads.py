@@ -63,7 +63,7 @@ async def _read(context: TurnContext, attachment: Attachment) -> Arrival | tuple
                 f"it is too large at {attachment.size / 2**20:,.1f} MB; the limit is {megabytes:g} MB. "
                 "Send a part of it."
             )
-        data = await context.outbox.patiently(
+        data = await context.outbox.call_with_retries(
             "download", lambda: context.platform.download(attachment, limit), LOOK_UP_SECONDS
         )
         file = NewFile(name, data)

@@ -61,7 +61,7 @@ def warm_up() -> Iterator[None]:
     _render(figure, plotted, io.BytesIO(), format="png")
 
 
-class Gallery:
+class FigureCollector:
     """Watches the figures of one run."""
 
     def __init__(self, doubt: Callable[[str], None]) -> None:

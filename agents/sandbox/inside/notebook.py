@@ -19,7 +19,7 @@ from agents import tables
 from agents.errors import FileError
 from agents.files import NewFile
 from agents.sandbox import limits
-from agents.sandbox.inside.figures import Gallery
+from agents.sandbox.inside.figures import FigureCollector
 from agents.sandbox.inside.source import Source
 from agents.sandbox.inside.workspace import Workspace
 from agents.sandbox.jobs import Job
@@ -73,12 +73,12 @@ class Cell:
 
     def run(self) -> tuple[dict[str, Any], list[bytes]]:
         """The reply's header and attachments."""
-        gallery = Gallery(self._doubt)
+        collector = FigureCollector(self._doubt)
         error = self._execute()
         files: list[NewFile] = []
         try:
             made = self._workspace.made()
-            files = gallery.without_charts(made) if error else gallery.with_charts(made)
+            files = collector.without_charts(made) if error else collector.with_charts(made)
         except FileError as refusal:
             error = error or str(refusal)
         except Exception as failure:
