@@ -82,13 +82,14 @@ class _Sheet:
         heads: list[tuple[int, Top, str]] = []  # Where each table begins among `places`, its top, and its title.
         end = len(places)
         for number, (start, stop) in reversed(list(enumerate(pairwise([*runs, end])))):
-            if not len(wide := np.flatnonzero(widths[places[start:stop]] > 1)):
+            narrow = max(1, widths[places[start:stop]].max() // 5)  # No wider than this, a row is a title or a note.
+            if start >= end or not len(wide := start + np.flatnonzero(widths[places[start:stop]] > narrow)):
                 continue
-            first = start + int(wide[0])
-            own_rows = stop - first > 3 or stop == len(places)
-            top = Top(cells, places[first : min(stop if own_rows else end, end, first + TOP_ROWS)])
-            if _has_header(top, stop - first):
-                if first == start and number and widths[places[runs[number - 1] : start]].max() == 1:
+            first, below = int(wide[0]), places[wide[0] : end][: 2 * TOP_ROWS]
+            below = below[: np.flatnonzero(widths[below] > 1)[-1] + 1]
+            top = Top(cells, below[: stop - first] if len(wide) > 3 else below)
+            if _has_header(top, len(wide)):
+                if first == start and number and widths[places[runs[number - 1] : start]].max() <= narrow:
                     start = runs[number - 1]  # A title with a blank line below it.
                 heads.insert(0, (end := start, top, _title(cells, places[start:first])))
         return self._tables(block, places, widths, heads)
@@ -119,12 +120,12 @@ class _Sheet:
 def _has_header(top: Top, rows_in_run: int) -> bool:
     header = top.header()
     data = [row for row, place in enumerate(top.places) if place >= header.body]
-    if not (header.rows and data) or top.values(top.places.index(header.rows[-1])) or top.are_details(len(top.places)):
+    if not (header.rows and data) or top.values(top.places.index(header.rows[0])) or top.are_details(len(top.places)):
         return False
     if not top.typed.any():
         keys = top.used.sum() == 2 and any(map(str.isdigit, "".join(map("".join, top.texts))))
         brief = all(0 < len(name) <= LONGEST_NAME for name, used in zip(header.names, top.used, strict=True) if used)
-        return rows_in_run > 2 and brief and not keys and bool(top.filled[0, top.used].all())
+        return rows_in_run > 2 and brief and not keys and bool((top.kinds[0, top.used] == WORD).all())
     names = [name for name, typed in zip(header.names, top.typed, strict=True) if typed and name]
     below = {text for row in data for text in top.texts[row]}
     if top.used.sum() == 2 and not top.typed[top.used].all():  # Or else pairs like "Account, 123", of mixed kinds.
@@ -138,5 +139,5 @@ def _has_header(top: Top, rows_in_run: int) -> bool:
 
 def _title(cells: pa.Table, places: NDArray[Any]) -> str:
     """The first of the lines above a header, though one like "Start date: 1 May" only for want of another."""
-    lines = ["".join(map(as_written, row.values())).strip("#-=* ") for row in cells.take(places[-10:]).to_pylist()]
+    lines = [" ".join(map(as_written, row.values())).strip("#-=* ") for row in cells.take(places[-10:]).to_pylist()]
     return short(min(filter(None, lines), key=lambda line: ":" in line, default=""), 80)

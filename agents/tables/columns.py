@@ -88,12 +88,15 @@ class Column:
 
     @cached_property
     def mostly(self) -> Readings | None:
-        """The numbers or dates, if the other cells are fewer, or are a few marks such as M for missing."""
+        """The numbers or dates, if the other cells are rare, or are a few marks such as M for missing."""
         for readings in filter(None, (self.numbers, self.dates)):
             if self.count(others := ~readings.readable & ~self.missing):
                 others &= ~self.where(_ERROR_CODE)
             values, words = self.count(readings.readable), self.count(others)
-            if values > words or (values and len(self.distinct(readings.readable)) > 3 * len(self.distinct(others))):
+            marks = len(self.distinct(others)) if words else 0
+            if values > words * (1 if marks < 3 else 10) or (
+                values and len(self.distinct(readings.readable)) > 3 * marks
+            ):
                 return readings
         return None
 

@@ -74,7 +74,8 @@ class Typing:
                 settled[column.name] = own == {True}
                 continue
             known = own or overall or self._convention(column)
-            if kind == "number" and self.separator == "," and known == {True}:  # The other commas may be lists.
+            commas = kind == "number" and column.count(column.mostly.ambiguous & column.where(".*,.*"))
+            if commas and self.separator == "," and known == {True}:  # The other columns' commas may be lists.
                 known = set()
             settled[column.name] = given in (",", True) if given is not None else known == {True}
             if given is None and len(known) != 1:

@@ -18,6 +18,7 @@ from .shapes import Shapes, matches
 
 SAMPLE_ROWS = 120  # The kinds of the columns are taken from this many rows,
 TOP_ROWS = 40  # and the data is taken to begin within this many.
+HEADER_ROWS = 8  # Groups of groups, each wrapped over two lines, need no more.
 NAME_CHARACTERS = 500  # Room for a survey's question. Names are stored with the thread and shown to models.
 EMPTY, WORD, NUMBER, DATE = range(4)
 
@@ -48,11 +49,16 @@ class Top:
         # The table is the rows of the usual width, which neither titles nor footnotes have.
         body = np.flatnonzero(2 * self.widths > np.percentile(self.widths, 75, method="higher"))
         self.body = body = body[len(body) // 3 or len(body) > 1 :]
-        self.used = self.filled[body].mean(axis=0) >= 0.5
+        shares = self.filled[body].mean(axis=0)
+        self.used = shares >= min(0.5, shares.max())
         numbers, dates, words = ((self.kinds[body] == kind).sum(axis=0) for kind in (NUMBER, DATE, WORD))
         self.typed = (numbers + dates >= words) & (numbers + dates > 0)
+        # With a row or two of data, the rows that describe the columns may outnumber it.
+        if (self.kinds[body[-1]] > WORD).sum() > 2 and not self.typed.any():
+            self.typed = self.kinds[body[-1]] > WORD
         self.usual = np.where(dates > numbers, DATE, NUMBER)
         self.first = int(np.argmax(self.filled[body].any(axis=0)))  # The column that labels the rows.
+        self._figures = self.typed & (np.arange(len(self.typed)) > self.first)
 
     def header(self) -> Header:
         first = last = self._first_full_row()
@@ -69,6 +75,7 @@ class Top:
         doubtful = last - first > 1 or end > below or bool(stray.any() and not self.are_details(first))
         doubtful |= 3 * self.values(last) > self.typed.sum()
         names = joined(self.texts[first : last + 1])
+        doubtful |= last > first and len(set(filter(None, names))) < sum(map(bool, names))
         return Header(names, self.places[first : last + 1], self.places[end] + 1, units, bool(doubtful))
 
     def _first_full_row(self) -> int:
@@ -85,9 +92,10 @@ class Top:
             )
         )
         for row in range(start + 1, min(len(self.places) - 1, TOP_ROWS)):
-            if used[row].all() and self._is_names(row) and self.texts[row] != self.texts[start]:
+            if used[row, -1] and self._is_names(row) and self.texts[row] != self.texts[start]:
                 narrower = self.typed.any() and not used[start:row, -1].any() and used[start, 0]
-                if narrower or (self.are_details(row) and not self._is_detail(row)):
+                narrower &= used[row].all() or not self.filled[start:row, self._figures].any()
+                if narrower or (used[row].all() and self.are_details(row) and not self._is_detail(row)):
                     return row
         return start
 
@@ -132,9 +140,11 @@ class Top:
     def _continues(self, first: int, last: int) -> bool:
         """Whether the next row holds more of the names: it has no label of its own, or fills gaps in those above."""
         row = last + 1
-        if row + 1 >= len(self.places) or row > first + 4 or not self.typed.any() or self._is_units(row):
+        if row + 1 >= len(self.places) or row >= first + HEADER_ROWS or not self.typed.any() or self._is_units(row):
             return False
-        figures = self.typed & (np.arange(len(self.typed)) > self.first)
+        figures = self._figures
+        if not self.filled[row, self.typed].any():  # The labels' own names may stand a row below the others.
+            return bool(self.widths[row] > 1 and not self.filled[first:row, self.filled[row]].any(axis=0)[1:].any())
         if not self._is_names(row) or not self.kinds[row, figures].any():
             return False
         label = self.texts[row][self.first]
@@ -149,9 +159,9 @@ class Top:
     def _groups(self, row: int, last: int) -> bool:
         """Whether this row names groups of the columns below, and is needed to tell them apart."""
         names = [name for name, used in zip(joined(self.texts[row + 1 : last + 1]), self.used, strict=True) if used]
-        lowest = list(filter(None, self.texts[last]))
+        lowest, over = list(filter(None, self.texts[last])), max(self.first + 1, int(np.argmax(self._figures)))
         needed = len(set(lowest)) < len(lowest) or not all(names[1:])
-        return needed and last - row < 5 and bool(self.filled[row, self.first + 1 :].any()) and not self.values(row)
+        return needed and last - row < HEADER_ROWS and bool(self.filled[row, over:].any()) and not self.values(row)
 
     def _is_units(self, row: int) -> bool:
         """Whether the row holds units, or dashes as a rule under the names."""

@@ -103,7 +103,9 @@ def _profile(sheets: Sequence[Sheet], room: int) -> str:
 
 
 def _lines(heading: str, lines: list[str], room: int, *, last: bool = False) -> list[str]:
-    """As many whole lines as fit, and the number of the others."""
+    """As many whole lines as fit, or the start of as many of the `last`, and the number of the others."""
+    if last and len(_fitting(lines, room)) < len(lines):
+        lines = [short(line, max(room // len(lines) - 2, 70)) for line in lines]
     shown = _fitting(lines[::-1], room)[::-1] if last else _fitting(lines, room)
     more = f" ({len(lines) - len(shown)} more are not shown)" * (len(shown) < len(lines))
     return [f"{heading}{more}:", *shown] * bool(lines)
@@ -113,7 +115,7 @@ def _describe(tables: Sequence[Table], room: int) -> str:
     """Tables with the same columns, in at most `room` characters: names matter most, then values, then sample rows."""
     first, data = tables[0], pa.concat_tables(table.data for table in tables)
     names = data.column_names
-    lines = _lines("The top of the sheet, by row number", first.top, room // 4, last=True)
+    lines = _lines("The top of the sheet, by row number", first.top, room // 3, last=True)
     notes = {line.partition(" ")[2]: line for table in tables for line in table.footnotes}
     lines += _lines("Notes below the table", list(notes.values()), room // 3)
     lines += ["As loaded:"] * bool(lines)

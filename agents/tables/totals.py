@@ -45,7 +45,10 @@ def repeated_headers(columns: Sequence[Column]) -> Mask:
 def footnotes(columns: Sequence[Column], places: NDArray[Any]) -> Mask:
     """The last rows that hold a cell or two of words, from one that is set apart or is marked as a note."""
     notes, first = np.zeros(len(places), bool), columns[0]
-    for row in range(len(places) - 1, max(0, len(places) - FOOT_ROWS), -1) if len(columns) > 1 or first.mostly else ():
+    # Where most rows hold one cell of words, so may the last.
+    if not first.mostly and np.median(np.sum([column.filled[: 10 * FOOT_ROWS] for column in columns], axis=0)) < 1.5:
+        return notes
+    for row in range(len(places) - 1, max(0, len(places) - FOOT_ROWS), -1):
         filled = [column for column in columns if column.filled[row]]
         values = [column for column in filled if column.mostly and column.mostly.readable[row]]
         if len(filled) > 1 + (len(columns) > 3) or values not in ([], [first][: len(filled) - 1]):

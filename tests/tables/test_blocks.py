@@ -31,6 +31,13 @@ def test_tables_are_listed_by_title(upload):
     assert file.columns(header_row=8) == STOCK
 
 
+def test_one_header_under_different_titles_makes_tables_that_stack(upload):
+    file = upload(
+        "".join(f"{name},(kg)\n\nitem,a,b,c,d,e,f,g,h,i\nCup{',2' * 9}\nJug{',5' * 9}\n\n" for name in ("May", "June"))
+    )
+    assert file.columns(["May (kg)", "June (kg)"])["sheet"] == ["May (kg)"] * 2 + ["June (kg)"] * 2
+
+
 def test_a_sheet_keeps_its_name_and_position(upload):
     rows = [["item", "price"], ["Cup", 2], ["Jug", 5], [], ["Stock"], ["item", "stock"], ["Cup", 90], ["Jug", 40]]
     file = upload(workbook(May=rows, June=rows[:3]), "shop.xlsx")
@@ -46,6 +53,7 @@ def test_a_sheet_keeps_its_name_and_position(upload):
         "item,a,b\nCup,2,7\nJug,5,1\n\nitem,a,b\nPot,3,3\nPan,9,4\n",
         "item,a,,b,c\nCup,2,,7,1\nJug,5,,1,1\nPot,3,,3,8\nPan,9,,4,2\n",
         "item,a,b\n\nCup,2,7\n\nJug,5,1\n\nPot,3,3\n\nPan,9,4\n",
+        "item,a,b\nCup,2,7\nJug,5,1\nPot,3,3\n\nPan,9,4\nNote: rounded\nSource: the till\nBy: the shop\n",
         "item,shelf\nCup,top\n\nJug,low\nPot,top\nPan,low\n",
     ],
 )

@@ -26,6 +26,12 @@ def test_tables_on_one_page_are_separate(upload):
     assert file.columns("Table 2") == {"Site": ["Ash", "Elm"], "Staff": [4, 9]}
 
 
+def test_rules_around_several_rows_do_not_merge_them(upload):
+    rules = b"36 696 130 16 re 166 696 130 16 re 36 664 130 32 re 166 664 130 32 re S "
+    file = upload(pdf(rules + aligned([["Site", "Cost"], ["Ash", "4,100"], ["Elm", "2,950"]])), "a.pdf")
+    assert file.columns() == {"Site": ["Ash", "Elm"], "Cost": [4100, 2950]}
+
+
 def test_text_in_columns_is_no_table(upload):
     assert upload(pdf(aligned([["so it is as we say", "and it is as they do"]] * 5)), "a.pdf").report.columns == {}
 

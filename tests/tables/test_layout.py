@@ -180,6 +180,10 @@ def test_rows_that_describe_the_columns_are_left_out_and_named(upload, top):
     assert "more of the header: rows 2" in file.warnings[0]
 
 
+def test_a_surveys_descriptions_may_outnumber_its_answers(upload):
+    assert upload("a,b,c\nAge,Size,Score\nid:a,id:b,id:c\n41,7,9\n").columns() == {"a": [41], "b": [7], "c": [9]}
+
+
 def test_the_model_can_name_a_range_or_get_the_cells(upload):
     file = upload(
         workbook(S=[[], [None, "city", "sales", "x"], [None, "Oslo", 1, 7], [None, "Rome", 2, 8], ["z"]]), "a.xlsx"

@@ -129,6 +129,11 @@ def test_one_columns_commas_do_not_decide_anothers_between_commas(upload):
     assert (file.columns(decimal=".")["spend"], file.warnings) == ([1200, 850], [])
 
 
+def test_decimal_commas_show_that_a_point_marks_thousands(upload):
+    file = upload('visits,share\n2.546,"99,88%"\n449,"73,05%"\n')
+    assert (file.columns()["visits"], file.warnings) == ([2546, 449], [])
+
+
 def test_choices_that_are_listed_are_not_decimals(upload):
     file = upload('picked,spend\n"1,4","3,100"\n2,850\n"2,10",40\n')
     assert file.columns() == {"picked": ["1,4", "2", "2,10"], "spend": [3100, 850, 40]}

@@ -1,0 +1,114 @@
+"""The tables on one page of a PDF, whether ruled or merely aligned."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+from statistics import median
+from typing import Any
+
+WORD_GAP = 0.15  # Of the letters' height. Less is the space between two letters.
+COLUMN_GAP = 0.75  # A space is narrower than this, even in a typewriter's font.
+ROW_GAP = 3  # Lines further apart than this many heights are not rows of one table.
+PROSE_WORDS = 4  # Columns that all have more words than this in a line are text set in columns.
+_FIGURE = re.compile(r"\W*\d[\W\d]*")
+
+Rows = list[list[str]]
+Box = dict[str, Any]  # As pdfplumber gives a word: "text", "x0", "x1", "top" and "bottom".
+
+
+def page_tables(whole_page: Any) -> tuple[list[Rows], str]:
+    """The page's tables from top to bottom, and the text outside them."""
+    found: list[tuple[tuple[float, ...], Rows]] = []
+
+    def outside(box: Box) -> bool:
+        x, y = (box["x0"] + box["x1"]) / 2, (box["top"] + box["bottom"]) / 2
+        return not any(left <= x <= right and top <= y <= bottom for (left, top, right, bottom), _ in found)
+
+    # A cell's padding may be printed over the next cell, so words are told apart by their gaps alone.
+    page = whole_page.filter(lambda box: not box.get("text", "x").isspace())
+    for table in page.find_tables():
+        cells = [[text or "" for text in row] for row in table.extract(x_tolerance_ratio=WORD_GAP)]
+        crowded = sum(_is_crowded(text) for row in cells for text in row)
+        if sum(sum(map(bool, row)) > 1 for row in cells) > 1 and 10 * crowded <= len(cells):
+            found.append((table.bbox, [[" ".join(text.split()) for text in row] for row in cells if any(row)]))
+    words = [word for word in page.extract_words(x_tolerance_ratio=WORD_GAP) if word["upright"] and outside(word)]
+    for lines in list(_runs(_lines(words))):
+        if rows := _aligned(lines):
+            top, bottom = min(box["top"] for box in lines[0]), max(box["bottom"] for box in lines[-1])
+            found.append(((page.bbox[0], top, page.bbox[2], bottom), rows))
+    rest = whole_page.filter(outside).extract_text(use_text_flow=True, x_tolerance_ratio=WORD_GAP) if found else ""
+    return [rows for _, rows in sorted(found, key=lambda table: table[0][1])], rest
+
+
+def _is_crowded(text: str) -> bool:
+    """Where rules are drawn only around groups of rows or of columns, a cell holds several figures."""
+    figures = [word for word in text.split() if _FIGURE.fullmatch(word)]
+    several = len(figures) > 1 and ("\n" in text or sum("." in word or "," in word for word in figures) > 1)
+    return several and (3 * len(figures) >= 2 * len(text.split()) or len(figures) > 8)
+
+
+def _lines(words: list[Box]) -> Iterator[list[Box]]:
+    """Each line's phrases: words with only a space between them. A currency's sign stays with its amount."""
+    from pdfplumber.utils.clustering import cluster_objects
+
+    words = [word | {"text": text} for word in words if (text := re.sub(r"\.{4,}", "", word["text"]))]
+    for line in cluster_objects(words, "bottom", 3):
+        phrases: list[Box] = []
+        for word in sorted(line, key=lambda word: word["x0"]):
+            last = phrases[-1] if phrases else None
+            if last and (word["x0"] - last["x1"] < COLUMN_GAP * word["height"] or last["text"] in "$€£¥"):
+                last |= {"text": f"{last['text']} {word['text']}", "x1": word["x1"]}
+            else:
+                phrases.append(dict(word))
+        yield phrases
+
+
+def _runs(lines: Iterator[list[Box]]) -> Iterator[list[list[Box]]]:
+    """Lines of several phrases that follow each other, with any short headings or wrapped cells between them."""
+    run: list[list[Box]] = []
+    waiting: list[list[Box]] = []
+    for line in lines:
+        above = (waiting or run or [line])[-1][0]
+        across = len(line) == 1 and run and line[0]["x0"] < run[-1][0]["x1"] and line[0]["x1"] > run[-1][-1]["x0"]
+        prose = len(line) > 1 and all(len(phrase["text"].split()) > PROSE_WORDS for phrase in line)
+        if across or prose or len(waiting) > 2 or line[0]["top"] - above["top"] > ROW_GAP * above["height"]:
+            yield run
+            run, waiting = [], []
+        if len(line) > 1 and not prose:
+            run, waiting = [*run, *waiting, line], []
+        elif run:
+            waiting.append(line)
+    yield run
+
+
+def _aligned(lines: list[list[Box]]) -> Rows:
+    """Each phrase in the column that it stands in, so that a blank cell stays blank. Nothing if this is no table."""
+    spans: list[list[float]] = []
+    for phrase in (phrase for line in sorted(lines, key=len)[::-1] for phrase in line):
+        if not (under := [span for span in spans if _overlap(span, phrase) > 0]):
+            spans.append([phrase["x0"], phrase["x1"]])
+        elif len(under) == 1:  # A heading over several columns does not join them.
+            under[0][:] = min(under[0][0], phrase["x0"]), max(under[0][1], phrase["x1"])
+    spans.sort()
+    columns = [[""] * len(lines) for _ in spans]
+    for row, line in enumerate(lines):
+        for phrase in line:
+            place = next(place for place, span in enumerate(spans) if _overlap(span, phrase) >= 0)
+            columns[place][row] = f"{columns[place][row]} {phrase['text']}".strip()
+    # A name that is aligned left can miss its figures, which are aligned right. The nearest such halves are joined.
+    for gap, place in sorted((right[0] - left[1], n) for n, (left, right) in enumerate(pairwise(spans))):
+        left, right = next(column for column in columns[place::-1] if column), columns[place + 1]
+        lone_name = any(not any(column[1:]) for column in (left, right)) and place > 0
+        if not any(map(all, zip(left, right, strict=True))) and (lone_name or gap < ROW_GAP * lines[0][0]["height"]):
+            left[:], right[:] = [a or b for a, b in zip(left, right, strict=True)], []
+    columns = list(filter(None, columns))
+    full = [list(filter(None, column)) for column in columns if 3 * sum(map(bool, column)) > len(lines)]
+    brief = [texts for texts in full if median(len(text.split()) for text in texts) < PROSE_WORDS]
+    figures = any(2 * sum(bool(_FIGURE.fullmatch(text)) for text in texts) >= len(texts) for texts in full[1:])
+    enough = sum(len(line) > 1 for line in lines) >= (2 if figures and len(columns) > 2 else 3)
+    table = enough and len(full) > 1 and (figures or len(brief) >= max(2, len(full) - 1))
+    return [list(row) for row in zip(*columns, strict=True)] if table else []
+
+
+def _overlap(column: list[float], phrase: Box) -> float:
+    return float(min(column[1], phrase["x1"]) - max(column[0], phrase["x0"]))
