@@ -62,15 +62,20 @@ def _cells(data: bytes, separator: str, width: int) -> pa.Table:
         others[row.number - 1] = row.text
         return "skip"
 
+    def read(handler: Any, **options: Any) -> pa.Table:
+        lines = {"newlines_in_values": b'"' in data, "ignore_empty_lines": False, "invalid_row_handler": handler}
+        return arrow_csv.read_csv(
+            pa.py_buffer(data),
+            arrow_csv.ReadOptions(column_names=names, **options),
+            arrow_csv.ParseOptions(delimiter=separator, **lines),
+            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False),
+        )
+
     names = [str(place) for place in range(width)]
-    table = arrow_csv.read_csv(
-        pa.py_buffer(data),
-        arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
-        arrow_csv.ParseOptions(
-            delimiter=separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=set_aside
-        ),
-        arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False),
-    )
+    try:
+        table = read(None)
+    except pa.ArrowInvalid:  # Only on one thread does Arrow know the numbers of the rows that it sets aside.
+        table = read(set_aside, use_threads=False, block_size=len(data) + 1)
     table = pa.table([trimmed(whole(column)) for column in table.columns], names)
     if not others:
         return table

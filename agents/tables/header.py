@@ -144,7 +144,7 @@ class Top:
             return False
         figures = self._figures
         if not self.filled[row, self.typed].any():  # The labels' own names may stand a row below the others.
-            return bool(self.widths[row] > 1 and not self.filled[first:row, self.filled[row]].any(axis=0)[1:].any())
+            return bool(self.widths[row] > 1 and not self.filled[first:row, self.filled[row]][:, 1:].any())
         if not self._is_names(row) or not self.kinds[row, figures].any():
             return False
         label = self.texts[row][self.first]

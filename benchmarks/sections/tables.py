@@ -1,7 +1,6 @@
 """A large CSV from its upload to the answer, beside pandas reading and describing it."""
 
 import asyncio
-import io
 import tempfile
 import time
 from pathlib import Path
@@ -46,11 +45,12 @@ async def measure():
     try:
         for name, european, times in (("clean", False, 2.5), ("European", True, 5)):
             data, total = orders(european)
-            rounds = [(*await _ours(sandbox, data, total), _pandas(data, european)) for _ in range(1 + ROUNDS)][1:]
-            reading, running, peer = map(median, zip(*rounds, strict=True))
-            against = "`read_csv` and `describe`"
+            rounds = [await _round(sandbox, data, total, european) for _ in range(1 + ROUNDS)][1:]
+            reading, running, confined, warm = map(median, zip(*rounds, strict=True))
+            measure = f"A {name} CSV of {MEGABYTES} MB"
             rows += [
-                Row(f"A {name} CSV of {MEGABYTES} MB", "s", reading + running, peer, against, within(times)),
+                Row(measure, "s", reading + running, confined, "pandas in the sandbox", within(times)),
+                Row(measure, "s", reading + running, warm, "pandas in a warm process", within(times)),
                 Row("Each later run on it", "s", running),
             ]
     finally:
@@ -58,23 +58,29 @@ async def measure():
     return Report(rows)
 
 
-async def _ours(sandbox, data, total):
+async def _round(sandbox, data, total, european):
+    options = {"sep": ";", "encoding": "cp1252", "decimal": ",", "thousands": "."} if european else {}
     with tempfile.TemporaryDirectory() as folder:
         file = LocalFile("orders.csv", Path(folder, "orders.csv"))
-        began = time.perf_counter()
-        file.path.write_bytes(data)
-        await sandbox.inspect(file)
-        reading = time.perf_counter() - began
-        await asyncio.sleep(PAUSE_SECONDS)
-        began = time.perf_counter()
-        outcome = await sandbox.run(CODE, [file])
-        if outcome.answer != total or outcome.hinted_warnings:
-            raise MeasurementError(f"The total is {total}, but the run gave {outcome}.")
-        return reading, time.perf_counter() - began
+
+        async def take_in():
+            file.path.write_bytes(data)
+            await sandbox.inspect(file)
+
+        async def run(code, answer):
+            outcome = await sandbox.run(code, [file])
+            if outcome.error or outcome.answer != answer or outcome.hinted_warnings:
+                raise MeasurementError(f"The answer is {answer}, but the run gave {outcome}.")
+
+        async def warm():
+            pd.read_csv(file.path, **options).describe()
+
+        peer = f"import pandas\npandas.read_csv('orders.csv', **{options}).describe()"
+        return [await _timed(step) for step in (take_in(), run(CODE, total), run(peer, None), warm())]
 
 
-def _pandas(data, european):
+async def _timed(step):
+    await asyncio.sleep(PAUSE_SECONDS)
     began = time.perf_counter()
-    options = {"sep": ";", "encoding": "cp1252", "decimal": ",", "thousands": "."} if european else {}
-    pd.read_csv(io.BytesIO(data), **options).describe()
+    await step
     return time.perf_counter() - began
