@@ -12,7 +12,7 @@ from agents.spec import RESERVED, TOOLS, Agent
 from agents.text import block, clip, digest
 from agents.tools.calls import CallState, Effects, Output
 from agents.tools.context import Clients, Context
-from agents.tools.mcp import OutcomeUnknown, RemoteTool, ServerError, Servers, ToolError
+from agents.tools.mcp import OutcomeUnknown, RemoteTool, ServerError, Servers, ToolError, ToolResult
 from agents.tools.plugins import Plugins
 from agents.turn import Work
 
@@ -71,7 +71,7 @@ async def call(context: Context, state: CallState, tool: RemoteTool, key: str) -
         await host.mark(key, unknown)
     context.announce(step, f"calling {label}")
     try:
-        text = await _provider(context.clients, tool.server).call(tool, arguments)
+        result = await _provider(context.clients, tool.server).call(tool, arguments)
     except ToolError as error:
         return failed(clip(str(error), MAX_RESULT_CHARS))
     except ServerError as error:
@@ -79,15 +79,22 @@ async def call(context: Context, state: CallState, tool: RemoteTool, key: str) -
             return await barred(unknown)
         return failed(str(error), str(error))
 
-    shown, kept = block("output", text), dict[int, str]()
-    if len(text) > MAX_RESULT_CHARS:
-        name = f"{_alias(tool, [])}-{digest(key)[:6]}{_suffix(text)}"
-        kept |= await host.keep_files([NewFile(name, text.encode(errors="replace"))])
-        text = clip(text, PREVIEW_CHARS)
-        saved = f"The result is too long to show, and is saved as {', '.join(kept.values())} for code to load."
-        shown = f"{saved} Name that file.\n{block('preview', text)}"
+    result = ToolResult((result,)) if isinstance(result, str) else result
+    stem = f"{_alias(tool, [])}-{digest(key)[:6]}"
+    new = [(NewFile(f"{stem}-{file.name}", file.data), "") for file in result.files]  # Each with its preview.
+    for part in (part for part in result.parts if len(part) > MAX_RESULT_CHARS):
+        name = stem + (f"-{len(new)}" if new else "") + _suffix(part)
+        new.append((NewFile(name, part.encode(errors="replace")), clip(part, PREVIEW_CHARS)))
+    kept = await host.keep_files([file for file, _ in new]) if new else {}
+    previews = {name: preview for name, (_, preview) in zip(kept.values(), new, strict=True)}
+    short = "\n".join(part for part in result.parts if len(part) <= MAX_RESULT_CHARS)
+    shown = [block("output", short)] if short or not kept else []
+    for name, preview in previews.items():
+        shown.append(f"The result's data is saved as {name} for code to load. Name that file.")
+        shown += [block("preview", preview)] if preview else []
+    text = "\n".join(filter(None, [short, *(preview or name for name, preview in previews.items())]))
     effects: Effects = {"work": [asdict(Work(step["agent"], "tool", request, text, files=tuple(kept)))]}
-    return shown, effects | {"found": f"`{label}` gave: {text}", "previews": dict.fromkeys(kept.values(), text)}
+    return "\n".join(shown), effects | {"found": f"`{label}` gave: {text}", "previews": previews}
 
 
 def _provider(clients: Clients, name: str) -> Plugins | Servers:

@@ -5,6 +5,7 @@ that is set. `send_invoice`, `slow` and `crash` add a line to the file that EFFE
 """
 
 import asyncio
+import base64
 import json
 import os
 import socket
@@ -54,7 +55,7 @@ def build():
     from mcp.server import MCPServer
     from mcp.server.mcpserver import Image
     from mcp.server.mcpserver.exceptions import ToolError
-    from mcp.types import ToolAnnotations
+    from mcp.types import CallToolResult, ToolAnnotations
 
     server = MCPServer("company", log_level="CRITICAL")
 
@@ -96,6 +97,17 @@ def build():
     def logo():
         """Give a caption and an image."""
         return ["Our logo", Image(data=b"\x89PNG", format="png")]
+
+    @server.tool()
+    def report() -> CallToolResult:
+        """Give a remark, structured content (repeated as text, as the protocol advises) and a CSV file."""
+        blob = base64.b64encode(b"month,sales\nJan,1200\nMar,3550\n").decode()
+        content = [
+            {"type": "text", "text": "March is provisional"},
+            {"type": "text", "text": '{\n  "rows": 2\n}'},
+            {"type": "resource", "resource": {"uri": "reports://sales/q1", "mimeType": "text/csv", "blob": blob}},
+        ]
+        return CallToolResult.model_validate({"content": content, "structuredContent": {"rows": 2}})
 
     @server.tool()
     def about() -> dict[str, object]:

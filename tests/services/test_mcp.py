@@ -31,7 +31,11 @@ async def declared(folder, *declarations):
 
 async def caller(servers, server="company"):
     tools = {tool.name: tool for tool in await servers.tools(server)}
-    return lambda name, **arguments: servers.call(tools[name], arguments)
+
+    async def call(name, **arguments):
+        return (await servers.call(tools[name], arguments)).text
+
+    return call
 
 
 async def eventually(check):
@@ -55,7 +59,10 @@ async def check_the_tools(servers):
     call = await caller(servers)
     assert await call("lookup", customer="Málaga") == "Málaga owes 1250 euros"
     assert sum(row["amount"] for row in json.loads(await call("sales"))) == 247_500
-    assert await call("logo") == "Our logo\n[image left out: only text can be passed on]"
+    assert await call("logo") == "Our logo\n[image left out: only text and files can be passed on]"
+    report = await servers.call(tools["report"], {})
+    assert report.parts == ("March is provisional", '{"rows": 2}')
+    assert [(file.name, file.data) for file in report.files] == [("q1.csv", b"month,sales\nJan,1200\nMar,3550\n")]
     with pytest.raises(ToolError, match=r"(?s)company.lookup failed.*customer"):
         await call("lookup")
     with pytest.raises(ToolError, match=r"refused the sign-in with \[hidden\]"):

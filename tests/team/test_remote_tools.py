@@ -35,7 +35,7 @@ def report(request):
 async def company(tmp_path_factory):
     folder = tmp_path_factory.mktemp("company")
     dead = f'[servers.dead]\ncommand = "{folder / "absent"}"\n'
-    (folder / "mcp.toml").write_text(declaration(effects=folder / "effects", safe=("lookup", "sales")) + dead)
+    (folder / "mcp.toml").write_text(declaration(effects=folder / "effects", safe=("lookup", "sales", "report")) + dead)
     servers = Servers.load(folder / "mcp.toml")
     yield servers, folder / "effects"
     await servers.close()
@@ -164,6 +164,14 @@ async def test_a_large_result_becomes_a_file_that_no_model_reads(thread, model):
     assert answer.text.startswith("247500")
     assert max(request.chars for request in model.requests) < 6000
     assert (answer.files, len(answer.work[0].files)) == ((), 1)
+
+
+async def test_a_result_gives_its_text_its_structured_part_and_its_blob(thread, model):
+    model.brain = cast(supervisor=plan(step("clerk")), clerk=[call("company_report"), report])
+    answer = await thread.ask("How was the quarter?", TEAM)
+    [file] = thread.made
+    assert file.name.endswith("q1.csv") and file.data.endswith(b"Mar,3550\n")
+    assert [answer.text.count(said) for said in ("March is provisional", '"rows"', file.name)] == [1, 1, 1]
 
 
 async def test_an_agent_gets_only_its_grants_and_a_dead_server_is_named(thread, model):

@@ -1,8 +1,7 @@
-"""A persistent connection to one server. The only module that imports the MCP SDK."""
+"""A persistent connection to one server. Only this module and `results` import the MCP SDK."""
 
 import asyncio
 import contextvars
-import json
 import logging
 import math
 import os
@@ -23,8 +22,9 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError
 
 from agents.retries import backoff
+from agents.tools.mcp import results
 from agents.tools.mcp.config import Declaration
-from agents.tools.mcp.remote import OutcomeUnknown, RemoteTool, ServerError, ToolError, portable
+from agents.tools.mcp.remote import OutcomeUnknown, RemoteTool, ServerError, ToolError, ToolResult, portable
 
 MAX_RESULT_CHARS = 10_000_000  # A result is held in memory whole. More is refused, since part of a table misleads.
 MAX_EVENT_BYTES = 8 * MAX_RESULT_CHARS  # On the wire a result is escaped, and often sent both as text and as JSON.
@@ -61,7 +61,7 @@ class Connection:
         )
         return self._tools
 
-    async def call(self, tool: str, arguments: dict[str, Any]) -> str:
+    async def call(self, tool: str, arguments: dict[str, Any]) -> ToolResult:
         client = await self._health_checked()
         label = f"{self._name}.{tool}"
         self._calls += 1
@@ -78,12 +78,12 @@ class Connection:
             ) from None
         finally:
             self._calls -= 1
-        text = _as_text(result)
+        given = results.read(result)
         if result.is_error:
-            raise ToolError(f"{label} failed: {self._redact(text)}")
-        if len(text) > MAX_RESULT_CHARS:
+            raise ToolError(f"{label} failed: {self._redact(given.text)}")
+        if len(given.text) + sum(len(file.data) for file in given.files) > MAX_RESULT_CHARS:
             raise ToolError(f"{label} ran, but its result is over {MAX_RESULT_CHARS:,} characters. Ask for less.")
-        return text
+        return given
 
     async def close(self) -> None:
         self._lifetime.cancel()  # Unlike Task.cancel, this lets the SDK finish stopping the server's process.
@@ -218,22 +218,3 @@ def _launch(declared: Declaration) -> StdioServerParameters:
     unset = [f"-u{name}" for name in DEFAULT_INHERITED_ENV_VARS if name != "PATH" and name not in declared.env]
     args = [*unset, str(Path(program).absolute()), *declared.args]
     return StdioServerParameters(command="/usr/bin/env", args=args, env=declared.env, cwd=declared.cwd)
-
-
-def _as_text(result: types.CallToolResult) -> str:
-    data = result.structured_content
-    if isinstance(data, dict) and data.keys() == {"result"}:  # How the SDKs wrap whatever is not an object.
-        data = data["result"]
-    if data is None or (result.is_error and result.content):
-        return "\n".join(map(_block_text, result.content))
-    return data if isinstance(data, str) else json.dumps(data, ensure_ascii=False)
-
-
-def _block_text(block: types.ContentBlock) -> str:
-    match block:
-        case types.TextContent(text=text) | types.EmbeddedResource(resource=types.TextResourceContents(text=text)):
-            return text
-        case types.ResourceLink():
-            return f"{block.name}: {block.uri}"
-        case _:
-            return f"[{block.type} left out: only text can be passed on]"

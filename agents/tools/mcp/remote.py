@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from agents.errors import CrewError
+from agents.files import NewFile
 
 
 class ServerError(CrewError):
@@ -25,6 +26,16 @@ class RemoteTool:
     description: str
     schema: dict[str, Any]
     safe: bool  # The operator lets it run without approval. What a server says of its own tools does not count.
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    parts: tuple[str, ...]  # The text, then any structured content as JSON. Apart, so that either can be a file.
+    files: tuple[NewFile, ...] = ()  # Its blobs, under safe names that differ from each other.
+
+    @property
+    def text(self) -> str:
+        return "\n".join(self.parts)
 
 
 def portable(schema: dict[str, Any]) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from agents.tools.mcp.config import Config, read_config
-from agents.tools.mcp.remote import RemoteTool, ServerError
+from agents.tools.mcp.remote import RemoteTool, ServerError, ToolResult
 
 if TYPE_CHECKING:
     from agents.tools.mcp.connection import Connection
@@ -31,8 +31,8 @@ class Servers:
         """Raises `ServerError`, at once if the server is already known to be down."""
         return await (await self._connection(server)).tools()
 
-    async def call(self, tool: RemoteTool, arguments: dict[str, Any]) -> str:
-        """The result as text, structured content as JSON. The call is sent once at most."""
+    async def call(self, tool: RemoteTool, arguments: dict[str, Any]) -> ToolResult:
+        """The call is sent once at most."""
         return await (await self._connection(tool.server)).call(tool.name, arguments)
 
     async def close(self) -> None:
