@@ -16,6 +16,14 @@ def _database(url: SecretStr) -> SecretStr:
     return SecretStr(parts[1] + quote(unquote_to_bytes(parts[2]), safe="") + parts[3]) if parts else url
 
 
+def _hosts(entries: tuple[str, ...]) -> tuple[str, ...]:
+    """As `agents.downloads.fetch` takes them. An entry may be pasted as an address."""
+    hosts = [re.fullmatch(r"(?:https?://)?([\w.-]+(?::\d{1,5})?)/?", entry.lower()) for entry in entries]
+    if not all(hosts):
+        raise ValueError("must be names or IPv4 addresses, each with an optional port, and no wildcard, range or path")
+    return tuple(host[1] for host in hosts if host)
+
+
 def _lower(value: Any) -> Any:
     return value.lower() if isinstance(value, str) else value
 
@@ -41,6 +49,9 @@ class Settings(TeamSettings):
     threadcrew_approval_hours: float = setting(24, "How long a tool call waits for its approval.", gt=0)
     threadcrew_timezone: ZoneInfo = setting(ZoneInfo("UTC"), "For budgets' days, and for people whose zone is unknown.")
     threadcrew_max_file_mb: float = setting(50, "The largest file that is read.", gt=0)
+    threadcrew_link_hosts: Annotated[Names, AfterValidator(_hosts)] = setting(
+        (), "Private hosts, as `host` or `host:port`, that people's links to data may be fetched from."
+    )
 
     threadcrew_database_url: Annotated[SecretStr, AfterValidator(_database)] | None = setting(
         None, "`postgresql://…`, for several replicas."

@@ -35,6 +35,7 @@ class Attachment:
     name: str
     size: int
     handle: str  # Whatever its platform needs to download it, also a day later.
+    cells: tuple[tuple[str, ...], ...] = ()  # The rows of a table that came inside the message, and needs no download.
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,11 @@ class Incoming:
     direct: bool = False
     starts_thread: bool = False  # Nothing was said in `thread` before it.
     author_name: str = ""  # Only where the platform's event carries it.
+    quoted_chars: int = 0  # How much of the end of `text` no person typed here: it was forwarded, or an app wrote it.
+
+    @property
+    def typed(self) -> str:
+        return self.text[: len(self.text) - self.quoted_chars]
 
 
 @dataclass(frozen=True)

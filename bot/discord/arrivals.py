@@ -52,7 +52,7 @@ class Arrivals:
                 await inbox.connected(threads.PLATFORM)  # Starts a catch-up, which reads what could not be stored.
 
     async def translate(self, message: discord.Message) -> Incoming:
-        return inbound.translate(message, await self._thread(message), self._connection.bot_id)
+        return await inbound.translate(message, await self._thread(message), self._connection.bot_id, self._people)
 
     async def _thread(self, message: discord.Message) -> Thread:
         channel: object = message.channel

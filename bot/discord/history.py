@@ -36,7 +36,7 @@ class History:
         found = {message.id: message for message in [*await self._opening(thread), *await self._latest(thread)]}
         bot = self._connection.bot_id
         return [
-            inbound.translate(message, thread, bot)
+            await inbound.translate(message, thread, bot, self._people)
             for _, message in sorted(found.items())
             if message.author.id != bot and inbound.is_chat_message(message)
         ]

@@ -1,6 +1,7 @@
 """Discord messages to `Incoming`."""
 
 import re
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 from functools import partial
 
@@ -8,6 +9,8 @@ import discord
 
 from bot.core.messages import Incoming, Thread
 from bot.discord import attachments, threads
+from bot.discord.people import People
+from bot.markdown.pasted import trimmed
 
 _MARKUP = re.compile(
     r"<(?P<kind>@[!&]?|#)(?P<id>\d{1,20})>"
@@ -32,7 +35,7 @@ def replied_to(message: discord.Message) -> discord.Message | None:
     return found if isinstance(found, discord.Message) else None
 
 
-def translate(message: discord.Message, thread: Thread, bot: int) -> Incoming:
+async def translate(message: discord.Message, thread: Thread, bot: int, people: People) -> Incoming:
     role = message.guild.self_role if message.guild else None
     ours = {bot, role.id} if role else {bot}
     # A role that is not mentionable is in the text alone.
@@ -40,13 +43,23 @@ def translate(message: discord.Message, thread: Thread, bot: int) -> Incoming:
     earlier = replied_to(message)
     if earlier:
         named.add(earlier.author.id)
-    as_typed = partial(_as_typed, message=message, ours=ours)
+    typed, quoted = _texts(message)
+    # Discord lists whom a message mentions, but not whom an embed does, and discord.py drops a forward's list.
+    names = {user.id: user.display_name for user in message.mentions}
+    unlisted = {int(found["id"]) for found in _MARKUP.finditer("\n".join(quoted)) if found["kind"] in ("@", "@!")}
+    names |= await people.names(thread.workspace, unlisted - names.keys() - ours)
+
+    def joined(parts: Iterable[str]) -> str:
+        as_typed = partial(_as_typed, server=message.guild, names=names, ours=ours)
+        return "\n".join(filter(None, (trimmed(_MARKUP.sub(as_typed, part)) for part in parts)))
+
+    passed_on = joined(quoted)
     opens = str(message.id) == thread.id
     return Incoming(
         thread=thread,
         id=str(message.id),
         author=str(message.author.id),
-        text="\n".join(filter(None, (_MARKUP.sub(as_typed, part).strip() for part in _texts(message)))),
+        text="\n".join(filter(None, [joined(typed), passed_on])),
         sent_at=message.created_at.timestamp(),
         attachments=attachments.of(message),
         mentions_bot=bool(named & ours),
@@ -54,25 +67,42 @@ def translate(message: discord.Message, thread: Thread, bot: int) -> Incoming:
         direct=threads.is_direct(thread),
         starts_thread=opens and (earlier is None or earlier.author.id == bot),
         author_name=message.author.display_name,
+        quoted_chars=len(passed_on),
     )
 
 
-def _texts(message: discord.Message) -> list[str]:
-    parts: list[str | None] = [message.content, *(forwarded.content for forwarded in message.message_snapshots)]
+def _texts(message: discord.Message) -> tuple[list[str], list[str]]:
+    """What a person typed, and what was forwarded or written by an app."""
+    typed = [message.content]
     if isinstance(message.channel, discord.Thread) and message.channel.id == message.id:
-        parts.insert(0, message.channel.name)  # A forum post's title is often the question.
-    if message.author.bot:  # Alerts and reports are usually all embed.
-        for embed in message.embeds:
-            parts += [embed.title, embed.description, *(f"{field.name}: {field.value}" for field in embed.fields)]
-    return [part for part in parts if part]
+        typed.insert(0, message.channel.name)  # A forum post's title is often the question.
+    quoted = [text for forward in message.message_snapshots for text in (forward.content, *_cards(forward))]
+    return ([], [*typed, *_cards(message), *quoted]) if message.author.bot else (typed, quoted)
 
 
-def _as_typed(markup: re.Match[str], message: discord.Message, ours: set[int]) -> str:
+def _cards(message: discord.Message | discord.MessageSnapshot) -> Iterator[str]:
+    """Alerts and reports are usually all embeds or components. Embeds of other types are previews of links."""
+    for embed in message.embeds:
+        if embed.type in ("rich", None):
+            yield from filter(None, [embed.title, embed.description])
+            yield from (f"{field.name}: {field.value}" for field in embed.fields)
+    yield from _displayed(message.components)
+
+
+def _displayed(components: Iterable[object]) -> Iterator[str]:
+    for component in components:
+        if isinstance(component, discord.TextDisplay):
+            yield component.content
+        elif isinstance(component, discord.Container | discord.SectionComponent):
+            yield from _displayed(component.children)
+
+
+def _as_typed(markup: re.Match[str], server: discord.Guild | None, names: Mapping[int, str], ours: set[int]) -> str:
     if markup["time"]:
         return f"{datetime.fromtimestamp(int(markup['time']), UTC):%Y-%m-%d %H:%M} UTC"
     if not markup["kind"]:
         return markup["shown"] or markup["command"] or markup["address"]
-    target, server = int(markup["id"]), message.guild
+    target = int(markup["id"])
     if markup["kind"] == "#":
         channel = server.get_channel_or_thread(target) if server else None
         return f"#{channel.name if channel else 'channel'}"
@@ -81,4 +111,4 @@ def _as_typed(markup: re.Match[str], message: discord.Message, ours: set[int]) -
     if markup["kind"] == "@&":
         role = server.get_role(target) if server else None
         return f"@{role.name if role else 'role'}"
-    return "@" + next((user.display_name for user in message.mentions if user.id == target), "someone")
+    return "@" + names.get(target, "someone")

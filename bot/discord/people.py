@@ -1,10 +1,14 @@
 """Which servers we serve, and who people are in them, without the privileged members intent."""
 
+import asyncio
+from collections.abc import Collection
+from contextlib import suppress
+
 import discord
 from cachetools import TLRUCache
 
 from bot.core.messages import Member
-from bot.core.platform import Inbox, Refused
+from bot.core.platform import Inbox, PlatformError, Refused
 from bot.discord.connection import Connection
 from bot.discord.errors import DiscordRefusal, unreachable
 from bot.discord.threads import NO_WORKSPACE, PLATFORM, server_of, workspace_of
@@ -13,6 +17,7 @@ from bot.settings import Settings
 MEMBER_CACHE_SECONDS = 300.0  # Nothing tells us when someone leaves or loses a role.
 STRANGER_CACHE_SECONDS = 30.0  # Someone who is refused may join and try again.
 CACHE_SIZE = 5000
+NAMES_SECONDS = 2  # For all the names in one message. Later messages of its thread wait meanwhile.
 
 
 def listed_servers(settings: Settings) -> list[str]:
@@ -57,6 +62,16 @@ class People:
         if fresh or not member:
             member = self._cache[server, person] = await self._fetch(server, person)
         return member
+
+    async def names(self, workspace: str, people: Collection[int]) -> dict[int, str]:
+        """Leaves out whoever is not in the server, or is not found in time."""
+        found = {}
+        with suppress(PlatformError, TimeoutError):
+            async with asyncio.timeout(NAMES_SECONDS):
+                for person in people:
+                    if (member := await self.member(workspace, str(person))).standing != "stranger":
+                        found[person] = member.name
+        return found
 
     async def workspace(self, person: str) -> str:
         """Whose settings and budget this person's direct messages come under."""

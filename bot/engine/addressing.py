@@ -6,6 +6,8 @@ import sqlalchemy as sa
 
 from bot.core.messages import Incoming
 from bot.core.options import Options
+from bot.features.uploads import MAX_QUESTION_CHARS
+from bot.markdown.pasted import without_tables
 from bot.settings import Settings
 from bot.storage import options, threads, turns
 from bot.storage.database import digest, lock
@@ -13,7 +15,6 @@ from bot.storage.records import Kind, Turn
 
 MAX_OPEN_IN_THREAD = 20
 MAX_OPEN_PER_PERSON = 100  # Half of what may run at once, so one person's flood leaves room for the rest.
-MAX_QUESTION_CHARS = 40_000  # Slack's own limit. More than this belongs in a file.
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,10 @@ def admit(db: sa.Connection, settings: Settings, message: Incoming, word: Kind |
     addressed = message.mentions_bot or message.direct
     if not addressed and (not known or message.sent_at < known.opened_at):
         return None
-    if (known and turns.seen(db, message)) or message.sent_at <= threads.forgotten_at(db, digest(key)):
+    if known and turns.seen(db, message):
+        _add_late_files(db, message)
+        return None
+    if message.sent_at <= threads.forgotten_at(db, digest(key)):
         return None
     if not known:
         threads.add(db, message)
@@ -49,6 +53,13 @@ def admit(db: sa.Connection, settings: Settings, message: Incoming, word: Kind |
     return Admitted(turns.add(db, word or "question", message, "done" if refusal else "queued"), ahead, refusal)
 
 
+def _add_late_files(db: sa.Connection, message: Incoming) -> None:
+    """A message can come first without its files. If its turn has begun by now, they are there for `retry`."""
+    turn = turns.by_message(db, message) if message.attachments else None
+    if turn and len(turn.message.attachments) < len(message.attachments):
+        turns.update(db, turn, message=message)
+
+
 def _follows_up(db: sa.Connection, settings: Settings, message: Incoming, known: threads.Known) -> bool:
     thread = message.thread
     policy = Options(settings, *options.in_force(db, thread.workspace, thread.channel))["followups"]
@@ -63,7 +74,7 @@ def _follows_up(db: sa.Connection, settings: Settings, message: Incoming, known:
 
 
 def _refusal(message: Incoming, in_thread: int, by_person: int) -> str | None:
-    if len(message.text) > MAX_QUESTION_CHARS:
+    if len(message.text) > MAX_QUESTION_CHARS and len(without_tables(message.text)) > MAX_QUESTION_CHARS:
         return f"That message is over my limit of {MAX_QUESTION_CHARS:,} characters. Attach the text as a file."
     if in_thread >= MAX_OPEN_IN_THREAD:
         return f"This thread's queue is full: the limit is {MAX_OPEN_IN_THREAD}. Send that again once I have caught up."

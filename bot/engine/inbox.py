@@ -53,7 +53,7 @@ class ChatInbox:
         self._runner = runner
         self._wake = wake
         self._catch_ups = catch_ups
-        self._stored = FIFOCache[tuple[str, str], None](DEDUPLICATED_MESSAGES)
+        self._stored = FIFOCache[tuple[str, str, int], None](DEDUPLICATED_MESSAGES)
         self._notified = FIFOCache[tuple[str, str], None](DEDUPLICATED_MESSAGES)  # Of a failure to store them.
 
     @property
@@ -61,7 +61,7 @@ class ChatInbox:
         return router.SUBCOMMANDS
 
     async def receive(self, message: Incoming) -> None:
-        if (message.thread.key, message.id) in self._stored:
+        if (message.thread.key, message.id, len(message.attachments)) in self._stored:
             return
         message = replace(message, text=message.text.encode(errors="replace").decode())  # No lone surrogates.
         kind = word(message)
@@ -107,7 +107,7 @@ class ChatInbox:
             if catch_up := self._catch_ups.get(message.thread.platform):
                 catch_up.reconsider(message)
             return
-        self._stored[key, message.id] = None
+        self._stored[key, message.id, len(message.attachments)] = None
         if admitted.refusal:
             services.background.start(self._refuse(admitted.turn, admitted.refusal))
             return

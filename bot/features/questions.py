@@ -17,14 +17,14 @@ from bot.features.evidence import rerun
 from bot.features.evidence.presentation import present
 from bot.features.evidence.work import RECENT_TURNS
 from bot.features.host import TurnHost
-from bot.features.uploads import Arrival, take_in
+from bot.features.uploads import EARLIER_SOURCES, Intake, take_in
 from bot.markdown import addresses
+from bot.markdown.pasted import without_tables
 from bot.storage import links, threads, turns
 from bot.storage.database import digest
 from bot.storage.records import Brief, Reply
 from bot.turn import TurnContext
 
-EARLIER_FILES = 10  # Of those posted in the thread before we were asked, the latest.
 HISTORY_SECONDS = 5  # Then the question is answered without the thread's earlier messages.
 UNREAD_THREAD = "The earlier messages of this thread could not be read. Say so if the question needs them."
 
@@ -47,7 +47,7 @@ async def retry(context: TurnContext) -> Reply | tuple[Approval, ...]:
     uploads: tuple[Attachment, ...] = ()  # Sent without words since the last question, as when it lacked its file.
     for last in reversed(await context.db.run(turns.past, context.thread.key, ["question"], RECENT_TURNS)):
         if last.id < asked.id and last.reply and last.reply.outcome != "refused":
-            if last.message.text.strip():
+            if without_tables(last.message.text).strip():
                 message = replace(last.message, attachments=uploads or last.message.attachments)
                 return await _ask(context, message, last.id)
             uploads = last.message.attachments + uploads
@@ -55,24 +55,24 @@ async def retry(context: TurnContext) -> Reply | tuple[Approval, ...]:
 
 
 async def _ask(context: TurnContext, message: Incoming, retries: int | None = None) -> Reply | tuple[Approval, ...]:
-    if brief := context.turn.brief:
-        team, talk = Team.model_validate_json(brief.team), list[Incoming]()
+    brief, unread = context.turn.brief, False
+    if brief:
+        team, talk = Team.model_validate_json(brief.team), [replace(message, text="", attachments=brief.earlier_files)]
     else:
         team = _team(context)
-        brief, talk = await _brief(context, team, message)
-    arrivals = await take_in(context, (*brief.earlier_files, *message.attachments))
-    if arrivals:
-        own = arrivals[len(brief.earlier_files) :]
-        receipts = "\n".join(arrival.receipt for arrival in arrivals)
-        buttons = await rerun.offer(context, [arrival.stored for arrival in arrivals if arrival.stored])
-        if own and not any(arrival.stored for arrival in own):
-            return Reply.plain(receipts, "failed")
-        if not brief.text.strip():
-            return Reply.plain(f"{receipts}\n\nWhat would you like to know?", buttons=buttons)
-        await send_text(context.outbox, "receipt", receipts, buttons=buttons)
-    if not context.turn.brief:
+        talk, unread = await _talk(context)
+    intake = await take_in(context, message, talk)
+    if intake.receipt:
+        if intake.failed:
+            return Reply.plain(intake.receipt, "failed")
+        buttons = await rerun.offer(context, intake.single_files)
+        if not intake.asks:
+            return Reply.plain(f"{intake.receipt}\n\nWhat would you like to know?", buttons=buttons)
+        await send_text(context.outbox, "receipt", intake.receipt, buttons=buttons)
+    if not brief:
+        brief = await _brief(context, team, intake, talk, unread)
         await context.db.run(_begin, context, brief, [*talk, message])
-    question, host = replace(_question(context, brief, arrivals), retries=retries), TurnHost(context, team.name)
+    question, host = replace(_question(context, brief, intake), retries=retries), TurnHost(context, team.name)
     decisions = context.turn.decisions if context.turn.brief else None
     result = await context.services.crew.answer(team, question, host, context.progress.emit, decisions)
     return await present(context, brief.text, result, team.name) if isinstance(result, Answer) else result
@@ -89,20 +89,17 @@ def _team(context: TurnContext) -> Team:
         ) from error
 
 
-async def _brief(context: TurnContext, team: Team, message: Incoming) -> tuple[Brief, list[Incoming]]:
-    talk, unread = await _talk(context)
-    remarks = [
-        Remark(name, said.text) for name, said in zip(await _names(context, talk), talk, strict=True) if said.text
-    ]
-    brief = Brief(
+async def _brief(context: TurnContext, team: Team, intake: Intake, talk: Sequence[Incoming], unread: bool) -> Brief:
+    said = zip(await _names(context, talk), intake.earlier_texts, strict=True)
+    notes = [*([UNREAD_THREAD] if unread else []), *intake.notes]
+    return Brief(
         team=team.model_dump_json(),
         model=context.model,
-        text=message.text,
+        text=intake.text,
         today=datetime.now(context.timezone).date(),
-        remarks=(*remarks, *([Remark("Threadcrew", UNREAD_THREAD)] if unread else [])),
-        earlier_files=tuple(file for said in talk for file in said.attachments)[-EARLIER_FILES:],
+        remarks=(*(Remark(name, text) for name, text in said if text), *(Remark("Threadcrew", note) for note in notes)),
+        earlier_files=tuple(file for said in talk for file in said.attachments)[-EARLIER_SOURCES:],
     )
-    return brief, talk
 
 
 def _begin(db: sa.Connection, context: TurnContext, brief: Brief, said: Sequence[Incoming]) -> None:
@@ -138,10 +135,9 @@ async def _names(context: TurnContext, talk: Sequence[Incoming]) -> list[str]:
     return [said.author_name or found[said.author] for said in talk]
 
 
-def _question(context: TurnContext, brief: Brief, arrivals: Sequence[Arrival]) -> Question:
-    new = {arrival.name: arrival.stored for arrival in arrivals if arrival.stored}
+def _question(context: TurnContext, brief: Brief, intake: Intake) -> Question:
+    new = {file.name: file for file in intake.files}
     held = {file.name: file for file in context.snapshot.files} | new
-    unread = (f"The file {a.name} could not be read: {a.problem}" for a in arrivals if not a.stored)
     return Question(
         turn=context.turn.id,
         thread=context.thread.key,
@@ -150,7 +146,7 @@ def _question(context: TurnContext, brief: Brief, arrivals: Sequence[Arrival]) -
         author=context.member.name,
         text=brief.text,
         today=brief.today,
-        remarks=(*brief.remarks, *(Remark("Threadcrew", problem) for problem in unread)),
+        remarks=brief.remarks,
         files=tuple(FileCard(name, f.report and f.report.for_model(), name in new) for name, f in held.items()),
         summary=context.snapshot.known.summary,
         model=brief.model,

@@ -14,7 +14,8 @@ from bot.core.messages import Click
 from bot.core.platform import Inbox, PlatformError, failure_text
 from bot.slack import blocks, private
 from bot.slack.api import Api, Identity, Json
-from bot.slack.incoming import as_typed, thread_at
+from bot.slack.content import as_typed
+from bot.slack.incoming import thread_at
 from bot.slack.private import PICK, Caller
 
 T = TypeVar("T")

@@ -2,6 +2,7 @@
 
 import io
 import json
+from urllib.parse import urljoin
 
 import aiohttp
 from yarl import URL
@@ -15,7 +16,9 @@ from bot.slack.api import CALL_SECONDS, SCOPE_FIX, Api, Json, http_failure, netw
 MAX_FILE_BYTES = 2**30  # Slack's limit.
 MAX_ALT_CHARACTERS = 1000  # Slack's limit.
 TRANSFER_SECONDS = 300  # Room for a large file on a slow line; a silent connection fails sooner.
-FILE_HOST = URL("https://files.slack.com")
+# Only these get the token. In an Enterprise Grid, the first may redirect to the second.
+FILE_HOSTS = (URL("https://files.slack.com"), URL("https://files-origin.slack.com"))
+MAX_REDIRECTS = 5  # Slack needs one or two.
 
 
 def _transfer_timeout() -> aiohttp.ClientTimeout:
@@ -52,10 +55,23 @@ def _is_slack_url(api: Api, address: str | None) -> bool:
     try:
         url = URL(address or "")
         return any(
-            (url.scheme, url.host, url.port) == (t.scheme, t.host, t.port) for t in (FILE_HOST, URL(api.base_url))
+            (url.scheme, url.host, url.port) == (t.scheme, t.host, t.port) for t in (*FILE_HOSTS, URL(api.base_url))
         )
     except ValueError:
         return False
+
+
+async def _follow(api: Api, address: str) -> aiohttp.ClientResponse:
+    """aiohttp would drop the token at any other origin. Once a redirect has left Slack, it stays dropped."""
+    headers = {"Authorization": f"Bearer {api.token}"}
+    for _ in range(MAX_REDIRECTS + 1):
+        headers = headers if _is_slack_url(api, address) else {}
+        response = await api.session.get(address, headers=headers, timeout=_transfer_timeout(), allow_redirects=False)
+        if response.status not in (301, 302, 303, 307, 308) or "Location" not in response.headers:
+            return response
+        response.release()
+        address = urljoin(address, response.headers["Location"])
+    raise FileError("Slack kept redirecting the download. Upload the file again.")
 
 
 async def download(api: Api, file: Attachment, max_bytes: int) -> bytes:
@@ -73,9 +89,7 @@ async def download(api: Api, file: Attachment, max_bytes: int) -> bytes:
         raise too_large(file, max_bytes)
     body = io.BytesIO()
     with network_errors():
-        # aiohttp drops this header when a redirect leaves the origin.
-        headers = {"Authorization": f"Bearer {api.token}"}
-        async with api.session.get(address, headers=headers, timeout=_transfer_timeout()) as response:
+        async with await _follow(api, address) as response:
             if response.status in (404, 410):
                 raise FileError(f"{file.name} is no longer in Slack. Upload it again.")
             if response.status not in (200, 401, 403):

@@ -16,7 +16,8 @@ from bot.core.messages import Incoming, Sent, Thread
 from bot.core.platform import PlatformError, Refused, Throttled, Unavailable
 from bot.slack import tags
 from bot.slack.api import Api, Identity, Json, pages
-from bot.slack.incoming import by_person, translate
+from bot.slack.incoming import by_person, is_chat_message, translate
+from bot.slack.names import Names
 
 log = structlog.get_logger()
 Method = Callable[..., Awaitable[AsyncSlackResponse]]
@@ -43,15 +44,15 @@ async def _messages(method: Method, **arguments: Any) -> AsyncIterator[Json]:
                 yield message
 
 
-async def context(api: Api, thread: Thread) -> list[Incoming]:
+async def context(api: Api, names: Names, thread: Thread) -> list[Incoming]:
     me = await api.identity()
-    root: list[Incoming] = []
-    latest: deque[Incoming] = deque(maxlen=CONTEXT_MESSAGES)
+    root: list[Json] = []
+    latest: deque[Json] = deque(maxlen=CONTEXT_MESSAGES)
     if thread.id:
         async for message in _messages(api.conversations_replies, channel=thread.channel, ts=thread.id):
-            if incoming := translate(message, thread.channel, me):
-                (root if incoming.id == thread.id else latest).append(incoming)
-    return [*root, *latest]
+            if is_chat_message(message, me):
+                (root if message["ts"] == thread.id else latest).append(message)
+    return await asyncio.gather(*(translate(m, thread.channel, me, names, as_context=True) for m in (*root, *latest)))
 
 
 async def sent(api: Api, thread: Thread, since: float) -> list[Sent]:
@@ -77,15 +78,11 @@ class _CatchUp:
     def __init__(self, api: Api, me: Identity, since: float) -> None:
         self._api, self._me, self._since = api, me, since
         self._concurrency = asyncio.Semaphore(CHANNELS_AT_ONCE)
-        self.found: dict[tuple[str, str], Incoming] = {}
+        self.found: dict[tuple[str, str], Json] = {}
 
     def _keep(self, channel: str, message: Json) -> None:
-        if (
-            by_person(message)
-            and float(message["ts"]) >= self._since
-            and (incoming := translate(message, channel, self._me))
-        ):
-            self.found[channel, incoming.id] = incoming
+        if by_person(message) and is_chat_message(message, self._me) and float(message["ts"]) >= self._since:
+            self.found[channel, message["ts"]] = message
 
     async def channel(self, channel: str, roots: Collection[str]) -> None:
         """A channel's history gives each thread's latest reply, so only threads with new replies are read."""
@@ -125,8 +122,9 @@ class _CatchUp:
         await self.channels({each["id"]: set() async for page in listing for each in page if each["id"] not in done})
 
 
-async def missed(api: Api, since: float, threads: Sequence[Thread]) -> list[Incoming]:
-    catch_up = _CatchUp(api, await api.identity(), since)
+async def missed(api: Api, names: Names, since: float, threads: Sequence[Thread]) -> list[Incoming]:
+    me = await api.identity()
+    catch_up = _CatchUp(api, me, since)
     roots: dict[str, set[str]] = defaultdict(set)
     for thread in threads:
         roots[thread.channel].update([thread.id] if thread.id else [])
@@ -136,4 +134,5 @@ async def missed(api: Api, since: float, threads: Sequence[Thread]) -> list[Inco
             await catch_up.other_channels(roots)
     except (PlatformError, TimeoutError) as error:
         log.warning("slack.catch_up_incomplete", error=type(error).__name__)
-    return sorted(catch_up.found.values(), key=lambda incoming: incoming.sent_at)
+    found = (translate(message, channel, me, names) for (channel, _), message in catch_up.found.items())
+    return sorted(await asyncio.gather(*found), key=lambda incoming: incoming.sent_at)

@@ -12,13 +12,15 @@ from bot.core.platform import Inbox
 from bot.slack.api import Api, Identity, Json, silent_logger
 from bot.slack.blocks import PRESS
 from bot.slack.dialogs import FORM, Dialogs
-from bot.slack.incoming import by_person, translate
+from bot.slack.incoming import by_person, is_chat_message, translate
+from bot.slack.mentions import Mentions
+from bot.slack.names import Names
 from bot.slack.private import PICK
 
 log = structlog.get_logger()
 
 
-def build_app(api: Api, me: Identity, inbox: Inbox, dialogs: Dialogs, signing_secret: str) -> AsyncApp:
+def build_app(api: Api, me: Identity, names: Names, inbox: Inbox, dialogs: Dialogs, signing_secret: str) -> AsyncApp:
     async def authorize() -> AuthorizeResult:
         """Bolt would otherwise hold up the first events for an `auth.test` of its own."""
         return AuthorizeResult(enterprise_id=None, team_id=me.team, bot_id=me.bot, bot_user_id=me.user)
@@ -33,16 +35,19 @@ def build_app(api: Api, me: Identity, inbox: Inbox, dialogs: Dialogs, signing_se
         logger=silent_logger(),
     )
     thread_locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+    mentions = Mentions(api)
 
     @app.event(re.compile(""))
     async def on_event(event: Json) -> None:
         # Editing a message fires its `app_mention` again.
         if event["type"] not in ("message", "app_mention") or "edited" in event or not by_person(event):
             return
-        if message := translate(event, event["channel"], me):
+        if is_chat_message(event, me):
+            mentions.notice(event)
             # Nothing has been awaited since the event arrived, so the lock is asked for in the order of arrival.
-            async with thread_locks.setdefault(message.thread.key, asyncio.Lock()):
-                await inbox.receive(message)
+            thread = f"{event['channel']}:{event.get('thread_ts') or event['ts']}"
+            async with thread_locks.setdefault(thread, asyncio.Lock()):
+                await inbox.receive(await translate(await mentions.whole(event), event["channel"], me, names))
 
     @app.command(re.compile(""))  # Whatever the operator has named it.
     async def on_command(ack: AsyncAck, body: Json) -> None:

@@ -19,6 +19,7 @@ from bot.slack.http_mode import HttpMode
 from bot.slack.incoming import thread_at
 from bot.slack.listeners import build_app
 from bot.slack.members import Members
+from bot.slack.names import Names
 from bot.slack.socket_mode import SocketMode
 from bot.slack.writer import Writer
 
@@ -46,6 +47,7 @@ class SlackPlatform:
         self._settings = settings
         self._api = Api(settings)
         self._members = Members(self._api)
+        self._names = Names(self._api, self._members)
         self._writer = Writer(self._api)
         self._askers: LRUCache[str, str] = LRUCache(ASKER_CACHE_SIZE)
         app_token = reveal(settings.slack_app_token)
@@ -68,7 +70,8 @@ class SlackPlatform:
                 log.warning("slack.missing_scopes", problem=problem)
             async with Background() as tasks:
                 dialogs = Dialogs(self._api, me, inbox, tasks)
-                app = build_app(self._api, me, inbox, dialogs, reveal(self._settings.slack_signing_secret) or "")
+                secret = reveal(self._settings.slack_signing_secret) or ""
+                app = build_app(self._api, me, self._names, inbox, dialogs, secret)
                 await self._transport.run(app, lambda: inbox.connected(self.name))
 
     async def _log_in(self) -> Identity:
@@ -82,10 +85,10 @@ class SlackPlatform:
         return await self._members.get(person, fresh=fresh)
 
     async def history(self, thread: Thread) -> Sequence[Incoming]:
-        return await history.context(self._api, thread)
+        return await history.context(self._api, self._names, thread)
 
     async def missed(self, since: float, threads: Sequence[Thread]) -> Sequence[Incoming]:
-        return await history.missed(self._api, since, threads)
+        return await history.missed(self._api, self._names, since, threads)
 
     async def download(self, attachment: Attachment, max_bytes: int) -> bytes:
         return await files.download(self._api, attachment, max_bytes)

@@ -45,6 +45,10 @@ class FileCache:
         return LocalFile(name, self._folder / digest(thread) / f"{content}{PurePath(name).suffix.lower()[:12]}")
 
 
+def keep_parsed(file: LocalFile, reading: bytes) -> None:
+    _write(file.parsed, reading)
+
+
 def _write(path: Path, data: bytes) -> None:
     path.parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     path.parent.mkdir(mode=0o700, exist_ok=True)

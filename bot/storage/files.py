@@ -1,7 +1,7 @@
 """A thread's files. They live in the database, so that every replica and every backup has them."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Literal
@@ -14,6 +14,7 @@ from bot.storage.database import digest
 from bot.storage.schema import files
 
 Origin = Literal["upload", "team", "reply"]
+UNREAD = "unread"  # The origin of a row that holds no file, but an `Unread`.
 
 
 @dataclass(frozen=True)
@@ -27,17 +28,34 @@ class Stored:
     home: str | None = None
 
 
-_LISTING = (
+@dataclass(frozen=True)
+class Unread:
+    """A member of an archive that was left out. It is remembered, so that a retry still says so."""
+
+    name: str
+    problem: str
+
+
+_ROWS = (
     sa.select(*(files.c[name] for name in Stored.__annotations__))
-    .where(files.c.thread == sa.bindparam("thread"), files.c.origin != "reply")
+    .where(files.c.thread == sa.bindparam("thread"))
     .order_by(files.c.id)
 )
+_LISTING = _ROWS.where(files.c.origin != "reply", files.c.origin != UNREAD)
+_BY_HANDLE = _ROWS.where(files.c.handle == sa.bindparam("handle"))
 
 
 def listing(db: sa.Connection, thread: str) -> list[Stored]:
     """The latest file of each name, oldest first."""
     latest = {row.name: Stored(*row) for row in db.execute(_LISTING, {"thread": thread})}
     return sorted(latest.values(), key=lambda file: file.id)
+
+
+def by_handle(db: sa.Connection, thread: str, handle: str) -> tuple[list[Stored], list[Unread]]:
+    """All that `add_uploads` stored under this handle."""
+    rows = db.execute(_BY_HANDLE, {"thread": thread, "handle": handle}).all()
+    unread = [Unread(row.name, row.report.receipt) for row in rows if row.origin == UNREAD]
+    return [Stored(*row) for row in rows if row.origin != UNREAD], unread
 
 
 def add(
@@ -51,6 +69,39 @@ def add(
     """An upload hides no file and no file hides an upload: the newcomer becomes `name (2).csv`."""
     others = listing(db, thread) if origin != "reply" else ()
     taken = {other.name.casefold() for other in others if "upload" in (origin, other.origin)}
+    return _insert(db, thread, file, taken, origin, handle, report)
+
+
+def add_uploads(
+    db: sa.Connection,
+    thread: str,
+    handle: str,
+    read: Sequence[tuple[NewFile, Report]],
+    unread: Sequence[Unread] = (),
+    *,
+    over_lent: bool = False,
+) -> list[Stored]:
+    """As `add`, for an archive's members. With `over_lent`, fresh data hides the copy that a schedule lent."""
+    taken = {other.name.casefold() for other in listing(db, thread) if not (over_lent and other.home)}
+    added = []
+    for file, report in read:
+        added.append(_insert(db, thread, file, taken, "upload", handle, report))
+        taken.add(added[-1].name.casefold())
+    for member in unread:
+        row = {"name": member.name, "origin": UNREAD, "report": Report("document", member.problem, "")}
+        db.execute(files.insert(), row | {"thread": thread, "handle": handle, "digest": "", "data": b""})
+    return added
+
+
+def _insert(
+    db: sa.Connection,
+    thread: str,
+    file: NewFile,
+    taken: Collection[str],
+    origin: Origin,
+    handle: str | None,
+    report: Report | None,
+) -> Stored:
     path = PurePath(file.name)
     names = itertools.chain([file.name], (f"{path.stem} ({n}){path.suffix}" for n in itertools.count(2)))
     name = next(name for name in names if name.casefold() not in taken)

@@ -16,6 +16,7 @@ from typing import Any
 
 from agents.errors import CrewError, FileError
 from bot.core.messages import Outgoing
+from bot.markdown.pasted import trimmed
 from bot.services import Services
 from bot.storage.records import Reply
 from bot.terminal.session import Session
@@ -28,7 +29,9 @@ async def ask(
     services: Services, question: str, files: Sequence[Path], team: str | None, thread: str | None, as_json: bool
 ) -> int:
     session = await _session(services, team, thread, replies=not as_json)
-    reply = await _say(session, question, files) or Reply.plain("Forgotten.")
+    if question == "-":
+        question = (await asyncio.to_thread(sys.stdin.read)).lstrip("\ufeff")
+    reply = await _say(session, trimmed(question), files) or Reply.plain("Forgotten.")
     if as_json:
         print(json.dumps(_as_json(session, reply), ensure_ascii=False), flush=True)
     return EXIT_STATUS.get(reply.outcome, 1)
@@ -39,7 +42,7 @@ async def chat(services: Services, team: str | None, thread: str | None) -> int:
     if sys.stdin.isatty():
         session.platform.print(f"Thread `{session.thread.id}`. {WELCOME}")
     files: list[Path] = []
-    while (line := await _read_line("› ")) is not None and line.strip().lower().lstrip("/") not in ("quit", "exit"):
+    while (line := await _read_message()) is not None and line.strip().lower().lstrip("/") not in ("quit", "exit"):
         first, _, rest = line.strip().partition(" ")
         try:
             if first.lower() == "/file":
@@ -48,7 +51,7 @@ async def chat(services: Services, team: str | None, thread: str | None) -> int:
                 await _command(session, rest)
             elif first:
                 attached, files = files, []
-                await _say(session, line.strip(), attached)
+                await _say(session, trimmed(line), attached)
         except CrewError as error:
             session.platform.print(str(error))
     return 0
@@ -92,14 +95,24 @@ async def _command(session: Session, text: str) -> None:
         print(f"Saved {session.platform.save(session.thread, response.image)}")
 
 
+async def _read_message() -> str | None:
+    """A line, and as many more as it takes to close a code fence. At a terminal, a paste is read as one line."""
+    lines = [await _read_line("› ")]
+    fences = (lines[0] or "").count("```")
+    while fences % 2 and (line := await _read_line("… ")):
+        lines.append(line)
+        fences += line.count("```")
+    return "".join(filter(None, lines)) if lines[0] is not None else None
+
+
 async def _read_line(prompt: str) -> str | None:
-    """None at the end of the input."""
+    """With its line end. Empty after Ctrl-C, and None at the end of the input."""
     if not sys.stdin.isatty():
         line: Future[str] = Future()  # A daemon thread, so that an open pipe cannot hold up the exit.
         threading.Thread(target=lambda: line.set_result(sys.stdin.readline()), daemon=True).start()
         return (await asyncio.wrap_future(line)).lstrip("\ufeff") or None
     try:
-        return str(await _prompter().prompt_async(prompt))
+        return f"{await _prompter().prompt_async(prompt)}\n"
     except KeyboardInterrupt:
         return ""
     except EOFError:

@@ -10,7 +10,7 @@ from agents import tables
 from agents.errors import FileError
 from agents.files import LocalFile, Report, plainly
 from agents.tables.report import PROFILE_CHARACTERS
-from bot.features.uploads import Arrival
+from bot.features.uploads.receipts import file_receipt
 from tests.tables.samples import ENCODINGS, archive, workbook
 
 
@@ -98,7 +98,7 @@ def test_a_warning_names_arguments_only_to_the_model(upload, text):
     file = upload(text)
     (warning,) = file.report.warnings
     assert "=" in warning and "=" not in plainly(warning)
-    assert Arrival("t.csv", file).receipt.endswith(f"⚠️ {plainly(warning)}")
+    assert file_receipt("t.csv", file.report).endswith(f"⚠️ {plainly(warning)}")
 
 
 def test_what_the_released_reader_left_is_not_taken_as_current(upload):

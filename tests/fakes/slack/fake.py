@@ -40,6 +40,7 @@ class FakeSlack(FakeChat):
         self.rate_limits = False
         self.answers_pings = True
         self.native_streams = True
+        self.mention_events = None  # Such as ["app_mention", "message"]: these, in this order.
         self.ack_seconds = 3
         self.trigger_seconds = 3
         self.page_size = 1000
@@ -105,6 +106,37 @@ class FakeSlack(FakeChat):
             shared = [self.workspace.add_file(self.url, name, data=data, completed=True) for name, data in files]
             fields |= {"subtype": "file_share", "files": [file.wire for file in shared]}
         return self._enter(text, mention, thread, self.workspace.channel(*((user, "im") if dm else (channel,))), fields)
+
+    async def paste_cells(self, text, rows, **how):
+        """Cells from a spreadsheet, which the composer turns into a table block."""
+
+        def cell(value, bold):
+            if value == "":
+                return None
+            if not isinstance(value, str):
+                return {"type": "raw_number", "value": value}
+            span = {"type": "text", "text": value, "style": {"bold": True}}
+            rich = {"type": "rich_text", "elements": [{"type": "rich_text_section", "elements": [span]}]}
+            return rich if bold else {"type": "raw_text", "text": value}
+
+        table = {"type": "table", "rows": [[cell(value, not n) for value in row] for n, row in enumerate(rows)]}
+        card = {"id": 1, "blocks": [table], "fallback": "[no preview available]"}
+        return await self.say(text, attachments=[card], **how)
+
+    async def forward(self, said, text="", **how):
+        original = self.workspace.messages[said.id]
+        wire, place = original.wire, {"team": TEAM, "channel": original.channel, "ts": original.ts}
+        author = self.workspace.users[wire["user"]]["name"] if "bot_id" not in wire else wire["bot_profile"]["name"]
+        card = {
+            "is_share": True,
+            "is_msg_unfurl": True,
+            "from_url": f"https://home.slack.com/archives/{original.channel}/p{original.ts.replace('.', '')}",
+            "author_name": author,
+            "fallback": f"[October 12th, 2026 4:04 PM] {author}: {wire['text']}",
+            "message_blocks": [place | {"message": {"blocks": wire.get("blocks", [])}}],
+            **{name: wire[name] for name in ("text", "files", "attachments") if name in wire},
+        }
+        return await self.say(text, **{"mention": bool(text), "attachments": [card]} | how)
 
     async def say_as_bot(self, text, *, mention=True, thread=None, channel="general", **more):
         fields = {"user": "U0OTHERBOT", "bot_id": "B0OTHERBOT", "bot_profile": {"name": "another bot"}, **more}
@@ -197,13 +229,18 @@ class FakeSlack(FakeChat):
         return self.events.send("events_api", payload, attempts)
 
     def announce(self, message, attempts=0):
-        """A mention outside a DM makes two events, in either order. The bot hears its own messages too."""
+        """A mention outside a DM makes two events, in either order, and `app_mention` has no files.
+
+        The bot hears its own messages too.
+        """
         channel = self.workspace.channels[message.channel]
         event = message.wire | {"channel": channel.id, "event_ts": message.ts}
         events = [event | {"channel_type": channel.kind}]
         if f"<@{BOT_USER}>" in event["text"] and channel.kind != "im":
-            mention = {name: value for name, value in event.items() if name != "subtype"} | {"type": "app_mention"}
-            events.insert(len(self.workspace.messages) % 2, mention)
+            bare = {name: value for name, value in event.items() if name not in ("subtype", "files")}
+            events.insert(len(self.workspace.messages) % 2, bare | {"type": "app_mention"})
+            if self.mention_events:
+                events = [each for kind in self.mention_events for each in events if each["type"] == kind]
         for event in events if channel.joined else ():
             self.emit(event, attempts)
 

@@ -17,6 +17,7 @@ SCOPES = {
     "users": "users:read",
     "users.conversations": "channels:read",
     "conversations": "channels:history",
+    "conversations.info": "channels:read",
 }
 
 
@@ -76,6 +77,12 @@ class Methods:
         channels = (c for c in self.workspace.channels.values() if c.joined and c.kind in kinds)
         page, rest = self._page(({"id": c.id, "is_im": c.kind == "im"} for c in channels), args)
         return {"channels": page, **rest}
+
+    def conversations_info(self, args):
+        channel = self.workspace.channels.get(args["channel"])
+        if not channel or (channel.kind != "channel" and not channel.joined):
+            raise SlackError("channel_not_found")
+        return {"channel": {"id": channel.id, "name": channel.name, "is_private": channel.kind != "channel"}}
 
     # Reading
 

@@ -67,7 +67,8 @@ class File:
 @dataclass
 class Channel:
     id: str
-    kind: str  # "channel", "im" or "mpim"
+    kind: str  # "channel", "group" (a private channel), "im" or "mpim"
+    name: str
     joined: bool = True
     top: dict = field(default_factory=dict)  # Top-level messages by ts, oldest first.
 
@@ -107,7 +108,7 @@ class Workspace:
     def channel(self, name, kind="channel"):
         channel_id = _id("D" if kind == "im" else "C", name)
         if channel_id not in self.channels:
-            self.channels[channel_id] = Channel(channel_id, kind)
+            self.channels[channel_id] = Channel(channel_id, kind, name)
         return self.channels[channel_id]
 
     def joined(self, channel_id):

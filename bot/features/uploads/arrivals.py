@@ -1,0 +1,89 @@
+"""From a source to stored files: fetched once, unpacked, read in the sandbox, and stored in one transaction."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import sqlalchemy as sa
+
+from agents.errors import CrewError, FileError
+from agents.files import NewFile, Report
+from bot.features.uploads import archives
+from bot.features.uploads.inspection import inspect_all
+from bot.features.uploads.names import safe_name
+from bot.features.uploads.sources import Source, max_bytes
+from bot.storage import files, turns
+from bot.storage.database import StorageError, digest
+from bot.storage.files import Stored, Unread
+from bot.turn import TurnContext
+
+AT_ONCE = 3  # Each is held in memory while it is stored.
+
+
+@dataclass(frozen=True)
+class Arrival:
+    """What came of one source: a file, an archive's members, or an error."""
+
+    source: Source
+    stored: Sequence[Stored] = ()
+    unread: Sequence[Unread] = ()  # Members of an archive.
+    error: CrewError | None = None
+
+
+@dataclass(frozen=True)
+class _Read:
+    files: list[tuple[NewFile, Report]]
+    unread: list[Unread]
+
+
+async def bring(context: TurnContext, sources: Sequence[Source]) -> list[Arrival]:
+    arrivals = []
+    for start in range(0, len(sources), AT_ONCE):
+        batch = sources[start : start + AT_ONCE]
+        # Read together, but stored in the order given, which decides who keeps a contested name.
+        for source, read in zip(batch, await asyncio.gather(*(_obtain(context, s) for s in batch)), strict=True):
+            arrivals.append(read if isinstance(read, Arrival) else await context.db.run(_store, context, source, read))
+    return arrivals
+
+
+async def _obtain(context: TurnContext, source: Source) -> Arrival | _Read:
+    stored, unread = await context.db.run(files.by_handle, context.thread.key, source.handle)
+    if stored:
+        return Arrival(source, stored, unread)
+    try:
+        file = await source.fetch()
+        read = await _read(context, replace(file, name=safe_name(file.name)))
+    except StorageError:
+        raise
+    except CrewError as error:
+        return Arrival(source, error=error)
+    return read if read.files else Arrival(source, unread=read.unread)
+
+
+async def _read(context: TurnContext, file: NewFile) -> _Read:
+    services = context.services
+    members = await asyncio.to_thread(archives.unpack, file, max_bytes(context))
+    whole = [member for member in members or [file] if isinstance(member, NewFile)]
+    read = _Read([], [member for member in members or () if isinstance(member, Unread)])
+    local = [await services.file_cache.put(context.thread.key, member) for member in whole]
+    encodings, owner = services.settings.threadcrew_encodings, context.turn.message.author
+    for member, result in zip(whole, await inspect_all(services.sandbox, local, encodings, owner), strict=True):
+        if isinstance(result, Report):
+            read.files.append((member, result))
+        elif members:
+            read.unread.append(Unread(member.name, result))
+        else:
+            raise FileError(result)
+    return read
+
+
+def _store(db: sa.Connection, context: TurnContext, source: Source, read: _Read) -> Arrival:
+    turns.confirm(db, context.turn)
+    thread, linked = context.thread.key, source.kind == "link"
+    if linked:  # Data that has not changed since it was last linked to is not stored again.
+        held = {file.digest: file for file in files.listing(db, thread) if file.origin == "upload"}
+        same = [held.get(digest(file.data)) for file, _ in read.files]
+        if all(same):
+            return Arrival(source, [file for file in same if file], read.unread)
+    stored = files.add_uploads(db, thread, source.handle, read.files, read.unread, over_lent=linked)
+    return Arrival(source, stored, read.unread)
