@@ -225,8 +225,6 @@ def _explain(error: ErrorDetails, agents: list[str]) -> str:
     if place[:1] == ["agents"] and len(place) > 1:
         place[1] = agents[int(place[1])][:40]
     field = ".".join(map(str, place))
-    if field == "pattern":
-        return 'pattern: set it to "supervisor", "network", "pipeline", "tools" or "solo".'
     said = error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
     if error["type"] in ("model_type", "tuple_type"):
         said = "it should be a [heading] with fields" if error["type"] == "model_type" else 'it should be a ["list"]'

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 TOOLS = ("web_search", "read_page", "read_file", "run_python", "add", "multiply", "divide")
+PATTERNS = ("supervisor", "network", "pipeline", "tools", "solo")  # `agents.graph` has the graph of each.
 SUPERVISOR = "supervisor"
 # An agent can be offered as a tool, so it may not share a name with one.
 RESERVED = (SUPERVISOR, "delegate", "hand_off", "report_missing", "revise", *TOOLS)
@@ -98,7 +99,7 @@ class Agent(Part):
 class Team(Part):
     name: str
     description: str = Field(default="", max_length=500)
-    pattern: Annotated[Literal["supervisor", "network", "pipeline", "tools", "solo"], BeforeValidator(_word)]
+    pattern: Name = ""
     supervisor: Supervisor = Supervisor()
     limits: Limits = Limits()
     agents: tuple[Agent, ...]
@@ -127,6 +128,8 @@ class Team(Part):
 
     def _problems(self) -> Iterator[str]:
         names, members = [agent.name for agent in self.agents], list(self.members)
+        if self.pattern not in PATTERNS:
+            yield "pattern: set it to " + " or ".join(f'"{pattern}"' for pattern in PATTERNS)
         if not 1 <= len(names) <= MAX_AGENTS:
             yield f"agents: a team has 1 to {MAX_AGENTS} agents, each under a heading such as [agents.researcher]"
         if self.pattern != "supervisor" and self.supervisor != Supervisor():

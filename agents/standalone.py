@@ -3,9 +3,11 @@
 import asyncio
 import contextvars
 import itertools
+import json
 import re
 import uuid
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from datetime import date
 from pathlib import Path
@@ -14,6 +16,7 @@ from typing import Any
 from cachetools import LRUCache
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage
 from langgraph.graph import MessagesState
+from langgraph.runtime import RunControl, get_runtime
 from langgraph.types import Overwrite
 
 from agents.answer import conclude
@@ -29,15 +32,18 @@ from agents.tools.context import Clients, Context
 from agents.tools.plugins import Plugins
 from agents.turn import FileCard, Question, Remark, Usage
 
-OPEN_RUNS = 1000  # A run that is pushed out, while it waits for approval, starts its limits again.
+OPEN_RUNS = 1000  # Bounds what runs that fail, or wait for an approval, leave in memory.
 ADDRESS = re.compile(r"https?://[^\s<>\"]+[^\s<>\".,;:!?)]")
+MEMORY = "threadcrew"  # The key, in an answer's metadata, of what a follow-up needs.
+
+# Shared by all teams, so that a program which builds one for each request starts only one fork server.
+_clients: dict[tuple[asyncio.AbstractEventLoop, TeamSettings], tuple[asyncio.Task[None], asyncio.Future[Clients]]] = {}
 
 
 class Standalone:
     def __init__(self, settings: TeamSettings, plugins: Plugins, limits: Limits) -> None:
         self._settings, self._plugins, self._limits = settings, plugins, limits
-        self._clients: dict[asyncio.AbstractEventLoop, tuple[asyncio.Task[None], asyncio.Future[Clients]]] = {}
-        self._contexts = LRUCache[tuple[str, int], Context](OPEN_RUNS)
+        self._runs = LRUCache[str, tuple[RunControl | None, Context]](OPEN_RUNS)
 
     async def read_messages(self, state: MessagesState) -> dict[str, Any]:
         """Start a turn. With a checkpointer, the state still holds the last one's plan and results."""
@@ -46,69 +52,81 @@ class Standalone:
 
     async def write_answer(self, state: TeamState) -> dict[str, Any]:
         context, request = await self.context(state["step"]), state["step"]["request"]
-        del self._contexts[request["id"], id(context.clients)]
+        del self._runs[request["id"]]
         answer, exchange = conclude(context, state)
-        host = context.host
-        assert isinstance(host, FolderHost)
-        files = [str(host.path(number)) for number in answer.files]
-        # What a follow-up needs travels with the message, so that it works with or without a checkpointer.
-        metadata = {"files": files, "sources": [asdict(source) for source in answer.sources], "exchange": exchange}
-        metadata |= {"route": list(answer.route), "partial": answer.partial, "folder": request["folder"]}
+        assert isinstance(context.host, FolderHost)
+        files = [str(context.host.paths[number]) for number in answer.files]
+        metadata = {
+            "files": files,
+            "sources": [asdict(source) for source in answer.sources],
+            "route": list(answer.route),
+            "partial": answer.partial,
+            MEMORY: {"exchange": exchange, "folder": request["folder"]},  # So a follow-up needs no checkpointer.
+        }
         text = "\n\n".join([answer.text, *(f"Saved `{path}`" for path in files)])
         return {"messages": [AIMessage(text, response_metadata=metadata)]}
 
     async def context(self, step: Step) -> Context:
-        """One for the whole run, so that parallel steps share its limits. After a restart it is built again."""
-        request, clients = step["request"], await self._open()
-        if (key := (request["id"], id(clients))) not in self._contexts:
-            host = FolderHost(self._settings.threadcrew_data_dir / "output" / request["folder"], request["links"])
-            cards = tuple(FileCard(file.name, None) for file in await host.open_files())
+        """One for each invocation of the graph: parallel steps share its limits, and its clock restarts on a resume."""
+        request, invocation = step["request"], get_runtime().control
+        clients = await _shared_clients(self._settings, self._plugins)
+        if (key := request["id"]) in self._runs:
+            host = self._runs[key][1].host
+        else:
+            output = self._settings.threadcrew_data_dir / "output"
+            host = await asyncio.to_thread(FolderHost, output, request["folder"], key, request["links"])
+        cards = tuple(FileCard(file.name, None) for file in await host.open_files())
+        if key not in self._runs or self._runs[key][0] is not invocation:
             question = _question(request["turn"], request["text"], request["remarks"], cards)
             context = Context(clients, question, request["history"], host, Meter(self._limits, host))
-            self._contexts.setdefault(key, context)
-        return self._contexts[key]
+            self._runs[key] = invocation, context
+        return self._runs[key][1]
 
-    async def _open(self) -> Clients:
-        """Clients belong to an event loop. They are closed when it ends, since `asyncio.run` then cancels its tasks."""
-        loop = asyncio.get_running_loop()
 
-        async def hold(ready: asyncio.Future[Clients]) -> None:
-            try:
-                async with open_clients(self._settings, self._plugins) as clients:
-                    ready.set_result(clients)
-                    await loop.create_future()
-            except Exception as error:
-                ready.set_exception(error)
-            finally:
-                del self._clients[loop]
+async def _shared_clients(settings: TeamSettings, plugins: Plugins) -> Clients:
+    """Clients belong to an event loop. They are closed when it ends, since `asyncio.run` then cancels its tasks."""
+    loop = asyncio.get_running_loop()
 
-        if loop not in self._clients:
-            ready = loop.create_future()
-            self._clients[loop] = loop.create_task(hold(ready), context=contextvars.Context()), ready
-        return await asyncio.shield(self._clients[loop][1])
+    async def hold(ready: asyncio.Future[Clients]) -> None:
+        try:
+            async with open_clients(settings, plugins) as clients:
+                ready.set_result(clients)
+                await loop.create_future()
+        except Exception as error:
+            ready.set_exception(error)
+        finally:
+            del _clients[loop, settings]
+
+    if (loop, settings) not in _clients:
+        ready = loop.create_future()
+        task = loop.create_task(hold(ready), name="threadcrew clients", context=contextvars.Context())
+        _clients[loop, settings] = task, ready
+    return await asyncio.shield(_clients[loop, settings][1])
 
 
 class FolderHost:
-    """`Host` with no database and no budgets. A file is kept as `FOLDER/NUMBER/NAME`."""
+    """`Host` with no database and no budgets. A conversation's file is kept as `OUTPUT/FOLDER/NUMBER/NAME`."""
 
-    spent = 0, 0
-
-    def __init__(self, folder: Path, links: Collection[str]) -> None:
-        self._folder, self._links = folder, set(links)
-        self._paths: dict[int, Path] = {}
-        self.markers: dict[str, str] = {}
-
-    def path(self, file: int) -> Path:
-        return self._paths[file]
+    def __init__(self, output: Path, folder: str, run: str, links: Collection[str]) -> None:
+        """Reads the disk. `folder` and `run` come from the caller's messages and state, so they are checked."""
+        if not all(re.fullmatch("[0-9a-f]{32}", str(name)) for name in (folder, run)):
+            raise CrewError(f"An earlier answer's `{MEMORY}` metadata was changed. Pass it back as it came.")
+        self._folder, self._links = output / folder, set(links)
+        self._marks = self._folder / f".{run}.jsonl"
+        self.markers = dict(map(json.loads, self._marks.read_text().splitlines())) if self._marks.exists() else {}
+        self.paths = {int(path.parent.name): path for path in self._folder.glob("[0-9]*/*")}
+        self.spent = 0, 0
 
     async def mark(self, key: str, text: str) -> None:
         self.markers[key] = text
+        await asyncio.to_thread(self._append_mark, json.dumps([key, text]))
 
     async def reserve(self, tokens: int) -> None:
         """Only the team's own limits apply."""
 
     async def settle(self, reserved: int, usage: Usage | None, key: str | None) -> None:
-        """Usage is reported through LangChain's callbacks."""
+        if usage:
+            self.spent = self.spent[0] + 1, self.spent[1] + usage.input_tokens + usage.output_tokens
 
     async def keep_links(self, urls: Sequence[str]) -> None:
         self._links.update(urls)
@@ -117,21 +135,28 @@ class FolderHost:
         return url if url in self._links else None
 
     async def open_files(self) -> Sequence[LocalFile]:
-        self._paths |= await asyncio.to_thread(lambda: {int(p.parent.name): p for p in self._folder.glob("[0-9]*/*")})
-        return list({path.name: LocalFile(path.name, path) for _, path in sorted(self._paths.items())}.values())
+        return list({path.name: LocalFile(path.name, path) for _, path in sorted(self.paths.items())}.values())
 
     async def keep_files(self, files: Sequence[NewFile]) -> Mapping[int, str]:
-        kept = {}
-        for file in files:
-            number = max(self._paths, default=0) + 1
-            self._paths[number], kept[number] = self._folder / str(number) / file.name, file.name
-            await asyncio.to_thread(self._write, self._paths[number], file.data)
-        return kept
+        paths = dict([await asyncio.to_thread(self._write, file) for file in files])
+        self.paths |= paths
+        return {number: path.name for number, path in paths.items()}
 
-    def _write(self, path: Path, data: bytes) -> None:
+    def _append_mark(self, line: str) -> None:
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        path.parent.mkdir(exist_ok=True)
-        path.write_bytes(data)
+        with self._marks.open("a") as file:
+            file.write(f"{line}\n")
+
+    def _write(self, file: NewFile) -> tuple[int, Path]:
+        """Under the first free number, since two runs can go on from the same messages."""
+        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        number = len(self.paths)
+        while True:
+            path = self._folder / str(number := number + 1) / file.name
+            with suppress(FileExistsError):
+                path.parent.mkdir()
+                path.write_bytes(file.data)
+                return number, path
 
 
 def _request(messages: Sequence[AnyMessage]) -> dict[str, Any]:
@@ -143,9 +168,9 @@ def _request(messages: Sequence[AnyMessage]) -> dict[str, Any]:
     for turn, (start, end) in enumerate(itertools.pairwise(asked)):
         exchange = opened(_question(turn, messages[start].text))
         for reply in (message for message in messages[start:end] if isinstance(message, AIMessage) and message.text):
-            exchange |= reply.response_metadata.get("exchange") or Exchange(answer=storable(reply.text))
-            exchange["turn"] = turn
-            folder = uuid.UUID(reply.response_metadata.get("folder", folder)).hex
+            memory = reply.response_metadata.get(MEMORY, {})
+            exchange |= memory.get("exchange") or Exchange(answer=storable(reply.text))
+            exchange["turn"], folder = turn, memory.get("folder", folder)
         links.update(url for url, _ in exchange.get("sources", ()))
         history = revise(history, {"exchanges": [exchange]})
     links.update(url for at in asked for url in ADDRESS.findall(messages[at].text))

@@ -30,7 +30,8 @@ async def _given_context(step: Step) -> Context:
 @dataclass(frozen=True)
 class Builder:
     team: Team
-    member: Callable[[Agent], Graph]  # A member's graph: a worker, an author with its reviewer, a team or a plug-in.
+    compile_member: Callable[["Builder", Agent], Graph]
+    prefix: str = ""  # The names of the members that this team is nested in, each followed by a dot.
     start: str = START  # The node that leads into the pattern.
     end: str = END  # The node that follows it.
     interface: type = TeamState  # The graph's input and output.
@@ -38,6 +39,14 @@ class Builder:
 
     def new_graph(self) -> TeamGraph:
         return StateGraph(TeamState, input_schema=self.interface, output_schema=self.interface)
+
+    def node(self, name: str) -> str:
+        """The name for an agent's node. Mermaid refuses a graph in which two subgraphs, at any depth, share a name."""
+        return self.prefix + name
+
+    def member(self, agent: Agent) -> Graph:
+        """A worker, an author with its reviewer, a team or the operator's graph."""
+        return self.compile_member(self, agent)
 
     async def perform(self, member: Graph, step: Step) -> dict[str, Result]:
         """Run a member's graph. The step's own result comes first, under its id, then those of the steps inside it."""

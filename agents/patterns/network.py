@@ -27,13 +27,13 @@ def pattern(builder: Builder) -> TeamGraph:
     async def last_active(state: TeamState) -> str:
         exchanges = (await builder.context(state["step"])).history.get("exchanges", [])
         last = next((exchange["agent"] for exchange in reversed(exchanges) if "agent" in exchange), "")
-        return last if last in members else next(iter(members))
+        return builder.node(last if last in members else next(iter(members)))
 
-    graph.add_conditional_edges(builder.start, last_active, list(members))
+    graph.add_conditional_edges(builder.start, last_active, [builder.node(name) for name in members])
     for name, agent in members.items():
         peers = [peer for peer in members.values() if peer is not agent]
-        destinations = (*(peer.name for peer in peers), builder.end)
-        graph.add_node(name, _peer(builder, agent, peers), destinations=destinations)
+        destinations = (*(builder.node(peer.name) for peer in peers), builder.end)
+        graph.add_node(builder.node(name), _peer(builder, agent, peers), destinations=destinations)
     return graph
 
 
@@ -56,7 +56,7 @@ def _peer(builder: Builder, agent: Agent, peers: list[Agent]) -> Node:
         if hand_offs.count((agent.name, peer)) >= MAX_SAME_HAND_OFFS:
             loop = f"The {agent.name} and the {peer} kept handing the work back and forth. Ask in other words."
             return builder.stop(state, results, LimitReached(loop))
-        return Command(update={"results": results}, goto=peer)
+        return Command(update={"results": results}, goto=builder.node(peer))
 
     return take_over
 

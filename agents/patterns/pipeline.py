@@ -11,10 +11,10 @@ DEFAULT_TASK = "Do your part, using the result above."
 
 def pattern(builder: Builder) -> TeamGraph:
     graph, names = builder.new_graph(), list(builder.team.members)
-    graph.add_edge(builder.start, names[0])
+    graph.add_edge(builder.start, builder.node(names[0]))
     for before, name, after in zip([None, *names], names, [*names[1:], None], strict=False):
         node = _stage(builder, builder.team.agent(name), before, after)
-        graph.add_node(name, node, destinations=(after or builder.end,))
+        graph.add_node(builder.node(name), node, destinations=(builder.node(after) if after else builder.end,))
     return graph
 
 
@@ -29,7 +29,7 @@ def _stage(builder: Builder, agent: Agent, before: str | None, after: str | None
         step["announced"] |= bool(after and not agent.reviewer)
         results = await builder.perform(member, step)
         if after and results[step["id"]]["ok"]:
-            return Command(update={"results": results}, goto=after)
+            return Command(update={"results": results}, goto=builder.node(after))
         return builder.finish(results, step["id"])
 
     return stage

@@ -14,15 +14,15 @@ from langchain_core.runnables import Runnable
 from langchain_core.runnables.config import merge_configs
 from langgraph.config import get_config
 from langgraph.errors import GraphBubbleUp
-from langgraph.graph import END, START, StateGraph
 from langgraph.runtime import Runtime
 
 from agents.errors import CrewError, LimitReached
 from agents.meter import BYTES_PER_TOKEN, REPLY_TOKENS, estimate
+from agents.patterns.builder import Builder, TeamGraph
 from agents.prompts.briefing import brief
 from agents.results import caveats, halted
 from agents.spec import Agent
-from agents.state import Graph, TeamState, new_result
+from agents.state import TeamState, new_result
 from agents.tools.context import Context
 from agents.tools.plugins import Plugins
 from agents.turn import Usage
@@ -30,7 +30,7 @@ from agents.turn import Usage
 log = structlog.get_logger()
 
 
-def build_member(agent: Agent, plugins: Plugins) -> Graph:
+def pattern(builder: Builder, agent: Agent, plugins: Plugins) -> TeamGraph:
     assert agent.graph
     try:
         theirs: Runnable[Any, Any] | None = plugins.graph(agent.graph)
@@ -52,7 +52,7 @@ def build_member(agent: Agent, plugins: Plugins) -> Graph:
                     text = _reply(output)
                 except (GraphBubbleUp, LimitReached, _Failed):
                     raise
-                except (Exception, SystemExit) as error:  # Its message can hold a secret.
+                except Exception as error:  # Its message can hold a secret.
                     log.warning("a member's graph failed", graph=agent.graph, exc_info=error)
                     raise _Failed(f"{agent.graph} failed with {type(error).__name__}. The log has more.") from None
             result = new_result(step, text, caveats=caveats(text))
@@ -64,8 +64,8 @@ def build_member(agent: Agent, plugins: Plugins) -> Graph:
             await asyncio.shield(charges.settled())
         return {"results": {step["id"]: result}, "outcome": step["id"]}
 
-    graph = StateGraph(TeamState, Context).add_node(agent.graph, run)
-    return graph.add_edge(START, agent.graph).add_edge(agent.graph, END).compile(name=agent.name)
+    node = builder.node("graph")
+    return builder.new_graph().add_node(node, run).add_edge(builder.start, node)
 
 
 class _Failed(Exception):

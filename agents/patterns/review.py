@@ -23,6 +23,7 @@ async def revise(notes: Text) -> Output:
 def pattern(builder: Builder, author: Agent, reviewer: Agent) -> TeamGraph:
     """`outcome` is the latest good draft. Objections that outlast the revisions reach the person."""
     writing, checking = build_worker(Role(author)), build_worker(Role(reviewer, PROTOCOL, [revise]))
+    author_node, reviewer_node = builder.node(author.name), builder.node(reviewer.name)
 
     def next_step(state: TeamState, agent: Agent, ask: str | None, inputs: list[str], **fields: Any) -> Step:
         task = ask and f"{ask} {state['step']['task'] or ''}".strip()
@@ -45,7 +46,7 @@ def pattern(builder: Builder, author: Agent, reviewer: Agent) -> TeamGraph:
             results[revised["id"]] = _merged(draft, revised)
         if not results[step["id"]]["ok"]:
             return builder.finish(results, step["id"])
-        return Command(update={"results": results, "outcome": step["id"]}, goto=reviewer.name)
+        return Command(update={"results": results, "outcome": step["id"]}, goto=reviewer_node)
 
     async def check(state: TeamState) -> Command[str]:
         step = next_step(state, reviewer, f"Check the {author.name}'s work.", [state["outcome"]])
@@ -55,13 +56,13 @@ def pattern(builder: Builder, author: Agent, reviewer: Agent) -> TeamGraph:
         elif not verdict["ok"]:
             verdict["notices"].append(f"The {reviewer.name} could not check this.")
         if verdict["decisions"] and len(state["results"]) // 2 < builder.team.limits.revisions:
-            return Command(update={"results": {step["id"]: verdict}}, goto=author.name)
+            return Command(update={"results": {step["id"]: verdict}}, goto=author_node)
         return builder.finish({step["id"]: verdict}, step["id"] if verdict["halt"] else state["outcome"])
 
     graph = builder.new_graph()
-    graph.add_node(author.name, write, destinations=(reviewer.name,))
-    graph.add_node(reviewer.name, check, destinations=(author.name, builder.end))
-    return graph.add_edge(builder.start, author.name)
+    graph.add_node(author_node, write, destinations=(reviewer_node,))
+    graph.add_node(reviewer_node, check, destinations=(author_node, builder.end))
+    return graph.add_edge(builder.start, author_node)
 
 
 def _merged(draft: Result, revised: Result) -> Result:

@@ -24,6 +24,7 @@ and files are attached for you. If not, delegate what remains, in a new way, or 
 
 def pattern(builder: Builder) -> TeamGraph:
     members = {name: builder.member(agent) for name, agent in builder.team.members.items()}
+    supervisor = builder.node(SUPERVISOR)
 
     async def dispatch(state: TeamState) -> Command[str]:
         results = [state["results"][step["id"]] for step in state["plan"] if step["id"] in state["results"]]
@@ -35,14 +36,15 @@ def pattern(builder: Builder) -> TeamGraph:
         earlier = [result["id"] for result in _found(state) if result not in results]
         step = state["step"] | {"inputs": [*state["step"]["inputs"], *earlier]}
         inputs = {"step": step, "results": state["results"]}
-        return Command(goto=[Send(chain[0]["agent"], inputs | {"plan": chain}) for chain in chains] or SUPERVISOR)
+        sends = [Send(builder.node(chain[0]["agent"]), inputs | {"plan": chain}) for chain in chains]
+        return Command(goto=sends or supervisor)
 
-    graph = builder.new_graph().add_edge(builder.start, SUPERVISOR)
-    graph.add_node(SUPERVISOR, _supervisor(builder), destinations=(DISPATCH, builder.end))
-    graph.add_node(DISPATCH, dispatch, destinations=(*members, SUPERVISOR, builder.end))
+    graph = builder.new_graph().add_edge(builder.start, supervisor)
+    graph.add_node(supervisor, _supervisor(builder), destinations=(DISPATCH, builder.end))
+    graph.add_node(DISPATCH, dispatch, destinations=(*map(builder.node, members), supervisor, builder.end))
     for name in members:
-        graph.add_node(name, _member(builder, members[name], members))
-        graph.add_edge(name, DISPATCH)
+        graph.add_node(builder.node(name), _member(builder, members[name], members))
+        graph.add_edge(builder.node(name), DISPATCH)
     return graph
 
 

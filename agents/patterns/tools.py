@@ -24,8 +24,8 @@ def pattern(builder: Builder) -> TeamGraph:
         step = substep(state, agent.name, agent, final=True)
         return builder.finish(await builder.perform(member, step), step["id"])
 
-    graph = builder.new_graph().add_node(agent.name, lead, destinations=(builder.end,))
-    return graph.add_edge(builder.start, agent.name)
+    graph = builder.new_graph().add_node(builder.node(agent.name), lead, destinations=(builder.end,))
+    return graph.add_edge(builder.start, builder.node(agent.name))
 
 
 def _as_tool(builder: Builder, agent: Agent) -> BaseTool:

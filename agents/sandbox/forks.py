@@ -78,12 +78,14 @@ class Fork:
     async def discard(self) -> None:
         """Kills the fork and, once it can write no more, removes what it wrote."""
         self.kill()
-        with suppress(ServerGone):
-            while True:
-                await self._read_monitor()
-        self._monitor.close()
-        self._channel.close()
-        await asyncio.to_thread(self._erase)
+        try:
+            with suppress(ServerGone):
+                while True:
+                    await self._read_monitor()
+        finally:  # The end of `asyncio.run` cancels every task.
+            self._monitor.close()
+            self._channel.close()
+            await asyncio.shield(asyncio.get_running_loop().run_in_executor(None, self._erase))
 
     def _erase(self) -> None:
         self._output.close()

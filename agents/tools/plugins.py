@@ -3,7 +3,6 @@
 import importlib
 import sys
 import traceback
-import uuid
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from types import ModuleType
@@ -20,6 +19,7 @@ from langgraph.pregel import Pregel
 
 from agents.errors import CrewError
 from agents.spec import NAME, NAME_RULE, find, suggest
+from agents.text import digest
 from agents.tools.mcp.remote import OutcomeUnknown, RemoteTool, ServerError, ToolError, portable
 
 log = structlog.get_logger()
@@ -33,10 +33,12 @@ class Plugins:
         self.problems: dict[str, str] = {}
         self._modules: dict[str, ModuleType] = {}
         self._tools: dict[str, dict[str, tuple[RemoteTool, BaseTool]]] = {}
-        # As modules of one package, the files can share code with `from . import _common`.
-        package = ModuleType(f"threadcrew_tools_{uuid.uuid4().hex}")
+        # As modules of one package, the files can share code with `from . import _common`, and each runs once in a
+        # process. Its name is the same after a restart, since checkpoints name the classes in a graph's state.
+        package = ModuleType(f"threadcrew_tools_{digest(str(folder))[:12]}")
         package.__path__ = [str(folder)]
-        sys.modules[package.__name__] = package
+        sys.modules.setdefault(package.__name__, package)
+        importlib.invalidate_caches()
         paths = [path for path in sorted(folder.glob("*.py")) if not path.name.startswith(("_", "."))]
         self.names = [path.stem for path in paths if not find(path.stem, list(taken))]
         for path in paths:
@@ -81,12 +83,17 @@ class Plugins:
         if not NAME.fullmatch(name.lower()):
             raise CrewError(f"{NAME_RULE}. Rename the file")
         module = importlib.import_module(f"{package}.{name}")
-        tools = {value.name: value for value in vars(module).values() if isinstance(value, BaseTool)}
+        tools: dict[str, BaseTool] = {}
+        for value in vars(module).values():
+            if isinstance(value, BaseTool) and tools.setdefault(value.name, value) is not value:
+                raise CrewError(f"two of its tools are named {value.name}. Rename one")
+        if not tools and not any(isinstance(value, Pregel) for value in vars(module).values()):
+            raise CrewError("it has no @tool and no compiled graph. If it is shared code, start its name with _")
         safe = getattr(module, "SAFE", [])
         if not isinstance(safe, list | tuple | set):
             raise CrewError('SAFE must be a list of tools, such as ["lookup"]')
         safe = [entry.name if isinstance(entry, BaseTool) else entry for entry in safe]
-        if unknown := [entry for entry in safe if entry not in tools]:
+        if unknown := [entry for entry in safe if entry not in list(tools)]:
             raise CrewError(f"SAFE names {unknown[0]}, which is not a @tool in it")
         self._tools[name] = {}
         for tool in tools.values():
@@ -113,7 +120,7 @@ def _cause(error: BaseException, path: Path) -> str:
     if isinstance(error, CrewError):
         return str(error)
     if isinstance(error, SyntaxError):
-        return f"line {error.lineno}: {error.msg}"
+        return f"line {error.lineno} of {Path(error.filename or path).name}: {error.msg}"
     lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
     said = f" ({error})" if isinstance(error, ImportError | NameError) else ""
     return f"{f'line {lines[-1]}' if lines else 'it'} raised {type(error).__name__}{said}"

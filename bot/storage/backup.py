@@ -33,7 +33,8 @@ def _copy(source: Path, target: Path) -> None:
         for name in DATABASES:
             with closing(sqlite3.connect(source / name)) as live:
                 live.execute("VACUUM INTO ?", [str(private_file(target / name))])
-        for file in (*source.glob("teams/*.toml"), *source.glob("tools/*.py"), *source.glob("mcp.toml")):
+        tools = [file for file in source.glob("tools/**/*") if file.is_file() and file.suffix != ".pyc"]
+        for file in (*source.glob("teams/*.toml"), *tools, *source.glob("mcp.toml")):
             private_file(target / file.relative_to(source)).write_bytes(file.read_bytes())
     except (OSError, sqlite3.Error) as error:
         raise StorageError(f"The backup to {target} is incomplete: {error}.") from error
