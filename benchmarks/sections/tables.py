@@ -3,6 +3,7 @@
 import asyncio
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -49,8 +50,8 @@ async def measure():
             reading, running, confined, warm = map(median, zip(*rounds, strict=True))
             measure = f"A {name} CSV of {MEGABYTES} MB"
             rows += [
-                Row(measure, "s", reading + running, confined, "pandas in the sandbox", within(times)),
-                Row(measure, "s", reading + running, warm, "pandas in a warm process", within(times)),
+                Row(measure, "s", reading + running, confined, "pandas, confined, one thread", within(times)),
+                Row(measure, "s", reading + running, warm, "pandas, warm, all cores", within(times)),
                 Row("Each later run on it", "s", running),
             ]
     finally:
@@ -76,11 +77,11 @@ async def _round(sandbox, data, total, european):
             pd.read_csv(file.path, **options).describe()
 
         peer = f"import pandas\npandas.read_csv('orders.csv', **{options}).describe()"
-        return [await _timed(step) for step in (take_in(), run(CODE, total), run(peer, None), warm())]
+        return [await _timed(step) for step in (take_in, partial(run, CODE, total), partial(run, peer, None), warm)]
 
 
 async def _timed(step):
     await asyncio.sleep(PAUSE_SECONDS)
     began = time.perf_counter()
-    await step
+    await step()
     return time.perf_counter() - began

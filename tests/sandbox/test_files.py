@@ -58,6 +58,11 @@ async def test_a_table_is_inspected_once_and_loaded_under_any_name(box, stored):
     assert (await box.run(code, [replace(file, name="old.csv")])).output == "4.0\n"
 
 
+async def test_pandas_itself_reads_a_large_csv(box, stored):
+    file = stored("large.csv", b"a,b\n" + b"1,234567\n" * 700_000)
+    assert (await box.run("import pandas; len(pandas.read_csv('large.csv'))", [file])).output == "700000\n"
+
+
 async def test_a_rewritten_table_is_read_afresh(box, stored):
     file = stored("sales.csv", SALES)
     await box.inspect(file)

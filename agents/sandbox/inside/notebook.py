@@ -50,6 +50,8 @@ NOT_A_NUMBER = re.compile(r"(?<![\w/])(?:nan|NaN|NaT|inf)(?![^\W\dA-Z])|<NA>")
 def preload() -> None:
     numpy.set_printoptions(legacy="1.25")  # 2.5 rather than np.float64(2.5)
     pandas.set_option("display.width", 200, "display.max_columns", 50, "display.max_colwidth", 100)
+    # On several threads, `read_csv` maps a large file as shared memory, which the system-call filter refuses.
+    pandas.set_option("mode.max_threads", 1)
     tables.keep_digits()
     bind = openpyxl.cell.Cell._bind_value
 
