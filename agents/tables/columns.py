@@ -22,8 +22,8 @@ from .wording import listed, short
 # These mean "no value" among numbers and dates. Among words they are words: NA is also Namibia.
 MISSING = r"|\x00nan|nan|nat|n[/.]?a\.?|#n/a|null|none|nil|\\N|[?:…]|\.{1,3}|[$€£¥]? *[-–—]+ *[$€£¥]?"
 _ERROR_CODE = r"#[^ ]+[!?]|##+"
-# Leading zeros, telephone numbers, and more digits than a float holds: as numbers they would lose something.
-_IDENTIFIER = r"0\d+|\+\d{8,}|\+\d+(?: \d+){2,}|\x00?-?\d{16,}"
+# Telephone numbers, and more digits than a float holds: as numbers they would lose something.
+_IDENTIFIER = r"\+\d{8,}|\+\d+(?: \d+){2,}|\x00?-?\d{16,}"
 _CODE = r"(?-i:[A-Z][^a-z].*|\D*[A-Z]\D?)|[a-z]+[-_]?\d.*|\d+(?:[a-z]+|[-/])\d.*"  # Like C5363, PC 175 or 12-34.
 _ROUND_AMOUNT = r"\x00?-?[1-9]\d{0,9}0{6,}"  # Such as a country's output in rupiah.
 _DATE_NAME = re.compile(r"(?i)(?!.*to.date)(.*[\W_])?(date|datum|fecha)([\W_].*)?|day|.*(日期|日付|날짜|일자)")
@@ -55,7 +55,8 @@ class Column:
         prose = 5 * sum(not (number_spelling(shape) or date_spelling(shape)) for shape in sample) > SAMPLE_CELLS
         self._shapes = None if prose else Shapes(cells)
         self.missing = ~self.filled if prose else self.where(MISSING) | self._exactly(r"0000-00-00[ 0:]*", r"0999-09.*")
-        self.numbers = read_numbers(self._shapes) if self._shapes and self._has(number_spelling) else None
+        numeric = self._has(number_spelling) and not self.where(r"0\d+").any()  # Leading zeros make codes.
+        self.numbers = read_numbers(self._shapes) if self._shapes and numeric else None
         self.dates = read_dates(self._shapes) if self._shapes and self._has(date_spelling) else None
 
     def keep(self, rows: Mask) -> None:
