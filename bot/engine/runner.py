@@ -139,7 +139,7 @@ class Runner:
             if result and turn.crashes < 2 * MAX_CRASHES:
                 await deliver(context.outbox, result, context.progress.draft_part)
             await context.progress.show_final_status()
-            await approvals.lapse(context)
+            await approvals.lapse(context.outbox, turn)
             await context.outbox.delete_provisional()
         except PlatformError as error:
             explain(error, self._services)  # Nobody in the thread can be told.

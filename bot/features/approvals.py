@@ -1,5 +1,6 @@
 """Tool calls that wait for a person's yes."""
 
+import contextlib
 import json
 import time
 from collections.abc import Sequence
@@ -9,13 +10,14 @@ from agents.errors import CrewError
 from agents.turn import Approval
 from bot.core.access import NotAllowed, is_admin
 from bot.core.messages import Button, Member, Outgoing, Thread
-from bot.core.platform import Platform
+from bot.core.platform import PlatformError
 from bot.delivery.outbox import Outbox
 from bot.delivery.replies import send_text
 from bot.markdown import escape, fence
 from bot.services import Services
 from bot.storage import posts, turns
 from bot.storage.database import digest
+from bot.storage.records import Turn
 from bot.turn import TurnContext
 
 EXPIRED = "The approval expired, so the tool was not run."
@@ -43,20 +45,31 @@ async def decide(services: Services, thread: Thread, member: Member, ticket: str
     decided = await services.db.run(turns.decide, turn, approval.key, approved) if turn and approval else False
     if not (turn and approval and decided):
         raise CrewError("That call has already been decided, or has expired.")
-    outbox = Outbox(services, replace(turn, attempt=0), await services.db.run(posts.of_turn, turn.id))
     verdict = f"{'Approved' if approved else 'Denied'} by {member.name}."
-    services.background.start(_stamp(outbox, services.platform(thread.key), approval, verdict))
+    services.background.start(_stamp(await _outbox_of(services, turn), approval, verdict))
 
 
-async def lapse(context: TurnContext) -> None:
-    """Take the buttons off the requests that a finished turn leaves undecided."""
-    for approval in context.turn.approvals or ():
-        if approval.key not in context.turn.decisions:
-            await _stamp(context.outbox, context.platform, approval, "Not decided, and not run.")
+async def lapse(outbox: Outbox, turn: Turn) -> None:
+    """Take the buttons off the requests that a turn leaves undecided as it ends."""
+    for approval in turn.approvals or ():
+        if approval.key not in turn.decisions:
+            await _stamp(outbox, approval, "Not decided, and not run.")
 
 
-async def _stamp(outbox: Outbox, platform: Platform, approval: Approval, verdict: str) -> None:
-    parts = platform.split(_describe(approval))
+async def lapse_all(services: Services, thread: Thread) -> None:
+    """For a thread that is about to be forgotten, with the turns that wait in it."""
+    for turn in await services.db.run(turns.waiting, thread.key):
+        with contextlib.suppress(PlatformError):
+            await lapse(await _outbox_of(services, turn), turn)
+
+
+async def _outbox_of(services: Services, turn: Turn) -> Outbox:
+    """For a turn that is not ours, so without a lease to check."""
+    return Outbox(services, replace(turn, attempt=0), await services.db.run(posts.of_turn, turn.id))
+
+
+async def _stamp(outbox: Outbox, approval: Approval, verdict: str) -> None:
+    parts = outbox.platform.split(_describe(approval))
     last = Outgoing(f"approval {_ticket(approval)} {len(parts) - 1}", parts[-1], verdict)
     if outbox.id_of(last.key):
         await outbox.try_send(last, permanent=True)

@@ -2,6 +2,7 @@
 
 from bot.core.access import NotAllowed, is_admin
 from bot.core.messages import Button, Member
+from bot.features import approvals
 from bot.services import Services
 from bot.settings import Settings
 from bot.storage import threads, turns
@@ -25,6 +26,7 @@ async def confirm(context: TurnContext) -> Reply:
 
 async def erase(context: TurnContext) -> Reply:
     """The turn itself goes once this reply is sent."""
+    await approvals.lapse_all(context.services, context.thread)
     await forget(context.services, context.thread.key, context.turn.message.sent_at)
     return Reply.plain("Forgotten. I hold nothing of this thread now.")
 

@@ -228,6 +228,12 @@ def open_turns(db: sa.Connection, thread: str) -> list[Turn]:
     return [Turn(*row) for row in db.execute(_TURN.where(turns.c.thread == thread, _in(*OPEN)))]
 
 
+def waiting(db: sa.Connection, thread: str) -> list[Turn]:
+    """The turns that wait for an approval, with the decisions made so far."""
+    found = [Turn(*row) for row in db.execute(_TURN.where(turns.c.thread == thread, _in("waiting")))]
+    return [replace(turn, decisions=_by_key(db, decisions, turn.id)) for turn in found]
+
+
 def has_asked(db: sa.Connection, thread: str, person: str) -> bool:
     mine = sa.exists().where(turns.c.thread == thread, turns.c.person == person, turns.c.kind != "note")
     return bool(db.scalar(sa.select(mine)))

@@ -4,6 +4,7 @@ A turn in flight starts again. What its journal says of calls that needed approv
 them is made twice, and a request that still waits is asked again.
 """
 
+import hashlib
 import json
 from typing import Any
 
@@ -14,7 +15,10 @@ revision = "0002"
 down_revision = "0001"
 
 RESULT_CHARS = 2_000
-JOURNAL = sa.table("journal", sa.column("turn"), sa.column("key"), sa.column("value", sa.JSON))
+JOURNAL = sa.table("journal", sa.column("id"), sa.column("turn"), sa.column("key"), sa.column("value", sa.JSON))
+MARKERS = sa.table("markers", sa.column("turn"), sa.column("key"), sa.column("text", sa.JSON))
+DECISIONS = sa.table("decisions", sa.column("turn"), sa.column("key"), sa.column("approved", sa.Boolean))
+POSTS = sa.table("posts", sa.column("turn"), sa.column("part", sa.Text), sa.column("provisional", sa.Boolean))
 
 
 def upgrade() -> None:
@@ -24,9 +28,16 @@ def upgrade() -> None:
     op.create_table("decisions", *_key(), sa.Column("approved", sa.Boolean, nullable=False))
     op.create_table("markers", *_key(), sa.Column("text", sa.JSON, nullable=False))
     db = op.get_bind()
-    in_flight = "SELECT id, brief FROM turns WHERE brief IS NOT NULL AND reply IS NULL"
-    for turn, brief in db.execute(sa.text(in_flight)).all():
-        _restart(db, turn, json.loads(brief))
+    in_flight = "SELECT id, brief, reply FROM turns WHERE brief IS NOT NULL"
+    for turn, brief, reply in db.execute(sa.text(in_flight)).all():
+        entries = sa.select(JOURNAL.c.key, JOURNAL.c.value).filter_by(turn=turn).order_by(JOURNAL.c.id)
+        journal: dict[str, Any] = dict(db.execute(entries).all())
+        decided = {key: value["approved"] for key, value in journal.items() if key.startswith("approval:")}
+        for key, approved in decided.items():  # Or delivery would label their requests as not decided.
+            db.execute(DECISIONS.insert(), {"turn": turn, "key": key, "approved": approved})
+        if reply is None:
+            _restart(db, turn, json.loads(brief), _markers(journal))
+            _withdraw_posts(db, turn, decided)
     op.drop_table("journal")
 
 
@@ -35,40 +46,48 @@ def _key() -> tuple[sa.Column[Any], ...]:
     return turn, sa.Column("key", sa.Text, primary_key=True)
 
 
-def _restart(db: sa.Connection, turn: int, brief: dict[str, Any]) -> None:
-    journal: dict[str, Any] = dict(db.execute(sa.select(JOURNAL.c.key, JOURNAL.c.value).filter_by(turn=turn)).all())
+def _markers(journal: dict[str, Any]) -> dict[str, str]:
+    """What became of each call that was made or denied, by the digest of its tool and arguments."""
     markers = {}
     for key, value in journal.items():
         kind, _, call = key.partition(":")
         place, _, digest = call.partition(":")
         if kind == "started":
             outcome = journal.get(f"tool:{call}", {})
-            gave = outcome.get("text") or outcome.get("refusal")
-            result = f"It gave: {gave[:RESULT_CHARS]}" if gave else "Whether it took effect is unknown."
+            gave = outcome.get("text", outcome.get("refusal"))
+            result = "Whether it took effect is unknown." if gave is None else f"It gave: {gave[:RESULT_CHARS]}"
             markers[digest] = f"{_describe(journal, place)} was made before an upgrade, and is not repeated. {result}"
         elif kind == "approval" and not value["approved"]:
             markers.setdefault(digest, f"{_describe(journal, place)} was not approved, so it did not run.")
-    table = sa.table("markers", sa.column("turn"), sa.column("key"), sa.column("text", sa.JSON))
-    for digest, text in markers.items():
-        db.execute(table.insert(), {"turn": turn, "key": digest, "text": text})
-    # The model is told as well, since it might otherwise ask for the same thing with other arguments.
-    brief["remarks"] = [
-        *brief.get("remarks", ()),
-        *({"author": "Threadcrew", "text": text} for text in markers.values()),
-    ]
-    values = {"turn": turn, "brief": json.dumps(brief), "yes": True}
-    state = "CASE state WHEN 'waiting' THEN 'queued' ELSE state END"
-    db.execute(sa.text(f"UPDATE turns SET brief = :brief, approvals = NULL, state = {state} WHERE id = :turn"), values)
-    # Its progress, and requests whose buttons no longer work, are removed like any provisional message.
-    stale = "part LIKE 'step%' OR part LIKE 'approval %'"
-    db.execute(sa.text(f"UPDATE posts SET provisional = :yes WHERE turn = :turn AND ({stale})"), values)
+    # The journal could hold half an emoji, which would make the brief unreadable.
+    return {digest: text.encode(errors="replace").decode() for digest, text in markers.items()}
 
 
 def _describe(journal: dict[str, Any], place: str) -> str:
     """A tool call's place is that of the model's reply, then its index among the reply's calls."""
     reply, _, index = place.rpartition(".")
     for key, value in journal.items():
-        if key.startswith(f"model:{reply}:"):
-            call = value["message"]["tool_calls"][int(index)]
+        if key.startswith(f"model:{reply}:") and (calls := value["message"]["tool_calls"]):
+            call = calls[int(index)]
             return f"The call `{call['name']} {json.dumps(call['args'], ensure_ascii=False)[:RESULT_CHARS]}`"
-    return "This call"
+    return "A tool call"  # The model wrote it as text.
+
+
+def _restart(db: sa.Connection, turn: int, brief: dict[str, Any], markers: dict[str, str]) -> None:
+    for digest, text in markers.items():
+        db.execute(MARKERS.insert(), {"turn": turn, "key": digest, "text": text})
+    # The model is told as well, since it might otherwise ask for the same thing with other arguments.
+    brief["remarks"] = [
+        *brief.get("remarks", ()),
+        *({"author": "Threadcrew", "text": text} for text in markers.values()),
+    ]
+    state = "CASE state WHEN 'waiting' THEN 'queued' ELSE state END"
+    restart = sa.text(f"UPDATE turns SET brief = :brief, approvals = NULL, state = {state} WHERE id = :turn")
+    db.execute(restart, {"turn": turn, "brief": json.dumps(brief)})
+
+
+def _withdraw_posts(db: sa.Connection, turn: int, decided: dict[str, bool]) -> None:
+    """Progress and undecided requests become provisional, and so are removed. A decided one shows who decided."""
+    part, tickets = POSTS.c.part, (hashlib.sha256(key.encode()).hexdigest()[:12] for key in decided)
+    undecided = sa.and_(part.startswith("approval "), *(~part.startswith(f"approval {each} ") for each in tickets))
+    db.execute(POSTS.update().where(POSTS.c.turn == turn, part.startswith("step") | undecided).values(provisional=True))
