@@ -63,7 +63,9 @@ class Crew:
         conversation, version = await self._load(question.thread)
         exchange = opened(question)
         conversation = revise(conversation, summarised(question.summary))
-        context = Context(self._clients, question, before(conversation, question), host, Meter(team.limits, host))
+        context = Context(
+            self._clients, question, before(conversation, question), host, Meter(team.limits, host), "exit"
+        )
         try:
             state, approvals = await self._run(team, context, on_event, decisions)
             if approvals:

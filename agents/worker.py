@@ -22,7 +22,7 @@ from agents.prompts.system import describe_team, system_prompt
 from agents.results import halted, step_result
 from agents.spec import Agent, find
 from agents.state import Graph, Halt, Results, Step
-from agents.text import clip
+from agents.text import clip, digest
 from agents.tools.calls import CallState, Effects, Finish, as_json
 from agents.tools.context import Context
 from agents.tools.research import search
@@ -118,7 +118,7 @@ class _Worker:
 
     def tool_node(self, member: Graph | None) -> Callable[..., Awaitable[dict[str, Any]]]:
         async def call_tool(state: CallState, runtime: Runtime[Context]) -> dict[str, Any]:
-            context, key = runtime.context, _task_id(runtime)
+            context, key = runtime.context, digest(f"{state['step']['id']} {len(state['before'])}")
             toolbox = await equip(context, self._agent, state["step"], self._role.tools)
             effects: Effects
             try:
@@ -153,7 +153,7 @@ class _Worker:
                     self._agent.model or context.question.model,
                     [SystemMessage(system), *await brief(context, self._agent, step, found, room), *transcript],
                     toolbox.schemas,
-                    key=_task_id(runtime),
+                    key=f"{step['id']} {len(transcript)}",
                     on_text=(lambda text: write(Drafted(text))) if streams else None,
                     on_restart=(lambda: write(DraftDropped())) if streams else None,
                     max_chars=context.meter.limits.output_chars,
@@ -222,12 +222,6 @@ def _effects(state: WorkerState) -> list[Effects]:
 
 def _calls(transcript: Sequence[AnyMessage]) -> list[ToolCall]:
     return [call for message in transcript if isinstance(message, AIMessage) for call in message.tool_calls]
-
-
-def _task_id(runtime: Runtime[Context]) -> str:
-    """Unique to this graph task, and the same when the task runs again after a crash or an interrupt."""
-    assert runtime.execution_info
-    return runtime.execution_info.task_id
 
 
 def _clipped(message: AnyMessage, limit: int) -> AnyMessage:

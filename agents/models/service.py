@@ -91,7 +91,7 @@ class Models:
                 history = [dialect.adapt(message, model) for message in messages]
                 chunks = self._chat(model, dialect).astream(history, **options)
                 try:
-                    await reply.read(chunks)
+                    await reply.read(chunks, self._timeout)
                     break
                 except failures.CALL_ERRORS as error:
                     throttled = isinstance(error, openai.RateLimitError)  # Its complaint can mention images too.
@@ -172,7 +172,7 @@ class Models:
                 store=False if dialect.responses else None,
                 reasoning_effort=None if dialect.reasons or dialect.responses else "none",
                 stream_usage=dialect.counts_usage,
-                stream_chunk_timeout=self._timeout,
+                stream_chunk_timeout=None,
                 api_key=SecretStr(NO_KEY),
                 root_async_client=self._client,
                 async_client=self._client.chat.completions,

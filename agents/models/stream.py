@@ -68,27 +68,24 @@ class Collector:
     def _full(self) -> bool:
         return self._chars > self._max_chars or self._reasoning_chars > MAX_REASONING_CHARS
 
-    async def read(self, chunks: AsyncIterator[AIMessageChunk]) -> None:
-        """Returns only if the model finished or wrote too much, and always closes the stream."""
-        task = asyncio.current_task()
-        assert task
-        cancels = task.cancelling()
+    async def read(self, chunks: AsyncIterator[AIMessageChunk], silence: float) -> None:
+        """Returns only if the model finished or wrote too much, and always closes the stream.
+
+        One deadline catches stalls. `stream_chunk_timeout` costs a task for each chunk, and can swallow a cancellation.
+        """
+        now = asyncio.get_running_loop().time
         try:
-            async with asyncio.timeout(None) as deadline, aclosing(chunks):  # type: ignore[type-var]
+            async with asyncio.timeout(silence) as deadline, aclosing(chunks):  # type: ignore[type-var]
                 async for chunk in chunks:
                     self._add(chunk)
-                    if self._full or task.cancelling() > cancels:
+                    if self._full:
                         break
-                    if self._finish:
-                        deadline.reschedule(asyncio.get_running_loop().time() + USAGE_SECONDS)
+                    deadline.reschedule(now() + (USAGE_SECONDS if self._finish else silence))
+                    await asyncio.sleep(0)  # Chunks that arrive together must not hold up other turns, or a stop.
         except CALL_ERRORS as error:
             broke_off = self._id and isinstance(error, openai.APIConnectionError)
             if self._finish in UNFINISHED and not broke_off:
                 raise
-        finally:
-            # On Python 3.11, `stream_chunk_timeout` swallows a cancellation that arrives together with a chunk.
-            if task.cancelling() > cancels:
-                raise asyncio.CancelledError
         if self._finish == "content_filter":
             raise filtered()
         if self._finish in UNFINISHED and not self._full:

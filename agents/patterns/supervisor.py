@@ -74,7 +74,7 @@ def _supervisor(builder: Builder) -> Node:
         earlier, found = children(state["step"]["id"], state["results"]), _found(state)
         inputs, note = [result["id"] for result in found], RESUMED if earlier else ""
         step = substep(state, len(earlier), agent, None, inputs, announced=False, final=True, passes_on=True, note=note)
-        result = (await builder.perform(worker, step))[step["id"]]
+        result = (await builder.perform(worker, step, short=True))[step["id"]]
         results = {step["id"]: result | {"counts": result["counts"] and not result["decisions"]}}
         if not (result["ok"] and result["decisions"]):
             return builder.finish(results, step["id"])

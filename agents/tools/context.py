@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from langgraph.config import get_stream_writer
+from langgraph.types import Durability
 
 from agents.conversation import Conversation
 from agents.events import Event, StepBusy, StepEnded, StepStarted
@@ -38,6 +39,7 @@ class Context:
     history: Conversation  # The thread before this question.
     host: Host
     meter: Meter
+    short_durability: Durability | None = None  # For steps that need no checkpoints, where there is a checkpointer.
     overflows: int = 0  # How often the prompt had to shrink to fit the model. Later calls start at that size.
 
     def announce(self, step: Step, activity: str = "") -> None:

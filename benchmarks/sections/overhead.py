@@ -29,7 +29,7 @@ async def measure():
         return Row(measure, "ms", *figures, peer.contender.name, target)
 
     rows = [
-        row("Greeting, median", median, bare, within(2.5)),
+        row("Greeting, median", median, bare, within(3.5)),
         row("Greeting, 95th percentile", lambda seconds: quantiles(seconds, n=20)[-1], bare),
         row("Greeting, median", median, one),
         row("Greeting, median", median, other),

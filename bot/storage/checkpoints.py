@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from langchain_core.runnables import RunnableConfig
-from langgraph.checkpoint.base import CheckpointTuple
+from langgraph.checkpoint.base import BaseCheckpointSaver, Checkpoint, CheckpointTuple
 from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.constants import START
 
 from agents.crew import RUN_MARK, serializer
 from bot.storage.database import SQLITE_PRAGMAS, private_file
@@ -30,7 +31,20 @@ END
 """
 
 
-class Saver(SqliteSaver):
+class SkipInput(BaseCheckpointSaver[str]):
+    """Stores nothing until a graph has read its input. A crash before that loses nothing, and it saves two writes."""
+
+    async def aput(self, config: RunnableConfig, checkpoint: Checkpoint, metadata: Any, new_versions: Any) -> Any:
+        if metadata.get("source") == "input":
+            return config
+        return await super().aput(config, checkpoint, metadata, new_versions)
+
+    async def aput_writes(self, config: RunnableConfig, writes: Any, task_id: str, task_path: str = "") -> None:
+        if not task_path.endswith(f" {START}"):
+            await super().aput_writes(config, writes, task_id, task_path)
+
+
+class _ThreadedSaver(SqliteSaver):
     """The synchronous saver on a thread of its own: each write is one hop from the event loop, not four."""
 
     def __init__(self, connection: sqlite3.Connection, thread: ThreadPoolExecutor) -> None:
@@ -40,8 +54,8 @@ class Saver(SqliteSaver):
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         return await self.run(self.get_tuple, config)
 
-    async def aput(self, *args: Any, **kwargs: Any) -> RunnableConfig:
-        return await self.run(self.put, *args, **kwargs)
+    async def aput(self, config: RunnableConfig, checkpoint: Checkpoint, metadata: Any, new_versions: Any) -> Any:
+        return await self.run(self.put, config, checkpoint, metadata, new_versions)
 
     async def aput_writes(self, config: RunnableConfig, writes: Any, task_id: str, task_path: str = "") -> None:
         await self.run(self.put_writes, config, writes, task_id, task_path)
@@ -53,6 +67,10 @@ class Saver(SqliteSaver):
 
     async def run(self, call: Callable[..., T], *args: Any, **kwargs: Any) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._thread, partial(call, *args, **kwargs))
+
+
+class Saver(SkipInput, _ThreadedSaver):
+    pass
 
 
 @asynccontextmanager

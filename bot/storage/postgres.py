@@ -15,6 +15,7 @@ from psycopg_pool import AsyncConnectionPool
 
 from agents.crew import RUN_MARK, serializer
 from bot.storage import turns
+from bot.storage.checkpoints import SkipInput
 from bot.storage.database import OUTAGE_SECONDS, Database
 
 T = TypeVar("T")
@@ -31,7 +32,7 @@ WHERE blob.thread_id = %(thread)s AND kept.thread_id = %(thread)s AND kept.check
 """
 
 
-class Saver(AsyncPostgresSaver):
+class _FencedSaver(AsyncPostgresSaver):
     """Keeps only the latest checkpoint of a conversation, and takes no write from a turn that was taken over."""
 
     def __init__(self, pool: Pool, db: Database) -> None:
@@ -63,6 +64,10 @@ class Saver(AsyncPostgresSaver):
         if turn := turns.current_turn.get(None):
             await self._db.run(turns.confirm, turn)
         return await _reconnecting(call)
+
+
+class Saver(SkipInput, _FencedSaver):
+    pass
 
 
 async def _reconnecting(call: Callable[[], Awaitable[T]]) -> T:

@@ -67,7 +67,7 @@ async def test_a_crash_at_any_write_changes_nothing_and_bills_once(
         assert sum(isinstance(key, str) for key in thread.host.charges) == calls
         assert Counter(event.agents for event in thread.host.started) == hand_offs
         assert [exchange["answer"] for exchange in (await stored(thread))["exchanges"]] == [whole.text]
-    assert writes > 20
+    assert writes > 15
 
 
 async def test_a_crash_inside_one_parallel_step_repeats_no_finished_call(thread, model, tavily, parts):
