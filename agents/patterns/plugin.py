@@ -46,10 +46,8 @@ def pattern(builder: Builder, agent: Agent, plugins: Plugins) -> TeamGraph:
             messages = await brief(context, agent, step | {"escalates": False})
             async with context.meter.deadline():
                 try:
-                    output = await theirs.ainvoke(
-                        {"messages": messages}, merge_configs(get_config(), {"callbacks": [charges]})
-                    )
-                    text = _reply(output)
+                    config = merge_configs(get_config(), {"callbacks": [charges]})
+                    text = _reply(await theirs.ainvoke({"messages": messages}, config, context=_EmptyContext()))
                 except (GraphBubbleUp, LimitReached, _Failed):
                     raise
                 except Exception as error:  # Its message can hold a secret.
@@ -70,6 +68,13 @@ def pattern(builder: Builder, agent: Agent, plugins: Plugins) -> TeamGraph:
 
 class _Failed(Exception):
     pass
+
+
+class _EmptyContext(dict[str, Any]):
+    """Given a context that is false, as a plain `{}` is, a subgraph would inherit ours."""
+
+    def __bool__(self) -> bool:
+        return True
 
 
 def _reply(output: Any) -> str:

@@ -1,9 +1,12 @@
 """The operator's own tools and graphs: the Python files in the tools folder. Nothing else is ever imported."""
 
 import importlib
+import inspect
 import sys
 import traceback
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
+from functools import wraps
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -64,7 +67,7 @@ class Plugins:
             raise
         except ToolException as error:
             raise ToolError(f"{label} failed: {error}") from None
-        except (Exception, SystemExit) as error:
+        except Exception as error:
             log.warning("a tool failed", tool=label, exc_info=error)
             raise OutcomeUnknown(f"{label} failed with {type(error).__name__}. The operator's log has more.") from None
         return message.text
@@ -100,7 +103,7 @@ class Plugins:
             schema = portable(convert_to_openai_function(tool).get("parameters", {}))
             self._tools[name][tool.name] = (
                 RemoteTool(name, tool.name, tool.description, schema, tool.name in safe),
-                tool,
+                _without_exit(tool),
             )
         self._modules[name] = module
 
@@ -113,6 +116,28 @@ async def invoke(tool: BaseTool, arguments: dict[str, Any], state: Any = None, c
     if message.status == "error":
         raise ToolException(message.text)
     return message
+
+
+def _without_exit(tool: BaseTool) -> BaseTool:
+    """A tool runs in a task, where `SystemExit` would stop the event loop. Libraries such as argparse raise it."""
+
+    @contextmanager
+    def caught() -> Iterator[None]:
+        try:
+            yield
+        except SystemExit as error:
+            raise RuntimeError("the tool called sys.exit") from error
+
+    def guarded(function: Callable[..., Any]) -> Callable[..., Any]:
+        @wraps(function)
+        async def awaited(*args: Any, **kwargs: Any) -> Any:
+            with caught():
+                return await function(*args, **kwargs)
+
+        return awaited if inspect.iscoroutinefunction(function) else caught()(function)
+
+    functions = {field: getattr(tool, field, None) for field in ("func", "coroutine")}
+    return tool.model_copy(update={field: guarded(function) for field, function in functions.items() if function})
 
 
 def _cause(error: BaseException, path: Path) -> str:

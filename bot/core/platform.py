@@ -67,7 +67,10 @@ class Inbox(Protocol):
 
 
 class Platform(Protocol):
-    """Each call is tried once, within a time-out. The core handles rate limits and retries."""
+    """Each call is tried once, within a time-out. The core handles rate limits and retries.
+
+    A subclass inherits defaults for what a simple service lacks: history, reactions, threads and a size limit.
+    """
 
     name: str
     max_file_bytes: int
@@ -87,23 +90,29 @@ class Platform(Protocol):
 
     async def history(self, thread: Thread) -> Sequence[Incoming]:
         """The thread's opening message and its latest 100 or so, oldest first, other bots' too but not ours."""
+        return ()
 
     async def missed(self, since: float, threads: Sequence[Thread]) -> Sequence[Incoming]:
         """People's messages since then, oldest first: in `threads`, and wherever else we can see, at best effort."""
+        return ()
 
     async def download(self, attachment: Attachment, max_bytes: int) -> bytes: ...
 
     async def acknowledge(self, message: Incoming) -> None:
         """Show that the message was seen."""
+        return
 
     async def open_thread(self, message: Incoming) -> None:
         """Make sure that the message's thread exists. Idempotent."""
+        return
 
     def thread_under(self, channel: Thread, message_id: str) -> Thread:
         """The thread whose root is this message in a channel, whether or not it exists yet."""
+        return channel
 
     def split(self, markdown: str) -> list[str]:
         """Parts that each fit one message once rendered, with room for a footer."""
+        return [markdown]
 
     async def post(self, thread: Thread, message: Outgoing) -> str:
         """Returns the new message's id."""
@@ -115,6 +124,8 @@ class Platform(Protocol):
 
     async def sent(self, thread: Thread, since: float) -> Sequence[Sent]:
         """Our own messages and files in the thread since then, to reconcile posts whose outcome is unknown."""
+        return ()
 
     def tag(self, message: Outgoing) -> str:
         """What this message can be recognised by in `sent`."""
+        return message.key

@@ -3,7 +3,6 @@
 import asyncio
 import itertools
 import re
-from collections.abc import Sequence
 from pathlib import Path
 
 from markdown_it import MarkdownIt
@@ -13,8 +12,8 @@ from rich.markdown import Markdown
 
 from agents.errors import FileError
 from agents.files import NewFile
-from bot.core.messages import Attachment, Incoming, Member, Outgoing, Sent, Thread
-from bot.core.platform import Inbox, Refused
+from bot.core.messages import Attachment, Member, Outgoing, Thread
+from bot.core.platform import Inbox, Platform, Refused
 
 PERSON = "you"
 CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")  # A page could otherwise send the terminal commands.
@@ -24,7 +23,7 @@ def thread_named(name: str) -> Thread:
     return Thread(f"terminal:{name}", "terminal", name, name)
 
 
-class TerminalPlatform:
+class TerminalPlatform(Platform):
     name = "terminal"
     max_file_bytes = 2**40
     ready = True
@@ -45,29 +44,11 @@ class TerminalPlatform:
     async def member(self, workspace: str, person: str, *, fresh: bool = False) -> Member:
         return Member(PERSON, "User", admin=True)
 
-    async def history(self, thread: Thread) -> Sequence[Incoming]:
-        return ()
-
-    async def missed(self, since: float, threads: Sequence[Thread]) -> Sequence[Incoming]:
-        return ()
-
     async def download(self, attachment: Attachment, max_bytes: int) -> bytes:
         try:
             return await asyncio.to_thread(Path(attachment.handle.rpartition("#")[0]).read_bytes)
         except OSError as error:
             raise FileError(f"{error.strerror}.") from error
-
-    async def acknowledge(self, message: Incoming) -> None:
-        """The person has just pressed Enter, so no reaction is needed."""
-
-    async def open_thread(self, message: Incoming) -> None:
-        """There is nothing to open."""
-
-    def thread_under(self, channel: Thread, message_id: str) -> Thread:
-        return channel
-
-    def split(self, markdown: str) -> list[str]:
-        return [markdown]
 
     async def post(self, thread: Thread, message: Outgoing) -> str:
         if message.file:
@@ -83,12 +64,6 @@ class TerminalPlatform:
 
     async def delete(self, thread: Thread, message_id: str) -> None:
         self._end_draft()
-
-    async def sent(self, thread: Thread, since: float) -> Sequence[Sent]:
-        return ()
-
-    def tag(self, message: Outgoing) -> str:
-        return message.key
 
     def print(self, markdown: str) -> None:
         text = CONTROL.sub("", markdown)

@@ -1,9 +1,13 @@
 import asyncio
+import re
 import textwrap
 
 import pytest
 
-from tests.world import World
+from tests.world import ROOT, World
+
+PAGE = (ROOT / "docs/extending.md").read_text()
+EXAMPLES = dict(re.findall(r"```\w+\n# (\S+)\n(.*?)```", PAGE, re.DOTALL))  # By the path on their first line.
 
 
 def write(world, files):
