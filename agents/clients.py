@@ -55,8 +55,9 @@ def load_extensions(settings: TeamSettings) -> tuple[Plugins, Catalog]:
 @asynccontextmanager
 async def open_clients(settings: TeamSettings, plugins: Plugins) -> AsyncIterator[Clients]:
     async with AsyncExitStack() as stack:
-        models, web, sandbox = make_models(settings), make_web(settings), make_sandbox(settings)
-        servers = Servers.load(settings.mcp_file)
+        models, web = make_models(settings), make_web(settings)
+        sandbox = await asyncio.to_thread(make_sandbox, settings)  # `langgraph dev` refuses disk access on the loop.
+        servers = await asyncio.to_thread(Servers.load, settings.mcp_file)
         for client in (models, web, sandbox, servers):
             stack.push_async_callback(client.close)
         sandbox.start()

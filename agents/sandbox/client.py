@@ -160,7 +160,7 @@ class Sandbox:
             await self._close_server()
             try:
                 with suppress(ServerGone):
-                    self._server = ForkServer()
+                    self._server = await asyncio.to_thread(ForkServer)
                     await self._server.start(self._private)
                     await selftest.verify(self._server)
                     return self._server

@@ -6,6 +6,7 @@ import os
 import signal
 import socket
 import tempfile
+import uuid
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -29,7 +30,7 @@ class Fork:
     """A process that does one job. The server kills it as soon as the bot closes its monitor socket."""
 
     def __init__(self, control: socket.socket, root: Path) -> None:
-        self._folder = Path(tempfile.mkdtemp(dir=root))
+        self._folder = root / uuid.uuid4().hex
         # Unnamed files, not pipes: the fork never waits on the bot, and the bot opens no path that code controls.
         self._output = tempfile.TemporaryFile(dir=root)  # noqa: SIM115
         self.result = tempfile.TemporaryFile(dir=root)  # noqa: SIM115
@@ -44,6 +45,10 @@ class Fork:
 
     async def work(self, job: Job) -> None:
         """Returns when the result is written. Raises ForkStopped or ServerGone."""
+        try:
+            await asyncio.to_thread(self._folder.mkdir, 0o700)
+        except FileNotFoundError:  # Something cleaned the temporary folder.
+            raise ServerGone from None
         try:
             async with asyncio.timeout(job.seconds):
                 pid = await self._read_monitor()

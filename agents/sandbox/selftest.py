@@ -4,9 +4,10 @@ import asyncio
 import json
 import socket
 import tempfile
+from contextlib import AsyncExitStack
 from pathlib import Path
 
-from agents.sandbox import results
+from agents.sandbox import results, scratch
 from agents.sandbox.forks import ForkStopped
 from agents.sandbox.forkserver import START_SECONDS, ForkServer, SandboxUnavailable
 from agents.sandbox.jobs import Job
@@ -20,13 +21,13 @@ PROBE_MEMORY_MB = 256
 
 async def verify(server: ForkServer) -> None:
     """Raises SandboxUnavailable unless every guard holds."""
-    with (
-        tempfile.TemporaryDirectory(dir=server.folder) as folder,
-        socket.create_server(("127.0.0.1", 0)) as tcp,
-        socket.socket(type=socket.SOCK_DGRAM) as udp,
-    ):
+    async with AsyncExitStack() as stack:
+        folder = Path(await asyncio.to_thread(tempfile.mkdtemp, dir=server.folder))
+        stack.push_async_callback(asyncio.to_thread, scratch.remove, folder)
+        tcp = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
+        udp = stack.enter_context(socket.socket(type=socket.SOCK_DGRAM))
         udp.bind(("127.0.0.1", 0))
-        secret, given = Path(folder, "secret"), Path(folder, "given")
+        secret, given = folder / "secret", folder / "given"
         for canary in (secret, given):
             await asyncio.to_thread(canary.write_text, "canary")
         canaries = {"secret": str(secret), "given": str(given), "tcp": tcp.getsockname(), "udp": udp.getsockname()}
