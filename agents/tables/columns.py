@@ -24,7 +24,7 @@ MISSING = r"|\x00nan|nan|nat|n[/.]?a\.?|#n/a|null|none|nil|\\N|[?:…]|\.{1,3}|[
 _ERROR_CODE = r"#[^ ]+[!?]|##+"
 # Telephone numbers, and more digits than a float holds: as numbers they would lose something.
 _IDENTIFIER = r"\+\d{8,}|\+\d+(?: \d+){2,}|\x00?-?\d{16,}"
-_CODE = r"(?-i:[A-Z][^a-z].*|\D*[A-Z]\D?)|[a-z]+[-_]?\d.*|\d+(?:[a-z]+|[-/])\d.*"  # Like C5363, PC 175 or 12-34.
+_CODE = r"(?-i:[A-Z][^a-z].*|\D*[A-Z]\D?|\d{4,}[A-Z])|[a-z]+[-_]?\d.*|\d+(?:[a-z]+|[-/])\d.*"  # PC 175, 12-34
 _ROUND_AMOUNT = r"\x00?-?[1-9]\d{0,9}0{6,}"  # Such as a country's output in rupiah.
 _DATE_NAME = re.compile(r"(?i)(?!.*to.date)(.*[\W_])?(date|datum|fecha)([\W_].*)?|day|.*(日期|日付|날짜|일자)")
 SERIAL_DAYS = (25_569, 62_000)  # A spreadsheet's numbers for 1970 and 2069.

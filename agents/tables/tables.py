@@ -154,7 +154,8 @@ class _Reading:
             fact = f"{rows_named(numbers).capitalize()} {'were' if numbers[1:] else 'was'} taken as the header"
             fact += f", and {counted(len(above), 'row')} above it left out" * bool(len(above))
             fact += f". Left out as more of the header: {rows_named((between + 1).tolist())}" * bool(len(between))
-            confirm = f"cells='{numbers[0]}:{self.block.bottom}'" if len(between) else f"header_row={numbers}"
+            corners = f"{letters(self.block.left)}{numbers[0]}:{letters(self.block.right - 1)}{self.block.bottom}"
+            confirm = f"cells={corners!r}" if len(between) else f"header_row={numbers}"
             self._doubt("header", f"{fact}.", f"{CHOOSE_HEADER}. {confirm} confirms this.", "header_row")
         if self.choices.cells:
             self.result.doubts = [doubt for doubt in self.result.doubts if not header.rows]

@@ -36,6 +36,7 @@ def test_a_column_that_is_left_alone_is_not_used(code):
         "for name in df.columns: answer(df[name].max())",
         "other = df.copy()\nother.to_excel('out.xlsx')",
         "def show(table): answer(table)\nshow(df)",
+        "df.columns = ['a', 'b', 'c']\nanswer(df['c'].sum())",
         "print(df.describe())",
         "df.head()",
     ],

@@ -1,5 +1,7 @@
 """Finding the table in a text file: separators, encodings, headers."""
 
+import re
+
 import pytest
 
 from agents.errors import FileError
@@ -178,6 +180,8 @@ def test_rows_that_describe_the_columns_are_left_out_and_named(upload, top):
     file = upload(top + "".join(f"{year},{year - 1900}.5\n" for year in range(2010, 2022)))
     assert len(file.load()) == 12
     assert "more of the header: rows 2" in file.warnings[0]
+    confirming = re.search(r"cells='(\S+)' confirms", file.warnings[0])[1]
+    assert (len(file.load(cells=confirming)), file.warnings) == (12, [])
 
 
 def test_a_surveys_descriptions_may_outnumber_its_answers(upload):

@@ -22,7 +22,7 @@ class Source:
         self._code = code
 
     def uses(self, column: str) -> bool:
-        word = re.compile(rf"(?<!\w){re.escape(column)}(?!\w)")
+        word = re.compile(rf"(?<!\w){re.escape(column)}(?!\w)", re.IGNORECASE)
         return self._uses_whole_tables or any(map(word.search, self._mentions))
 
     def without_own_words(self, answer: str) -> str:
@@ -71,6 +71,8 @@ class Source:
             case ast.Subscript(value=value, slice=key) if value is node:
                 key = key.elts[-1] if isinstance(key, ast.Tuple) else key
                 return _is_named(key) or isinstance(parent.ctx, ast.Store) or self._is_narrowed(parent, tables)
+            case ast.Attribute(attr="columns", ctx=ast.Store()):  # The columns go by other names from here on.
+                return False
             case ast.Attribute(attr=name) if name in PASS_ON:
                 return self._is_narrowed(parent, tables)
             case ast.Attribute(attr=name) if name in NO_VALUES or not hasattr(pandas.DataFrame, name):
