@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from tabulate import tabulate
 
 FORMATS = {"s": "{:,.2f} s", "ms": "{:,.1f} ms", "MB": "{:,.1f} MB", "%": "{:.0f}%", "/s": "{:,.1f}/s", "": "{:,.0f}"}
+FORMATS["0.0%"] = "{:.1f}%"  # For shares whose target is within a point.
 
 
 class MeasurementError(Exception):

@@ -1,0 +1,199 @@
+"""Finding the evidence that holds a figure.
+
+Rounding aside, a figure keeps its leading digits in every scale and locale. So a text is indexed by digits alone, which
+takes no Python loop over its numbers, and only the few that could match are read with their units.
+"""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import cached_property, lru_cache
+from itertools import filterfalse, islice, product, repeat
+from urllib.parse import unquote
+
+from agents.figures.numbers import CELL_COMMA, RUN, Number, key, read, unwritten_powers, values
+from agents.figures.prose import Figure, find_figures, is_identifier, without_marked
+
+FIRST_HAND = ("code", "person")  # These kinds hold a figure whatever link stands beside it.
+MAX_ERROR = Decimal("0.05")  # How far a round figure may be from its evidence: "100" is not 140.
+MAX_COMPARED = 3  # Matches among which the best is chosen. Further ones would only change the passage shown.
+PASSAGE_CHARS = 80  # On each side: about a clause, or a table row.
+CACHED_TEXTS = 512  # The pages of several busy threads. One of 12,000 characters takes about 50 kB.
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    kind: str  # page, search, file, code, tool, person or answer
+    ref: str  # An address, a file name or an id.
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Match:
+    evidence: Evidence
+    passage: str
+    exact: bool  # False if the figure is rounded from it.
+
+
+@dataclass(frozen=True, slots=True)
+class Trace:
+    figure: Figure
+    match: Match | None
+
+
+class Index:
+    """Evidence to trace figures to. Of equally good matches, first-hand evidence wins, and then the earliest."""
+
+    def __init__(self, evidence: Iterable[Evidence]) -> None:
+        self._evidence = sorted(evidence, key=lambda each: each.kind not in FIRST_HAND)
+
+    def trace(self, markdown: str) -> list[Trace]:
+        """Every figure of the text. One that is already marked is not looked for."""
+        return [Trace(figure, None if figure.marked else self.find(figure)) for figure in find_figures(markdown)]
+
+    def find(self, figure: Figure) -> Match | None:
+        search = _Search(figure)
+        if not figure.links:
+            return search.best(self._texts)
+        linked = [(each, _parsed(each.text)) for link in figure.links for each in self._at(link)]
+        first_hand = [(each, _parsed(each.text)) for each in self._evidence if each.kind in FIRST_HAND]
+        return search.best(linked) or search.best(first_hand)
+
+    def _at(self, link: str) -> list[Evidence]:
+        """The page itself or, if it was never retrieved, whatever gave its address, such as a tool's result."""
+        return self._pages.get(_address(link)) or [each for each in self._evidence if link in each.text]
+
+    @cached_property
+    def _texts(self) -> list[tuple[Evidence, "_Text"]]:
+        return [(each, _parsed(each.text)) for each in self._evidence]
+
+    @cached_property
+    def _pages(self) -> dict[str, list[Evidence]]:
+        pages: dict[str, list[Evidence]] = {}
+        for each in self._evidence:
+            pages.setdefault(_address(each.ref), []).append(each)
+        return pages
+
+
+def _address(link: str) -> str:
+    return re.sub(r"^https?://(www\.)?|/?(#.*)?$", "", unquote(link).lower())
+
+
+class _Text:
+    """A text's numbers, sorted by their significant digits."""
+
+    def __init__(self, text: str) -> None:
+        self.text = without_marked(text)
+        runs = set(RUN.findall(self.text))
+        self._joints = "." if CELL_COMMA.search(self.text) else ".,"
+        spaced = " ".join(runs if self._joints == "." else [run for run in runs if " " in run])
+        runs.update(spaced.split(), re.split("[ ,]", spaced))  # A space may part two cells, and so may a CSV's comma.
+        runs.discard("")
+        simple = list(filter(str.isascii, runs))
+        digits = "\n".join(simple).encode().translate(None, b".,' ").decode().splitlines()
+        # Each entry is "KEY SPELLING", since strings sort much faster than pairs.
+        self.entries = list(map(" ".join, zip(map(str.strip, digits, repeat("0")), simple, strict=True)))
+        self.entries += [f"{key(value)} {run}" for run in filterfalse(str.isascii, runs) for value in values(run)[:1]]
+        self.entries.sort()
+        self.entries.append("~")  # After every key, so that a search always ends on an entry.
+        self.unwritten = unwritten_powers(self.text)
+
+    def numbers(self, run: str) -> Iterator[Number]:
+        """The numbers spelt so, and not the same digits within a longer number."""
+        text, start = self.text, -1
+        while (start := text.find(run, start + 1)) >= 0:
+            end = start + len(run)
+            before, after = text[max(0, start - 2) : start], text[end : end + 2]
+            if before.rstrip(self._joints)[-1:].isdecimal() or after.lstrip(self._joints)[:1].isdecimal():
+                continue
+            if number := read(text, start, end):
+                yield number
+
+    def passage(self, number: Number) -> str:
+        start, end = max(0, number.start - PASSAGE_CHARS), number.end + PASSAGE_CHARS
+        before, after = self.text[start : number.start], self.text[number.end : end]
+        # A cut goes between words, so that it never leaves half a number.
+        before = re.sub(r"^[!-~]*", "…", before) if start else before
+        after = re.sub(r"^[!-~]*", "…", after[::-1])[::-1] if end < len(self.text) else after
+        return " ".join((before + self.text[number.start : number.end] + after).split())
+
+
+_parsed = lru_cache(CACHED_TEXTS)(_Text)
+
+
+class _Search:
+    """What a number must be to hold one figure."""
+
+    def __init__(self, figure: Figure) -> None:
+        self._figure = figure
+        self._readings = [(value, *_bounds(value)) for value in figure.number.values]
+
+    def best(self, texts: list[tuple[Evidence, _Text]]) -> Match | None:
+        """An exact match before a rounded one; then one whose scale is written before one whose scale is assumed."""
+        value, low, high = min(self._readings, key=lambda reading: reading[1] / (reading[0] or 1))  # The loosest.
+        first, last = key(low), key(high)
+        rounded = [(first, last)] if first <= last else [(first, ":"), ("1", last)]  # 9.96 rounds to 10.
+        for exact, spans in (True, [(key(value), key(value))]), (False, rounded if value else []):
+            if found := list(islice(self._matches(texts, spans), MAX_COMPARED)):
+                _, evidence, text, number = min(found, key=lambda each: each[0])
+                return Match(evidence, text.passage(number), exact)
+        return None
+
+    def _matches(
+        self, texts: list[tuple[Evidence, _Text]], spans: list[tuple[str, str]]
+    ) -> Iterator[tuple[bool, Evidence, _Text, Number]]:
+        """Each with whether its scale is assumed. They end at the first whose scale is not."""
+        for first, last in spans:
+            last += "!"  # Sorts just after the space that ends a key.
+            for evidence, text in texts:
+                at = bisect_left(text.entries, first)
+                while (entry := text.entries[at]) < last:
+                    at += 1
+                    for number in text.numbers(entry.partition(" ")[2]):
+                        assumed = self._compare(number, text.unwritten)
+                        if assumed is not None and not (number.plain and is_identifier(text.text, number)):
+                            yield assumed, evidence, text, number
+                            if not assumed:
+                                return
+
+    def _compare(self, theirs: Number, unwritten: frozenset[int]) -> bool | None:
+        """None if the number does not hold the figure. Otherwise, whether that takes a scale which nobody wrote."""
+        ours = self._figure.number
+        if ours.sign * theirs.sign < 0 or (theirs.money and ours.percent) or (ours.money and theirs.percent):
+            return None
+        for (value, low, high), other in product(self._readings, theirs.values):
+            shift = other.adjusted() - value.adjusted() if value else 0
+            shift += (other.scaleb(-shift) > high) - (other.scaleb(-shift) < low)
+            other = other.scaleb(-shift)
+            if not low <= other <= high or (other != value and theirs.year):
+                continue
+            if any(power - shift in (theirs.powers or {0}) for power in ours.powers or {0}):
+                return False
+            if self._may_assume(theirs, unwritten, shift, abs(other - value) / (value or 1)):
+                return True
+        return None
+
+    def _may_assume(self, theirs: Number, unwritten: frozenset[int], shift: int, error: Decimal) -> bool:
+        """Whether a heading or an unknown word could account for their number's being 10**shift times ours."""
+        ours = self._figure.number
+        if (ours.powers and theirs.powers) or error > MAX_ERROR:
+            return False
+        if shift == 0 or ours.percent or theirs.percent or theirs.year:
+            return shift == 0
+        if not ours.powers and not theirs.powers:
+            if shift == 2 and not error and ours.values[0] < 1 < ours.significant:
+                return True  # 0.124 from a column of percentages.
+            if shift < 0 and error and not ours.digits.endswith("000"):
+                return False  # Nobody turns 1.2437 into "1,240".
+        return any(power - shift in (theirs.powers or unwritten) for power in ours.powers or self._figure.unwritten)
+
+
+def _bounds(value: Decimal) -> tuple[Decimal, Decimal]:
+    """The least and the most that may be written as this."""
+    place, zeros = int(value.as_tuple().exponent), int(value.normalize().as_tuple().exponent)
+    if place < 0 or zeros <= 0:
+        return value - Decimal(5).scaleb(place - 1), value + Decimal(5).scaleb(place - 1)
+    step, most = Decimal(1).scaleb(zeros), value * MAX_ERROR
+    return value - min(step / 2, most), value + min(step if zeros > 1 else step / 2, most)  # "over 12,000"
