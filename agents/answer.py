@@ -12,14 +12,17 @@ from pydantic import TypeAdapter
 
 from agents.conversation import Exchange, opened, storable
 from agents.errors import ModelError
+from agents.figures import find_figures
 from agents.files import plainly
 from agents.state import Result, TeamState
-from agents.text import FIGURE, figures
+from agents.text import addresses
 from agents.tools.context import Context
-from agents.turn import Answer, Question, Source, Work
+from agents.turn import Answer, Question, Source, Trace, Work
 
 MAX_REMEMBERED = 12  # Caveats or sources of one exchange.
 MAX_CAVEAT_CHARS = 1_000
+MAX_PASSAGES = 60  # Of one exchange's figures. The rest are remembered with their source alone.
+TRACES = TypeAdapter(tuple[Trace, ...])
 WORK = TypeAdapter(tuple[Work, ...])
 
 
@@ -30,9 +33,8 @@ def conclude(context: Context, state: TeamState) -> tuple[Answer, Exchange]:
     route = [name for name, _ in itertools.groupby(result["agent"] for result in every if result["announced"])]
     if (halt := last["halt"]) and halt["error"] and not results and not context.host.markers:
         raise ModelError(halt["reason"])
-    recalled, inputs = _recalled(context, results), _computed_from(results, state["results"])
-    caveats = [caveat for exchange in recalled for caveat in exchange.get("caveats", ())]
-    caveats = list(dict.fromkeys([*caveats, *(caveat for result in results for caveat in result["caveats"])]))
+    inputs = _computed_from(results, state["results"])
+    caveats = list(dict.fromkeys(caveat for result in results for caveat in result["caveats"]))
     if last["ok"]:
         parts = [last["text"], *(_signed(result) for result in inputs if not _says(last["text"], result["text"]))]
     else:
@@ -43,11 +45,14 @@ def conclude(context: Context, state: TeamState) -> tuple[Answer, Exchange]:
     notes = [*caveats, *_untold(context.question, warnings), *(note for result in every for note in result["notices"])]
 
     sources = {url: title for result in (*results, *inputs) for url, title in result["sources"].items()}
-    sources |= {url: title for exchange in recalled for url, title in exchange.get("sources", ())}
+    text = _noted("\n\n".join(filter(None, parts)), notes).encode(errors="replace").decode()
+    figures = find_figures(text)
+    traces = {traced["figure"]: traced for result in (*every, last) for traced in result["figures"]}
+    traced = [traces[figure.text] for figure in figures if figure.text in traces and not figure.marked]
     # The same chart or file from a later step is a second attempt at it.
     files = {(file["name"], file["alt"]): file["id"] for result in results for file in result["files"]}
     answer = Answer(
-        _noted("\n\n".join(filter(None, parts)), notes).encode(errors="replace").decode(),
+        text,
         tuple(route or ([] if halt else [last["agent"]])),
         tuple(Source(url, title) for url, title in sources.items()),
         tuple(files.values()),
@@ -55,6 +60,10 @@ def conclude(context: Context, state: TeamState) -> tuple[Answer, Exchange]:
         partial=not last["ok"],
         warnings=warnings,
         own_chars=len(parts[0]),
+        traces=tuple(dict.fromkeys(TRACES.validate_python(traced))),
+        unverified=tuple(dict.fromkeys(figure.text for figure in figures if figure.marked)),
+        looked_up=any(result["looked_up"] for result in every) or bool(halt),
+        links=_given_links(context, every, text),
     )
     return answer, _exchange(context.question, answer, results, caveats)
 
@@ -67,6 +76,14 @@ def _exchange(question: Question, answer: Answer, results: Sequence[Result], cav
         exchange["caveats"] = [storable(caveat, MAX_CAVEAT_CHARS) for caveat in caveats[:MAX_REMEMBERED]]
     if answer.sources:
         exchange["sources"] = [[source.url, source.title] for source in answer.sources[:MAX_REMEMBERED]]
+    if figures := list({(each["figure"], each["ref"]): each for r in results for each in r["figures"]}.values()):
+        exchange["figures"] = [*figures[:MAX_PASSAGES], *(each | {"passage": ""} for each in figures[MAX_PASSAGES:])]
+    if origins := {name: origin for result in results for name, origin in result["origins"].items()}:
+        exchange["origins"] = origins
+    if answer.links:
+        exchange["links"] = list(answer.links)
+    if answer.work:
+        exchange["looked_up"] = True
     if results:
         exchange["agent"] = results[-1]["agent"]
     if codes := [result["code"] for result in results if result["code"]]:
@@ -83,23 +100,16 @@ def _computed_from(results: Sequence[Result], by_id: dict[str, Result]) -> list[
     return [given for given in inputs if given["ok"] or given["agent"] not in succeeded]
 
 
-def _recalled(context: Context, results: Sequence[Result]) -> list[Exchange]:
-    """The earlier exchange whose figures this turn's code reused, as in "make it a bar chart"."""
-    typed = {figure for result in results for figure in FIGURE.findall(result["code"])}
-    typed -= {figure for result in results if not result["code"] for figure in FIGURE.findall(result["text"])}
-    typed -= set(FIGURE.findall(context.question.text))
-    recalled = []
-    for exchange in reversed(context.history.get("exchanges", [])):
-        if not typed:
-            break
-        if "sources" in exchange or "caveats" in exchange:
-            said = f"{exchange.get('answer')}\n{exchange.get('findings')}"
-            reused = typed & figures(said)
-            # One short figure, such as 0.8, is as likely a line's width.
-            if len(reused) > 1 or any(len(figure) > 3 for figure in reused):
-                recalled.append(exchange)
-                typed -= reused
-    return recalled
+def _given_links(context: Context, results: Sequence[Result], text: str) -> tuple[str, ...]:
+    """The text's addresses that are in a file, or in what a tool or code gave, and not typed into that code."""
+    if not (urls := addresses(text)):
+        return ()
+    given = [each["text"] for result in results for each in result["evidence"] if each["kind"] != "page"]
+    given += [card.report.profile for card in context.question.files if card.report]
+    given += [url for exchange in context.history.get("exchanges", []) for url in exchange.get("links", ())]
+    code = "\n".join(work["request"] for result in results for work in result["work"] if work["kind"] == "code")
+    found = set(addresses("\n".join(given)))
+    return tuple(url for url in dict.fromkeys(urls) if url in found and url.split("/")[2] not in code)
 
 
 def _untold(question: Question, warnings: Sequence[str]) -> list[str]:

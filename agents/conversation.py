@@ -1,10 +1,14 @@
 """A thread's conversation as plain JSON. It is the same for every team, and holds no tool calls."""
 
 import itertools
+import re
 from collections.abc import Sequence
-from typing import TypedDict
+from typing import Any
 
-from agents.text import block, clip
+from typing_extensions import TypedDict
+
+from agents.figures import find_figures
+from agents.text import block, clip, shorten
 from agents.turn import Question, Summary
 
 KEPT_EXCHANGES = 3  # Never summarised: follow-ups refer to their exact words.
@@ -12,7 +16,29 @@ SUMMARY_DUE_CHARS = 6_000  # Older text than this costs more in every prompt tha
 MAX_STATE_CHARS = 400_000  # Reached only when summaries keep failing. Then the oldest exchanges go.
 MAX_TEXT_CHARS = 16_000  # Of one question, answer or piece of code, or of the remarks before a question.
 EXCHANGE_OVERHEAD_CHARS = 100  # What an exchange costs beyond its words.
+MAX_ATTACHED_CHARS = 500  # Of the names of a question's files. The briefing describes them all.
+MAX_ORIGINS = 50  # Of summarised exchanges' files.
+NUMBER = r"\d(?:[\d.,'\u00a0\u202f]*\d)?"
 NO_ANSWER = "(This has no answer: it was stopped, failed, or is to be answered afresh.)"
+
+
+class Traced(TypedDict):
+    """The fields of a `Trace`, with the turn in which its evidence was seen."""
+
+    figure: str
+    kind: str
+    ref: str
+    title: str
+    passage: str
+    turn: int
+
+
+class Origin(TypedDict):
+    """What goes with a file of retrieved data, to any answer whose code opens it."""
+
+    sources: dict[str, str]  # Titles by address.
+    caveats: list[str]
+    unverified: list[str]
 
 
 class Exchange(TypedDict, total=False):
@@ -23,6 +49,10 @@ class Exchange(TypedDict, total=False):
     findings: str  # What the steps found and the answer does not hold.
     caveats: list[str]
     sources: list[list[str]]  # Address and title.
+    figures: list[Traced]  # They are evidence for later turns.
+    origins: dict[str, Origin]  # Of the files that it made, by name.
+    links: list[str]  # Addresses in the answer that a file or a tool gave.
+    looked_up: bool
     agent: str  # Who worked last.
     code: str  # The last that worked. Only the latest exchanges keep theirs.
     retries: int  # The turn whose question it asks again.
@@ -33,6 +63,9 @@ class Conversation(TypedDict, total=False):
     through: int  # The last turn that `summary` covers.
     exchanges: list[Exchange]
     code: str  # The last that worked before that of the exchanges.
+    figures: list[Traced]  # Those that the summary holds.
+    origins: dict[str, Origin]  # Of the summarised exchanges.
+    looked_up: bool  # A tool has run in the thread.
 
 
 def revise(conversation: Conversation, change: Conversation) -> Conversation:
@@ -45,13 +78,42 @@ def revise(conversation: Conversation, change: Conversation) -> Conversation:
     if "through" in change and change["through"] != conversation.get("through"):
         turns, through = list(exchanges), change["through"]
         # Turn numbers are not always in order, so a summary covers exchanges by position.
-        if through in turns:
-            exchanges = {turn: exchanges[turn] for turn in turns[turns.index(through) + 1 :]}
-        if through in turns or through > conversation.get("through", -1):
-            revised["summary"], revised["through"] = change["summary"], through
+        folded = [exchanges.pop(turn) for turn in turns[: turns.index(through) + 1]] if through in turns else []
+        if folded or through > conversation.get("through", -1):
+            revised |= _folded(conversation, folded, change["summary"]) | {"through": through}
     exchanges |= {exchange["turn"]: exchange for exchange in change.get("exchanges", ())}
     revised["exchanges"] = latest(list(exchanges.values()), MAX_STATE_CHARS)
     return revised
+
+
+def _folded(conversation: Conversation, exchanges: Sequence[Exchange], summary: str) -> Conversation:
+    """What must outlive the exchanges. A model wrote the summary, so its figures keep the evidence that they had."""
+    figures, origins = list(conversation.get("figures", [])), dict(conversation.get("origins", {}))
+    for exchange in exchanges:
+        figures += exchange.get("figures", [])
+        origins |= exchange.get("origins", {})
+        for figure in find_figures(people_wrote(exchange)):
+            figures.append(
+                Traced(figure=figure.text, kind="person", ref="", title="", passage="", turn=exchange["turn"])
+            )
+    digits = set(map(_digits, re.findall(NUMBER, summary)))
+    kept = {(each["figure"], each["ref"]): each for each in figures if _digits(each["figure"]) in digits}
+    looked_up = has_looked_up(conversation | {"exchanges": list(exchanges)})
+    origins = dict(list(origins.items())[-MAX_ORIGINS:])
+    return {"summary": summary, "figures": list(kept.values()), "origins": origins, "looked_up": looked_up}
+
+
+def _digits(figure: str) -> str:
+    return re.sub(r"\D", "", figure)
+
+
+def has_looked_up(conversation: Conversation) -> bool:
+    holders: list[Any] = [conversation, *conversation.get("exchanges", [])]
+    return any(holder.get(key) for holder in holders for key in ("looked_up", "sources", "code"))
+
+
+def people_wrote(exchange: Exchange) -> str:
+    return re.sub(r"(?s)<notice>.*?</notice>", "", exchange["asked"])
 
 
 def summarised(summary: Summary | None) -> Conversation:
@@ -65,11 +127,18 @@ def asked(question: Question, limit: int) -> str:
     for index, remark in reversed(list(enumerate(question.remarks))):
         # The first is often the message that the whole thread is about.
         if room > 0 or index == 0:
-            remarks.append(block("remark", clip(remark.text, max(room // 2, limit // 8)), by=remark.author))
+            text = clip(remark.text, max(room // 2, limit // 8))
+            remarks.append(block("notice", text) if remark.notice else block("remark", text, by=remark.author))
             room -= len(remarks[-1])
-    attached = ", ".join(card.name for card in question.files if card.new)
+    attached = shorten(", ".join(card.name for card in question.files if card.new), MAX_ATTACHED_CHARS)
     text = block("question", clip(question.text, limit), by=question.author, attached=attached)
     return "\n".join([*reversed(remarks), text])
+
+
+def is_cut(question: Question, limit: int) -> bool:
+    """Whether `asked` leaves out any of what people wrote."""
+    shown = asked(question, limit).replace("&lt;", "<")
+    return any(said.text.replace("&lt;", "<") not in shown for said in (question, *question.remarks))
 
 
 def opened(question: Question) -> Exchange:

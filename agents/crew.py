@@ -95,7 +95,7 @@ class Crew:
                 on_event(event)
             decided = {each.id: decisions[each.id] for each in saved.interrupts if each.id in decisions}
             start = Command(resume=decided) if decided else None
-        state, interrupts = None, dict[str, Interrupt]()
+        state: Any = {}
         stream: Any = graph.astream(
             start, config, context=context, stream_mode=["custom", "values"], subgraphs=True, durability="sync"
         )
@@ -104,9 +104,14 @@ class Crew:
                 if mode == "custom" and isinstance(chunk, Event):  # The operator's graphs may write anything.
                     on_event(chunk)
                 elif mode == "values" and not namespace:
-                    state = chunk
-                    interrupts |= {each.id: each for each in chunk.get("__interrupt__", ())}
-        return state, tuple(map(_approval, interrupts.values()))
+                    state |= chunk
+        if "__interrupt__" not in state:
+            return state, ()
+        saved = await graph.aget_state(config, subgraphs=True)
+        results = {result["id"]: result for result in _results(saved)}
+        if halt := next((key for key, result in results.items() if result["halt"]), None):
+            return {"results": results, "outcome": halt}, ()  # The turn has to end, so nobody is asked to approve.
+        return state, tuple(sorted(map(_approval, saved.interrupts), key=lambda each: (each.tool, str(each.arguments))))
 
     async def _load(self, thread: str) -> tuple[Conversation, Any]:
         checkpoint = await self._saver.aget({"configurable": {"thread_id": thread}}) or empty_checkpoint()

@@ -8,7 +8,7 @@ import re
 import uuid
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -28,12 +28,12 @@ from agents.meter import Meter
 from agents.settings import TeamSettings
 from agents.spec import Limits
 from agents.state import Step, TeamState, first_step
+from agents.text import addresses
 from agents.tools.context import Clients, Context
 from agents.tools.plugins import Plugins
 from agents.turn import FileCard, Question, Remark, Usage
 
 OPEN_RUNS = 1000  # Bounds what runs that fail, or wait for an approval, leave in memory.
-ADDRESS = re.compile(r"https?://[^\s<>\"]+[^\s<>\".,;:!?)]")
 MEMORY = "threadcrew"  # The key, in an answer's metadata, of what a follow-up needs.
 
 # Shared by all teams, so that a program which builds one for each request starts only one fork server.
@@ -107,6 +107,8 @@ async def _shared_clients(settings: TeamSettings, plugins: Plugins) -> Clients:
 class FolderHost:
     """`Host` with no database and no budgets. A conversation's file is kept as `OUTPUT/FOLDER/NUMBER/NAME`."""
 
+    max_file_bytes = 50 * 2**20
+
     def __init__(self, output: Path, folder: str, run: str, links: Collection[str]) -> None:
         """Reads the disk. `folder` and `run` come from the caller's messages and state, so they are checked."""
         if not all(re.fullmatch("[0-9a-f]{32}", str(name)) for name in (folder, run)):
@@ -136,6 +138,10 @@ class FolderHost:
 
     async def open_files(self) -> Sequence[LocalFile]:
         return list({path.name: LocalFile(path.name, path) for _, path in sorted(self.paths.items())}.values())
+
+    async def take_in(self, files: Sequence[NewFile]) -> Sequence[FileCard]:
+        plain = [replace(file, name=re.sub(r"[^\w. -]|^\.", "_", file.name[-100:])) for file in files]
+        return [FileCard(name, None) for name in (await self.keep_files(plain)).values()]
 
     async def keep_files(self, files: Sequence[NewFile]) -> Mapping[int, str]:
         paths = dict([await asyncio.to_thread(self._write, file) for file in files])
@@ -173,7 +179,7 @@ def _request(messages: Sequence[AnyMessage]) -> dict[str, Any]:
             exchange["turn"], folder = turn, memory.get("folder", folder)
         links.update(url for url, _ in exchange.get("sources", ()))
         history = revise(history, {"exchanges": [exchange]})
-    links.update(url for at in asked for url in ADDRESS.findall(messages[at].text))
+    links.update(url for at in asked for url in addresses(messages[at].text))
     remarks = [m for at, m in enumerate(messages) if m.text and (m.type == "system" or at > asked[-1])]
     request = {"id": uuid.uuid4().hex, "turn": len(asked), "text": messages[asked[-1]].text, "history": history}
     return request | {
@@ -186,5 +192,5 @@ def _request(messages: Sequence[AnyMessage]) -> dict[str, Any]:
 def _question(
     turn: int, text: str, remarks: Sequence[Sequence[str]] = (), files: tuple[FileCard, ...] = ()
 ) -> Question:
-    said = tuple(Remark(*remark) for remark in remarks)
+    said = tuple(Remark(author, words) for author, words in remarks)
     return Question(turn, "", "", "", "User", text, date.today(), said, files)

@@ -9,6 +9,7 @@ from langgraph.graph import add_messages
 from langgraph.graph.state import CompiledStateGraph
 from typing_extensions import TypedDict  # The one that pydantic accepts on Python 3.11.
 
+from agents.conversation import Origin, Traced
 from agents.spec import Agent
 
 Graph = CompiledStateGraph[Any, Any, Any, Any]
@@ -22,6 +23,15 @@ class FileRef(TypedDict):
     alt: str | None  # Only images have one.
     heading: str  # A chart's kind and title.
     doubted: bool  # Something seemed wrong with the run that made it.
+
+
+class Excerpt(TypedDict):
+    """Evidence: text that a tool gave. `kind`, `ref` and `title` are those of a `Trace`."""
+
+    kind: str
+    ref: str
+    title: str
+    text: str
 
 
 class Halt(TypedDict):
@@ -47,10 +57,14 @@ class Result(TypedDict):
     decisions: list[Any]  # Plans, hand-offs or requests for a revision: the pattern knows which.
     caveats: list[str]
     sources: dict[str, str]  # Titles by address.
+    looked_up: bool  # A tool had run in the thread, so its figures were checked.
+    figures: list[Traced]  # Those of its text and its code that were traced.
+    evidence: list[Excerpt]  # What it used of its tools' output, shortened.
     code: str  # The last of the step that worked.
     warnings: list[str]  # What `load_table` assumed for that code.
     files: list[FileRef]  # To deliver.
     previews: dict[str, str]  # New data files by name, for later steps.
+    origins: dict[str, Origin]  # Of those that hold retrieved data.
     work: list[dict[str, Any]]  # Its tool calls, as the fields of `Work`.
     notices: list[str]  # What the person must be told, whatever the models say.
 
@@ -70,6 +84,7 @@ class Step(TypedDict):
     streams: bool  # If so, that text may be shown while it is written.
     passes_on: bool  # Its pattern tells it what to do with work that is not its own.
     escalates: bool  # Someone above it can act on what it lacks.
+    checks: bool  # It is shown the evidence behind its inputs.
     note: str  # Said last rather than in the system prompt, which stays the same so that it can be cached.
     request: NotRequired[dict[str, Any]]  # Outside the bot, the question and the conversation before it.
 
@@ -109,6 +124,7 @@ def first_step() -> Step:
         streams=True,
         passes_on=False,
         escalates=False,
+        checks=False,
         note="",
     )
 
@@ -137,8 +153,11 @@ def substep(
 
 def new_result(step: Step, text: str = "", **fields: Any) -> Result:
     given: Any = {key: step[key] for key in ("id", "teams", "agent", "task", "inputs", "announced")}
-    given |= {"counts": True, "text": text, "ok": True, "halt": None, "code": "", "sources": {}, "previews": {}}
-    given |= {key: [] for key in ("decisions", "caveats", "warnings", "files", "work", "notices")}
+    given |= {"counts": True, "text": text, "ok": True, "halt": None, "code": "", "looked_up": False}
+    given |= {key: {} for key in ("sources", "previews", "origins")}
+    given |= {
+        key: [] for key in ("decisions", "caveats", "figures", "evidence", "warnings", "files", "work", "notices")
+    }
     return cast(Result, given | fields)
 
 

@@ -1,4 +1,4 @@
-"""Shortening text, quoting it in a prompt as data, and finding its figures."""
+"""Shortening text, quoting it in a prompt as data, and finding its addresses."""
 
 import hashlib
 import html
@@ -6,12 +6,11 @@ import json
 import re
 from typing import Any
 
-FIGURE = re.compile(r"(?<!\d)(?:\d+\.\d+|\d{5,})")  # Years and small counts turn up everywhere, so they prove nothing.
+ADDRESS = re.compile(r"""https?://(?:[^\s()<>\[\]|"'`\\]|\([^\s()]*\))+""")
 
 
-def figures(text: str) -> set[str]:
-    """The numbers that are specific enough to be traced to a source."""
-    return set(FIGURE.findall(re.sub(r"(?<=\d),(?=\d{3}\b)", "", text)))
+def addresses(text: str) -> list[str]:
+    return [url.rstrip(".,;:!?*") for url in ADDRESS.findall(text)]
 
 
 def clip(text: str, limit: int) -> str:

@@ -14,6 +14,7 @@ class Remark:
 
     author: str
     text: str
+    notice: bool = False  # The bot itself says it, so it is no evidence.
 
 
 @dataclass(frozen=True)
@@ -67,16 +68,31 @@ class Work:
 
 
 @dataclass(frozen=True)
+class Trace:
+    """A figure of the answer, and where it stands in the evidence."""
+
+    figure: str
+    kind: str  # page, file, code, tool, person or picture
+    ref: str  # The page's address, the file's or the tool's name, the code's digest, or who wrote it.
+    title: str = ""
+    passage: str = ""
+
+
+@dataclass(frozen=True)
 class Answer:
     text: str  # Markdown, never empty, with caveats. Its links are not yet checked.
     route: tuple[str, ...] = ()  # The agents that worked, in order.
-    sources: tuple[Source, ...] = ()  # To list under the answer: what the steps cited, else what they retrieved.
+    sources: tuple[Source, ...] = ()  # To list under the answer: those that were cited, or hold one of its figures.
     files: tuple[int, ...] = ()  # Ids of the files to deliver: no charts of failed or superseded attempts.
     work: tuple[Work, ...] = ()
     partial: bool = False  # A cap or a failure ended the run; `text` gives the reason.
     needs_summary: bool = False  # The thread has grown long enough for `Crew.summarise`.
     warnings: tuple[str, ...] = ()  # What `load_table` assumed. `text` lacks those that the turn's receipt gave.
     own_chars: int | None = None  # The length of `own_text`; None if it is all of `text`.
+    traces: tuple[Trace, ...] = ()
+    unverified: tuple[str, ...] = ()  # The figures that are marked in `text`.
+    looked_up: bool = True  # False if no tool has run in the thread, so that there was nothing to check against.
+    links: tuple[str, ...] = ()  # Addresses in `text` that a file or a tool gave.
 
     @property
     def own_text(self) -> str:
@@ -107,6 +123,9 @@ class Host(Protocol):
     """What a turn may ask of whoever runs it: budgets, and storage that outlives a checkpoint."""
 
     @property
+    def max_file_bytes(self) -> int: ...
+
+    @property
     def spent(self) -> tuple[int, int]:
         """The model calls and tokens that the turn has been charged for so far."""
 
@@ -131,6 +150,9 @@ class Host(Protocol):
 
     async def open_files(self) -> Sequence[LocalFile]:
         """The thread's files as they are now, the latest of each name."""
+
+    async def take_in(self, files: Sequence[NewFile]) -> Sequence[FileCard]:
+        """Store what a tool fetched like an upload, with a receipt. Raises `FileError` if none is readable."""
 
     async def keep_files(self, files: Sequence[NewFile]) -> Mapping[int, str]:
         """Store files with the thread; returns their names by id. A file that would hide an upload is renamed."""

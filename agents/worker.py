@@ -3,6 +3,7 @@
 import json
 import operator
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Annotated, Any, NotRequired
 
@@ -17,13 +18,14 @@ from typing_extensions import TypedDict
 from agents.errors import LimitReached, ModelError
 from agents.events import DraftDropped, Drafted
 from agents.models import Completion, ContextOverflow
-from agents.prompts.briefing import PIECE_CHARS, brief, image_notices
+from agents.prompts.briefing import PIECE_CHARS, brief, omissions
 from agents.prompts.system import describe_team, system_prompt
-from agents.results import halted, step_result
+from agents.results import Draft, halted
 from agents.spec import Agent, find
 from agents.state import Graph, Halt, Results, Step
 from agents.text import clip, digest
 from agents.tools.calls import CallState, Effects, Finish, as_json
+from agents.tools.code import FENCED
 from agents.tools.context import Context
 from agents.tools.research import search
 from agents.tools.toolbox import Toolbox, equip
@@ -54,6 +56,7 @@ class WorkerState(TypedDict):
     transcript: Annotated[list[AnyMessage], operator.add]
     notices: NotRequired[list[str]]
     repairing: NotRequired[bool]  # The model's last reply had a mistake.
+    sent_back: NotRequired[bool]  # It has been asked to mend figures or links, which happens once.
     results: Results
     outcome: str
 
@@ -94,24 +97,26 @@ class _Worker:
 
     async def call_model(self, state: WorkerState, runtime: Runtime[Context]) -> Command[str]:
         context, step = runtime.context, state["step"]
-        toolbox = await equip(context, self._agent, step, self._role.tools)
-        update: dict[str, Any] = {"notices": [*toolbox.notices, *image_notices(context, step)]}
-        streams = step["final"] and step["streams"]
+        toolbox = await equip(context, self._agent, step, self._role.tools, bool(_held(state)))
+        streams, update = step["final"] and step["streams"], dict[str, Any](notices=toolbox.notices)
         try:
             completion = await self._complete(state, runtime, toolbox, streams)
         except (LimitReached, ModelError) as error:
-            command = _end(state, update, halt=halted(error))
+            command = await self._end(context, state, update, halt=halted(error))
         else:
             reply = _with_written_call(completion.message, toolbox, len(state["transcript"]))
             if completion.overran:
-                command = self._cut_off(state, update, reply.text)
+                command = await self._cut_off(context, state, update, reply.text)
             elif reply.tool_calls or reply.invalid_tool_calls:
-                command = self._advance(state, update | {"transcript": [reply, *_refusals(state, reply)]})
+                command = await self._advance(
+                    context, state, update | {"transcript": [reply, *_refusals(state, reply)]}
+                )
             elif text := reply.text.strip():
-                return _end(state, update, [Finish(text=text, ok=True, decision=None)])
+                command = await self._end(context, state, update | {"transcript": [reply]}, [_said(text)])
+                streams = streams and command.goto != END
             else:
                 update["transcript"] = [AIMessage("(nothing)"), HumanMessage(EMPTY)]
-                command = self._ask_again(state, update, "It gave an empty reply.")
+                command = await self._ask_again(context, state, update, "It gave an empty reply.")
         if streams:
             runtime.stream_writer(DraftDropped())
         return command
@@ -119,10 +124,11 @@ class _Worker:
     def tool_node(self, member: Graph | None) -> Callable[..., Awaitable[dict[str, Any]]]:
         async def call_tool(state: CallState, runtime: Runtime[Context]) -> dict[str, Any]:
             context, key = runtime.context, digest(f"{state['step']['id']} {len(state['before'])}")
-            toolbox = await equip(context, self._agent, state["step"], self._role.tools)
+            toolbox = await equip(context, self._agent, state["step"], self._role.tools, bool(state["held"]))
             effects: Effects
             try:
-                async with context.meter.deadline():
+                # A colleague times its own calls, and must be left to report what it had done.
+                async with nullcontext() if member else context.meter.deadline():
                     text, effects = await toolbox.call(context, state | {"member": member}, key)
             except (ToolException, LimitReached) as error:
                 text = f"Error: {error}"
@@ -132,8 +138,8 @@ class _Worker:
 
         return call_tool
 
-    async def collect(self, state: WorkerState) -> Command[str]:
-        return self._advance(state, {})
+    async def collect(self, state: WorkerState, runtime: Runtime[Context]) -> Command[str]:
+        return await self._advance(runtime.context, state, {})
 
     async def _complete(
         self, state: WorkerState, runtime: Runtime[Context], toolbox: Toolbox, streams: bool
@@ -163,51 +169,76 @@ class _Worker:
                     raise
                 context.overflows = max(context.overflows, overflows + 1)
 
-    def _advance(self, state: WorkerState, update: dict[str, Any]) -> Command[str]:
+    async def _advance(self, context: Context, state: WorkerState, update: dict[str, Any]) -> Command[str]:
         """Send the last reply's open calls, each as a task of its own. When none is open, end or ask again."""
         transcript = [*state["transcript"], *update.get("transcript", ())]
         start, reply = [(at, m) for at, m in enumerate(transcript) if isinstance(m, AIMessage)][-1]
         outputs = {m.tool_call_id: m.artifact for m in transcript[start:] if isinstance(m, ToolMessage)}
         if halt := next((effects["halt"] for effects in outputs.values() if "halt" in effects), None):
-            return _end(state, update, halt=halt)
+            return await self._end(context, state, update, halt=halt)
         if waiting := [call for call in reply.tool_calls if call["id"] not in outputs]:
             # Code runs in order, since it may read the files that earlier code wrote.
             later = [call for call in waiting if find(call["name"], ["run_python"])][1:]
             return Command(update=update, goto=[self._send(state, transcript, c) for c in waiting if c not in later])
         if all("finish" in effects for effects in outputs.values()):
             finishes = [effects["finish"] for effects in outputs.values()]
-            return _end(state, update, [finish | {"text": finish["text"] or reply.text.strip()} for finish in finishes])
+            return await self._end(
+                context, state, update, [finish | {"text": finish["text"] or reply.text.strip()} for finish in finishes]
+            )
         mistakes = [effects["mistake"] for effects in outputs.values() if "mistake" in effects]
-        return self._ask_again(state, update, mistakes[-1] if mistakes else "")
+        return await self._ask_again(context, state, update, mistakes[-1] if mistakes else "")
 
     def _send(self, state: WorkerState, transcript: list[AnyMessage], call: ToolCall) -> Send:
         shown = [key for effects in _effects(state) for key in effects.get("shown", ())]
         calls = _calls(transcript)
         before = [earlier["name"] for earlier in calls[: calls.index(call)]]
         node = find(call["name"], list(self._role.members)) or TOOL
-        return Send(node, CallState(step=state["step"], call=call, shown=shown, before=before))
+        return Send(node, CallState(step=state["step"], call=call, shown=shown, before=before, held=_held(state)))
 
-    def _ask_again(self, state: WorkerState, update: dict[str, Any], mistake: str) -> Command[str]:
+    async def _ask_again(
+        self, context: Context, state: WorkerState, update: dict[str, Any], mistake: str
+    ) -> Command[str]:
         if mistake and state.get("repairing"):
             text = f"The {self._agent.name}'s model failed twice in a row. {mistake}"
-            return _end(state, update, [Finish(text=text, ok=False, decision=None)])
+            return await self._end(context, state, update, [_said(text, ok=False)])
         return Command(update=update | {"repairing": bool(mistake)}, goto=MODEL)
 
-    def _cut_off(self, state: WorkerState, update: dict[str, Any], text: str) -> Command[str]:
+    async def _cut_off(self, context: Context, state: WorkerState, update: dict[str, Any], text: str) -> Command[str]:
         salvaged = clip("\n".join(dict.fromkeys(text.splitlines()[:-1])).strip(), MAX_SALVAGED_CHARS)
         reason = (
             f"The {self._agent.name}'s output was too long, or kept repeating, and was cut off at the limit. "
             "Ask for something shorter, or for one part at a time."
         )
-        return _end(state, update, [Finish(text=salvaged, ok=False, decision=None)], Halt(reason=reason, error=False))
+        return await self._end(context, state, update, [_said(salvaged, ok=False)], Halt(reason=reason, error=False))
+
+    async def _end(
+        self,
+        context: Context,
+        state: WorkerState,
+        update: dict[str, Any],
+        finishes: Sequence[Finish] = (),
+        halt: Halt | None = None,
+    ) -> Command[str]:
+        """Finish the step, unless its figures or links lack evidence and it has not yet been sent back."""
+        step, calls = state["step"], _effects(state)
+        text = "\n\n".join(dict.fromkeys(finish["text"] for finish in finishes if finish["text"]))
+        if halt and not text:
+            text = next((call["found"] for call in reversed(calls) if "found" in call), "")
+        notices = [*update.get("notices", state.get("notices", [])), *omissions(context, step, ROOM[context.overflows])]
+        draft = Draft(context, self._agent, step, [*calls, {"notices": notices}], text)
+        # A reviewer quotes figures in order to dispute them.
+        if (objection := await draft.check()) and not (halt or state.get("sent_back") or step["checks"]):
+            transcript = [*update.get("transcript", ()), HumanMessage(objection)]
+            return Command(update=update | {"transcript": transcript, "sent_back": True}, goto=MODEL)
+        return Command(update=update | {"results": await draft.accept(finishes, halt), "outcome": step["id"]}, goto=END)
 
 
-def _end(
-    state: WorkerState, update: dict[str, Any], finishes: Sequence[Finish] = (), halt: Halt | None = None
-) -> Command[str]:
-    step, notices = state["step"], update.get("notices", state.get("notices", []))
-    results = step_result(step, [*_effects(state), {"notices": notices}], finishes, halt)
-    return Command(update=update | {"results": results, "outcome": step["id"]}, goto=END)
+def _said(text: str, *, ok: bool = True) -> Finish:
+    return Finish(text=text, ok=ok, decision=None)
+
+
+def _held(state: WorkerState) -> str:
+    return next((effects["held"] for effects in reversed(_effects(state)) if "held" in effects), "")
 
 
 def _output(call_id: str | None, text: str, effects: Effects) -> ToolMessage:
@@ -249,7 +280,8 @@ def _refusals(state: WorkerState, reply: AIMessage) -> list[ToolMessage]:
 
 def _with_written_call(reply: AIMessage, toolbox: Toolbox, number: int) -> AIMessage:
     """Some local servers pass a call on as the reply's text. Only a whole, valid call of an offered tool counts."""
-    match as_json(reply.text.strip().removeprefix("<tool_call>").removesuffix("</tool_call>")):
+    text = reply.text.strip().removeprefix("<tool_call>").removesuffix("</tool_call>")
+    match as_json(fenced[1] if (fenced := FENCED.fullmatch(text)) else text):
         case {"name": str(name), **rest} | [{"name": str(name), **rest}] if name in toolbox.offered and len(rest) == 1:
             arguments = rest.get("arguments", rest.get("parameters"))
             if isinstance(arguments, dict) and not (reply.tool_calls or reply.invalid_tool_calls):

@@ -16,6 +16,8 @@ from agents.spec import Agent, Team
 from agents.state import Graph, Result, Step, TeamState, new_result
 from agents.tools.context import Context
 
+SHARED = ("ok", "halt", "sources", "figures", "code", "files")  # What a team's result has of its last member's.
+
 TeamGraph = StateGraph[TeamState, Any, Any, Any]
 
 
@@ -62,7 +64,7 @@ class Builder:
         results: dict[str, Result] = state["results"]
         outcome = results[state["outcome"]]
         if outcome["id"] != step["id"]:
-            shared = {key: value for key, value in outcome.items() if key in ("ok", "halt", "sources", "code", "files")}
+            shared = {key: value for key, value in outcome.items() if key in SHARED}
             outcome = new_result(step, outcome["text"], counts=False, **shared)
         results = {step["id"]: outcome} | results
         for event in context.progress(results.values()):

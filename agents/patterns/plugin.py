@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 from concurrent.futures import Future
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 import structlog
@@ -20,12 +20,15 @@ from agents.errors import CrewError, LimitReached
 from agents.meter import BYTES_PER_TOKEN, REPLY_TOKENS, estimate
 from agents.patterns.builder import Builder, TeamGraph
 from agents.prompts.briefing import brief
-from agents.results import caveats, halted
+from agents.results import Draft, caveats, halted
 from agents.spec import Agent
-from agents.state import TeamState, new_result
+from agents.state import Excerpt, TeamState, new_result
+from agents.text import clip
+from agents.tools.calls import Effects
+from agents.tools.code import MAX_EVIDENCE_CHARS
 from agents.tools.context import Context
 from agents.tools.plugins import Plugins
-from agents.turn import Usage
+from agents.turn import Usage, Work
 
 log = structlog.get_logger()
 
@@ -53,7 +56,10 @@ def pattern(builder: Builder, agent: Agent, plugins: Plugins) -> TeamGraph:
                 except Exception as error:  # Its message can hold a secret.
                     log.warning("a member's graph failed", graph=agent.graph, exc_info=error)
                     raise _Failed(f"{agent.graph} failed with {type(error).__name__}. The log has more.") from None
-            result = new_result(step, text, caveats=caveats(text))
+            draft = Draft(context, agent, step, [_tool_outputs(agent, output)], text)
+            await draft.check()  # It cannot be sent back, so what has no evidence is marked at once.
+            result = (await draft.accept())[step["id"]]
+            result["caveats"] = caveats(result["text"])
         except _Failed as failure:
             result = new_result(step, str(failure), ok=False, notices=[str(failure)])
         except LimitReached as limit:
@@ -82,6 +88,14 @@ def _reply(output: Any) -> str:
     if not (last and last[0].type == "ai" and last[0].text.strip()):
         raise _Failed("Its graph must return `messages` that end with an AI message.")
     return last[0].text.strip()
+
+
+def _tool_outputs(agent: Agent, output: Any) -> Effects:
+    """The tool messages in the graph's output are its evidence."""
+    outputs = [(m.name or "tool", m.text) for m in convert_to_messages(output["messages"]) if m.type == "tool"]
+    work = [asdict(Work(agent.name, "tool", name, clip(text, MAX_EVIDENCE_CHARS))) for name, text in outputs]
+    evidence = [Excerpt(kind="tool", ref=name, title="", text=text) for name, text in outputs]
+    return {"work": work, "evidence": evidence} if outputs else {}
 
 
 class _Charges(BaseCallbackHandler):

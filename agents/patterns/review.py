@@ -11,7 +11,8 @@ from agents.state import Result, Step, TeamState, substep, supersede
 from agents.tools.calls import Output, Text, finish
 from agents.worker import Role, build_worker
 
-PROTOCOL = "If the work is sound, say so in a word. If not, call revise with exactly what to change; do not redo it."
+PROTOCOL = """Check the work against the evidence, not only the notes. If it is sound, say so in a word. If not, \
+call revise with exactly what to change; do not redo it."""
 
 
 @tool(response_format="content_and_artifact")
@@ -49,7 +50,7 @@ def pattern(builder: Builder, author: Agent, reviewer: Agent) -> TeamGraph:
         return Command(update={"results": results, "outcome": step["id"]}, goto=reviewer_node)
 
     async def check(state: TeamState) -> Command[str]:
-        step = next_step(state, reviewer, f"Check the {author.name}'s work.", [state["outcome"]])
+        step = next_step(state, reviewer, f"Check the {author.name}'s work.", [state["outcome"]], checks=True)
         verdict = (await builder.perform(checking, step))[step["id"]] | {"counts": False}
         if verdict["decisions"]:
             verdict["notices"].append(f"The {reviewer.name} still objects: {verdict['text']}")

@@ -13,18 +13,19 @@ from agents.conversation import (
     NO_ANSWER,
     Conversation,
     asked,
+    is_cut,
     last_code,
     latest,
     transcribe,
 )
 from agents.files import LocalFile
 from agents.prompts import system as prompts
+from agents.prompts.files import file_entries, is_named
 from agents.spec import Agent
 from agents.state import Result, Step
 from agents.text import block, clip
 from agents.tools.code import describe
 from agents.tools.context import Context
-from agents.turn import FileCard, Question
 
 # Room in characters. All of it shrinks together for a model that cannot read this much.
 SHARED_CHARS = 60_000  # The conversation, for agents that share it. Summaries keep it far below this.
@@ -33,9 +34,10 @@ BACKGROUND_CHARS = 2_000  # The same, for one that has been handed fresh results
 GLANCE_CHARS = 500  # Of the last exchange, for a worker that only needs to know what "it" refers to.
 PIECE_CHARS = 48_000  # One question, result or tool output.
 CODE_CHARS = 8_000
-PROFILES_CHARS = 16_000
-MAX_LISTED_FILES = 40
 MAX_IMAGES = 4  # Each costs about a thousand tokens in every call.
+CUT = (
+    "What was written here is more than the model can read at once, so a part was left out. Attach long text as a file."
+)
 LEFT_OUT = "(Older messages are left out for lack of room.)"
 
 
@@ -44,15 +46,15 @@ async def brief(context: Context, agent: Agent, step: Step, found: str = "", roo
     history, task, piece = context.history, step["task"], int(PIECE_CHARS * room)
     shared = task is None or agent.context == "shared"
     code = last_code(history) if "run_python" in agent.tools else ""
-    inputs = _inputs(agent, step)
+    inputs, files = _inputs(agent, step), file_entries(context.question, agent, step, room)
     messages, earlier = _conversation(history, room) if shared else ([], _earlier(history, agent, step, room))
     parts = [
         earlier,
         block("last_code", clip(code, int(CODE_CHARS * room))) if code else "",
-        _files(context.question, agent, step, room),
+        block("files", "\n\n".join(f"{name}: {text}" for name, text in files.items())) if files else "",
         asked(context.question, piece),
         *(_result(result, agent, piece) for result in inputs),
-        clip(found, piece),
+        clip(_evidence(step, inputs) if step["checks"] else found, piece),
         f"{block('task', clip(task, piece))}\n{_destination(agent, step, bool(inputs))}".strip() if task else "",
         step["note"],
     ]
@@ -61,8 +63,10 @@ async def brief(context: Context, agent: Agent, step: Step, found: str = "", roo
     return [*messages, HumanMessage([{"type": "text", "text": text}, *images] if images else text)]
 
 
-def image_notices(context: Context, step: Step) -> list[str]:
-    return [f"Only the last {MAX_IMAGES} images were looked at."] if _image_names(context, step)[MAX_IMAGES:] else []
+def omissions(context: Context, step: Step, room: float) -> list[str]:
+    """What the person must be told that the model was not shown of their messages."""
+    notices = [f"Only the last {MAX_IMAGES} images were looked at."] if image_names(context, step)[MAX_IMAGES:] else []
+    return [*notices, CUT] if is_cut(context.question, int(PIECE_CHARS * room)) else notices
 
 
 def _inputs(agent: Agent, step: Step) -> Sequence[Result]:
@@ -78,6 +82,16 @@ def _result(result: Result, agent: Agent, limit: int) -> str:
         text += "\n" + block("code", clip(result["code"], limit))
     status = "" if result["ok"] else "failed"
     return block("result", text, by=result["agent"], status=status, attached=describe(result["files"]))
+
+
+def _evidence(step: Step, inputs: Sequence[Result]) -> str:
+    """What tools gave in this turn, and the passages behind any figures from earlier ones."""
+    excerpts = {each["ref"]: each for result in step["earlier"].values() for each in result["evidence"]}
+    texts = {ref: each["text"] for ref, each in excerpts.items()}
+    for traced in (traced for result in inputs for traced in result["figures"] if traced["passage"]):
+        if traced["passage"].strip("…") not in " ".join(texts.get(traced["ref"], "").split()):
+            texts[traced["ref"]] = f"{texts.get(traced['ref'], '')}\n{traced['passage']}".strip()
+    return "\n".join(block("evidence", text, source=ref) for ref, text in texts.items())
 
 
 def _destination(agent: Agent, step: Step, has_inputs: bool) -> str:
@@ -124,41 +138,17 @@ def _earlier(history: Conversation, agent: Agent, step: Step, room: float) -> st
     return block("earlier", text) if text else ""
 
 
-def _files(question: Question, agent: Agent, step: Step, room: float) -> str:
-    """Profiles for the agent that can open the file, as far as there is room, and a line for each of the rest."""
-    codes, left, entries = "run_python" in agent.tools, int(PROFILES_CHARS * room), []
-    cards = sorted(question.files, key=lambda card: card.new or _is_named(card, question, step))[::-1]
-    previews = {name: text for result in step["earlier"].values() for name, text in result["previews"].items()}
-    for card in cards[:MAX_LISTED_FILES]:
-        if report := card.report:
-            opens = codes or ("read_file" in agent.tools and report.kind == "document")
-            details = [clip(report.profile, left), *report.warnings] if opens and left > 0 else []
-            entries.append("\n".join([f"{card.name}: {report.receipt}", *details]))
-            left -= len(entries[-1])
-        elif card.name not in previews and (codes or _is_named(card, question, step)):
-            entries.append(f"{card.name}: made earlier")
-    if len(cards) > MAX_LISTED_FILES:
-        entries.append(f"…and {len(cards) - MAX_LISTED_FILES} older files")
-    for name, preview in previews.items():
-        entries.append(f"{name}: made just now" + (f"\n{preview}" if preview and codes else ""))
-    return block("files", "\n\n".join(entries)) if entries else ""
-
-
-def _is_named(card: FileCard, question: Question, step: Step) -> bool:
-    return card.name.casefold() in f"{question.text}\n{step['task']}".casefold()
-
-
-def _image_names(context: Context, step: Step) -> list[str]:
+def image_names(context: Context, step: Step) -> list[str]:
     """Uploaded pictures that are new, recent or named."""
     exchanges, question = context.history.get("exchanges", [])[-KEPT_EXCHANGES:], context.question
     recent = {name for exchange in exchanges for name in exchange.get("files", ())}
     pictures = (card for card in question.files if card.report and card.report.kind == "image")
-    return [card.name for card in pictures if card.new or card.name in recent or _is_named(card, question, step)]
+    return [card.name for card in pictures if card.new or card.name in recent or is_named(card, question, step)]
 
 
 async def _images(context: Context, step: Step) -> list[dict[str, Any]]:
     """They are read for each call and never checkpointed."""
-    names = _image_names(context, step)[-MAX_IMAGES:]
+    names = image_names(context, step)[-MAX_IMAGES:]
     files = [file for file in await context.host.open_files() if file.name in names] if names else []
     return [part for file in files for part in await asyncio.to_thread(_image, file)]
 

@@ -41,6 +41,8 @@ class Outcome:
     hinted_warnings: tuple[str, ...] = ()  # From load_table, as the model gets them.
     doubts: tuple[str, ...] = ()  # For the model: data warnings, NaN in the answer or a chart, missing glyphs.
     files: tuple[NewFile, ...] = ()  # A run that failed returns no charts.
+    opened: tuple[str, ...] = ()  # The names of the given files that it read.
+    links: tuple[str, ...] = ()  # Addresses that it typed into the files that it made.
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -83,7 +85,9 @@ class Sandbox:
         job = await asyncio.to_thread(_with_files, replace(self._defaults, subject=code), files)
         result, attachments, output = await self._submit(job, RunResult, owner, "The code")
         made = results.new_files(result, attachments)
-        return Outcome(output, result.error, result.answer, result.warnings, result.doubts, made)
+        return Outcome(
+            output, result.error, result.answer, result.warnings, result.doubts, made, result.opened, result.links
+        )
 
     async def inspect(self, file: LocalFile, *, owner: str = "") -> Report:
         """Reads a file once, keeping the result in `file.parsed`. Raises FileError."""

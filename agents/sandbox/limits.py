@@ -26,3 +26,4 @@ RETURNED_FILES = 20
 RETURNED_BYTES = 100 * MB
 # Slack and Discord both accept an image description of this length.
 ALT_CHARS = 1000
+LINKS = 200  # Addresses that code typed into its files, and that are checked.

@@ -36,6 +36,8 @@ class RunResult(JobResult):
     answer: Annotated[str, Field(max_length=limits.ANSWER_CHARS), _without_nul] | None = None
     warnings: Notes = ()
     doubts: Notes = ()
+    opened: tuple[Note, ...] = ()
+    links: Annotated[tuple[Note, ...], Field(max_length=limits.LINKS)] = ()
     files: tuple[FileHeader, ...] = ()
 
 

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from langchain_core.tools import tool
 from pydantic import BeforeValidator, Field, FiniteFloat, WithJsonSchema
 
+from agents.state import Excerpt
 from agents.tools.calls import Output, Runtime, as_list
 from agents.turn import Work
 
@@ -53,4 +54,5 @@ def _calculate(runtime: Runtime, sign: str, numbers: Sequence[float], operation:
         text = TOO_LARGE
     failed = text in (DIVIDED_BY_ZERO, TOO_LARGE)
     work = Work(step["agent"], "tool", sign.join(map(repr, numbers)), text, ok=not failed)
-    return text, {"work": [asdict(work)], "notices": [text] if failed else []}
+    evidence = Excerpt(kind="tool", ref=work.request, title="", text=text)
+    return text, {"work": [asdict(work)], "evidence": [evidence], "notices": [text] if failed else []}

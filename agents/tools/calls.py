@@ -9,7 +9,8 @@ from langgraph.prebuilt import ToolRuntime
 from pydantic import BeforeValidator, Field, GetPydanticSchema, StringConstraints
 from typing_extensions import TypedDict
 
-from agents.state import FileRef, Halt, Result, Step
+from agents.conversation import Origin
+from agents.state import Excerpt, FileRef, Halt, Result, Step
 from agents.text import model_json
 from agents.tools.context import Context
 
@@ -21,6 +22,7 @@ class CallState(TypedDict):
     call: ToolCall
     shown: list[str]  # Keys of the passages and warnings that the model has been given in this step.
     before: list[str]  # The tools that the step called before this call.
+    held: str
     member: NotRequired[Any]  # The graph of a colleague that is called as a tool.
 
 
@@ -35,9 +37,12 @@ class Finish(TypedDict):
 class Run(TypedDict):
     """Code that worked."""
 
+    ref: str  # That of its evidence.
     code: str
     files: list[FileRef]
     warnings: list[str]
+    opened: list[str]  # The thread's files that it read.
+    links: list[str]  # Addresses that it typed into the files that it made.
 
 
 class Effects(TypedDict, total=False):
@@ -45,11 +50,12 @@ class Effects(TypedDict, total=False):
 
     work: list[dict[str, Any]]
     notices: list[str]
-    sources: dict[str, str]
-    figures: dict[str, list[str]]  # What each source held, by its address.
+    evidence: list[Excerpt]
     shown: list[str]
     previews: dict[str, str]
+    origins: dict[str, Origin]
     run: Run
+    held: str  # The text of an `answer()` that the model must read first. Empty after a run that gave none.
     found: str  # Shown to the person if the step is cut short.
     results: dict[str, Result]  # Of a colleague that was called as a tool.
     announced: bool  # The step is shown as a hand-off, as it is after any `work`.

@@ -5,14 +5,21 @@ from dataclasses import asdict
 
 from langchain_core.tools import ToolException, tool
 
+from agents.figures import computed, has_unforeseen_minus, own_words
 from agents.sandbox import Outcome
-from agents.state import FileRef
-from agents.text import block, clip
-from agents.tools.calls import Effects, Finish, Output, Run, Runtime, Text
+from agents.state import Excerpt, FileRef
+from agents.text import block, clip, digest
+from agents.tools.calls import Effects, Finish, Output, Run, Runtime, Text, finish
 from agents.turn import Work
 
 MAX_OUTPUT_CHARS = 8_000  # What the model sees. Anything longer is data, and belongs in a file.
 MAX_EVIDENCE_CHARS = 4_000  # What `show work` keeps of it.
+MAX_UNREAD_WORDS = 25  # Of its own, in an `answer()` that is sent unread. Nine in ten plain results have fewer.
+MAX_WORDS_BY_A_MINUS = 5  # The same beside a negative result that the code made no provision for: "fell by -3".
+HELD = (
+    "That answer is not sent yet. Read it against its numbers. If every word holds, call send_answer. If not, reply "
+    "with better wording, or correct the code."
+)
 FENCED = re.compile(r"```\w*\n(.*)\n```", re.DOTALL)
 
 
@@ -36,22 +43,39 @@ async def run_python(code: Text, runtime: Runtime) -> Output:
     answer, warnings = (outcome.answer or "").strip(), list(outcome.hinted_warnings)
     gave = "\n".join(filter(None, (clip(outcome.output.strip(), MAX_OUTPUT_CHARS), answer, outcome.error)))
     work = Work(step["agent"], "code", code, clip(gave, MAX_EVIDENCE_CHARS), files=tuple(kept), ok=not outcome.error)
-    effects: Effects = {"work": [asdict(work)], "shown": warnings}
+    effects: Effects = {"work": [asdict(work)], "shown": warnings, "held": ""}
     # The model sees each of load_table's warnings once. Code that it runs after that is its considered reading.
     concerns = [*(warning for warning in warnings if warning not in runtime.state["shown"]), *outcome.doubts]
     if not outcome.error:
-        effects["run"], effects["found"] = Run(code=code, files=files, warnings=warnings), work.output
-        effects["previews"] = {file["name"]: "" for file in files if not file["alt"]}
-        if answer and not concerns:
+        ref, opened, links = digest(code), list(outcome.opened), list(outcome.links)
+        effects["run"] = Run(ref=ref, code=code, files=files, warnings=warnings, opened=opened, links=links)
+        shown = "\n".join([gave, *(file["alt"] for file in files if file["alt"])])
+        effects["evidence"] = [Excerpt(kind="code", ref=ref, title="", text=computed(code, shown))]
+        effects["found"], effects["previews"] = work.output, {file["name"]: "" for file in files if not file["alt"]}
+        if answer and (concerns or may_conclude(code, answer)):
+            effects["held"] = answer
+        elif answer:
             effects["finish"] = Finish(text=answer, ok=True, decision=None)
-    return _report(outcome, files, concerns), effects
+    return _report(outcome, files, concerns, bool(effects["held"])), effects
+
+
+@tool(response_format="content_and_artifact")
+async def send_answer(runtime: Runtime) -> Output:
+    """Send the held answer of the last run as it is."""
+    return finish(runtime.state["held"])
+
+
+def may_conclude(code: str, answer: str) -> bool:
+    """Whether the answer's wording, written before its numbers existed, may say more than they bear out."""
+    words = own_words(code, answer)
+    return words > MAX_UNREAD_WORDS or (words > MAX_WORDS_BY_A_MINUS and has_unforeseen_minus(code, answer))
 
 
 def describe(files: list[FileRef]) -> str:
     return "; ".join(f"{file['name']} ({file['alt']})" if file["alt"] else file["name"] for file in files)
 
 
-def _report(outcome: Outcome, files: list[FileRef], concerns: list[str]) -> str:
+def _report(outcome: Outcome, files: list[FileRef], concerns: list[str], held: bool) -> str:
     parts = [block("output", clip(outcome.output.strip(), MAX_OUTPUT_CHARS))] if outcome.output.strip() else []
     if outcome.error:
         parts.append(block("error", outcome.error))
@@ -61,7 +85,6 @@ def _report(outcome: Outcome, files: list[FileRef], concerns: list[str]) -> str:
         parts.append(block("warnings", "\n".join(concerns)))
     if outcome.answer and not outcome.error:
         parts.append(block("answer", clip(outcome.answer.strip(), MAX_OUTPUT_CHARS)))
-        parts.append(
-            "That answer is not sent yet. Correct the code and run it again, or if it is right, reply with it."
-        )
+    if held:
+        parts.append(HELD)
     return "\n".join(parts) or "The code ran and printed nothing."

@@ -7,13 +7,16 @@ from dataclasses import asdict
 
 from langgraph.types import interrupt
 
+from agents.errors import FileError
 from agents.files import NewFile
 from agents.spec import RESERVED, TOOLS, Agent
+from agents.state import Excerpt
 from agents.text import block, clip, digest
 from agents.tools.calls import CallState, Effects, Output
 from agents.tools.context import Clients, Context
 from agents.tools.mcp import OutcomeUnknown, RemoteTool, ServerError, Servers, ToolError, ToolResult
 from agents.tools.plugins import Plugins
+from agents.tools.reading import saved
 from agents.turn import Work
 
 MAX_RESULT_CHARS = 6_000  # A longer result is data for code, and the model would only miscopy it.
@@ -81,20 +84,20 @@ async def call(context: Context, state: CallState, tool: RemoteTool, key: str) -
 
     result = ToolResult((result,)) if isinstance(result, str) else result
     stem = f"{_alias(tool, [])}-{digest(key)[:6]}"
-    new = [(NewFile(f"{stem}-{file.name}", file.data), "") for file in result.files]  # Each with its preview.
+    files = [NewFile(f"{stem}-{file.name}", file.data) for file in result.files]
     for part in (part for part in result.parts if len(part) > MAX_RESULT_CHARS):
-        name = stem + (f"-{len(new)}" if new else "") + _suffix(part)
-        new.append((NewFile(name, part.encode(errors="replace")), clip(part, PREVIEW_CHARS)))
-    kept = await host.keep_files([file for file, _ in new]) if new else {}
-    previews = {name: preview for name, (_, preview) in zip(kept.values(), new, strict=True)}
-    short = "\n".join(part for part in result.parts if len(part) <= MAX_RESULT_CHARS)
-    shown = [block("output", short)] if short or not kept else []
-    for name, preview in previews.items():
-        shown.append(f"The result's data is saved as {name} for code to load. Name that file.")
-        shown += [block("preview", preview)] if preview else []
-    text = "\n".join(filter(None, [short, *(preview or name for name, preview in previews.items())]))
-    effects: Effects = {"work": [asdict(Work(step["agent"], "tool", request, text, files=tuple(kept)))]}
-    return "\n".join(shown), effects | {"found": f"`{label}` gave: {text}", "previews": previews}
+        files.append(NewFile(stem + (f"-{len(files)}" if files else "") + _suffix(part), part.encode(errors="replace")))
+    text = "\n".join(part for part in result.parts if len(part) <= MAX_RESULT_CHARS)
+    try:
+        told, effects = saved(await host.take_in(files)) if files else ("", Effects())
+    except FileError as error:
+        told, effects = f"The rest of the result could not be read: {error}", Effects()
+    shown = "\n".join(filter(None, [block("output", text) if text or not files else "", told]))
+    text = "\n".join(
+        filter(None, [text, *(f"{name}: {clip(p, PREVIEW_CHARS)}" for name, p in effects.get("previews", {}).items())])
+    )
+    effects["work"], effects["found"] = [asdict(Work(step["agent"], "tool", request, text))], f"`{label}` gave: {text}"
+    return shown, effects | {"evidence": [Excerpt(kind="tool", ref=label, title="", text=shown)]}
 
 
 def _provider(clients: Clients, name: str) -> Plugins | Servers:

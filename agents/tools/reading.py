@@ -1,6 +1,7 @@
 """`read_file`, and the paging that it shares with `read_page`."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Annotated
 
@@ -9,13 +10,16 @@ from pydantic import BeforeValidator
 
 from agents.errors import FileError
 from agents.spec import suggest
-from agents.text import block
+from agents.state import Excerpt
+from agents.text import block, clip, shorten
 from agents.tools.calls import Output, Runtime, Text
-from agents.turn import Work
+from agents.turn import FileCard, Work
 
 PART_CHARS = 12_000  # About five printed pages: enough to answer from, and cheap to carry through later calls.
 AROUND_CHARS = 300  # Shown on each side of a match.
 MAX_MATCHES = 15
+MAX_DESCRIBED = 5  # Of the files that one call brings in, as an archive can.
+PREVIEW_CHARS = 1_500
 
 Part = Annotated[int, BeforeValidator(lambda value: value or 1)]
 
@@ -32,7 +36,21 @@ async def read_file(name: Text, runtime: Runtime, part: Part = 1, find: Text = "
         text = excerpt(await context.clients.sandbox.text(file, owner=context.question.person), part, find)
     except FileError as error:
         return str(error), {"work": [asdict(Work(step["agent"], "file", name, ok=False))]}
-    return block("file", text, name=name), {"work": [asdict(Work(step["agent"], "file", name))]}
+    # A file that the team wrote is no evidence of itself.
+    earlier = step["earlier"].values()
+    written = {card.name for card in context.question.files if not card.report}
+    written |= {name for result in earlier for name in (*result["origins"], *(f["name"] for f in result["files"]))}
+    evidence = [] if file.name in written else [Excerpt(kind="file", ref=file.name, title="", text=text)]
+    return block("file", text, name=name), {"work": [asdict(Work(step["agent"], "file", name))], "evidence": evidence}
+
+
+def saved(cards: Sequence[FileCard]) -> Output:
+    """What the model and later steps are told of files that a tool brought in."""
+    previews = {card.name: card.report.profile if card.report else "" for card in cards[:MAX_DESCRIBED]}
+    names = shorten(", ".join(card.name for card in cards), PART_CHARS)
+    shown = [block("preview", clip(preview, PREVIEW_CHARS), name=name) for name, preview in previews.items() if preview]
+    told = f"The data is saved as {names} for code to load. Name that file, and do not copy its rows."
+    return "\n".join([told, *shown]), {"previews": previews}
 
 
 def excerpt(text: str, part: int, find: str) -> str:

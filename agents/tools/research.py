@@ -3,15 +3,19 @@
 import asyncio
 import re
 from collections.abc import Sequence
-from dataclasses import asdict
+from contextlib import suppress
+from dataclasses import asdict, replace
 
 from langchain_core.tools import ToolException, tool
 
-from agents.state import Step
-from agents.text import block, digest, figures
+from agents import downloads
+from agents.conversation import Origin
+from agents.errors import FileError
+from agents.state import Excerpt, Step
+from agents.text import block, digest
 from agents.tools.calls import Effects, Output, Runtime, Text, Texts
 from agents.tools.context import Context
-from agents.tools.reading import Part, excerpt
+from agents.tools.reading import Part, excerpt, saved
 from agents.tools.web import Hit, WebError
 from agents.turn import Source, Work
 
@@ -37,22 +41,40 @@ async def read_page(url: Text, runtime: Runtime, part: Part = 1, find: Text = ""
     context, step, web = runtime.context, runtime.state["step"], runtime.context.clients.web
     context.announce(step, "reading a page")
     try:
-        if not web.enabled:
-            raise WebError(SEARCH_OFF)
         # A model that could open any address could be talked into putting the thread's data in one.
         if not (known := await context.host.known_link(url.strip("<>"))):
             raise WebError("Not opened: only addresses that a person wrote or a search returned can be read.")
+        if downloads.is_data_address(known):
+            with suppress(downloads.WebPage):
+                return await _download(context, step, known)
+        if not web.enabled:
+            raise WebError(SEARCH_OFF)
         page = await web.read(known, workspace=context.question.workspace)
-    except WebError as error:
+    except (WebError, FileError) as error:
         failed = asdict(Work(step["agent"], "page", url, ok=False))
         return str(error), {"work": [failed], "notices": [] if web.enabled else [SEARCH_OFF]}
     await context.host.keep_links([known])
-    text, work = (
-        excerpt(page.text, part, find),
-        Work(step["agent"], "page", known, sources=(Source(known, page.title),)),
+    text, source = excerpt(page.text, part, find), Source(known, page.title)
+    work, evidence = (
+        Work(step["agent"], "page", known, sources=(source,)),
+        _evidence(replace(page, url=known, text=text)),
     )
-    effects: Effects = {"work": [asdict(work)], "sources": {known: page.title}, "figures": {known: [*figures(text)]}}
-    return block("page", text, url=known, title=page.title), effects
+    return block("page", text, url=known, title=page.title), {"work": [asdict(work)], "evidence": [evidence]}
+
+
+async def _download(context: Context, step: Step, url: str) -> Output:
+    """A data file becomes a file of the thread. Its host must be public, whoever wrote the address."""
+    cards = await context.host.take_in([await downloads.fetch(url, context.host.max_file_bytes)])
+    text, effects = saved(cards)
+    source = Source(url, cards[0].name)
+    origin = Origin(sources={url: source.title}, caveats=[], unverified=[])
+    effects["work"] = [asdict(Work(step["agent"], "page", url, sources=(source,)))]
+    effects["evidence"], effects["origins"] = [_evidence(Hit(url, source.title, text))], {c.name: origin for c in cards}
+    return text, effects
+
+
+def _evidence(hit: Hit) -> Excerpt:
+    return Excerpt(kind="page", ref=hit.url, title=hit.title, text=f"{hit.title}\n{hit.text}")
 
 
 async def search(context: Context, step: Step, queries: Sequence[str], shown: Sequence[str] = ()) -> Output:
@@ -71,9 +93,7 @@ async def search(context: Context, step: Step, queries: Sequence[str], shown: Se
     found = await asyncio.gather(*map(fetch, queries))
     errors = [result for result in found if isinstance(result, str)]
     hits = [hit for result in found if isinstance(result, list) for hit in result]
-    sources, held = {hit.url: hit.title for hit in hits}, dict[str, list[str]]()
-    for hit in hits:
-        held.setdefault(hit.url, []).extend(figures(hit.text))
+    sources = {hit.url: hit.title for hit in hits}
     if sources:
         await context.host.keep_links(list(sources))
     blocks = [
@@ -83,7 +103,7 @@ async def search(context: Context, step: Step, queries: Sequence[str], shown: Se
     blocks += [f"Only the first {MAX_QUERIES} queries were searched."] if skipped else []
     cited = tuple(Source(url, title) for url, title in sources.items())
     work = asdict(Work(step["agent"], "search", "\n".join(queries), sources=cited, ok=not errors))
-    effects: Effects = {"work": [work], "notices": errors[:1], "sources": sources, "figures": held}
+    effects: Effects = {"work": [work], "notices": errors[:1], "evidence": list(map(_evidence, hits))}
     return "\n".join(blocks), effects | {"shown": list(seen.difference(shown))}
 
 
@@ -101,5 +121,6 @@ def _listing(hits: list[Hit], seen: set[str]) -> str:
             for passage in PASSAGE.split(hit.text)
             if len(passage) < REPEAT_CHARS or is_new((hit.url if re.search(r"\d", passage) else "") + passage.strip())
         ]
-        entries.append(f"[{hit.title}]({hit.url})\n{''.join(passages).strip() or '(The same text as above.)'}")
+        data = " (a data file: read_page saves it for code)" if downloads.is_data_address(hit.url) else ""
+        entries.append(f"[{hit.title}]({hit.url}){data}\n{''.join(passages).strip() or '(The same text as above.)'}")
     return "\n\n".join(entries) or ("The same results as above." if hits else "No results.")

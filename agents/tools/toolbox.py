@@ -14,7 +14,7 @@ from agents.state import Step
 from agents.tools import external
 from agents.tools.arithmetic import add, divide, multiply
 from agents.tools.calls import CallState, Output, Text, finish
-from agents.tools.code import run_python
+from agents.tools.code import run_python, send_answer
 from agents.tools.context import Clients, Context
 from agents.tools.mcp import RemoteTool
 from agents.tools.plugins import invoke
@@ -58,11 +58,13 @@ class Toolbox:
         return message.text, message.artifact
 
 
-async def equip(context: Context, agent: Agent, step: Step, extra: Sequence[BaseTool] = ()) -> Toolbox:
-    """`extra` are the tools that the agent's pattern adds."""
+async def equip(context: Context, agent: Agent, step: Step, extra: Sequence[BaseTool], held: bool) -> Toolbox:
+    """`extra` are the tools that the agent's pattern adds. `held` says that an `answer()` waits to be read."""
     outside, problems = await external.granted(context.clients, agent)
     tools: dict[str, BaseTool | RemoteTool] = {each.name: each for each in extra}
     tools |= {name: BUILT_IN[name] for name in agent.tools if name in BUILT_IN} | outside
+    if held:
+        tools[send_answer.name] = send_answer
     if step["escalates"]:
         tools[report_missing.name] = report_missing
     made = any(result["previews"] for result in step["earlier"].values())

@@ -17,9 +17,9 @@ TITLE_CHARS = 50
 PREVIEW_CHARS = 12_000  # No platform shows more in the one message that a draft gets.
 
 
-async def checked(db: Database, thread: str, text: str) -> tuple[str, bool]:
-    """The text with only known addresses, and whether any was removed."""
-    found = links(text)
+async def checked(db: Database, thread: str, text: str, given: Sequence[str] = ()) -> tuple[str, bool]:
+    """The text with only the addresses that the thread knows or that are `given`, and whether any was removed."""
+    found = [url for url in links(text) if url not in given]
     known = await db.run(known_links.known, thread, found) if found else {}
     unknown = [url for url in found if url not in known]
     text = drop_links(text, unknown, REMOVED) if unknown else text

@@ -8,10 +8,14 @@ import sqlalchemy as sa
 
 from agents.errors import FileError
 from agents.files import LocalFile, NewFile
-from agents.turn import Usage
+from agents.turn import FileCard, Usage
 from bot.core.bill import Bill
+from bot.delivery.replies import send_text
 from bot.features import budgets
-from bot.storage import files, links, spending, threads, turns
+from bot.features.uploads import take_files
+from bot.features.uploads.inspection import inspect_all
+from bot.storage import files, links, spending, turns
+from bot.storage.database import digest
 from bot.turn import TurnContext
 
 
@@ -22,6 +26,7 @@ class TurnHost:
         self._key = context.thread.key
         self._capped = capped
         self.spent = (context.bill.calls, context.bill.tokens) if capped else (0, 0)
+        self.max_file_bytes = int(context.services.settings.threadcrew_max_file_mb * 2**20)
         self.markers = dict(context.turn.markers)
         self._reserved = 0
         self._account = spending.Account(
@@ -40,7 +45,6 @@ class TurnHost:
         def write(db: sa.Connection) -> None:
             turns.confirm(db, self._context.turn)
             links.add(db, self._key, urls)
-            threads.update(db, self._key, researched=True)
 
         await self._context.db.run(write)
 
@@ -84,14 +88,21 @@ class TurnHost:
 
     async def open_files(self) -> Sequence[LocalFile]:
         services = self._context.services
-        opened = []
-        for stored in await services.db.run(files.listing, self._key):
-            local = await services.file_cache.get(self._key, stored)
-            if stored.report and not local.parsed.exists():  # It came in through another replica, or long ago.
-                with contextlib.suppress(FileError):
-                    await services.sandbox.inspect(local, owner=self._account.person)
-            opened.append(local)
+        stored = await services.db.run(files.listing, self._key)
+        opened = [await services.file_cache.get(self._key, file) for file in stored]
+        # They came in through another replica, or long ago.
+        if unparsed := [
+            local for file, local in zip(stored, opened, strict=True) if file.report and not local.parsed.exists()
+        ]:
+            await inspect_all(services.sandbox, unparsed, services.settings.threadcrew_encodings, self._account.person)
         return opened
+
+    async def take_in(self, files: Sequence[NewFile]) -> Sequence[FileCard]:
+        intake = await take_files(self._context, files)
+        await send_text(self._context.outbox, f"receipt {digest(intake.receipt)[:8]}", intake.receipt)
+        if not intake.files:
+            raise FileError(" ".join(intake.notes))
+        return [FileCard(file.name, file.report, new=True) for file in intake.files]
 
     async def keep_files(self, files: Sequence[NewFile]) -> Mapping[int, str]:
         return await self._context.keep(list(files), "team")

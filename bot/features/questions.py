@@ -97,7 +97,10 @@ async def _brief(context: TurnContext, team: Team, intake: Intake, talk: Sequenc
         model=context.model,
         text=intake.text,
         today=datetime.now(context.timezone).date(),
-        remarks=(*(Remark(name, text) for name, text in said if text), *(Remark("Threadcrew", note) for note in notes)),
+        remarks=(
+            *(Remark(name, text) for name, text in said if text),
+            *(Remark("Threadcrew", note, notice=True) for note in notes),
+        ),
         earlier_files=tuple(file for said in talk for file in said.attachments)[-EARLIER_SOURCES:],
     )
 

@@ -22,11 +22,19 @@ T = TypeVar("T")
 FILE_NAME = "checkpoints.db"
 
 # Every checkpoint holds the whole state, so older ones would make storage grow with the square of a thread's length.
-# Once the outermost graph has a new checkpoint, those of its subgraphs are finished with too.
+# Once the outermost graph has a new checkpoint, those of its subgraphs are finished with too. An operator's graph with
+# a `DeltaChannel` reads its earlier checkpoints, and says so in its metadata.
 KEEP_LATEST = """
 CREATE TRIGGER IF NOT EXISTS keep_latest AFTER INSERT ON checkpoints WHEN NEW.checkpoint_ns = '' BEGIN
     DELETE FROM checkpoints WHERE thread_id = NEW.thread_id AND checkpoint_id != NEW.checkpoint_id;
     DELETE FROM writes WHERE thread_id = NEW.thread_id AND checkpoint_id != NEW.checkpoint_id;
+END;
+CREATE TRIGGER IF NOT EXISTS keep_latest_of_subgraph AFTER INSERT ON checkpoints
+WHEN NEW.checkpoint_ns != '' AND NOT instr(NEW.metadata, 'counters_since_delta_snapshot') BEGIN
+    DELETE FROM checkpoints
+    WHERE thread_id = NEW.thread_id AND checkpoint_ns = NEW.checkpoint_ns AND checkpoint_id != NEW.checkpoint_id;
+    DELETE FROM writes
+    WHERE thread_id = NEW.thread_id AND checkpoint_ns = NEW.checkpoint_ns AND checkpoint_id != NEW.checkpoint_id;
 END
 """
 

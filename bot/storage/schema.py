@@ -78,7 +78,6 @@ threads = Table(
     _required("starter", Text),
     _required("adopted", Boolean),  # People were talking here before we were called.
     _required("briefed", Boolean, default=False),  # The team has been asked at least once.
-    _required("researched", Boolean, default=False),
     _required("opened_at", Double),
     _required("active_at", Double, index=True),
     Column("summary", Packed(Summary)),

@@ -19,7 +19,6 @@ class Known:
     starter: str
     adopted: bool
     briefed: bool
-    researched: bool
     opened_at: float
     summary: Summary | None
 
@@ -101,7 +100,7 @@ def erase(db: sa.Connection, key: str, at: float) -> None:
     db.execute(files.delete().where(files.c.home == key))
     for table in (files, links, schedules):
         db.execute(table.delete().where(table.c.thread == key))
-    update(db, key, summary=None, researched=False)
+    update(db, key, summary=None)
     db.execute(threads.delete().where(threads.c.key == key, ~sa.exists().where(turns.c.thread == key)))
     marks.put(db, f"forgotten:{digest(key)}", at)
     marks.put(db, f"erased:{digest(key)}", time.time())

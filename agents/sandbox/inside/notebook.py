@@ -20,6 +20,7 @@ from agents.errors import FileError
 from agents.files import NewFile
 from agents.sandbox import limits
 from agents.sandbox.inside.figures import FigureCollector
+from agents.sandbox.inside.links import typed_links
 from agents.sandbox.inside.source import Source
 from agents.sandbox.inside.workspace import Workspace
 from agents.sandbox.jobs import Job
@@ -77,10 +78,11 @@ class Cell:
         """The reply's header and attachments."""
         collector = FigureCollector(self._doubt)
         error = self._execute()
-        files: list[NewFile] = []
+        files, opened, links = list[NewFile](), list(self._workspace.opened), list[str]()
         try:
             made = self._workspace.made()
             files = collector.without_charts(made) if error else collector.with_charts(made)
+            links = typed_links(self._job.subject, files)
         except FileError as refusal:
             error = error or str(refusal)
         except Exception as failure:
@@ -95,6 +97,8 @@ class Cell:
             "answer": answer,
             "warnings": self._warnings,
             "doubts": self._doubts,
+            "opened": opened,
+            "links": [url[: limits.NOTE_CHARS] for url in links[: limits.LINKS]],
             "files": [{"name": file.name, "alt": file.alt, "heading": file.heading} for file in files],
         }
         return header, [file.data for file in files]

@@ -25,6 +25,7 @@ class Workspace(Mapping[str, Path]):
         self._files = files
         self._parsed = parsed
         self._copies: dict[Path, str] = {}
+        self.opened: dict[str, None] = {}  # The inputs that the code has read, in order.
         folder.mkdir()
         os.chdir(folder)
         for name, original in files.items():
@@ -34,15 +35,16 @@ class Workspace(Mapping[str, Path]):
                 raise FileError(f"{name} is no longer stored. Upload it again.")
             (folder / name).symlink_to(original)
         if files:
-            self._watch_writes()
+            self._watch_opens()
 
     def __getitem__(self, name: str) -> Path:
         if not self._untouched(self._folder / name):
             raise KeyError(name)
+        self.opened[name] = None
         return Path(self._parsed[name])
 
     def __iter__(self) -> Iterator[str]:
-        return (name for name in self._parsed if name in self)
+        return (name for name in self._parsed if self._untouched(self._folder / name))
 
     def __len__(self) -> int:
         return sum(1 for _ in self)
@@ -66,7 +68,7 @@ class Workspace(Mapping[str, Path]):
     def _untouched(self, path: Path) -> bool:
         return path.is_symlink() and str(path.readlink()) == self._files.get(path.name)
 
-    def _watch_writes(self) -> None:
+    def _watch_opens(self) -> None:
         """A convenience, not a guard: a write that bypasses this is refused by the kernel."""
 
         def audit(event: str, arguments: tuple[Any, ...]) -> None:
@@ -84,11 +86,13 @@ class Workspace(Mapping[str, Path]):
         write_parquet, pandas.DataFrame.to_parquet = pandas.DataFrame.to_parquet, to_parquet
 
     def _before_opening(self, target: object, flags: int) -> None:
-        writing = flags & (os.O_WRONLY | os.O_RDWR) and not flags & os.O_EXCL
-        if not writing or not isinstance(target, str | bytes | os.PathLike):
+        if not isinstance(target, str | bytes | os.PathLike):
             return
         path = Path(os.fsdecode(target)).absolute()
-        if path.is_symlink() and (original := str(path.readlink())) in self._files.values():
+        if path.name in self._files and path.parent == self._folder and not flags & os.O_TRUNC:
+            self.opened[path.name] = None
+        writing = flags & (os.O_WRONLY | os.O_RDWR) and not flags & os.O_EXCL
+        if writing and path.is_symlink() and (original := str(path.readlink())) in self._files.values():
             path.unlink()
             if not flags & os.O_TRUNC:
                 shutil.copyfile(original, path)

@@ -14,7 +14,7 @@ from bot.markdown import defuse_images, shorten_tables
 from bot.storage.records import Reply
 from bot.turn import TurnContext
 
-ROUTE_CHARS = 120
+ROUTE_CHARS = 90  # Leaves room for the rest of a footer.
 
 
 async def present(context: TurnContext, asked: str, answer: Answer, team: str) -> Reply:
@@ -29,7 +29,7 @@ async def present(context: TurnContext, asked: str, answer: Answer, team: str) -
     return Reply(
         replace(answer, text="\n\n".join([text, *notes]), files=(*answer.files, *attached), own_chars=len(own)),
         "partial" if answer.partial else "answered",
-        _footer(context, f"{team}: {' → '.join(answer.route)}" if answer.route else team),
+        _footer(context, f"{team}: {' → '.join(answer.route)}" if answer.route else team, answer),
         _buttons(context, answer),
         context.bill,
         asked,
@@ -38,21 +38,32 @@ async def present(context: TurnContext, asked: str, answer: Answer, team: str) -
 
 async def _fit(context: TurnContext, answer: Answer, text: str) -> tuple[str, list[bytes], bool]:
     """The text as it may be posted, the tables that were too long for it, and whether a link had to go."""
-    text, removed = defuse_images(text), False
-    if context.snapshot.known.researched or any(work.kind in ("search", "page") for work in answer.work):
-        text, removed = await citations.checked(context.db, context.thread.key, text)
+    text, removed = await citations.checked(context.db, context.thread.key, defuse_images(text), answer.links)
     text, tables = await asyncio.to_thread(shorten_tables, text) if len(text) > LONG_TEXT else shorten_tables(text)
     return text, tables, removed
 
 
-def _footer(context: TurnContext, route: str) -> str:
+def _footer(context: TurnContext, route: str, answer: Answer) -> str:
     seconds, bill = time.time() - context.turn.created_at, context.bill
-    return f"{shorten(route, ROUTE_CHARS)} · {seconds:.1f} s · {bill.tokens:,} tokens · {bill.price}"
+    parts = [shorten(route, ROUTE_CHARS), *_tracing(answer), f"{seconds:.1f} s", f"{bill.tokens:,} tokens", bill.price]
+    return " · ".join(parts)
+
+
+def _tracing(answer: Answer) -> list[str]:
+    if not answer.looked_up:
+        return ["not looked up"]
+    pictured = sum(trace.kind == "picture" for trace in answer.traces)
+    traced = len(answer.traces) - pictured
+    total = traced + len(answer.unverified)
+    share = f"{traced} of {total}" if answer.unverified else str(traced)
+    return [f"{share} figure{'s' * (total != 1)} traced"] * bool(total) + [f"{pictured} read from a picture"] * bool(
+        pictured
+    )
 
 
 def _buttons(context: TurnContext, answer: Answer) -> tuple[Button, ...]:
     offers = {
-        Button("Show work", f"work:{context.turn.id}"): bool(answer.work),
+        Button("Show work", f"work:{context.turn.id}"): bool(answer.work or answer.traces or answer.unverified),
         Button("Export", "export:"): any(work.kind == "code" and work.ok for work in answer.work),
         Button("Retry", f"retry:{context.turn.id}"): answer.partial and context.turn.kind != "rerun",
     }

@@ -1,9 +1,10 @@
 """`show work`: the queries, sources, code and output behind an answer, from the record alone."""
 
 from agents.files import NewFile
-from agents.turn import Answer, Source, Work
+from agents.text import digest
+from agents.turn import Answer, Source, Trace, Work
 from bot.delivery.citations import cite
-from bot.markdown import escape, fence
+from bot.markdown import drop_links, escape, fence, links
 from bot.storage import turns
 from bot.storage.records import Kind, Reply
 from bot.turn import TurnContext
@@ -27,12 +28,12 @@ async def show(context: TurnContext) -> Reply:
         replies = await answers(context)
     if not replies:
         return Reply.plain("There is no answer in this thread to show the work for.")
-    worked = next((reply for reply in reversed(replies) if reply.answer.work), None)
+    worked = next((reply for reply in reversed(replies) if _has_evidence(reply.answer)), None)
     intro = "" if worked is replies[-1] else "The last answer came from the model alone, with no search and no code."
     if not worked:
         return Reply.plain(intro)
     title = f"**The work behind** “{escape(' '.join(worked.asked.split())[:100])}”"
-    text = "\n\n".join(filter(None, [intro, title, *map(_describe, worked.answer.work)]))
+    text = "\n\n".join(filter(None, [intro, title, *map(_describe, worked.answer.work), *_figures(worked.answer)]))
     if len(text) <= IN_THREAD_CHARS:
         return Reply.plain(text)
     attached = await context.keep([NewFile("work.md", text.encode())], "reply")
@@ -51,3 +52,37 @@ def _describe(work: Work) -> str:
     if work.output.strip():
         blocks += ["Output:", fence(work.output)]
     return "\n\n".join(blocks)
+
+
+def _has_evidence(answer: Answer) -> bool:
+    return bool(answer.work or answer.traces or answer.unverified)
+
+
+def _figures(answer: Answer) -> list[str]:
+    """Each figure with its evidence. Figures from the same passage share a line."""
+    runs = [digest(work.request) for work in answer.work if work.kind == "code"]
+    places: dict[str, list[str]] = {}
+    for trace in answer.traces:
+        passage = f": “{escape(trace.passage)}”" if trace.passage else ""
+        places.setdefault(_place(trace, runs) + (drop_links(passage, links(passage)) if passage else ""), []).append(
+            trace.figure
+        )
+    if answer.unverified:
+        places["unverified: found in no evidence"] = list(answer.unverified)
+    lines = (f"- **{escape('; '.join(figures))}** · {place}" for place, figures in places.items())
+    return ["**Figures**", "\n".join(lines)] if places else []
+
+
+def _place(trace: Trace, runs: list[str]) -> str:
+    match trace.kind:
+        case "page":
+            return cite(Source(trace.ref, trace.title))
+        case "code" if trace.ref in runs:
+            return "put out by the code above" + (f" (run {runs.index(trace.ref) + 1})" if len(runs) > 1 else "")
+        case "code":
+            return "put out by the code of an earlier answer"
+        case "person":
+            return f"written by {escape(trace.ref or 'a person in this thread')}"
+        case "picture":
+            return f"read from the picture {escape(trace.ref)}, and not checked"
+    return f"{'given by' if trace.kind == 'tool' else 'in'} {escape(trace.ref)}"

@@ -37,8 +37,8 @@ def research(prompt, wish):
 def compute(prompt, wish, findings):
     """Code for the wish, or what to say once it has run without ending the step."""
     if outputs := [output for name, _, output in prompt.calls if name == "run_python"]:
-        if answers := blocks("answer", outputs[-1]):
-            return Say(answers[0][1])
+        if "send_answer" in prompt.tools:
+            return Say(calls=[("send_answer", {})])
         if "ZeroDivisionError" in outputs[-1]:
             return Say("Cannot divide by zero: the result is undefined.")
         errors = blocks("error", outputs[-1])

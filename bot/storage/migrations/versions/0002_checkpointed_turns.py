@@ -27,6 +27,7 @@ def upgrade() -> None:
     op.create_index("ix_calls_turn_key", "calls", ["turn", "key"], unique=True)
     op.create_table("decisions", *_key(), sa.Column("approved", sa.Boolean, nullable=False))
     op.create_table("markers", *_key(), sa.Column("text", sa.JSON, nullable=False))
+    op.drop_column("threads", "researched")  # Links are checked in every thread.
     db = op.get_bind()
     in_flight = "SELECT id, brief, reply FROM turns WHERE brief IS NOT NULL"
     for turn, brief, reply in db.execute(sa.text(in_flight)).all():

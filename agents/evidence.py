@@ -1,0 +1,117 @@
+"""What a step's figures may rest on: what its tools gave, what people wrote, and figures that were traced before.
+
+Text that a model wrote is never evidence, and neither is a value that no model was shown and no code put out.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from agents.conversation import Origin, Traced, has_looked_up, people_wrote
+from agents.figures import Evidence, Figure, Index, find_figures
+from agents.prompts.briefing import image_names
+from agents.prompts.files import file_entries
+from agents.spec import Agent
+from agents.state import Excerpt, Step
+from agents.tools.calls import Effects
+from agents.tools.context import Context
+
+PICTURE = "picture"
+
+
+class Tracer:
+    def __init__(self, context: Context, agent: Agent, step: Step, calls: Sequence[Effects]) -> None:
+        self._context, self._agent, self._step = context, agent, step
+        self.excerpts = [excerpt for call in calls for excerpt in call.get("evidence", ())]
+        self._results = [*step["earlier"].values(), *(r for call in calls for r in call.get("results", {}).values())]
+        self._runs = [call["run"] for call in calls if "run" in call]
+        uploads = any(card.report for card in context.question.files)
+        before = has_looked_up(context.history) or any(result["looked_up"] for result in self._results)
+        self.looked_up = bool(uploads or before or any("work" in call for call in calls))
+
+    def trace(self, figure: Figure) -> Traced | None:
+        """Where the figure stands in the evidence. One that was marked before needs an exact match."""
+        match = None if figure.marked else self._index.find(figure)
+        if self.was_marked(figure) and not (match and match.exact and match.evidence.ref not in self._tainted):
+            return None
+        if match:
+            record = self._records[match.evidence]
+            return record | {"figure": figure.text, "passage": record["passage"] or match.passage}
+        if not figure.links and (pictures := image_names(self._context, self._step)):
+            return Traced(
+                figure=figure.text, kind=PICTURE, ref=", ".join(pictures), title="", passage="", turn=self._turn
+            )
+        return None
+
+    def was_marked(self, figure: Figure) -> bool:
+        return figure.marked or bool((match := self._marked.find(replace(figure, links=()))) and match.exact)
+
+    @cached_property
+    def origins(self) -> dict[str, Origin]:
+        """Of the thread's files that hold retrieved data, by name."""
+        history = self._context.history
+        holders = [
+            history.get("origins", {}),
+            *(exchange.get("origins", {}) for exchange in history.get("exchanges", [])),
+        ]
+        return {
+            name: origin for held in (*holders, *(r["origins"] for r in self._results)) for name, origin in held.items()
+        }
+
+    @cached_property
+    def titles(self) -> dict[str, str]:
+        """Of the pages that the thread has retrieved, by address."""
+        exchanges = self._context.history.get("exchanges", [])
+        titles = {url: title for exchange in exchanges for url, title in exchange.get("sources", ())}
+        titles |= {url: title for result in self._results for url, title in result["sources"].items()}
+        return titles | {each["ref"]: each["title"] for each in self.excerpts if each["kind"] == "page"}
+
+    @property
+    def _turn(self) -> int:
+        return self._context.question.turn
+
+    @cached_property
+    def _index(self) -> Index:
+        return Index(self._records)
+
+    @cached_property
+    def _tainted(self) -> set[str]:
+        """The runs of code that loaded marked figures, which putting out again does not verify."""
+        doubtful = {name for name, origin in self.origins.items() if origin["unverified"]}
+        return {run["ref"] for run in self._runs if not doubtful.isdisjoint(run["opened"])}
+
+    @cached_property
+    def _marked(self) -> Index:
+        exchanges = self._context.history.get("exchanges", [])
+        texts = [result["text"] for result in self._results] + [
+            e.get("answer", "") + e.get("findings", "") for e in exchanges
+        ]
+        marked = [f.text for text in texts if "unverified" in text for f in find_figures(text) if f.marked]
+        marked += [figure for origin in self.origins.values() for figure in origin["unverified"]]
+        return Index([Evidence("answer", "", " ; ".join(marked))])
+
+    @cached_property
+    def _records(self) -> dict[Evidence, Traced]:
+        """The freshest first, since of equally good matches the first is taken."""
+        records: dict[Evidence, Traced] = {}
+        for each in self._excerpts():
+            record = Traced(
+                figure="", kind=each["kind"], ref=each["ref"], title=each["title"], passage="", turn=self._turn
+            )
+            records.setdefault(Evidence(each["kind"], each["ref"], each["text"]), record)
+        history = self._context.history
+        earlier = [exchange.get("figures", []) for exchange in reversed(history.get("exchanges", []))]
+        for traces in (*(result["figures"] for result in self._results), *earlier, history.get("figures", [])):
+            for traced in traces:
+                records.setdefault(Evidence(traced["kind"], traced["ref"], traced["figure"]), traced)
+        return records
+
+    def _excerpts(self) -> Iterator[Excerpt]:
+        question = self._context.question
+        yield from reversed(self.excerpts)
+        yield from (excerpt for result in self._results for excerpt in result["evidence"])
+        for name, text in file_entries(question, self._agent, self._step).items():
+            yield Excerpt(kind="file", ref=name, title="", text=text)
+        said = [(question.author, question.text), *((r.author, r.text) for r in question.remarks if not r.notice)]
+        said += [("", people_wrote(exchange)) for exchange in self._context.history.get("exchanges", [])]
+        yield from (Excerpt(kind="person", ref=author, title="", text=text) for author, text in said)

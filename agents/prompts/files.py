@@ -1,0 +1,64 @@
+"""How the thread's files are described to an agent."""
+
+from collections.abc import Sequence
+
+from agents.files import plainly
+from agents.spec import Agent
+from agents.state import Step
+from agents.text import clip
+from agents.turn import FileCard, Question
+
+PROFILES_CHARS = 16_000
+MAX_LISTED_FILES = 40
+MAX_LISTED_NAMES = 30  # Of files with one layout. Code can list the rest.
+
+
+def file_entries(question: Question, agent: Agent, step: Step, room: float = 1) -> dict[str, str]:
+    """By name: profiles for the agent that can open the file, as far as there is room, and a line for each other."""
+    codes, left, entries = "run_python" in agent.tools, int(PROFILES_CHARS * room), {}
+    previews = {name: text for result in step["earlier"].values() for name, text in result["previews"].items()}
+    layouts: dict[object, list[FileCard]] = {}
+    for card in sorted(question.files, key=lambda card: card.new or is_named(card, question, step))[::-1]:
+        layouts.setdefault((card.report and tuple(card.report.columns.items())) or card.name, []).append(card)
+    for card, *alike in list(layouts.values())[:MAX_LISTED_FILES]:
+        if report := card.report:
+            opens = codes or ("read_file" in agent.tools and report.kind == "document")
+            details = [clip(report.profile, left), *_warnings([card, *alike])] if opens and left > 0 else []
+            entries[card.name] = "\n".join([report.receipt, *details, *_same_layout(alike, codes)])
+            left -= len(entries[card.name])
+        elif card.name not in previews and (codes or is_named(card, question, step)):
+            entries[card.name] = "made earlier"
+    if len(layouts) > MAX_LISTED_FILES:
+        entries["…"] = f"and {sum(map(len, list(layouts.values())[MAX_LISTED_FILES:]))} older files"
+    return entries | {
+        name: "made just now" + (f"\n{text}" if text and codes else "") for name, text in previews.items()
+    }
+
+
+def is_named(card: FileCard, question: Question, step: Step) -> bool:
+    return card.name.casefold() in f"{question.text}\n{step['task']}".casefold()
+
+
+def _warnings(cards: Sequence[FileCard]) -> list[str]:
+    """One for each topic, however many of the files share it."""
+    topics: dict[str, list[tuple[str, str]]] = {}
+    for card in cards:
+        assert card.report
+        for topic, warning in zip(card.report.topics or card.report.warnings, card.report.warnings, strict=True):
+            topics.setdefault(topic, []).append((card.name, warning))
+    lines = []
+    for (name, warning), *more in topics.values():
+        fact = plainly(warning)
+        likewise = f" Likewise in {len(more)} more of these files." if more else ""
+        lines.append(warning.replace(fact, (f"{name}: " if len(cards) > 1 else "") + fact + likewise, 1))
+    return lines
+
+
+def _same_layout(cards: Sequence[FileCard], codes: bool) -> list[str]:
+    if not cards:
+        return []
+    names = sorted(card.name for card in cards)
+    if len(names) > MAX_LISTED_NAMES:
+        names[MAX_LISTED_NAMES - 1 : -1] = [f"… {len(names) - MAX_LISTED_NAMES} more …"]
+    stack = " load_table stacks a list or a pattern of names, with a `file` column." if codes else ""
+    return [f"Other files with the same columns: {', '.join(names)}.{stack}"]
