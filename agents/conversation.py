@@ -138,7 +138,7 @@ def asked(question: Question, limit: int) -> str:
 def is_cut(question: Question, limit: int) -> bool:
     """Whether `asked` leaves out any of what people wrote."""
     shown = asked(question, limit).replace("&lt;", "<")
-    return any(said.text.replace("&lt;", "<") not in shown for said in (question, *question.remarks))
+    return any(text.replace("&lt;", "<") not in shown for text in (question.text, *(r.text for r in question.remarks)))
 
 
 def opened(question: Question) -> Exchange:

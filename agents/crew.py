@@ -64,7 +64,7 @@ class Crew:
         exchange = opened(question)
         conversation = revise(conversation, summarised(question.summary))
         context = Context(
-            self._clients, question, before(conversation, question), host, Meter(team.limits, host), "exit"
+            self._clients, question, before(conversation, question), host, Meter(team.limits, host), team, "exit"
         )
         try:
             state, approvals = await self._run(team, context, on_event, decisions)

@@ -15,6 +15,7 @@ from agents.spec import Agent
 from agents.state import Excerpt, Step
 from agents.tools.calls import Effects
 from agents.tools.context import Context
+from agents.tools.toolbox import switched_off
 
 PICTURE = "picture"
 
@@ -115,3 +116,9 @@ class Tracer:
         said = [(question.author, question.text), *((r.author, r.text) for r in question.remarks if not r.notice)]
         said += [("", people_wrote(exchange)) for exchange in self._context.history.get("exchanges", [])]
         yield from (Excerpt(kind="person", ref=author, title="", text=text) for author, text in said)
+        prompts = "\n".join(agent.prompt for agent in self._context.team.everyone())
+        yield Excerpt(kind="person", ref="the team's author", title="", text=prompts)
+        yield from (
+            Excerpt(kind="tool", ref=tool, title="", text=why)
+            for tool, why in switched_off(self._context.clients).items()
+        )

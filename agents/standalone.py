@@ -26,7 +26,7 @@ from agents.errors import CrewError
 from agents.files import LocalFile, NewFile
 from agents.meter import Meter
 from agents.settings import TeamSettings
-from agents.spec import Limits
+from agents.spec import Team
 from agents.state import Step, TeamState, first_step
 from agents.text import addresses
 from agents.tools.context import Clients, Context
@@ -41,8 +41,8 @@ _clients: dict[tuple[asyncio.AbstractEventLoop, TeamSettings], tuple[asyncio.Tas
 
 
 class Standalone:
-    def __init__(self, settings: TeamSettings, plugins: Plugins, limits: Limits) -> None:
-        self._settings, self._plugins, self._limits = settings, plugins, limits
+    def __init__(self, settings: TeamSettings, plugins: Plugins, team: Team) -> None:
+        self._settings, self._plugins, self._team = settings, plugins, team
         self._runs = LRUCache[str, tuple[RunControl | None, Context]](OPEN_RUNS)
 
     async def read_messages(self, state: MessagesState) -> dict[str, Any]:
@@ -78,7 +78,7 @@ class Standalone:
         cards = tuple(FileCard(file.name, None) for file in await host.open_files())
         if key not in self._runs or self._runs[key][0] is not invocation:
             question = _question(request["turn"], request["text"], request["remarks"], cards)
-            context = Context(clients, question, request["history"], host, Meter(self._limits, host))
+            context = Context(clients, question, request["history"], host, Meter(self._team.limits, host), self._team)
             self._runs[key] = invocation, context
         return self._runs[key][1]
 

@@ -107,6 +107,13 @@ def test_numbers_are_found_as_they_are_written():
         ({"expect": {"value": 6.48, "tolerance": 0.0001}}, "About 6.4807.", 0, False),
         ({"expect": 42}, "It is 142, see [this](https://example.org/42).", 0, False),
         ({"expect": 42, "chart": True}, "42", 0, False),
+        ({"expect": "male"}, "Mostly female.", 0, False),
+        ({"expect": "male"}, "Not female: male.", 0, True),
+        ({"expect": "東京"}, "首都は東京です", 0, True),
+        ({"expect": ["North", 52.5]}, "North, with 52.5", 0, True),
+        ({"expect": ["North", 52.5]}, "North, with 25.5", 0, False),
+        ({"expect": {"value": "North", "absent": ["South"]}}, "South leads, ahead of North", 0, False),
+        ({"expect": "North", "absent": "South"}, "North leads", 0, True),
         ({"chart": True}, "Here it is.", 1, True),
     ],
 )

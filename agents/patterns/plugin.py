@@ -50,7 +50,8 @@ def pattern(builder: Builder, agent: Agent, plugins: Plugins) -> TeamGraph:
             async with context.meter.deadline():
                 try:
                     config = merge_configs(get_config(), {"callbacks": [charges]})
-                    text = _reply(await theirs.ainvoke({"messages": messages}, config, context=_EmptyContext()))
+                    output = await theirs.ainvoke({"messages": messages}, config, context=_EmptyContext())
+                    text = _reply(output)
                 except (GraphBubbleUp, LimitReached, _Failed):
                     raise
                 except Exception as error:  # Its message can hold a secret.

@@ -11,6 +11,7 @@ from agents.events import Event, StepBusy, StepEnded, StepStarted
 from agents.meter import Meter
 from agents.models import Models
 from agents.sandbox import Sandbox
+from agents.spec import Team
 from agents.state import Result, Step
 from agents.text import shorten
 from agents.tools.mcp import Servers
@@ -39,6 +40,7 @@ class Context:
     history: Conversation  # The thread before this question.
     host: Host
     meter: Meter
+    team: Team
     short_durability: Durability | None = None  # For steps that need no checkpoints, where there is a checkpointer.
     overflows: int = 0  # How often the prompt had to shrink to fit the model. Later calls start at that size.
 

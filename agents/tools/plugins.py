@@ -16,7 +16,7 @@ from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.messages.tool import tool_call
 from langchain_core.tools import BaseTool, ToolException
 from langchain_core.utils.function_calling import convert_to_openai_function
-from langgraph.errors import GraphBubbleUp
+from langgraph.errors import GraphBubbleUp, GraphInterrupt
 from langgraph.prebuilt import ToolNode
 from langgraph.pregel import Pregel
 
@@ -63,6 +63,8 @@ class Plugins:
         label = f"{tool.server}.{tool.name}"
         try:
             message = await invoke(self._tools[tool.server][tool.name][1], arguments)
+        except GraphInterrupt:
+            raise ToolError(f"{label} called interrupt(), which a tool cannot. Leave it out of SAFE instead.") from None
         except GraphBubbleUp:
             raise
         except ToolException as error:

@@ -3,6 +3,7 @@ from functools import partial
 import pytest
 
 from agents.models import DEFAULT_MODEL, Models
+from bot.delivery.citations import UNCONFIRMED
 from tests.fakes import script
 from tests.fakes.model import Say
 from tests.fakes.slack import FakeSlack
@@ -118,7 +119,7 @@ async def test_a_slow_answer_streams_and_pings_nobody(world, quick_updates):
     world.model.tokens_per_second = 300
     [answer] = (await world.ask("tell me")).replies
     assert len(answer.versions) > 2
-    assert answer.text.endswith("The end.")
+    assert answer.text.endswith(f"The end.\n\n{UNCONFIRMED}")
     assert answer.footer
     assert not answer.streaming
     assert "Stop" not in answer.buttons

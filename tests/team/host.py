@@ -13,6 +13,8 @@ TODAY = date(2027, 1, 4)
 
 
 class MemoryHost:
+    max_file_bytes = 50_000_000
+
     def __init__(self, thread):
         self.thread = thread
         self.markers = {}
@@ -50,6 +52,9 @@ class MemoryHost:
 
     async def open_files(self):
         return list(self.thread.local.values())
+
+    async def take_in(self, files):
+        return [self.thread.cards[name] for name in (await self.keep_files(files)).values()]
 
     async def keep_files(self, files):
         kept = {}

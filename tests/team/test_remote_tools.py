@@ -163,7 +163,7 @@ async def test_a_large_result_becomes_a_file_that_no_model_reads(thread, model):
 
     assert answer.text.startswith("247500")
     assert max(request.chars for request in model.requests) < 6000
-    assert (answer.files, len(answer.work[0].files)) == ((), 1)
+    assert (answer.files, len(thread.made)) == ((), 1)
 
 
 async def test_a_result_gives_its_text_its_structured_part_and_its_blob(thread, model):

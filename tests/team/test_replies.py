@@ -151,20 +151,20 @@ async def test_a_merge_keeps_what_was_marked_as_a_caveat_and_nothing_else(thread
 
 
 async def test_a_caveat_follows_its_figures_to_the_next_chart(thread, model):
-    findings = "It was 1725.16 and then 1651.42.\n\n> 2018 is an estimate."
-    code = chart("GDP", "plt.plot([1725.16, 1651.42])\nanswer('Drawn.')")
+    findings = "It was 1651.42 and then 1644.31.\n\n> 2018 is an estimate."
+    code = chart("GDP", "plt.plot([1651.42, 1644.31])\nanswer('Drawn.')")
     model.brain = cast(supervisor=[CHAIN, plan(step("coder"))], researcher=findings, coder=code)
     await thread.ask("Go")
 
     assert (await thread.ask(script.BAR_CHART)).text == "Drawn.\n\n> 2018 is an estimate."
 
 
-@pytest.mark.parametrize(("findings", "listed"), [("It was 1,651.42.", 1), ("It fell in 2019.", 3)])
+@pytest.mark.parametrize(("findings", "listed"), [("It was 1,651.42.", 1), ("It fell in 2019.", 0)])
 async def test_uncited_sources_are_those_that_hold_the_figures(thread, model, findings, listed):
     model.brain = cast(supervisor=plan(step("researcher", queries=["Korea GDP"])), researcher=findings)
     sources = (await thread.ask("Go")).sources
 
-    assert (sources[0].url, len(sources)) == ("https://example.org/korea-gdp", listed)
+    assert [source.url for source in sources] == ["https://example.org/korea-gdp"] * listed
 
 
 async def test_only_who_takes_the_question_is_told_of_the_threads_words(thread, model):

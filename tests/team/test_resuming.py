@@ -140,4 +140,4 @@ async def test_the_plan_and_results_are_state_and_the_conversation_holds_no_tool
     researching, coding = state["plan"]
     assert coding["after"] == [researching["id"]]
     assert state["results"][coding["id"]]["text"].startswith("The average is 2.515")
-    assert "official publications" not in str([state, await stored(thread)])
+    assert "before comparing one series" not in str(await stored(thread))

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, ValidationError, model_validator
 
 from agents.errors import CrewError
 from bot.markdown import drop_links, links
@@ -13,13 +13,18 @@ from bot.markdown import drop_links, links
 # A minus counts only where it cannot be a hyphen, as in "2018-2022".
 NUMBER = re.compile(r"(?:(?<![\w.])([-−])[$€£]?)?(?<![\w.])(\d{1,3}(?:[,\u202f]\d{3})+(?!\d)|\d+)(\.\d+)?")
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+Values = Annotated[
+    tuple[Text | float, ...],
+    BeforeValidator(lambda given: () if given is None else tuple(given) if isinstance(given, list) else (given,)),
+]
 
 
 class Case(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     question: Text
-    expect: Text | float | None = None
+    expect: Values = ()
+    absent: Values = ()
     tolerance: float = Field(0, ge=0)
     files: tuple[Path, ...] = ()
     chart: bool = False
@@ -35,21 +40,30 @@ class Case(BaseModel):
 
     @model_validator(mode="after")
     def _expects_something(self) -> "Case":
-        if self.expect is None and not self.chart:
+        if not (self.expect or self.absent or self.chart):
             raise ValueError('it needs "expect" (text or a number), or "chart": true')
         return self
 
     def fault(self, answer: str, charts: int) -> str | None:
         """Why the answer is wrong, or None if it is right."""
-        prose = drop_links(answer, links(answer))
-        if isinstance(self.expect, str):
-            if _plain(self.expect) not in _plain(answer):
-                return f"the answer lacks “{self.expect}”"
-        elif self.expect is not None and not any(
-            math.isclose(number, self.expect, abs_tol=self.tolerance) for number in numbers(prose)
-        ):
-            return f"the answer lacks {self.expect:.12g}" + (f" ± {self.tolerance:g}" if self.tolerance else "")
+        for value in self.expect:
+            if not self._holds(answer, value):
+                return f"the answer lacks {self._name(value)}"
+        for value in self.absent:
+            if self._holds(answer, value):
+                return f"the answer has {self._name(value)}"
         return "there is no chart" if self.chart and not charts else None
+
+    def _holds(self, answer: str, value: str | float) -> bool:
+        if isinstance(value, str):
+            return _has_words(_plain(answer), _plain(value))
+        found = numbers(drop_links(answer, links(answer)))
+        return any(math.isclose(number, value, abs_tol=self.tolerance) for number in found)
+
+    def _name(self, value: str | float) -> str:
+        if isinstance(value, str):
+            return f"“{value}”"
+        return f"{value:.12g}" + (f" ± {self.tolerance:g}" if self.tolerance else "")
 
 
 def numbers(text: str) -> list[float]:
@@ -87,3 +101,13 @@ def _read_line(path: Path, number: int, line: str) -> Case:
 
 def _plain(text: str) -> str:
     return " ".join(re.sub(r"[*_`\\]", "", text).casefold().split())
+
+
+def _has_words(text: str, words: str) -> bool:
+    """Whether they stand in the text, and not as part of a longer word. Scripts without case may have no spaces."""
+
+    def joins(pair: str) -> bool:
+        return len(pair) == 2 and all(letter.isdigit() or letter.islower() for letter in pair)
+
+    starts = (found.start() for found in re.finditer(f"(?={re.escape(words)})", text))
+    return any(not joins(text[at - 1 : at] + words[:1]) and not joins(text[at + len(words) - 1 :][:2]) for at in starts)
