@@ -54,7 +54,7 @@ async def ask(
     Parameters
     ----------
     question
-        The question, or a word such as "show work".
+        The question, a word such as "show work", or - to read it from standard input.
     file
         A file to attach. May be repeated.
     team

@@ -1,5 +1,8 @@
+from importlib import import_module
+
 import pytest
 
+from benchmarks.__main__ import SECTIONS
 from benchmarks.report import Row, at_most, better_by, rewrite, under, within
 
 
@@ -22,3 +25,7 @@ def test_writing_replaces_only_that_section_s_figures():
     assert rewrite(page, "a", r"new \1") == page.replace("old", "\nnew \\1\n")
     with pytest.raises(ValueError, match="no <!-- c -->"):
         rewrite(page, "c", "")
+
+
+def test_every_section_loads():
+    assert all(callable(import_module(f"benchmarks.sections.{name}").measure) for name in SECTIONS)

@@ -77,7 +77,7 @@ def _read(data: bytes, suffix: str, encodings: Sequence[str], as_table: bool) ->
             description, picture = images.read_image(data)
         return Content(description, image=picture)
     if data[4:8] == b"ftyp" or data.startswith((b"\x1f\x8b", b"7z\xbc\xaf", b"Rar!\x1a", b"{\\rtf")):
-        raise FileError(f"Archives, video, HEIC photos and RTF are not supported. {SUPPORTED}")
+        raise FileError(f"Archives other than zip, video, HEIC photos and RTF are not supported. {SUPPORTED}")
     try:
         if not (decoded := as_utf8(data, encodings)):
             other = f", or is text in an encoding other than {', '.join(encodings)}" * bool(encodings)

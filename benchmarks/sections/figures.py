@@ -17,8 +17,9 @@ from pathlib import Path
 from statistics import median
 
 from agents.figures import Evidence, Index
-from benchmarks.report import Report, Row, Target, Unfit, at_most, table, under
+from benchmarks.report import MeasurementError, Report, Row, Target, at_most, table, under
 
+PAGE = "evidence.md"
 PAGES, PAGE_CHARS, ANSWER_CHARS, ROUNDS = 100, 12_000, 3_000, 9
 QUOTED = re.compile(r"(\$?) ?\(?(\d{1,3}(?:,\d{3})+|[1-9]\d*|0)(\.\d+)?\)? ?(%|thousand|million|billion)?")
 POWERS = {"": 0, "thousand": 3, "million": 6, "billion": 9}
@@ -28,7 +29,9 @@ SWEDISH = {"thousand": "tusen", "million": "miljoner", "billion": "miljarder"}  
 
 async def measure():
     if not (path := os.environ.get("TATQA_FILE")):
-        raise Unfit("Set TATQA_FILE to dataset_raw/tatqa_dataset_dev.json of https://github.com/NExTplusplus/TAT-QA.")
+        raise MeasurementError(
+            "Set TATQA_FILE to dataset_raw/tatqa_dataset_dev.json of https://github.com/NExTplusplus/TAT-QA."
+        )
     reports = json.loads(Path(path).read_text(encoding="utf-8"))
     texts, rng = [_text(report) for report in reports], random.Random(0)
     cases = [(text, figure) for text, report in zip(texts, reports, strict=True) for figure in _quoted(report, text)]

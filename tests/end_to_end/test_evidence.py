@@ -7,6 +7,7 @@ from PIL import Image
 
 from tests.fakes import script
 from tests.fakes.model import Say
+from tests.team.casting import cast, plan, step
 from tests.world import plotted
 
 EXPORT = "Sales export\n\ncity;b\nMálaga;1,5\nKöln;2,5\nTotal;4,0\n".encode("latin-1")
@@ -159,3 +160,33 @@ async def test_the_last_analysis_runs_again_on_a_newer_export(world):
     assert len(world.model.requests) == calls
     await world.follow_up(first, "hello")
     assert "42" in str(world.model.requests[-1].messages)
+
+
+async def test_figures_are_marked_counted_and_shown_with_their_passages(world):
+    text = "GDP was **1,651.42** in 2019, then 1,464.31 ([data](https://example.org/korea-gdp))."
+    world.model.brain = cast(supervisor=plan(step("researcher", queries=["Korea GDP"])), researcher=text)
+    asked = await world.ask("Korea's GDP?")
+    assert "1,464.31 (unverified)" in asked.answer.text
+    assert "1 of 2 figures traced" in asked.answer.footer
+
+    work = (await world.follow_up(asked, "show work")).text
+    traced, marked = work.splitlines()[-2:]
+    assert all(part in traced for part in ("1,651.42", "example.org/korea-gdp", "2019: 1651.42 billion"))
+    assert all(part in marked for part in ("1,464.31", "unverified"))
+
+
+async def test_with_no_tool_the_footer_says_so_and_an_invented_link_goes(world):
+    world.model.brain = cast(supervisor="It is 8,849 m high: https://example.org/made-up")
+    answer = (await world.ask("Everest?")).answer
+    assert "not looked up" in answer.footer
+    assert "8,849 m" in answer.text
+    assert "made-up" not in answer.text
+
+
+@pytest.mark.parametrize("platform", ["slack"])
+async def test_a_figure_from_a_picture_says_so(world):
+    Image.new("RGB", (40, 40)).save(picture := io.BytesIO(), "PNG")
+    world.model.brain = cast(supervisor="The bar reaches 4,310.")
+    answer = (await world.ask("How high?", files=[("bar.png", picture.getvalue())])).answer
+    assert (answer.text, len(world.model.requests)) == ("The bar reaches 4,310.", 1)
+    assert "1 read from a picture" in answer.footer

@@ -13,6 +13,7 @@ from bot.settings import Settings
 from tests.fakes import script
 from tests.fakes.model import Say
 from tests.fakes.site import WEB_PAGE, responding
+from tests.team.casting import call, cast, plan, python, seen_by, step
 from tests.uploads.test_archives import last_encrypted, zipped
 from tests.world import World
 
@@ -264,3 +265,43 @@ async def test_a_table_in_the_terminal(tmp_path):
         )
     assert "Total 4750" in json.loads(asked)["answer"]
     assert chatted.count("Total 4750") == chatted.count("2 rows, 2 columns") == 1
+
+
+@only_slack
+@pytest.mark.parametrize("public", [True, False])
+async def test_a_data_file_that_a_search_returned_is_a_file_and_a_source(stage, site, monkeypatch, public):
+    monkeypatch.setattr("agents.downloads.is_public", lambda address: public)
+    site.put("/sales.csv", SALES)
+    url = f"http://data.test:{site.port}/sales.csv"
+    stage.search.results = lambda query: [{"url": url, "title": "Sales", "content": "region,sales"}]
+    stage.model.brain = cast(
+        supervisor=plan(step("researcher", queries=["sales"]), step("coder", after=[0])),
+        researcher=[call("read_page", url=f"{url}?mine=1"), call("read_page", url=url), "Done."],
+        coder=[python("answer(f\"Total {load_table('sales.csv').sales.sum()}\")"), "No data."],
+    )
+    await stage.start(THREADCREW_LINK_HOSTS="data.test")
+    asked = await stage.ask("Total sales?")
+
+    assert [request.raw_path for request in site.requests] == ["/sales.csv"] * public
+    assert [part in asked.text for part in ("2 rows, 2 columns", "Total 4750", url)] == [public] * 3
+
+
+@only_slack
+async def test_files_with_one_layout_are_described_once(world):
+    adds_up(world, "m*.csv")
+    month = b"Sales\n\n" + SALES + b"Total,4750\n"
+    asked = await world.ask("Total?", files=[(f"m{n}.csv", month.replace(b"north", b"n%d" % n)) for n in range(8)])
+
+    assert asked.answer.text.startswith("Total 38000")
+    shown = seen_by(world.model, "coder", 0)
+    assert sum(f"n{n}" in shown for n in range(8)) == 1
+    assert all(f"m{n}.csv" in shown for n in range(8))
+
+
+@only_slack
+async def test_the_person_is_told_when_the_model_cannot_read_all_that_they_wrote(world):
+    world.model.brain, world.model.context_chars = cast(supervisor="Read."), 12_000
+    asked = await world.ask("Some words. " * 3000)
+    world.model.rejected.clear()
+
+    assert "a part was left out" in asked.answer.text
