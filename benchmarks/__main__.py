@@ -54,4 +54,5 @@ def main():
     sys.exit(asyncio.run(run(sections, arguments.write)))
 
 
-main()
+if __name__ == "__main__":
+    main()
