@@ -61,7 +61,7 @@ def conclude(context: Context, state: TeamState) -> tuple[Answer, Exchange]:
         warnings=warnings,
         own_chars=len(parts[0]),
         traces=tuple(dict.fromkeys(TRACES.validate_python(traced))),
-        unverified=tuple(dict.fromkeys(figure.text for figure in figures if figure.marked)),
+        unverified=tuple({figure.number.values: figure.text for figure in figures if figure.marked}.values()),
         looked_up=any(result["looked_up"] for result in every) or bool(halt),
         links=_given_links(context, every, text),
     )

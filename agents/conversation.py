@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -31,6 +31,7 @@ class Traced(TypedDict):
     title: str
     passage: str
     turn: int
+    rests_on: NotRequired[list[str]]  # The unverified figures that the code behind it used.
 
 
 class Origin(TypedDict):

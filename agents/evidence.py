@@ -13,7 +13,7 @@ from agents.prompts.briefing import image_names
 from agents.prompts.files import file_entries
 from agents.spec import Agent
 from agents.state import Excerpt, Step
-from agents.tools.calls import Effects
+from agents.tools.calls import Effects, Run
 from agents.tools.context import Context
 from agents.tools.toolbox import switched_off
 
@@ -25,24 +25,35 @@ class Tracer:
         self._context, self._agent, self._step = context, agent, step
         self.excerpts = [excerpt for call in calls for excerpt in call.get("evidence", ())]
         self._results = [*step["earlier"].values(), *(r for call in calls for r in call.get("results", {}).values())]
-        self._runs = [call["run"] for call in calls if "run" in call]
+        self._doubted_runs: dict[str, list[str]] = {}
+        self.doubted_files = {name: origin["unverified"] for name, origin in self.origins.items()}
         uploads = any(card.report for card in context.question.files)
         before = has_looked_up(context.history) or any(result["looked_up"] for result in self._results)
         self.looked_up = bool(uploads or before or any("work" in call for call in calls))
 
     def trace(self, figure: Figure) -> Traced | None:
-        """Where the figure stands in the evidence. One that was marked before needs an exact match."""
+        """Where the figure stands in the evidence. One that was marked must be found exactly, and not just quoted."""
         match = None if figure.marked else self._index.find(figure)
-        if self.was_marked(figure) and not (match and match.exact and match.evidence.ref not in self._tainted):
+        if self.was_marked(figure) and not (match and match.exact and match.evidence.kind != "person"):
             return None
         if match:
             record = self._records[match.evidence]
-            return record | {"figure": figure.text, "passage": record["passage"] or match.passage}
+            traced = record | {"figure": figure.text, "passage": record["passage"] or match.passage}
+            if doubts := record.get("rests_on") or self._doubted_runs.get(record["ref"]):
+                # Putting an unverified figure out again does not verify it.
+                return None if _listed(doubts).find(replace(figure, links=())) else traced | {"rests_on": doubts}
+            return traced
         if not figure.links and (pictures := image_names(self._context, self._step)):
             return Traced(
                 figure=figure.text, kind=PICTURE, ref=", ".join(pictures), title="", passage="", turn=self._turn
             )
         return None
+
+    def follow(self, run: Run, typed: Sequence[Figure]) -> None:
+        """Note the unverified figures that a run was typed or loaded with. They pass to its output and its files."""
+        loaded = (figure for name in run["opened"] for figure in self.doubted_files.get(name, ()))
+        doubts = self._doubted_runs[run["ref"]] = list(dict.fromkeys([*(figure.text for figure in typed), *loaded]))
+        self.doubted_files |= {file["name"]: doubts for file in run["files"]}
 
     def was_marked(self, figure: Figure) -> bool:
         return figure.marked or bool((match := self._marked.find(replace(figure, links=()))) and match.exact)
@@ -65,7 +76,9 @@ class Tracer:
         exchanges = self._context.history.get("exchanges", [])
         titles = {url: title for exchange in exchanges for url, title in exchange.get("sources", ())}
         titles |= {url: title for result in self._results for url, title in result["sources"].items()}
-        return titles | {each["ref"]: each["title"] for each in self.excerpts if each["kind"] == "page"}
+        for each in (each for each in self.excerpts if each["kind"] == "page"):
+            titles[each["ref"]] = each["title"] or titles.get(each["ref"], "")
+        return titles
 
     @property
     def _turn(self) -> int:
@@ -76,12 +89,6 @@ class Tracer:
         return Index(self._records)
 
     @cached_property
-    def _tainted(self) -> set[str]:
-        """The runs of code that loaded marked figures, which putting out again does not verify."""
-        doubtful = {name for name, origin in self.origins.items() if origin["unverified"]}
-        return {run["ref"] for run in self._runs if not doubtful.isdisjoint(run["opened"])}
-
-    @cached_property
     def _marked(self) -> Index:
         exchanges = self._context.history.get("exchanges", [])
         texts = [result["text"] for result in self._results] + [
@@ -89,7 +96,7 @@ class Tracer:
         ]
         marked = [f.text for text in texts if "unverified" in text for f in find_figures(text) if f.marked]
         marked += [figure for origin in self.origins.values() for figure in origin["unverified"]]
-        return Index([Evidence("answer", "", " ; ".join(marked))])
+        return _listed(marked)
 
     @cached_property
     def _records(self) -> dict[Evidence, Traced]:
@@ -122,3 +129,7 @@ class Tracer:
             Excerpt(kind="tool", ref=tool, title="", text=why)
             for tool, why in switched_off(self._context.clients).items()
         )
+
+
+def _listed(figures: Sequence[str]) -> Index:
+    return Index([Evidence("answer", "", " ; ".join(figures))])

@@ -61,12 +61,15 @@ class Draft:
     async def check(self) -> str:
         """What the author should mend, if anything. A figure that was marked before is only marked again."""
         tracer = self._tracer
-        for figure in find_figures(self._text):
-            if traced := tracer.trace(figure):
+        checks = [await self._check_run(run) for run in self._runs]
+        traces = [(figure, tracer.trace(figure)) for figure in find_figures(self._text)]
+        # A person's figure may stand beside a link only in a sentence that the link also bears out.
+        borne_out = {(), *(figure.links for figure, traced in traces if traced and traced["kind"] != "person")}
+        for figure, traced in traces:
+            if traced and figure.links in borne_out:
                 self._traces.append(traced)
             elif tracer.looked_up:
                 self._untraced.append(figure)
-        checks = [await self._check_run(run) for run in self._runs]
         for run, found in zip(self._runs, checks, strict=True):
             doubted = bool(found.typed or found.links)
             self._files = supersede(
@@ -111,9 +114,10 @@ class Draft:
             work=work,
             notices=[*(notice for call in calls for notice in call.get("notices", ())), *self._notices(origin)],
         )
-        if self._runs and any(origin.values()):
-            result["origins"] |= {file["name"]: origin for file in self._files if not file["alt"]}
-        elif work and not self._runs:
+        for name in (file["name"] for file in self._files if not file["alt"]):
+            made = origin | {"unverified": self._tracer.doubted_files.get(name, [])}
+            result["origins"] |= {name: made} if any(made.values()) or name in self._tracer.origins else {}
+        if work and not self._runs:
             await save_tables(self._context.host, result)
         return {result["id"]: result} | {key: r for call in calls for key, r in call.get("results", {}).items()}
 
@@ -126,6 +130,7 @@ class Draft:
                 found.traces.append(traced)
             else:
                 found.typed.append(typed.figure)
+        self._tracer.follow(run, found.typed)
         given = [each["text"] for each in self._tracer.excerpts if each["kind"] in ("file", "tool")]
         for url in run["links"]:
             if not (await self._context.host.known_link(url) or any(url in text for text in given)):
@@ -137,15 +142,18 @@ class Draft:
         tracer, traces = self._tracer, [*self._traces, *self._code.traces]
         cited = {*addresses(text), *(url for run in self._used for url in run["links"])}
         sources = {url: title for url, title in tracer.titles.items() if url in cited or url.rstrip(".,)") in cited}
-        sources |= {traced["ref"]: traced["title"] for traced in traces if traced["kind"] == "page"}
+        sources |= {t["ref"]: tracer.titles.get(t["ref"]) or t["title"] for t in traces if t["kind"] == "page"}
         opened = [tracer.origins[name] for run in self._used for name in run["opened"] if name in tracer.origins]
         turns = {traced["turn"] for traced in self._code.traces if traced["kind"] == "page"}
         exchanges = (each for each in self._context.history.get("exchanges", []) if each["turn"] in turns)
         inherited = [caveat for holder in (*opened, *exchanges) for caveat in holder.get("caveats", ())]
+        doubts = [figure for origin in opened for figure in origin["unverified"]]
+        doubts += [figure for traced in traces for figure in traced.get("rests_on", ())]
+        typed = {figure.text for figure in self._code.typed}  # They have a notice of their own.
         return Origin(
             sources=sources | {url: title for origin in opened for url, title in origin["sources"].items()},
             caveats=list(dict.fromkeys([*inherited, *(caveats(text) if own_caveats else ())])),
-            unverified=list(dict.fromkeys(figure for origin in opened for figure in origin["unverified"])),
+            unverified=[figure for figure in dict.fromkeys(doubts) if figure not in typed],
         )
 
     def _used_evidence(self, origin: Origin) -> list[Excerpt]:
@@ -158,7 +166,8 @@ class Draft:
         for run in self._runs:
             # A warning starts with its file's name, and no longer holds once that file has been loaded another way.
             warnings = [*(w for w in warnings if w.partition(": ")[0] not in run["code"]), *run["warnings"]]
-        return warnings
+        # A retrieved table is shown whole, or has had its receipt.
+        return [warning for warning in warnings if warning.partition(": ")[0] not in self._tracer.origins]
 
     def _notices(self, origin: Origin) -> list[str]:
         found = {

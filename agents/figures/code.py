@@ -1,6 +1,7 @@
 """The figures and words that a model typed into Python code, as opposed to those that the code computed."""
 
 import ast
+import builtins
 import math
 import re
 from collections import defaultdict
@@ -8,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import NormalDist
 
-from agents.figures.numbers import CELL_COMMA, MAX_CHARS, THOUSANDS, numbers
+from agents.figures.numbers import CELL_COMMA, MAX_CHARS, THOUSANDS, Number, numbers
 from agents.figures.prose import Figure, blank, plain_figures
 from agents.figures.tracing import Evidence, Index
 
@@ -21,10 +22,15 @@ DEFINED = (
     *(366, 252, 365.25 / 12, 365.25 / 7, 365.25 / 12 / 7),
     *(2.54, 0.3048, 0.9144, 1.609344, 1.852, 0.45359237, 28.349523, 31.103477, 3.785411784, 273.15, 9.80665),
 )
+# The confidence level that each of these quantiles stands for.
+LEVELS = {1.645: 0.9, 0.95: 0.95, 0.975: 0.95, 1.96: 0.95, 0.99: 0.99, 0.995: 0.99, 2.576: 0.99}
 CHARS_PER_WORD = {"[\u3040-\u30ff\u3400-\u9fff]": 2, "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff]": 5}  # No spaces.
 
-_SETTING = re.compile(r"(?:^|_)(?:seed|state|bins|dpi|[xy]?ticks|[xy]lim|figsize|axes|colors?|ids?)$", re.IGNORECASE)
-_TAKES_DATA = {"append", "insert", "assign", "dict", "float", "int", "str", "round", "Decimal", "Fraction"}
+_SETTING = re.compile(
+    r"(?:^|_)(?:seed|random_?state|bins|dpi|[xy]?ticks|[xy]lim|figsize|axes|colors?|ids?)$", re.IGNORECASE
+)
+_TAKES_DATA = {"append", "insert", "assign", "Decimal", "Fraction", *dir(builtins)} - {"range", "print"}
+_TAKES_LIMITS = {"gt", "ge", "lt", "le", "between", "clip", "cut", "qcut", "quantile", "percentile"}  # In pandas.
 _JOINS_TEXT = {"join", "format", "strip", "rstrip", "lstrip", "dedent", "str"}
 _FIELD = re.compile(r"\{[^{}]*\}|%[-+#\d.]*[sdfg]\b")
 _QUERY = re.compile(r"\s*(?:select\s.*\bfrom|with\s+\w+\s+as)\s", re.IGNORECASE | re.DOTALL)
@@ -43,22 +49,24 @@ def typed_figures(code: str) -> list[Typed]:
     answered = program.said("answer")
     skipped = {*answered, *program.said("print", follow=False)}
     found = [Typed(figure, node.lineno, True) for node in answered for figure in program.claims(node)]
-    for node, listed in _data(program):
+    for node, holder in _data(program):
         for figure in _figures(node) if node not in skipped else ():
-            if figure.number.significant >= DATA_DIGITS and (listed or not _is_defined(node.value)):
+            if figure.number.significant >= DATA_DIGITS and (holder or not _is_defined(node.value)):
                 found.append(Typed(figure, node.lineno, False))
     return sorted(found, key=lambda typed: typed.line)
 
 
 def computed(code: str, output: str) -> str:
-    """A run's output or answer, with an ellipsis in place of each figure that only repeats what was typed."""
+    """A run's output, with an ellipsis for each figure that only repeats what was typed, and then its thresholds."""
     program = _Program(code)
     typed = [each.figure for each in typed_figures(code)]
     typed += [figure for node in program.said("print") for figure in program.claims(node)]
+    typed += [figure for node, holder in _data(program) if holder is ast.Dict for figure in _figures(node)]
     literals = Index([Evidence("code", "", " ; ".join(figure.text for figure in typed))])
     cells = "".join(map(_without_cell_commas, output.splitlines(keepends=True)))
     shown = [Figure("", number, frozenset({0}), number.end) for number in numbers(cells) if not number.year]
-    return blank(output, [figure for figure in shown if literals.find(figure)])
+    limits = f"\nThe code's thresholds: {' ; '.join(map(str, sorted(program.limits)))}" if program.limits else ""
+    return blank(output, [figure for figure in shown if literals.find(figure)]) + limits
 
 
 def own_words(code: str, answer: str) -> int:
@@ -114,7 +122,14 @@ class _Program:
                     self._held[name] += [r.value for r in ast.walk(node) if isinstance(r, ast.Return) and r.value]
                 case ast.Compare(_, [ast.Lt() | ast.LtE() | ast.Gt() | ast.GtE(), *_], others):
                     limits += others
-        self._limits = {node.value for node in self._literals(limits, follow=True)}
+                case ast.Call(ast.Attribute(_, name)) if name in _TAKES_LIMITS:
+                    limits += _arguments(node)
+                case ast.BinOp(left, ast.Mult() | ast.Div(), right):  # Such as the 1.5 of an outlier rule.
+                    limits += [each for each in (left, right) if isinstance(each, ast.Constant) and not _is_long(each)]
+                case ast.Constant(float(quantile)) if quantile in LEVELS:
+                    limits.append(ast.Constant(LEVELS[quantile]))
+        values = (node.value for node in self._literals(limits, follow=True))
+        self.limits = {value for value in values if isinstance(value, int | float) and _is_number(value)}
 
     def said(self, function: str, follow: bool = True) -> list[ast.Constant]:
         """The literals that calls of the function put out as they are; with `follow`, also by way of variables."""
@@ -122,12 +137,13 @@ class _Program:
         return self._literals([part for call in calls for part in _arguments(call)], follow)
 
     def claims(self, node: ast.Constant) -> list[Figure]:
-        """A literal's figures, less the thresholds that the code tests against: those describe its method."""
-        return [
-            figure
-            for figure in _figures(node)
-            if self._limits.isdisjoint(float(figure.number.values[0].scaleb(p)) for p in {0, *figure.number.powers})
-        ]
+        """A literal's figures, less those that describe the method: its thresholds, and the 100% of a total."""
+        return [figure for figure in _figures(node) if not self._is_method(figure.number)]
+
+    def _is_method(self, number: Number) -> bool:
+        value = number.values[0]
+        readings = {float(value.scaleb(power)) for power in {0, *number.powers}}
+        return not value or bool(number.percent and value == 100) or not self.limits.isdisjoint(readings)
 
     def _literals(self, roots: list[ast.expr], follow: bool) -> list[ast.Constant]:
         nodes, seen = list(roots), set(roots)
@@ -158,20 +174,22 @@ def _parts(node: ast.expr, held: dict[str, list[ast.expr]]) -> list[ast.expr]:
     return []
 
 
-def _data(program: _Program) -> Iterator[tuple[ast.Constant, bool]]:
-    """The literals that are not settings, indexes or thresholds, each with whether it is in a collection."""
-    nodes: list[tuple[ast.AST, bool]] = [(program.tree, False)]
-    for node, listed in nodes:
+def _data(program: _Program) -> Iterator[tuple[ast.Constant, type | None]]:
+    """The literals that are not settings, indexes or thresholds, each with the kind of its outermost collection."""
+    nodes: list[tuple[ast.AST, type | None]] = [(program.tree, None)]
+    for node, holder in nodes:
         children = list(ast.iter_child_nodes(node))
         match node:
             case ast.Constant():
-                yield node, listed
+                yield node, holder
             case ast.Compare() | ast.Expr(ast.Constant()):
                 children = []
             case ast.Subscript(value) | ast.FormattedValue(value):
                 children = [value]
             case ast.Assign([target]) | ast.Call(target) if _SETTING.search(_name(target)):
                 children = []
+            case ast.Call(ast.Attribute(value, name)) if name in _TAKES_LIMITS:
+                children = [value]
             case ast.Call(function, arguments, keywords):
                 named = [each.value for each in keywords if not _SETTING.search(each.arg or "")]
                 children = [function, *arguments, *named]
@@ -180,13 +198,19 @@ def _data(program: _Program) -> Iterator[tuple[ast.Constant, bool]]:
             case ast.Dict(keys, items):
                 pairs = zip(keys, items, strict=True)
                 children = [item for key, item in pairs if not _SETTING.search(str(getattr(key, "value", "")))]
-        collection = isinstance(node, ast.List | ast.Tuple | ast.Set | ast.Dict)
-        nodes += [(child, collection or (listed and isinstance(node, ast.UnaryOp))) for child in children]
+        if isinstance(node, ast.List | ast.Tuple | ast.Set | ast.Dict):
+            holder = holder or type(node)
+        elif not isinstance(node, ast.UnaryOp):
+            holder = None
+        nodes += [(child, holder) for child in children]
 
 
 def _is_option(node: ast.AST, by_name: bool) -> bool:
-    value = node.operand if isinstance(node, ast.UnaryOp) else node
-    return _is_number(getattr(value, "value", None)) or (by_name and isinstance(node, ast.Tuple))
+    """Counts, fractions and whatever is passed by name. An amount with decimals, as in `bar("a", 65.28)`, is data."""
+    value = getattr(node.operand if isinstance(node, ast.UnaryOp) else node, "value", None)
+    if by_name:
+        return _is_number(value) or isinstance(node, ast.Tuple)
+    return isinstance(value, int) or (isinstance(value, float) and value < 10)
 
 
 def _figures(node: ast.Constant) -> list[Figure]:
@@ -205,6 +229,10 @@ def _without_cell_commas(text: str) -> str:
     if ";" in first or not CELL_COMMA.search(first):
         return text
     return re.sub(r'("[^"]*")|,', lambda cell: cell[1] or "|", text)
+
+
+def _is_long(node: ast.Constant) -> bool:
+    return not _is_number(node.value) or any(each.number.significant >= DATA_DIGITS for each in _figures(node))
 
 
 def _is_number(value: object) -> bool:

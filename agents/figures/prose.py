@@ -72,15 +72,15 @@ def find_figures(markdown: str) -> list[Figure]:
     """The figures in reading order, marked or not."""
     figures = []
     unwritten = unwritten_powers(markdown)
-    for start, end, whole in _blocks(markdown):
+    for start, end, whole, source in _blocks(markdown):
         block = markdown[start:end]
         cuts = [0, *(() if whole else (cut.end() for cut in _SENTENCE_END.finditer(block))), len(block)]
         links: dict[int, list[str]] = {}
-        for address in _ADDRESS.finditer(block):
-            links.setdefault(bisect_right(cuts, address.start()), []).append(address[0].rstrip(".,;:!?*"))
+        for at, address in _addresses(block):
+            links.setdefault(bisect_right(cuts, at), []).append(address)
         for figure in plain_figures(block, unwritten):
             number = replace(figure.number, start=start + figure.start, end=start + figure.end)
-            beside = tuple(links.get(bisect_right(cuts, figure.start), ()))
+            beside = tuple(links.get(bisect_right(cuts, figure.start), source))
             figures.append(replace(figure, number=number, mark_at=start + figure.mark_at, links=beside))
     return figures
 
@@ -167,11 +167,25 @@ def _mark_position(text: str, number: Number) -> int:
     return at
 
 
-def _blocks(markdown: str) -> Iterator[tuple[int, int, bool]]:
-    """The span of each paragraph, heading and table row, and whether its links hold for the whole of it."""
+def _addresses(text: str) -> Iterator[tuple[int, str]]:
+    return ((address.start(), address[0].rstrip(".,;:!?*")) for address in _ADDRESS.finditer(text))
+
+
+def _blocks(markdown: str) -> list[tuple[int, int, bool, list[str]]]:
+    """The span of each paragraph, heading and table row, whether its links hold for the whole of it, and its source.
+
+    A table's source is the links of the paragraph under it, if that has no figures of its own.
+    """
     lines = [0, *(end.end() for end in re.finditer(r"\r\n?|\n", markdown)), len(markdown)]
-    items = 0
+    blocks: list[tuple[int, int, bool, list[str]]] = []
+    items, source, previous = 0, list[str](), ""
     for token in _BLOCKS.parse(markdown):
         items += token.nesting if token.tag == "li" else 0
+        source = [] if token.type == "table_open" else source  # Its rows share this list.
         if token.map and token.type in ("paragraph_open", "heading_open", "tr_open"):
-            yield lines[token.map[0]], lines[token.map[1]], items > 0 or token.tag == "tr"
+            start, end, row = lines[token.map[0]], lines[token.map[1]], token.tag == "tr"
+            if previous == "table_close" and token.tag == "p" and not _claims(markdown[start:end]):
+                source += [address for _, address in _addresses(markdown[start:end])]
+            blocks.append((start, end, row or items > 0, source if row else []))
+        previous = token.type
+    return blocks

@@ -16,7 +16,7 @@ from urllib.parse import unquote
 from agents.figures.numbers import CELL_COMMA, RUN, Number, key, read, unwritten_powers, values
 from agents.figures.prose import Figure, find_figures, is_identifier, without_marked
 
-FIRST_HAND = ("code", "person")  # These kinds hold a figure whatever link stands beside it.
+FIRST_HAND = ("code", "person", "file", "tool")  # These kinds hold a figure whatever link stands beside it.
 MAX_ERROR = Decimal("0.05")  # How far a round figure may be from its evidence: "100" is not 140.
 MAX_COMPARED = 3  # Matches among which the best is chosen. Further ones would only change the passage shown.
 PASSAGE_CHARS = 80  # On each side: about a clause, or a table row.

@@ -12,6 +12,8 @@ def typed(code):
     [
         ("v = [65.28, -79700, 12, 5000]", ["65.28", "79,700"]),
         ("df = pd.DataFrame(data={'year': [2023, 2024], 'v': [365, 1.96]})", ["365", "1.96"]),
+        ("revenue_by_state = {'CA': 65.28}", ["65.28"]),
+        ("a = np.float64(1143.7); b = max(1143, 1120); plt.bar('a', 65.28)", ["1143.7", "1143", "1120", "65.28"]),
         ("usd = eur * 1.0837", ["1.0837"]),
         ("rows.append(412); d = dict(north=56.28)", ["412", "56.28"]),
         ("def npv(x): ...\nnpv(12500)", ["12,500"]),
@@ -37,6 +39,8 @@ def test_typed_data_is_found(code, figures):
         "print('12.45%')",
         "answer(f'Top 5 in 2024: {x:.1%}, {y + 0.5}')",
         "alpha = 0.01\nanswer('It holds at 1%' if p < alpha else 'No')",
+        "answer(f'Over $1,000: {v.gt(1000).sum()}, 75%: {v.quantile(0.75)}, of 100%')",
+        "q = t.ppf(0.975, 9); answer(f'95% interval: {q * s}; outliers past 1.5 IQR: {(v > 1.5 * iqr).sum()}')",
         "x = [65.28",
         "x = 1e999; y = 1" + "0" * 400,
     ],
@@ -67,6 +71,10 @@ def test_typed_figures_can_be_traced():
 def test_what_the_code_only_repeated_is_not_computed():
     code = "v = [65.28, 11.11]\nnote = 'up 6%'\nprint(note, 7.5, f'{v[0]:.1f}', sum(v))"
     assert computed(code, "up 6% 7.5 65.3 76.39") == "up … … … 76.39"
+
+
+def test_round_figures_typed_as_a_table_are_not_computed():
+    assert computed("t = DataFrame({'a': [4500000, 120000]})", "4500000 120000 4620000") == "… … 4620000"
 
 
 def test_typed_figures_are_found_in_any_kind_of_output():

@@ -218,3 +218,47 @@ async def test_a_reviewer_sees_the_evidence(thread, model):
     await thread.ask("Churn?", "newsroom")
 
     assert "Churn was 12.4% in 2025" in seen_by(model, roles(model)[-1])
+
+
+async def test_typed_data_stays_unverified_through_a_file_and_a_later_turn(thread, model):
+    save = python("import pandas as pd\npd.DataFrame({'v': [65.28, 71.07]}).to_csv('d.csv')\nanswer('Saved.')")
+    load = python("v = load_table('d.csv').v\nanswer(f'Peak {v.max():.1f}, total {v.sum():.2f}')")
+    model.brain = cast(supervisor=[CODE, CODE, "The total was 136.35."], coder=[save, save, load])
+    await thread.ask("Save it")
+    loaded, repeated = await thread.ask("Add it up"), await thread.ask("What was that?")
+
+    assert loaded.text.startswith("Peak 71.1 (unverified), total 136.35\n")
+    assert all("includes 65.28 (unverified); 71.07 (unverified)" in each.text for each in (loaded, repeated))
+
+
+async def test_asking_about_a_figure_does_not_verify_it(thread, model):
+    model.brain = cast(supervisor=[RESEARCH, "Yes, it is 14.2%."], researcher=FALSE)
+    await thread.ask("Churn?")
+
+    assert (await thread.ask("Are you sure of 14.2%?")).unverified == ("14.2%",)
+
+
+@pytest.mark.parametrize(("said", "marked"), [("Yes, 14.2%", ("14.2%",)), ("No, not 14.2% but 12.4%", ())])
+async def test_a_persons_figure_does_not_borrow_a_link(thread, model, said, marked):
+    model.brain = cast(supervisor=RESEARCH, researcher=f"{said} ([report]({PAGE})).")
+
+    assert (await thread.ask("Is churn 14.2%?")).unverified == marked
+
+
+async def test_a_source_line_holds_for_the_table_above_it(thread, model):
+    model.brain = cast(supervisor=RESEARCH, researcher=TABLE.format("17.3%"))
+    answer = await thread.ask("Revenue?")
+
+    assert (answer.unverified, urls(answer)) == (("17.3%",), [PAGE])
+
+
+async def test_thresholds_and_labels_are_the_method(thread, model):
+    code = """import pandas as pd
+v = pd.Series(range(1, 2000)) * 3
+bands = pd.cut(v, [0, 550, 1250], labels=['0-550', '550-1250']).value_counts()
+print(bands, v.gt(1000).sum(), v.quantile(0.75))
+"""
+    said = "Over $1,000: 1,666. 75% are under 4,498.5. Band 550-1250: 233."
+    model.brain = cast(supervisor=CODE, coder=[python(code), said])
+
+    assert ((await thread.ask("Bands?")).text, len(model.requests)) == (said, 3)
