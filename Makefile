@@ -52,5 +52,5 @@ $(VENV)/.bot: pyproject.toml constraints.txt $(VENV)/.uv
 	@touch $@
 
 $(VENV)/.with-%: $(VENV)/.bot
-	@$(INSTALL) --group $*
+	@$(INSTALL) --editable '.[postgres,mcp,mysql,duckdb,bigquery]' --group $*
 	@touch $@

@@ -1,0 +1,127 @@
+"""Drivers' values as Arrow columns of a few plain types, and those columns as a `Result`."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from datetime import date, time, timedelta
+from decimal import Decimal
+from typing import Any
+
+import pyarrow as pa
+
+from agents.databases.config import Declaration
+from agents.databases.errors import QueryError
+from agents.databases.result import Result
+from agents.text import shorten
+
+PREVIEW_ROWS, PREVIEW_COLUMNS, PREVIEW_CELL_CHARS = 10, 20, 60
+NATIVE = (bool, int, float, str, bytes, date, timedelta, type(None))
+
+
+def to_array(values: Sequence[Any]) -> pa.Array:
+    """What Arrow has no one type for, such as objects, mixed values and 128-bit integers, is carried as JSON."""
+    if not all(issubclass(kind, NATIVE) for kind in set(map(type, values))):
+        values = [_plain(value) for value in values]
+    kinds = set(map(type, values)) - {type(None)}
+    if len(kinds) <= 1 or kinds == {int, float}:
+        with suppress(pa.ArrowException, OverflowError):
+            array = pa.array(values)
+            if "struct<" not in str(array.type):  # A struct would give each object the keys of all the others.
+                return array
+    return _to_json(values)
+
+
+def json_array(texts: Any) -> pa.Array:
+    return pa.ExtensionArray.from_storage(pa.json_(), pa.array(texts, pa.string()))
+
+
+def _to_json(values: Iterable[Any]) -> pa.Array:
+    return json_array(
+        [None if value is None else json.dumps(value, default=str, ensure_ascii=False) for value in values]
+    )
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, NATIVE) or (isinstance(value, time) and not value.tzinfo):
+        return value
+    if isinstance(value, Decimal):
+        return int(value) if value.is_finite() and int(value.as_tuple().exponent) >= 0 else float(value)
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items()}
+    return bytes(value) if isinstance(value, bytearray) else str(value)
+
+
+def collect(batches: Iterable[pa.RecordBatch], declared: Declaration, types: Mapping[str, str]) -> Result:
+    """Reads one or more batches, up to the caps. `types` gives the declared types of columns that arrive as text."""
+    kept, rows, size = [], 0, 0
+    for batch in batches:
+        kept.append(batch)
+        rows, size = rows + batch.num_rows, size + batch.nbytes
+        if rows > declared.max_rows or size > declared.max_bytes:
+            cap = f"{declared.max_rows:,} rows" if rows > declared.max_rows else f"{declared.max_bytes:,} bytes"
+            raise QueryError(
+                f"The result has more than {cap}, so none of it was returned. "
+                "Aggregate in the query (GROUP BY), filter it, or select fewer columns."
+            )
+    names = kept[0].schema.names
+    columns = [_join([batch[index] for batch in kept]) for index in range(len(names))]
+    columns = [_as_declared(column, types.get(name, "")) for name, column in zip(names, columns, strict=True)]
+    table = pa.table(columns, names=_distinct(names))
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema, options=pa.ipc.IpcWriteOptions(compression="lz4")) as stream:
+        stream.write_table(table)
+    return Result(sink.getvalue().to_pybytes(), rows, tuple(table.column_names), _preview(table))
+
+
+def _join(chunks: list[pa.Array]) -> pa.ChunkedArray:
+    """Batches are typed one by one, so they can disagree."""
+    kinds = {chunk.type for chunk in chunks} - {pa.null()} or {pa.null()}
+    if len(kinds) == 1:
+        (kind,) = kinds
+        return pa.chunked_array([chunk if chunk.type == kind else pa.nulls(len(chunk), kind) for chunk in chunks])
+    return pa.chunked_array([to_array([value for chunk in chunks for value in _values(chunk)])])
+
+
+def _values(array: pa.Array) -> list[Any]:
+    values: list[Any] = array.to_pylist()
+    return [text and json.loads(text) for text in values] if array.type == pa.json_() else values
+
+
+def _as_declared(column: pa.ChunkedArray, declared: str) -> pa.ChunkedArray:
+    """SQLite sends dates as text, and it and MariaDB send JSON so. A column changes only if all its values fit."""
+    if column.type != pa.string():
+        return column
+    if declared.startswith("json"):
+        with suppress(ValueError):
+            return pa.chunked_array(
+                [_to_json(None if text is None else json.loads(text) for text in column.to_pylist())]
+            )
+    if declared.startswith(("date", "timestamp")):
+        for kind in (pa.date32(), pa.timestamp("us"), pa.timestamp("us", "UTC")):
+            with suppress(pa.ArrowInvalid):
+                return column.cast(kind)
+    return column
+
+
+def _distinct(names: Sequence[str]) -> list[str]:
+    """A second `id` becomes `id_2`."""
+    taken, distinct = set(names), dict[str, None]()
+    for name in names:
+        spelled, number = name, 1
+        while spelled in distinct or (number > 1 and spelled in taken):
+            number += 1
+            spelled = f"{name}_{number}"
+        distinct[spelled] = None
+    return list(distinct)
+
+
+def _preview(table: pa.Table) -> str:
+    top = table.slice(0, PREVIEW_ROWS).select(range(min(table.num_columns, PREVIEW_COLUMNS)))
+    rows = [top.column_names, *(row.values() for row in top.to_pylist())]
+    cells = [["NULL" if value is None else " ".join(str(value).split()) for value in row] for row in rows]
+    lines = [" | ".join(shorten(cell, PREVIEW_CELL_CHARS) for cell in row) for row in cells]
+    if top.shape != table.shape:
+        lines.append(f"… of {table.num_rows:,} rows and {table.num_columns:,} columns")
+    return "\n".join(lines)

@@ -1,0 +1,21 @@
+"""A query's result as a DataFrame. Imports nothing from the project, since exported notebooks carry this file."""
+
+import json
+
+import pandas as pd
+import pyarrow as pa
+
+
+def to_frame(data: bytes) -> pd.DataFrame:
+    table = pa.ipc.open_stream(data).read_all()
+    return pd.DataFrame({name: _to_series(table[name]) for name in table.column_names}, copy=False)
+
+
+def _to_series(column: pa.ChunkedArray) -> pd.Series:
+    if isinstance(column.type, pa.JsonType):
+        return pd.Series([None if text is None else json.loads(text) for text in column.to_pylist()], dtype=object)
+    if pa.types.is_nested(column.type):
+        return pd.Series(column.to_pylist(), dtype=object)
+    # NumPy's types have no null, so integers would become floats and lose their last digits.
+    nullable = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()} if column.null_count else {}
+    return column.to_pandas(types_mapper=nullable.get, date_as_object=False).copy()  # Arrow's memory is read-only.

@@ -1,0 +1,123 @@
+import datetime as dt
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from agents.databases import frames
+from tests.databases.conftest import frame, on
+
+UUID = "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"
+HUGE = 123456789012345678901234567890
+SHARED = {
+    "9007199254740993": 9007199254740993,
+    "'é\"\n,日本'": 'é"\n,日本',
+    "'\ufeffa'": "\ufeffa",
+    "''": "",
+    "'NULL'": "NULL",
+    "'007'": "007",
+}
+RICH = {
+    f"'{HUGE}'::numeric(38, 0)": HUGE,
+    "true": True,
+    "0.1::float8 + 0.2::float8": 0.1 + 0.2,
+    "TIMESTAMP '2026-03-01 10:00:00.123456'": pd.Timestamp("2026-03-01 10:00:00.123456"),
+    "TIMESTAMPTZ '2026-03-01 10:00+05:30'": pd.Timestamp("2026-03-01 04:30Z"),
+    "DATE '9999-12-31'": pd.Timestamp("9999-12-31"),
+    "TIME '10:30:00'": dt.time(10, 30),
+    "INTERVAL '1 month 2 days 3 hours'": pd.Timedelta(days=32, hours=3),
+    """'{"a": [1, null], "b": {"c": "d"}}'::json""": {"a": [1, None], "b": {"c": "d"}},
+    "ARRAY[9007199254740993, NULL]": [9007199254740993, None],
+    "ARRAY[ARRAY['a,b'], ARRAY['NULL']]": [["a,b"], ["NULL"]],
+    "ARRAY[1.5::numeric(3, 1)]": [1.5],
+    f"'{UUID}'::uuid": UUID,
+    "'ab'::bytea": b"ab",
+}
+VALUES = {
+    "postgres": RICH
+    | {
+        "'10.0.0.1/8'::inet": "10.0.0.1/8",
+        "'-1234.56'::money": -1234.56,
+        "'infinity'::date": "infinity",
+        "'Infinity'::float8": float("inf"),
+        "int4range(1, 5)": "[1, 5)",
+        "'\\.'": "\\.",
+        "ARRAY['{\"a\": 1}'::jsonb, '{\"b\": 2}']": [{"a": 1}, {"b": 2}],
+    },
+    "duckdb": RICH | {"{'a': 1.5}": {"a": 1.5}, f"{HUGE}::hugeint": HUGE},
+    "mysql": {
+        "18446744073709551615": 18446744073709551615,
+        "CAST('2026-03-01 10:00:00.5' AS DATETIME(6))": pd.Timestamp("2026-03-01 10:00:00.5"),
+        "TIMEDIFF('30:00:00', '01:00:00')": pd.Timedelta(hours=29),
+        "x'00ff'": b"\0\xff",
+    },
+    "sqlite": {"x'00ff'": b"\0\xff", "1.5": 1.5},
+}
+
+
+async def test_values_survive_beside_nulls(shop, declare):
+    databases = declare(shop.url)
+    for literal, expected in (SHARED | VALUES[shop.engine]).items():
+        sql = f"SELECT CASE WHEN id = 1 THEN {literal} END AS v FROM orders ORDER BY id"
+        first, *others = (await frame(databases, sql))["v"].tolist()
+        assert (type(first), first) == (type(expected), expected), literal
+        assert [pd.isna(value) for value in others] == [True, True], literal
+
+
+async def test_a_tables_columns_can_be_computed_with(shop, declare):
+    orders = await frame(declare(shop.url), "SELECT * FROM orders ORDER BY id")
+    assert orders["total"].sum() == 60.75
+    assert orders["placed"].dt.day.tolist()[:2] == [1, 9]
+    assert (orders["id"].dtype, orders["customer_id"].dtype) == ("int64", "Int64")
+    orders.loc[0, ["id", "total"]] = 0
+    assert orders["total"].sum() == 50.5
+
+
+async def test_a_json_column_gives_objects(shop, declare):
+    shop.run("""CREATE TABLE events (body JSON);\nINSERT INTO events VALUES ('{"a": 1}'), ('[2]'), (NULL)""")
+    assert (await frame(declare(shop.url), "SELECT body FROM events"))["body"].tolist() == [{"a": 1}, [2], None]
+
+
+async def test_repeated_column_names_are_numbered(shop, declare):
+    result = await declare(shop.url).query("shop", "SELECT 1 AS id, 2 AS id, 3 AS id_2, NULL AS id")
+    assert result.columns == ("id", "id_3", "id_2", "id_4")
+    assert result.preview == "id | id_3 | id_2 | id_4\n1 | 2 | 3 | NULL"
+
+
+async def test_no_rows_still_give_columns(shop, declare):
+    empty = await frame(declare(shop.url), "SELECT id, total, placed, note FROM orders WHERE id < 0")
+    assert (len(empty), list(empty)) == (0, ["id", "total", "placed", "note"])
+
+
+@on("sqlite")
+@pytest.mark.parametrize("last", ["2.5", "'n/a'", "x'00'"])
+async def test_a_column_whose_type_changes_late_loses_nothing(shop, declare, last):
+    numbers = "WITH n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 100)"
+    values = (await frame(declare(shop.url), f"{numbers} SELECT iif(i < 100, i, {last}) AS v FROM n"))["v"].tolist()
+    assert values[:99] == list(range(1, 100)) and values[99] in (2.5, "n/a", "b'\\x00'")
+
+
+@on("postgres")
+async def test_batches_join_in_order_and_the_preview_stays_short(shop, declare):
+    sql = "SELECT n, CASE WHEN n = 30000 THEN 0.5 ELSE n END AS v, repeat('x', 200) FROM generate_series(1, 30000) n"
+    result = await declare(shop.url).query("shop", sql)
+    table = frames.to_frame(result.data)
+    assert table["n"].tolist() == list(range(1, 30001)) and table["v"].tolist()[-2:] == [29999, 0.5]
+    assert result.rows == 30000 and len(result.preview) < 1000 and result.preview.endswith("30,000 rows and 3 columns")
+
+
+@on("postgres")
+async def test_times_are_in_the_zone_in_which_the_server_cuts_days(shop, declare):
+    shop.run(f"ALTER ROLE {shop.login} SET timezone = 'Asia/Tokyo';\nALTER ROLE {shop.login} SET datestyle = German")
+    day = (await frame(declare(shop.url), "SELECT date_trunc('day', TIMESTAMPTZ '2026-03-01 20:00Z')")).iloc[0, 0]
+    assert day.isoformat() == "2026-03-02T00:00:00+09:00"
+
+
+@on("sqlite")
+async def test_the_conversion_runs_without_the_project(shop, declare, tmp_path):
+    result = await declare(shop.url).query("shop", "SELECT total FROM orders")
+    code = Path(frames.__file__).read_text() + "\nimport sys\nprint(to_frame(sys.stdin.buffer.read()).total.sum())"
+    code = "import sys\nsys.modules['agents'] = None\n" + code
+    assert subprocess.check_output([sys.executable, "-c", code], input=result.data, cwd=tmp_path).strip() == b"60.75"
