@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 
 from agents.catalog import Catalog
+from agents.databases import Databases
 from agents.models import DEFAULT_MODEL, Models
 from agents.sandbox import Sandbox
 from agents.settings import TeamSettings, reveal
@@ -41,8 +42,12 @@ def make_sandbox(settings: TeamSettings) -> Sandbox:
         seconds=settings.threadcrew_code_seconds,
         memory_mb=settings.threadcrew_code_memory_mb,
         encodings=settings.threadcrew_encodings,
-        private=[settings.threadcrew_data_dir, settings.tools_dir],
+        private=[settings.threadcrew_data_dir, settings.tools_dir, settings.databases_file],
     )
+
+
+def load_databases(settings: TeamSettings) -> Databases:
+    return Databases.load(settings.databases_file, settings.own_files)
 
 
 def load_extensions(settings: TeamSettings) -> tuple[Plugins, Catalog]:
@@ -58,8 +63,9 @@ async def open_clients(settings: TeamSettings, plugins: Plugins) -> AsyncIterato
         models, web = make_models(settings), make_web(settings)
         sandbox = await asyncio.to_thread(make_sandbox, settings)  # `langgraph dev` refuses disk access on the loop.
         servers = await asyncio.to_thread(Servers.load, settings.mcp_file)
-        for client in (models, web, sandbox, servers):
+        databases = await asyncio.to_thread(load_databases, settings)
+        for client in (models, web, databases, sandbox, servers):
             stack.push_async_callback(client.close)
         sandbox.start()
         await asyncio.gather(models.warm(), web.warm())
-        yield Clients(models, web, sandbox, servers, plugins)
+        yield Clients(models, web, sandbox, servers, plugins, databases)

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, NotRequired
 
 from typing_extensions import TypedDict
@@ -56,6 +56,7 @@ class Exchange(TypedDict, total=False):
     looked_up: bool
     agent: str  # Who worked last.
     code: str  # The last that worked. Only the latest exchanges keep theirs.
+    databases: list[str]  # Those whose schemas were shown, if code was run.
     retries: int  # The turn whose question it asks again.
 
 
@@ -64,6 +65,7 @@ class Conversation(TypedDict, total=False):
     through: int  # The last turn that `summary` covers.
     exchanges: list[Exchange]
     code: str  # The last that worked before that of the exchanges.
+    databases: list[str]  # Of that code.
     figures: list[Traced]  # Those that the summary holds.
     origins: dict[str, Origin]  # Of the summarised exchanges.
     looked_up: bool  # A tool has run in the thread.
@@ -76,6 +78,8 @@ def revise(conversation: Conversation, change: Conversation) -> Conversation:
     for exchange in list(exchanges.values())[:-KEPT_EXCHANGES]:
         if "code" in exchange:
             revised["code"] = exchange.pop("code")
+            if "databases" in exchange or "databases" in revised:
+                revised["databases"] = exchange.get("databases", [])
     if "through" in change and change["through"] != conversation.get("through"):
         turns, through = list(exchanges), change["through"]
         # Turn numbers are not always in order, so a summary covers exchanges by position.
@@ -164,6 +168,20 @@ def before(conversation: Conversation, question: Question) -> Conversation:
             exchange = {"turn": exchange["turn"], "asked": exchange["asked"], "files": exchange.get("files", [])}
         exchanges.append(exchange)
     return conversation | {"exchanges": exchanges}
+
+
+def granted(conversation: Conversation, databases: Collection[str]) -> Conversation:
+    """Without the code, findings and passages that may draw on any other database. What was posted stays."""
+    shown = conversation | {"exchanges": [exchange.copy() for exchange in conversation.get("exchanges", [])]}
+    if not set(shown.get("databases", ())) <= set(databases):
+        shown["code"] = ""
+    for exchange in shown["exchanges"]:
+        if not set(exchange.get("databases", ())) <= set(databases):
+            exchange.pop("findings", None)
+            exchange["figures"] = [traced | {"passage": ""} for traced in exchange.get("figures", [])]
+            if "code" in exchange:
+                exchange["code"] = ""
+    return shown
 
 
 def last_code(conversation: Conversation) -> str:

@@ -14,7 +14,7 @@ from langgraph.types import Command, Interrupt, StateSnapshot
 
 from agents import summary
 from agents.answer import conclude
-from agents.conversation import Conversation, before, foldable, needs_summary, opened, revise, summarised
+from agents.conversation import Conversation, before, foldable, granted, needs_summary, opened, revise, summarised
 from agents.events import Event
 from agents.graph import compile_team
 from agents.meter import Meter
@@ -63,14 +63,16 @@ class Crew:
         conversation, version = await self._load(question.thread)
         exchange = opened(question)
         conversation = revise(conversation, summarised(question.summary))
-        context = Context(
-            self._clients, question, before(conversation, question), host, Meter(team.limits, host), team, "exit"
-        )
+        grant = await host.grant()
+        history = granted(before(conversation, question), grant.names)
+        context = Context(self._clients, question, history, host, Meter(team.limits, host), team, grant, "exit")
         try:
             state, approvals = await self._run(team, context, on_event, decisions)
             if approvals:
                 return approvals
             answer, exchange = conclude(context, state)
+            if grant.names and any(work.kind == "code" for work in answer.work):
+                exchange["databases"] = list(grant.names)
         finally:  # A question that is stopped, fails or waits is part of the conversation too.
             conversation = revise(conversation, {"exchanges": [exchange]})
             await self._save(question.thread, conversation, version)
@@ -82,7 +84,8 @@ class Crew:
     ) -> Summary | None:
         """A summary to pass with the thread's next question. It only reads the checkpoint, so a turn may be running."""
         conversation, _ = await self._load(thread)
-        return await summary.summarise(revise(conversation, summarised(previous)), self._clients.models, host, model)
+        conversation = granted(revise(conversation, summarised(previous)), ())  # A summary outlives a grant.
+        return await summary.summarise(conversation, self._clients.models, host, model)
 
     async def _run(
         self, team: Team, context: Context, on_event: Callable[[Event], None], decisions: Mapping[str, bool] | None

@@ -15,6 +15,7 @@ from agents.spec import Agent
 from agents.state import Excerpt, Step
 from agents.tools.calls import Effects, Run
 from agents.tools.context import Context
+from agents.tools.sql import schema_evidence
 from agents.tools.toolbox import switched_off
 
 PICTURE = "picture"
@@ -25,11 +26,12 @@ class Tracer:
         self._context, self._agent, self._step = context, agent, step
         self.excerpts = [excerpt for call in calls for excerpt in call.get("evidence", ())]
         self._results = [*step["earlier"].values(), *(r for call in calls for r in call.get("results", {}).values())]
+        self._schemas = [schema.text for (shown_to, _), schema in context.schemas.items() if shown_to == step["id"]]
         self._doubted_runs: dict[str, list[str]] = {}
         self.doubted_files = {name: origin["unverified"] for name, origin in self.origins.items()}
         uploads = any(card.report for card in context.question.files)
         before = has_looked_up(context.history) or any(result["looked_up"] for result in self._results)
-        self.looked_up = bool(uploads or before or any("work" in call for call in calls))
+        self.looked_up = bool(uploads or self._schemas or before or any("work" in call for call in calls))
 
     def trace(self, figure: Figure) -> Traced | None:
         """Where the figure stands in the evidence. One that was marked must be found exactly, and not just quoted."""
@@ -120,6 +122,7 @@ class Tracer:
         yield from (excerpt for result in self._results for excerpt in result["evidence"])
         for name, text in file_entries(question, self._agent, self._step).items():
             yield Excerpt(kind="file", ref=name, title="", text=text)
+        yield from map(schema_evidence, self._schemas)
         said = [(question.author, question.text), *((r.author, r.text) for r in question.remarks if not r.notice)]
         said += [("", people_wrote(exchange)) for exchange in self._context.history.get("exchanges", [])]
         yield from (Excerpt(kind="person", ref=author, title="", text=text) for author, text in said)

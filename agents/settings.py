@@ -84,6 +84,9 @@ class TeamSettings(BaseSettings):
     threadcrew_data_dir: Location = setting(user_data_path("threadcrew"), "Holds the SQLite databases and caches.")
     threadcrew_teams_dir: Location | None = setting(None, "Your own team files; by default `teams` in the data folder.")
     threadcrew_mcp_file: Location | None = setting(None, "Your MCP servers; by default `mcp.toml` in the data folder.")
+    threadcrew_databases_file: Location | None = setting(
+        None, "The databases that the team may query; by default `databases.toml` in the data folder."
+    )
     threadcrew_tools_dir: Location | None = setting(
         None, "Your own tools and graphs, in Python; by default `tools` in the data folder."
     )
@@ -131,6 +134,15 @@ class TeamSettings(BaseSettings):
     @property
     def mcp_file(self) -> Path:
         return self.threadcrew_mcp_file or self.threadcrew_data_dir / "mcp.toml"
+
+    @property
+    def databases_file(self) -> Path:
+        return self.threadcrew_databases_file or self.threadcrew_data_dir / "databases.toml"
+
+    @property
+    def own_files(self) -> list[Path]:
+        """The bot's SQLite databases, which no team may query."""
+        return [self.threadcrew_data_dir / name for name in ("threadcrew.db", "checkpoints.db")]
 
     @property
     def secrets(self) -> list[str]:

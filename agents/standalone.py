@@ -31,7 +31,7 @@ from agents.state import Step, TeamState, first_step
 from agents.text import addresses
 from agents.tools.context import Clients, Context
 from agents.tools.plugins import Plugins
-from agents.turn import FileCard, Question, Remark, Usage
+from agents.turn import FileCard, Grant, Question, Remark, Usage
 
 OPEN_RUNS = 1000  # Bounds what runs that fail, or wait for an approval, leave in memory.
 MEMORY = "threadcrew"  # The key, in an answer's metadata, of what a follow-up needs.
@@ -59,6 +59,7 @@ class Standalone:
         metadata = {
             "files": files,
             "sources": [asdict(source) for source in answer.sources],
+            "queries": [{"database": q.database, "sql": q.sql} for work in answer.work for q in work.queries],
             "route": list(answer.route),
             "partial": answer.partial,
             MEMORY: {"exchange": exchange, "folder": request["folder"]},  # So a follow-up needs no checkpointer.
@@ -74,11 +75,13 @@ class Standalone:
             host = self._runs[key][1].host
         else:
             output = self._settings.threadcrew_data_dir / "output"
-            host = await asyncio.to_thread(FolderHost, output, request["folder"], key, request["links"])
+            grant = Grant(tuple(clients.databases.names))
+            host = await asyncio.to_thread(FolderHost, output, request["folder"], key, request["links"], grant)
         cards = tuple(FileCard(file.name, None) for file in await host.open_files())
         if key not in self._runs or self._runs[key][0] is not invocation:
             question = _question(request["turn"], request["text"], request["remarks"], cards)
-            context = Context(clients, question, request["history"], host, Meter(self._team.limits, host), self._team)
+            meter = Meter(self._team.limits, host)
+            context = Context(clients, question, request["history"], host, meter, self._team, await host.grant())
             self._runs[key] = invocation, context
         return self._runs[key][1]
 
@@ -109,11 +112,11 @@ class FolderHost:
 
     max_file_bytes = 50 * 2**20
 
-    def __init__(self, output: Path, folder: str, run: str, links: Collection[str]) -> None:
+    def __init__(self, output: Path, folder: str, run: str, links: Collection[str], grant: Grant) -> None:
         """Reads the disk. `folder` and `run` come from the caller's messages and state, so they are checked."""
         if not all(re.fullmatch("[0-9a-f]{32}", str(name)) for name in (folder, run)):
             raise CrewError(f"An earlier answer's `{MEMORY}` metadata was changed. Pass it back as it came.")
-        self._folder, self._links = output / folder, set(links)
+        self._folder, self._links, self._grant = output / folder, set(links), grant
         self._marks = self._folder / f".{run}.jsonl"
         self.markers = dict(map(json.loads, self._marks.read_text().splitlines())) if self._marks.exists() else {}
         self.paths = {int(path.parent.name): path for path in self._folder.glob("[0-9]*/*")}
@@ -147,6 +150,12 @@ class FolderHost:
         paths = dict([await asyncio.to_thread(self._write, file) for file in files])
         self.paths |= paths
         return {number: path.name for number, path in paths.items()}
+
+    async def grant(self, *, fresh: bool = True) -> Grant:
+        return self._grant
+
+    async def keep_result(self, data: bytes) -> str:
+        return ""  # There is no export outside the bot.
 
     def _append_mark(self, line: str) -> None:
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -55,6 +55,25 @@ class Source:
 
 
 @dataclass(frozen=True)
+class Grant:
+    """The databases that a turn may query."""
+
+    names: tuple[str, ...] = ()
+    refusal: str = ""  # Why there are none, if some are declared. It names none.
+
+
+@dataclass(frozen=True)
+class Query:
+    """One call of `sql()`, as evidence."""
+
+    database: str
+    sql: str
+    output: str  # The first rows, or the error.
+    rows: int | None = None  # None if it failed.
+    result: str = ""  # The key under which the host keeps all the rows, if it does.
+
+
+@dataclass(frozen=True)
 class Work:
     """One tool call, as evidence."""
 
@@ -65,6 +84,7 @@ class Work:
     sources: tuple[Source, ...] = ()
     files: tuple[int, ...] = ()  # Ids of the files that it made.
     ok: bool = True
+    queries: tuple[Query, ...] = ()  # Those that the code made.
 
 
 @dataclass(frozen=True)
@@ -156,3 +176,9 @@ class Host(Protocol):
 
     async def keep_files(self, files: Sequence[NewFile]) -> Mapping[int, str]:
         """Store files with the thread; returns their names by id. A file that would hide an upload is renamed."""
+
+    async def grant(self, *, fresh: bool = True) -> Grant:
+        """The databases that may be queried now. Unless `fresh`, what is slow to check may be a few seconds old."""
+
+    async def keep_result(self, data: bytes) -> str:
+        """Store a query's rows with the thread, for its export. Returns their key, or nothing if none are kept."""

@@ -19,6 +19,7 @@ from agents.errors import LimitReached, ModelError
 from agents.events import DraftDropped, Drafted
 from agents.models import Completion, ContextOverflow
 from agents.prompts.briefing import PIECE_CHARS, brief, omissions
+from agents.prompts.databases import database_prompt
 from agents.prompts.system import describe_team, system_prompt
 from agents.results import Draft, halted
 from agents.spec import Agent, find
@@ -148,10 +149,19 @@ class _Worker:
         context, step, write = runtime.context, state["step"], runtime.stream_writer
         protocol, off = await describe_team(context.clients, self._role.protocol, self._role.colleagues)
         problems, today = [*toolbox.problems, *off], context.question.today
-        system = system_prompt(self._agent, toolbox.offered, protocol, problems, today, direct=step["task"] is None)
         found = state["opening"].text if "opening" in state else ""
         while True:
             room = ROOM[overflows := context.overflows]
+            databases = await database_prompt(context, self._agent, self._role.colleagues, step, room)
+            system = system_prompt(
+                self._agent,
+                toolbox.offered,
+                protocol,
+                problems,
+                today,
+                direct=step["task"] is None,
+                databases=databases,
+            )
             transcript = [_clipped(message, int(PIECE_CHARS * room)) for message in state["transcript"]]
             try:
                 return await context.meter.complete(
@@ -168,6 +178,8 @@ class _Worker:
                 if overflows + 1 == len(ROOM):
                     raise
                 context.overflows = max(context.overflows, overflows + 1)
+                # A shorter schema needs `find_tables`.
+                toolbox = await equip(context, self._agent, step, self._role.tools, bool(_held(state)))
 
     async def _advance(self, context: Context, state: WorkerState, update: dict[str, Any]) -> Command[str]:
         """Send the last reply's open calls, each as a task of its own. When none is open, end or ask again."""

@@ -72,6 +72,7 @@ async def open_services(settings: Settings, platforms: Sequence[Platform]) -> As
             models=model_names(settings),
             crew=Crew(clients, saver),
             sandbox=clients.sandbox,
+            databases=clients.databases,
         )
         stack.push_async_callback(services.background.finish)
         yield services

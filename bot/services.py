@@ -9,6 +9,7 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 
 from agents.catalog import Catalog
 from agents.crew import Crew, run_id
+from agents.databases import Databases
 from agents.sandbox import Sandbox
 from agents.tasks import Background
 from bot.core.metrics import Metrics
@@ -33,6 +34,7 @@ class Services:
     models: tuple[str, ...]  # Those that the operator defined, the default first.
     crew: Crew
     sandbox: Sandbox
+    databases: Databases  # The company's, which the team queries. The bot's own is `db`.
     rate_limiter: RateLimiter = field(default_factory=RateLimiter)
     metrics: Metrics = field(default_factory=Metrics)
     background: Background = field(default_factory=Background)

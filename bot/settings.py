@@ -1,12 +1,15 @@
 """The operator's settings, from the environment, which `.env` fills. The settings reference is generated from this."""
 
 import re
+from contextlib import suppress
 from typing import Annotated, Any, Literal
 from urllib.parse import quote, unquote_to_bytes
 from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BeforeValidator, SecretStr
 
+from agents.databases import Databases
+from agents.errors import CrewError
 from agents.settings import Address, Names, TeamSettings, setting
 
 
@@ -66,6 +69,13 @@ class Settings(TeamSettings):
     threadcrew_log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(_lower)] = setting(
         "info", "`debug`, `info`, `warning` or `error`. Only `debug` can log message text."
     )
+
+    @property
+    def secrets(self) -> list[str]:
+        """With the passwords in the file of databases."""
+        with suppress(CrewError):  # Whoever uses the file reports what is wrong with it.
+            return [*super().secrets, *Databases.load(self.databases_file).secrets]
+        return super().secrets
 
     @property
     def has_slack(self) -> bool:

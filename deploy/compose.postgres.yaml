@@ -18,6 +18,7 @@ services:
       - /data
       # - ./teams:/data/teams:ro
       # - ./mcp.toml:/data/mcp.toml:ro
+      # - ./databases.toml:/data/databases.toml:ro
     depends_on:
       postgres: { condition: service_healthy }
 

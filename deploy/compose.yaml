@@ -14,6 +14,7 @@ services:
       - data:/data
       # - ./teams:/data/teams:ro
       # - ./mcp.toml:/data/mcp.toml:ro
+      # - ./databases.toml:/data/databases.toml:ro
     init: true
     restart: unless-stopped
     stop_grace_period: 35s # Longer than THREADCREW_DRAIN_SECONDS.

@@ -10,13 +10,13 @@ from pathlib import Path
 
 from bot.core import logs
 from bot.settings import Settings
-from tests.fakes import script
+from tests.fakes import script, shop
 from tests.world import CHATS, ROOT, World
 
 CHARTS = ROOT / "build" / "demo"
 NOTICE = """\
 The model and the web search here are SCRIPTED, and {platform} is a stand-in on this machine. The figures are test data.
-The bot, its team, its sandbox and its database are real: the code really runs, and draws the charts.
+The bot, its team, its sandbox and its databases are real: the code really runs, queries and draws the charts.
 So this shows how the bot works, and nothing about how well a real model answers."""
 QUESTIONS = (script.HELLO, script.SQUARE_ROOT, script.CAPITAL, script.AVERAGE, script.KOREA_CHART, script.UK_CHART)
 
@@ -38,10 +38,15 @@ async def play(platform, folder, charts):
             print(f"  Saved {saved[-1]}", flush=True)
 
     async with World(folder, platform) as world:
+        shop.declare(world.data)
         await world.start()
         for question in QUESTIONS:
             show(question, last := await world.ask(question))
-        print("\nThe bot restarts. The next message goes into the last thread, with no mention.", flush=True)
+        granted = await world.chat.command("set databases shop", user="admin")
+        print(f"\n› /crew set databases shop\n{textwrap.indent(granted.text, '  ')}")
+        show(script.SIGNUPS, signups := await world.ask(script.SIGNUPS))
+        show("show work", await world.follow_up(signups, "show work"))
+        print("\nThe bot restarts. The next message goes into the thread about the UK, with no mention.", flush=True)
         await world.restart()
         show(script.BAR_CHART, await world.follow_up(last, script.BAR_CHART))
     return saved

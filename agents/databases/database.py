@@ -75,6 +75,9 @@ class Database:
             await asyncio.to_thread(add_dbt_descriptions, [], self._declared.dbt_manifest)
         return f"{catalog.title}, {len(tables):,} table{'s' * (len(tables) != 1)}, read-only"
 
+    async def table_names(self) -> list[str]:
+        return [self._engine.label(table) for table in (await self._current_catalog()).tables.values()]
+
     async def schema(self) -> tuple[str, list[Entry]]:
         """The engine's name, and the text of each table."""
         catalog = await self._current_catalog()

@@ -107,11 +107,11 @@ def likeliest_first(tables: Sequence[Entry], question: str) -> list[Entry]:
     return sorted(tables, key=lambda entry: (-own[entry] - joined[entry], -referred[entry]))
 
 
-def render(headings: Mapping[str, str], tables: Sequence[Entry], question: str, max_chars: int) -> str:
-    """At most `max_chars`. If every table fits, the text does not depend on the question."""
+def render(headings: Mapping[str, str], tables: Sequence[Entry], question: str, max_chars: int) -> tuple[str, bool]:
+    """At most `max_chars`, and whether every table fits. If so, the text does not depend on the question."""
     whole = _layout(headings, tables, {entry: entry.text for entry in tables}, [])
     if len(whole) <= max_chars:
-        return whole
+        return whole, True
     ranked = likeliest_first(tables, question)
     room = max_chars - len(_layout(headings, tables, {}, [])) - len("\nAlso: ") * len(headings)
     shown, named = {}, []
@@ -127,7 +127,7 @@ def render(headings: Mapping[str, str], tables: Sequence[Entry], question: str, 
         if (left := left - len(entry.label) - 2) < 0:
             break
         named.append(entry)
-    return _layout(headings, tables, shown, named)[:max_chars]
+    return _layout(headings, tables, shown, named)[:max_chars], False
 
 
 def search(headings: Mapping[str, str], tables: Sequence[Entry], words: str, max_chars: int) -> str:
@@ -136,7 +136,7 @@ def search(headings: Mapping[str, str], tables: Sequence[Entry], words: str, max
     found = sorted(filter(score.get, tables), key=lambda entry: -score[entry])
     if not found:
         return f"No table has those words.{near_names(words, [entry.label for entry in tables])}"
-    return render(headings, found, words, max_chars)
+    return render(headings, found, words, max_chars)[0]
 
 
 def _cut(text: str, limit: int) -> str:

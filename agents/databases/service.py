@@ -2,19 +2,23 @@
 
 import asyncio
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from agents.databases.config import Config, parse_config, with_database
 from agents.databases.errors import DatabaseError, Unavailable
-from agents.databases.result import Result
+from agents.databases.result import Result, Schema
 from agents.declarations import read_text
+from agents.text import shorten
 
 if TYPE_CHECKING:
     from agents.databases.database import Database
     from agents.databases.schema_text import Entry
 
 SCHEMA_WAIT_SECONDS = 15  # A schema that takes longer is still being read, for the next question.
+NAMES_WAIT_SECONDS = 2  # For the tables' names. Whoever routes a question may not need the database at all.
+PURPOSE_CHARS = 400
 
 
 class Databases:
@@ -23,6 +27,12 @@ class Databases:
     def __init__(self, config: Config, own_files: Collection[Path] = ()) -> None:
         self._config, self._own_files = config, own_files
         self._open: dict[str, Database] = {}
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
 
     @classmethod
     def load(cls, path: Path, own_files: Collection[Path] = ()) -> Self:
@@ -55,18 +65,28 @@ class Databases:
         """Connects now, and returns a line such as "PostgreSQL 15.4, 12 tables, read-only". Raises `Unavailable`."""
         return await (await self._database(name)).check()
 
-    async def describe(self, names: Iterable[str], question: str, max_chars: int) -> str:
+    async def purpose(self, name: str) -> str:
+        """What it is for, in a line: its description, or else its tables' names. Raises nothing."""
+        if not (text := self.descriptions[name]):
+            with suppress(DatabaseError, TimeoutError):
+                database = await self._database(name)
+                async with asyncio.timeout(NAMES_WAIT_SECONDS):
+                    text = f"tables {', '.join(await database.table_names())}"
+        return shorten(" ".join(text.split()), PURPOSE_CHARS)
+
+    async def describe(self, names: Iterable[str], question: str, max_chars: int) -> Schema:
         """The schemas, for a prompt. A database that cannot be used is named with the reason, and raises nothing."""
-        headings, tables = await self._schemas(names)
+        headings, tables, problems = await self._schemas(names)
         if not tables:
-            return "\n\n".join(headings.values())[:max_chars]
+            return Schema("\n\n".join(headings.values())[:max_chars], not problems, problems)
         from agents.databases.schema_text import render
 
-        return await asyncio.to_thread(render, headings, tables, question, max_chars)
+        text, whole = await asyncio.to_thread(render, headings, tables, question, max_chars)
+        return Schema(text, whole and not problems, problems)
 
     async def find_tables(self, names: Iterable[str], words: str, max_chars: int = 12_000) -> str:
         """Like `describe`, for the tables whose names, columns, comments or values have any of the words."""
-        headings, tables = await self._schemas(names)
+        headings, tables, _ = await self._schemas(names)
         if not tables:
             return "\n\n".join(headings.values())[:max_chars]
         from agents.databases.schema_text import search
@@ -77,22 +97,27 @@ class Databases:
         databases, self._open = self._open, {}
         await asyncio.gather(*(database.close() for database in databases.values()))
 
-    async def _schemas(self, names: Iterable[str]) -> tuple[dict[str, str], list["Entry"]]:
+    async def _schemas(self, names: Iterable[str]) -> tuple[dict[str, str], list["Entry"], tuple[str, ...]]:
+        """A heading for each database, the tables, and the headings of the databases that cannot be used."""
+        problems = set()
+
         async def schema(name: str) -> tuple[str, list["Entry"]]:
             try:
                 async with asyncio.timeout(SCHEMA_WAIT_SECONDS):
                     title, tables = await (await self._database(name)).schema()
             except DatabaseError as error:
-                return str(error).partition("\n")[0], []
+                problems.add(problem := str(error).partition("\n")[0])
+                return problem, []
             except TimeoutError:
-                return f"The schema of the database {name} is still being read. Try find_tables shortly.", []
+                problems.add(problem := f"The schema of the database {name} is still being read. Try again shortly.")
+                return problem, []
             description = self.descriptions[name]
             return f"Database {name} ({title}){description and f': {description}'}", tables
 
         names = sorted(set(names))
         schemas = await asyncio.gather(*map(schema, names))
         headings = {name: heading for name, (heading, _) in zip(names, schemas, strict=True)}
-        return headings, [table for _, tables in schemas for table in tables]
+        return headings, [table for _, tables in schemas for table in tables], tuple(sorted(problems))
 
     async def _database(self, name: str) -> "Database":
         if name not in self.names:

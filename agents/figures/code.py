@@ -11,6 +11,7 @@ from statistics import NormalDist
 
 from agents.figures.numbers import CELL_COMMA, MAX_CHARS, THOUSANDS, Number, numbers
 from agents.figures.prose import Figure, blank, plain_figures
+from agents.figures.queries import query_numbers
 from agents.figures.tracing import Evidence, Index
 
 DATA_DIGITS = 3  # Shorter numbers in code are nearly all sizes, limits and factors such as 100 or 3600.
@@ -49,7 +50,7 @@ def typed_figures(code: str) -> list[Typed]:
     answered = program.said("answer")
     skipped = {*answered, *program.said("print", follow=False)}
     found = [Typed(figure, node.lineno, True) for node in answered for figure in program.claims(node)]
-    for node, holder in _data(program):
+    for node, holder in _data_with_queries(program):
         for figure in _figures(node) if node not in skipped else ():
             if figure.number.significant >= DATA_DIGITS and (holder or not _is_defined(node.value)):
                 found.append(Typed(figure, node.lineno, False))
@@ -130,6 +131,8 @@ class _Program:
                     limits.append(ast.Constant(LEVELS[quantile]))
         values = (node.value for node in self._literals(limits, follow=True))
         self.limits = {value for value in values if isinstance(value, int | float) and _is_number(value)}
+        self.queries = {node: query_numbers(node.value) for node in self.said("sql") if isinstance(node.value, str)}
+        self.limits.update(limit for _, thresholds in self.queries.values() for limit in thresholds)
 
     def said(self, function: str, follow: bool = True) -> list[ast.Constant]:
         """The literals that calls of the function put out as they are; with `follow`, also by way of variables."""
@@ -172,6 +175,13 @@ def _parts(node: ast.expr, held: dict[str, list[ast.expr]]) -> list[ast.expr]:
         case ast.Call(ast.Name() as function):
             return [function]
     return []
+
+
+def _data_with_queries(program: _Program) -> Iterator[tuple[ast.Constant, type | None]]:
+    """`_data`, with the data in each query in place of its text."""
+    yield from ((node, holder) for node, holder in _data(program) if node not in program.queries)
+    for query, (numbers_typed, _) in program.queries.items():
+        yield from ((ast.copy_location(ast.Constant(number), query), None) for number in numbers_typed)
 
 
 def _data(program: _Program) -> Iterator[tuple[ast.Constant, type | None]]:

@@ -50,7 +50,14 @@ SHOWN_BELOW = "The results above are shown under your reply; do not repeat them.
 
 
 def system_prompt(
-    agent: Agent, tools: Collection[str], protocol: str, problems: Sequence[str], today: date, *, direct: bool = False
+    agent: Agent,
+    tools: Collection[str],
+    protocol: str,
+    problems: Sequence[str],
+    today: date,
+    *,
+    direct: bool = False,
+    databases: str = "",
 ) -> str:
     """`direct` is for an agent that takes the person's question itself."""
     parts = [f"You are the {agent.name} in a chat thread. {agent.prompt or agent.description}".strip(), protocol]
@@ -58,7 +65,7 @@ def system_prompt(
         parts.append(RESEARCH if "run_python" in tools else f"{RESEARCH}\n{NO_ARITHMETIC}")
     if "run_python" in tools:
         parts.append(CODE)
-    parts += [ALWAYS, COMMANDS if direct else "", DOCUMENTS if "read_file" in tools else ""]
+    parts += [ALWAYS, COMMANDS if direct else "", DOCUMENTS if "read_file" in tools else "", databases]
     if problems:
         parts.append("\n- ".join([OFF, *dict.fromkeys(problems)]))
     return "\n\n".join(filter(None, [*parts, f"Today is {today:%A}, {today.isoformat()}."]))

@@ -16,7 +16,8 @@ from agents.errors import FileError
 from agents.fairness import FairGate
 from agents.files import LocalFile, NewFile, Report, plainly
 from agents.sandbox import results, selftest
-from agents.sandbox.forks import Fork, ForkStopped, ServerGone
+from agents.sandbox.channel import ForkStopped, Querier
+from agents.sandbox.forks import Fork, ServerGone
 from agents.sandbox.forkserver import ForkServer, SandboxUnavailable
 from agents.sandbox.jobs import Job
 from agents.sandbox.results import InspectResult, JobResult, R, RunResult
@@ -80,10 +81,12 @@ class Sandbox:
         await self._ready()
         return self.known_problem
 
-    async def run(self, code: str, files: Sequence[LocalFile] = (), *, owner: str = "") -> Outcome:
-        """Errors in the code are returned, not raised. Cancelling kills the code."""
+    async def run(
+        self, code: str, files: Sequence[LocalFile] = (), *, owner: str = "", sql: Querier | None = None
+    ) -> Outcome:
+        """Errors in the code are returned, not raised. Cancelling kills the code, and cancels its query."""
         job = await asyncio.to_thread(_with_files, replace(self._defaults, subject=code), files)
-        result, attachments, output = await self._submit(job, RunResult, owner, "The code")
+        result, attachments, output = await self._submit(job, RunResult, owner, "The code", sql)
         made = results.new_files(result, attachments)
         return Outcome(
             output, result.error, result.answer, result.warnings, result.doubts, made, result.opened, result.links
@@ -121,7 +124,9 @@ class Sandbox:
             raise FileError(result.error)
         return result, b"".join(attachments)
 
-    async def _submit(self, job: Job, result_type: type[R], owner: str, subject: str) -> tuple[R, list[bytes], str]:
+    async def _submit(
+        self, job: Job, result_type: type[R], owner: str, subject: str, sql: Querier | None = None
+    ) -> tuple[R, list[bytes], str]:
         """A job has no effect outside its scratch folder, so it is retried if the server dies."""
         async with self._gate.slot(owner):
             for _ in range(2):
@@ -129,7 +134,7 @@ class Sandbox:
                     return result_type(error=self.known_problem or "The bot is shutting down. Ask again."), [], ""
                 try:
                     async with server.fork() as fork:
-                        return await _finish(fork, job, result_type, subject)
+                        return await _finish(fork, job, result_type, subject, sql)
                 except ServerGone:
                     if server is self._server and self._starting and self._starting.done() and not self._closed:
                         log.warning("fork server lost")
@@ -179,9 +184,11 @@ class Sandbox:
             await self._server.close()
 
 
-async def _finish(fork: Fork, job: Job, result_type: type[R], subject: str) -> tuple[R, list[bytes], str]:
+async def _finish(
+    fork: Fork, job: Job, result_type: type[R], subject: str, sql: Querier | None
+) -> tuple[R, list[bytes], str]:
     try:
-        await fork.work(job)
+        await fork.work(job, sql)
         return await asyncio.to_thread(lambda: (*results.read(fork.result, result_type), fork.output()))
     except ForkStopped as stop:
         fork.kill()

@@ -12,7 +12,9 @@ from dataclasses import asdict
 from pathlib import Path
 
 from agents.sandbox import limits, scratch
+from agents.sandbox.channel import Channel, ForkStopped, Querier
 from agents.sandbox.jobs import Job
+from agents.tasks import cancel_and_wait
 
 # Disk use has no kernel quota, so it is sampled. Code can overshoot by what it writes in this time.
 WATCH_SECONDS = 0.1
@@ -20,10 +22,6 @@ WATCH_SECONDS = 0.1
 
 class ServerGone(Exception):
     """The fork server died, taking its forks with it."""
-
-
-class ForkStopped(Exception):
-    """A fork was stopped or died. The message continues a sentence that begins "The code"."""
 
 
 class Fork:
@@ -43,21 +41,22 @@ class Fork:
             ends = (far_monitor, far_channel, self._output, self.result)
             socket.send_fds(control, [b"f"], [end.fileno() for end in ends])
 
-    async def work(self, job: Job) -> None:
+    async def work(self, job: Job, querier: Querier | None = None) -> None:
         """Returns when the result is written. Raises ForkStopped or ServerGone."""
+        message = json.dumps([str(self._folder), asdict(job)]).encode() + b"\n"
         try:
             await asyncio.to_thread(self._folder.mkdir, 0o700)
         except FileNotFoundError:  # Something cleaned the temporary folder.
             raise ServerGone from None
         try:
-            async with asyncio.timeout(job.seconds):
+            async with asyncio.timeout(job.seconds) as deadline:
                 pid = await self._read_monitor()
-                finished = asyncio.create_task(self._exchange(job))
+                finished = asyncio.create_task(Channel(self._channel, querier, deadline).exchange(message))
                 try:
                     while not (await asyncio.wait([finished], timeout=WATCH_SECONDS))[0]:
                         await asyncio.to_thread(self._check, pid)
                 finally:
-                    finished.cancel()
+                    await cancel_and_wait(finished)
         except TimeoutError:
             raise ForkStopped(f"ran past the time limit of {job.seconds:g} seconds and was stopped") from None
         self.kill()
@@ -103,14 +102,6 @@ class Fork:
             if word := await asyncio.get_running_loop().sock_recv(self._monitor, 4):
                 return int.from_bytes(word, signed=True)
         raise ServerGone
-
-    async def _exchange(self, job: Job) -> bool:
-        loop = asyncio.get_running_loop()
-        try:
-            await loop.sock_sendall(self._channel, json.dumps([str(self._folder), asdict(job)]).encode() + b"\n")
-            return bool(await loop.sock_recv(self._channel, 1))
-        except ConnectionError:
-            return False
 
     def _check(self, pid: int) -> None:
         size, entries = scratch.measure(self._folder)

@@ -1,13 +1,18 @@
 """What the bot asks of a fork, and of the fork server. Both travel as JSON.
 
 A fork writes its result to a file: one line of JSON, then raw attachments of the lengths that its `sizes` lists.
+Then it sends `DONE` on its channel. Before that it may send a `QUERY`, which is answered with `ROWS` or `FAILED`.
 """
 
+import struct
 from dataclasses import dataclass, field
 from typing import Literal
 
 # The entries of sys.path that hold installed packages. The others may be the checkout or the working folder.
 LIBRARY_FOLDERS = ("site-packages", "dist-packages")
+
+DONE, QUERY, ROWS, FAILED = b"d", b"q", b"r", b"f"
+HEADER = struct.Struct("!cQ")  # Of a query or its answer: the kind, and the length of what follows.
 
 
 @dataclass(frozen=True)

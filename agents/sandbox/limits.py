@@ -27,3 +27,10 @@ RETURNED_BYTES = 100 * MB
 # Slack and Discord both accept an image description of this length.
 ALT_CHARS = 1000
 LINKS = 200  # Addresses that code typed into its files, and that are checked.
+
+# Code that needs more is querying in a loop, and each query is kept as evidence.
+QUERIES = 50
+# Room for the longest query that a database takes, at four bytes a character.
+QUERY_BYTES = 500_000
+# A run's clock stops while it waits for queries, for this long in all. It holds one of the sandbox's slots meanwhile.
+QUERY_SECONDS = 300

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BaseModel, Field, NonNegativeInt, Validatio
 
 from agents.files import NewFile, Report
 from agents.sandbox import limits
-from agents.sandbox.forks import ForkStopped
+from agents.sandbox.channel import ForkStopped
 
 # Room for the longest answer, or for the column names of a very wide workbook.
 HEADER_BYTES = 4 * limits.MB

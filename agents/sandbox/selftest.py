@@ -8,7 +8,7 @@ from contextlib import AsyncExitStack
 from pathlib import Path
 
 from agents.sandbox import results, scratch
-from agents.sandbox.forks import ForkStopped
+from agents.sandbox.channel import ForkStopped
 from agents.sandbox.forkserver import START_SECONDS, ForkServer, SandboxUnavailable
 from agents.sandbox.jobs import Job
 

@@ -2,7 +2,8 @@
 
 `formats` picks a reader by content, and gets a `grid` of text from it. `blocks` finds the tables in a grid, and
 `tables` reads each with `header`, `totals`, `conventions` and `columns`. `parsed` caches the result, `report` describes
-it, and `loader` hands it to code. An exported notebook carries this package unchanged, so its imports are relative.
+it, and `loader` hands it to code. `frames` does that for a query's result. An exported notebook carries this package
+unchanged, so its imports are relative.
 """
 
 from collections.abc import Sequence

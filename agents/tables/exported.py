@@ -24,6 +24,7 @@ from matplotlib.figure import Figure
 from ..files import plainly
 from .loader import table_loader
 from .markdown import as_markdown, keep_digits
+from .replay import Replay
 
 FONTS = {
     "fontpkg_noto_sans_thai": ("files/NotoSansThai[wdth,wght].ttf", "Noto Sans Thai"),
@@ -32,7 +33,7 @@ FONTS = {
 
 
 class Session:
-    """Gives the notebook's cells `answer`, `load_table`, `new_run` and `use_instead`, and shows their charts."""
+    """Gives the notebook's cells `answer`, `load_table`, `sql`, `new_run` and the like, and shows their charts."""
 
     def __init__(self, shell: Any, data: Path, style: Path, encodings: Sequence[str]) -> None:
         self._shell, self._data, self._style = shell, data, style
@@ -45,10 +46,13 @@ class Session:
             if util.find_spec(package):
                 font_manager.fontManager.addfont(str(resources.files(package) / file))
                 self._fonts.append(family)
+        replay = Replay(shell, data.with_name("queries"))
         self._tools: dict[str, Callable[..., Any]] = {
             # Not rendered: it may quote the data, and a notebook trusts its own output.
             "answer": lambda markdown: print(as_markdown(markdown)),
             "load_table": table_loader({}, encodings, lambda warning: print(f"Note: {plainly(warning)}")),
+            "sql": replay.sql,
+            "use_results": replay.use_results,
             "new_run": self.new_run,
             "use_instead": self.use_instead,
             "exit": sys.exit,  # The notebook's own would end the kernel.

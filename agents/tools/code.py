@@ -1,7 +1,7 @@
 """`run_python`."""
 
 import re
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from langchain_core.tools import ToolException, tool
 
@@ -10,6 +10,7 @@ from agents.sandbox import Outcome
 from agents.state import Excerpt, FileRef
 from agents.text import block, clip, digest
 from agents.tools.calls import Effects, Finish, Output, Run, Runtime, Text, finish
+from agents.tools.sql import Queries
 from agents.turn import Work
 
 MAX_OUTPUT_CHARS = 8_000  # What the model sees. Anything longer is data, and belongs in a file.
@@ -32,7 +33,9 @@ async def run_python(code: Text, runtime: Runtime) -> Output:
     context.announce(step, "running code")
     if problem := await sandbox.problem():
         return problem, {"notices": [problem]}
-    outcome = await sandbox.run(code, await context.host.open_files(), owner=context.question.person)
+    question = context.question
+    queries = Queries(context.clients.databases, context.host, question.author, question.person)
+    outcome = await sandbox.run(code, await context.host.open_files(), owner=question.person, sql=queries.run)
     new = () if outcome.error else outcome.files
     kept = await context.host.keep_files(new) if new else {}
     files = [
@@ -43,9 +46,10 @@ async def run_python(code: Text, runtime: Runtime) -> Output:
     answer, warnings = (outcome.answer or "").strip(), list(outcome.hinted_warnings)
     gave = "\n".join(filter(None, (clip(outcome.output.strip(), MAX_OUTPUT_CHARS), answer, outcome.error)))
     work = Work(step["agent"], "code", code, clip(gave, MAX_EVIDENCE_CHARS), files=tuple(kept), ok=not outcome.error)
-    effects: Effects = {"work": [asdict(work)], "shown": warnings, "held": ""}
-    # The model sees each of load_table's warnings once. Code that it runs after that is its considered reading.
-    concerns = [*(warning for warning in warnings if warning not in runtime.state["shown"]), *outcome.doubts]
+    work, hints = replace(work, queries=await queries.keep(results=work.ok)), [*warnings, *queries.warnings]
+    effects: Effects = {"work": [asdict(work)], "shown": hints, "held": "", "notices": queries.problems}
+    # The model sees each warning about its data once. Code that it runs after that is its considered reading.
+    concerns = [*(hint for hint in hints if hint not in runtime.state["shown"]), *outcome.doubts]
     if not outcome.error:
         ref, opened, links = digest(code), list(outcome.opened), list(outcome.links)
         effects["run"] = Run(ref=ref, code=code, files=files, warnings=warnings, opened=opened, links=links)

@@ -1,12 +1,13 @@
 """The graph's run-time context: what nodes and tools are given beside the state, and what is never checkpointed."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from langgraph.config import get_stream_writer
 from langgraph.types import Durability
 
 from agents.conversation import Conversation
+from agents.databases import Databases, Schema
 from agents.events import Event, StepBusy, StepEnded, StepStarted
 from agents.meter import Meter
 from agents.models import Models
@@ -17,7 +18,7 @@ from agents.text import shorten
 from agents.tools.mcp import Servers
 from agents.tools.plugins import Plugins
 from agents.tools.web import Web
-from agents.turn import Host, Question
+from agents.turn import Grant, Host, Question
 
 MAX_TASK_CHARS = 300  # Of a task as progress shows it.
 
@@ -31,6 +32,7 @@ class Clients:
     sandbox: Sandbox
     servers: Servers
     plugins: Plugins
+    databases: Databases
 
 
 @dataclass
@@ -41,8 +43,10 @@ class Context:
     host: Host
     meter: Meter
     team: Team
+    grant: Grant  # As the turn began or resumed, for prompts. Each query asks the host again.
     short_durability: Durability | None = None  # For steps that need no checkpoints, where there is a checkpointer.
     overflows: int = 0  # How often the prompt had to shrink to fit the model. Later calls start at that size.
+    schemas: dict[tuple[str, float], Schema] = field(default_factory=dict)  # As shown, by step and room.
 
     def announce(self, step: Step, activity: str = "") -> None:
         """Show the step as a hand-off, and what it is doing now. Repeating this does no harm."""

@@ -20,6 +20,7 @@ from agents.tools.mcp import RemoteTool
 from agents.tools.plugins import invoke
 from agents.tools.reading import read_file
 from agents.tools.research import SEARCH_OFF, read_page, web_search
+from agents.tools.sql import find_tables, schema_for
 from agents.turn import FileCard
 
 BUILT_IN = {each.name: each for each in (web_search, read_page, read_file, run_python, add, multiply, divide)}
@@ -70,10 +71,14 @@ async def equip(context: Context, agent: Agent, step: Step, extra: Sequence[Base
     made = any(result["previews"] for result in step["earlier"].values())
     readable = outside or made or any(map(_is_document, context.question.files))
     offered = [name for name in tools if readable or name != read_file.name]
+    down: Sequence[str] = ()
+    if schema := await schema_for(context, agent, step):
+        tools[find_tables.name], down = find_tables, schema.problems
+        offered += [find_tables.name] if context.overflows or not schema.whole else []
     off, own = switched_off(context.clients), [name for name in offered if name in BUILT_IN]
     reasons = list(dict.fromkeys(off[name] for name in own if name in off))
     helpless = step["task"] and own and not outside and all(name in off for name in own)
-    return Toolbox(tools, offered, [*reasons, *problems], [*(reasons if helpless else ()), *problems])
+    return Toolbox(tools, offered, [*reasons, *problems], [*(reasons if helpless else ()), *problems, *down])
 
 
 def switched_off(clients: Clients) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""Queries on Postgres, from the call to the DataFrame, beside the driver alone."""
+"""Queries on Postgres, from `sql()` in the sandbox to its DataFrame, beside the driver alone."""
 
 import asyncio
 import os
@@ -13,12 +13,13 @@ import psycopg
 import sqlalchemy as sa
 
 from agents.databases import Databases, add_database
-from agents.databases.frames import to_frame
+from agents.sandbox import Sandbox
 from benchmarks.report import MeasurementError, Report, Row, under, within
 
 PAGE = "databases.md"
 SERVER = os.environ.get("THREADCREW_TEST_POSTGRES")
-ROWS, TABLES, ROUNDS, SMALL_ROUNDS = 1_000_000, 1000, 5, 100
+ROWS, TABLES, ROUNDS, SMALL_ROUNDS = 1_000_000, 1000, 5, 40
+PAUSE_SECONDS = 0.1  # For the last run's fork to end and the next to be made, which would be timed with the query.
 ORDERS = f"""
     CREATE TABLE orders AS SELECT n::bigint AS id, n % 5000 AS customer, (n % 99991 / 100.0)::numeric(10, 2) AS total,
         TIMESTAMPTZ '2026-01-01' + n * INTERVAL '17 seconds' AS placed, 'region ' || n % 12 AS region, n % 7 = 0 AS gift
@@ -35,10 +36,13 @@ async def measure():
         )
     with _shop() as url, tempfile.TemporaryDirectory() as folder, psycopg.connect(url, autocommit=True) as direct:
         add_database(path := Path(folder, "databases.toml"), "shop", url)
-        databases = Databases.load(path)
+        databases, sandbox = Databases.load(path), Sandbox()
+
+        async def query(sql, _):
+            return (await databases.query("shop", sql, asker="benchmark")).data
 
         async def ours(sql, rows):
-            if len(to_frame((await databases.query("shop", sql, asker="benchmark")).data)) != rows:
+            if (await sandbox.run(f"len(sql({sql!r}))", sql=query)).output.strip() != str(rows):
                 raise MeasurementError(f"{sql} did not give {rows} rows.")
 
         async def copy():
@@ -48,17 +52,19 @@ async def measure():
 
         async def fetch():
             direct.execute(SMALL).fetchall()
+            await sandbox.run("12")
 
         try:
             large, copied = await _medians(ROUNDS, lambda: ours(LARGE, ROWS), copy)
             small, fetched = await _medians(SMALL_ROUNDS, lambda: ours(SMALL, 12), fetch)
-            pause = await _longest_pause(databases.query("shop", LARGE))
+            pause = await _longest_pause(ours(LARGE, ROWS))
             (described,) = await _medians(ROUNDS, lambda: databases.describe(["shop"], "orders by region", 20_000))
         finally:
+            await sandbox.close()
             await databases.close()
     return Report(
         [
-            Row("A million rows as a DataFrame", "s", large, copied, "COPY to a null sink", within(4)),
+            Row("A million rows as a DataFrame in the code", "s", large, copied, "COPY to a null sink", within(4)),
             Row("What a small query adds, in ms", "", (small - fetched) * 1000, target=under(30)),
             Row("The event loop's longest pause during a million rows", "ms", pause),
             Row(f"Describing {TABLES:,} tables, once cached", "ms", described),
@@ -70,6 +76,7 @@ async def _medians(rounds, *calls):
     """Taken in turns, after one round to warm up."""
 
     async def timed(call):
+        await asyncio.sleep(PAUSE_SECONDS)
         began = time.perf_counter()
         await call()
         return time.perf_counter() - began

@@ -11,7 +11,7 @@ from agents.clients import model_names
 from agents.errors import CrewError
 from agents.settings import SettingsError
 from agents.tools.mcp import Servers
-from bot.admin import checks, env_file
+from bot.admin import checks, databases, env_file
 from bot.admin.errors import describe
 from bot.core import logs
 from bot.settings import Settings
@@ -59,6 +59,7 @@ def _plan(settings: Settings) -> Plan:
     if settings.threadcrew_tools_dir or settings.tools_dir.is_dir():
         yield "Tools", checks.own_tools
     yield from _mcp_plan(settings)
+    yield from _sql_plan(settings)
     slack = settings.has_slack or settings.slack_signing_secret
     yield "Slack", checks.slack if slack else "off; SLACK_BOT_TOKEN and SLACK_APP_TOKEN turn it on"
     yield "Discord", checks.discord if settings.discord_token else "off; DISCORD_TOKEN turns it on"
@@ -76,6 +77,14 @@ def _mcp_plan(settings: Settings) -> Plan:
             yield "MCP", partial(checks.mcp_server, name=name)
     except CrewError as error:
         yield "MCP", error
+
+
+def _sql_plan(settings: Settings) -> Plan:
+    try:
+        for name in databases.declared(settings):
+            yield "SQL", partial(databases.check, name=name)
+    except CrewError as error:
+        yield "SQL", error
 
 
 async def _find(check: Check | CrewError | str, settings: Settings) -> tuple[Verdict, str]:

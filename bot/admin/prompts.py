@@ -13,8 +13,8 @@ class Abandoned(CrewError):
     """The input ended, or piped input was refused."""
 
 
-def ask(question: str, *, secret: bool = False) -> str:
-    """Blocks, since nothing else runs during set-up."""
+def ask(question: str, *, secret: bool = False, optional: bool = False) -> str:
+    """Blocks, since nothing else runs during set-up. If `optional`, the end of the input is an empty answer."""
     # asyncio's handler only cancels a task, which would leave Ctrl-C waiting for Enter.
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
@@ -25,6 +25,8 @@ def ask(question: str, *, secret: bool = False) -> str:
             raise EOFError
         return tidy(line.removeprefix("\ufeff"))
     except EOFError:
+        if optional:
+            return ""
         raise Abandoned("The input ended before set-up did. The steps that were finished are saved.") from None
     finally:
         signal.signal(signal.SIGINT, previous)
@@ -49,7 +51,7 @@ def choose(options: Mapping[str, str], enter: str | None) -> str | None:
         refuse(f"Answer with a number from 1 to {len(options)}.")
 
 
-def confirm(question: str) -> bool:
-    while (answer := ask(f"{question} [y/N]").lower()) not in ("y", "yes", "n", "no", ""):
+def confirm(question: str, *, optional: bool = False) -> bool:
+    while (answer := ask(f"{question} [y/N]", optional=optional).lower()) not in ("y", "yes", "n", "no", ""):
         refuse("Answer y or n.")
     return answer.startswith("y")

@@ -13,7 +13,7 @@ from agents import clients
 from agents.errors import CrewError, ModelError
 from agents.models import DEFAULT_MODEL
 from agents.models.failures import bad_key
-from bot.admin import checks, env_file
+from bot.admin import checks, databases, env_file
 from bot.admin.prompts import Abandoned, ask, choose, confirm, refuse
 from bot.core import logs
 from bot.settings import Settings
@@ -50,6 +50,7 @@ class Interview:
         await self._search()
         await self._slack()
         await self._discord()
+        await databases.connect(self._settings())
         ready = self._settings().has_model
         then = "`threadcrew run` starts the bot" if ready else "the bot cannot start until it has a model"
         print(f"\nDone. `threadcrew doctor` checks everything, and {then}.")

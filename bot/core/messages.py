@@ -5,6 +5,9 @@ from typing import Literal
 
 from agents.files import NewFile
 
+# Who can read a channel. A shared one has, or has invited, people from outside the workspace.
+ChannelKind = Literal["public", "private", "direct", "direct with a guest", "shared"]
+
 
 @dataclass(frozen=True)
 class Thread:

@@ -9,6 +9,7 @@ from bot.core.bill import Bill
 from bot.settings import Settings
 
 EDITED_TEAM = "team:"  # Followed by its name; the value is its TOML.
+NO_DATABASES = "(none)"  # Otherwise the value is names, with spaces between. No name has brackets.
 CHOICES = {
     "progress": ("steps", "compact", "quiet"),
     "followups": ("auto", "starter", "mention"),
@@ -73,6 +74,8 @@ class Options:
                 return self.settings.threadcrew_team
             case ["model"]:
                 return ""
+            case ["databases"]:
+                return NO_DATABASES
             case ["access"]:
                 return self.settings.threadcrew_access
             case ["budget", scope]:

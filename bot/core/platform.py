@@ -7,7 +7,7 @@ import structlog
 
 from agents.errors import CrewError, FileError
 from bot.core.dialogs import Command, Response, Subcommand
-from bot.core.messages import Attachment, Click, Incoming, Member, Outgoing, Sent, Thread
+from bot.core.messages import Attachment, ChannelKind, Click, Incoming, Member, Outgoing, Sent, Thread
 
 UNEXPECTED_FAILURE = "Something went wrong on my side. Try again; if it happens again, the operator's log shows where."
 
@@ -87,6 +87,10 @@ class Platform(Protocol):
 
     async def member(self, workspace: str, person: str, *, fresh: bool = False) -> Member:
         """Who this is. The answer may come from a cache some minutes old, unless `fresh`."""
+
+    async def channel_kind(self, channel: str) -> ChannelKind:
+        """Who can read the channel, as it is now. A platform that cannot tell gets no database."""
+        raise Refused("This chat service does not say.")
 
     async def history(self, thread: Thread) -> Sequence[Incoming]:
         """The thread's opening message and its latest 100 or so, oldest first, other bots' too but not ours."""

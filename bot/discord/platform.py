@@ -6,9 +6,9 @@ from typing import Any
 import structlog
 
 from agents.tasks import Background
-from bot.core.messages import Attachment, Incoming, Member, Outgoing, Sent, Thread
+from bot.core.messages import Attachment, ChannelKind, Incoming, Member, Outgoing, Sent, Thread
 from bot.core.platform import Inbox
-from bot.discord import attachments, inbound, render, threads
+from bot.discord import attachments, channels, inbound, render, threads
 from bot.discord.arrivals import Arrivals
 from bot.discord.connection import Connection
 from bot.discord.history import History
@@ -68,6 +68,9 @@ class DiscordPlatform:
 
     async def member(self, workspace: str, person: str, *, fresh: bool = False) -> Member:
         return await self._people.member(workspace, person, fresh=fresh)
+
+    async def channel_kind(self, channel: str) -> ChannelKind:
+        return await channels.kind_of(self._connection, channel)
 
     async def history(self, thread: Thread) -> Sequence[Incoming]:
         return await self._history.of(thread)

@@ -8,13 +8,14 @@ import sqlalchemy as sa
 
 from agents.errors import FileError
 from agents.files import LocalFile, NewFile
-from agents.turn import FileCard, Usage
+from agents.turn import FileCard, Grant, Usage
 from bot.core.bill import Bill
 from bot.delivery.replies import send_text
 from bot.features import budgets
+from bot.features.grants import Grants
 from bot.features.uploads import take_files
 from bot.features.uploads.inspection import inspect_all
-from bot.storage import files, links, spending, turns
+from bot.storage import files, links, results, spending, turns
 from bot.storage.database import digest
 from bot.turn import TurnContext
 
@@ -29,6 +30,7 @@ class TurnHost:
         self.max_file_bytes = int(context.services.settings.threadcrew_max_file_mb * 2**20)
         self.markers = dict(context.turn.markers)
         self._reserved = 0
+        self._grants = Grants(context)
         self._account = spending.Account(
             context.thread.workspace,
             context.thread.channel,
@@ -106,3 +108,13 @@ class TurnHost:
 
     async def keep_files(self, files: Sequence[NewFile]) -> Mapping[int, str]:
         return await self._context.keep(list(files), "team")
+
+    async def grant(self, *, fresh: bool = True) -> Grant:
+        return await self._grants.current(fresh=fresh)
+
+    async def keep_result(self, data: bytes) -> str:
+        def write(db: sa.Connection) -> str:
+            turns.confirm(db, self._context.turn)
+            return results.add(db, self._key, data)
+
+        return await self._context.db.run(write)

@@ -9,10 +9,10 @@ from cachetools import LRUCache
 from agents.retries import retry
 from agents.settings import reveal
 from agents.tasks import Background
-from bot.core.messages import Attachment, Incoming, Member, Outgoing, Sent, Thread
+from bot.core.messages import Attachment, ChannelKind, Incoming, Member, Outgoing, Sent, Thread
 from bot.core.platform import Inbox, Refused, Throttled, Unavailable
 from bot.settings import Settings
-from bot.slack import checks, files, history, markup, tags
+from bot.slack import channels, checks, files, history, markup, tags
 from bot.slack.api import Api, Identity, SlackRefusal
 from bot.slack.dialogs import Dialogs
 from bot.slack.http_mode import HttpMode
@@ -83,6 +83,9 @@ class SlackPlatform:
 
     async def member(self, workspace: str, person: str, *, fresh: bool = False) -> Member:
         return await self._members.get(person, fresh=fresh)
+
+    async def channel_kind(self, channel: str) -> ChannelKind:
+        return await channels.kind_of(self._api, self._members, channel)
 
     async def history(self, thread: Thread) -> Sequence[Incoming]:
         return await history.context(self._api, self._names, thread)

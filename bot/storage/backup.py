@@ -34,7 +34,7 @@ def _copy(source: Path, target: Path) -> None:
             with closing(sqlite3.connect(source / name)) as live:
                 live.execute("VACUUM INTO ?", [str(private_file(target / name))])
         tools = [file for file in source.glob("tools/**/*") if file.is_file() and file.suffix != ".pyc"]
-        for file in (*source.glob("teams/*.toml"), *tools, *source.glob("mcp.toml")):
+        for file in (*source.glob("teams/*.toml"), *tools, *source.glob("mcp.toml"), *source.glob("databases.toml")):
             private_file(target / file.relative_to(source)).write_bytes(file.read_bytes())
     except (OSError, sqlite3.Error) as error:
         raise StorageError(f"The backup to {target} is incomplete: {error}.") from error

@@ -15,6 +15,7 @@ from bot.storage.schema import files
 
 Origin = Literal["upload", "team", "reply"]
 UNREAD = "unread"  # The origin of a row that holds no file, but an `Unread`.
+RESULT = "result"  # The origin of a row that holds a query's result.
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ _ROWS = (
     .where(files.c.thread == sa.bindparam("thread"))
     .order_by(files.c.id)
 )
-_LISTING = _ROWS.where(files.c.origin != "reply", files.c.origin != UNREAD)
+_LISTING = _ROWS.where(files.c.origin != "reply", files.c.origin != UNREAD, files.c.origin != RESULT)
 _BY_HANDLE = _ROWS.where(files.c.handle == sa.bindparam("handle"))
 
 

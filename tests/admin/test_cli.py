@@ -76,6 +76,6 @@ async def test_backup_and_the_move_need_no_model(fakes, threadcrew):
 async def test_the_demo_says_what_is_scripted_and_saves_its_charts(tmp_path, shared_sandbox, capsys):
     charts = await demo.play("discord", tmp_path, tmp_path / "charts")
     out = capsys.readouterr().out
-    assert all(words in out for words in ("SCRIPTED", "6.4807", "Paris", "2.515", *map(str, charts)))
-    assert len(charts) == 3
+    assert all(words in out for words in ("SCRIPTED", "6.4807", "Paris", "2.515", "FROM customers", *map(str, charts)))
+    assert len(charts) == 4
     assert "1725.16" in str(plotted(charts[0].read_bytes()))

@@ -4,7 +4,7 @@ import json
 import os
 import sqlite3
 import uuid
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
 
@@ -12,7 +12,7 @@ import pytest
 import sqlalchemy as sa
 
 from agents.databases import Databases
-from agents.databases.frames import to_frame
+from agents.tables.frames import to_frame
 
 ENGINES = ("sqlite", "postgres", "mysql", "duckdb")
 PASSWORD = "s3cret-of-the-reader"
@@ -38,9 +38,11 @@ class Shop:
     owner_url: str
     connect: object
     login: str = ""
+    changed: bool = False
 
     def run(self, script):
         """As the owner. Returns the last statement's rows."""
+        self.changed |= not script.startswith("SELECT")
         with closing(self.connect()) as connection:
             cursor = connection.cursor()
             for statement in script.split(";\n"):
@@ -103,10 +105,33 @@ def on(*engines):
     return pytest.mark.parametrize("shop", engines, indirect=True)
 
 
+@pytest.fixture(scope="session")
+def _unchanged_shops(tmp_path_factory):
+    """Making a shop takes longer than most tests, so one serves until a test has changed it."""
+    shops, stacks = {}, {engine: ExitStack() for engine in ENGINES}
+
+    def get(engine):
+        if engine not in shops or shops[engine].changed:
+            stacks[engine].close()
+            shops[engine] = stacks[engine].enter_context(open_shop(engine, tmp_path_factory.mktemp(engine)))
+            shops[engine].changed = False
+        return shops[engine]
+
+    yield get
+    for stack in stacks.values():
+        stack.close()
+
+
 @pytest.fixture(params=ENGINES)
-def shop(request, tmp_path):
-    with open_shop(request.param, tmp_path) as shop:
-        yield shop
+def shop(request, _unchanged_shops):
+    return _unchanged_shops(request.param)
+
+
+@pytest.fixture(autouse=True)
+def _quick_drivers(monkeypatch):
+    """PyMySQL would load the system's certificates for each connection, which takes ten times as long as the rest."""
+    monkeypatch.setattr("ssl.SSLContext.load_default_certs", lambda *_: None)
+    monkeypatch.setattr("agents.databases.connections.CANCEL_EVERY_SECONDS", 0.02)
 
 
 @pytest.fixture

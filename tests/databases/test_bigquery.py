@@ -71,7 +71,7 @@ async def bigquery(monkeypatch):
 
 async def test_a_query_is_capped_by_default_and_the_schema_costs_nothing(declare, bigquery):
     databases = declare(URL, tables=["orders"])
-    text = await databases.describe(["shop"], "", 5000)
+    text = (await databases.describe(["shop"], "", 5000)).text
     assert "orders (~1,200 rows)\n  total NUMERIC -- In euros" in text and "items ARRAY<STRUCT<sku STRING>>" in text
     assert "salaries" not in text and not bigquery.jobs
 

@@ -16,7 +16,7 @@ def path(tmp_path):
 
 async def test_no_file_means_no_databases(path):
     databases = Databases.load(path)
-    assert not databases.names and await databases.describe([], "anything", 1000) == ""
+    assert not databases.names and (await databases.describe([], "anything", 1000)).text == ""
     with pytest.raises(Unavailable, match="No database is named shop"):
         await databases.query("shop", "SELECT 1")
 
@@ -85,6 +85,6 @@ def test_a_bad_addition_changes_nothing(path, name, url):
 
 @on("sqlite")
 async def test_a_url_can_be_checked_before_it_is_saved(shop, path):
-    draft = Databases.draft(path, "shop", "sqlite:///shop.sqlite")
+    draft = Databases.draft(path, "shop", shop.url)
     assert (await draft.check("shop")).endswith(", 4 tables, read-only") and not path.exists()
     await draft.close()

@@ -157,7 +157,7 @@ async def test_no_mix_of_quotes_and_comments_hides_a_table_from_the_parser(shop,
 async def test_a_hidden_table_is_never_named_and_looks_like_a_missing_one(shop, declare):
     databases = declare(shop.url, tables=["orders"])
     said = [
-        await databases.describe(["shop"], "salaries", 5000),
+        (await databases.describe(["shop"], "salaries", 5000)).text,
         await databases.find_tables(["shop"], "salarie amount"),
     ]
     for name in ("salaries", "salariez"):
@@ -177,7 +177,7 @@ async def test_unless_narrowed_the_catalog_of_tables_can_be_queried(shop, declar
 async def test_a_pattern_can_name_a_schema(shop, declare):
     shop.run(SETUP[shop.engine].format(login=shop.login))
     databases = declare(shop.url, tables=["hr.*"])
-    assert "\nhr.orders" in await databases.describe(["shop"], "", 5000)
+    assert "\nhr.orders" in (await databases.describe(["shop"], "", 5000)).text
     assert len(await frame(databases, "SELECT * FROM hr.orders")) == 1
     with pytest.raises(Refused, match=r"Did you mean hr\.orders"):
         await databases.query("shop", "SELECT * FROM orders")

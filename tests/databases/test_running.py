@@ -1,4 +1,5 @@
 import asyncio
+import shutil
 import socket
 import sys
 
@@ -106,7 +107,7 @@ async def test_a_server_that_is_down_is_named_without_its_password(declare, engi
         with pytest.raises(Unavailable, match=r"shop cannot be used: .*(did not answer|refused)") as failure:
             await databases.query("shop", "SELECT 1")
         assert PASSWORD not in str(failure.value) and not failure.value.__context__
-        assert "shop cannot be used" in await databases.describe(["shop"], "", 1000)
+        assert "shop cannot be used" in (await databases.describe(["shop"], "", 1000)).text
 
 
 @on("mysql")
@@ -131,7 +132,7 @@ async def test_a_database_that_was_down_is_tried_again_later(shop, declare, tmp_
         with pytest.raises(Unavailable, match="there is no file"):
             await databases.query("shop", "SELECT 1")
         monkeypatch.setattr("agents.databases.connections.RETRY_SECONDS", 0)
-    (tmp_path / f"shop.{shop.engine}").rename(later)
+    shutil.copy(sa.make_url(shop.url).database, later)
     assert (await eager.query("shop", "SELECT 1")).rows == 1
     with pytest.raises(Unavailable):
         await patient.query("shop", "SELECT 1")

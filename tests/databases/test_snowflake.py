@@ -29,7 +29,7 @@ async def test_a_query_and_the_schema(declare):
     orders = await frame(databases, "SELECT * FROM shop.public.orders ORDER BY id")
     assert (orders["TOTAL"].sum(), orders["EXTRA"].tolist()) == (30.75, [{"a": 1}, None])
     assert len(await frame(databases, "SELECT f.value FROM orders, LATERAL FLATTEN(input => [1, 2]) f")) == 4
-    text = await databases.describe(["shop"], "", 5000)
+    text = (await databases.describe(["shop"], "", 5000)).text
     assert "ORDERS (~2 rows) -- Paid" in text and "TIER TEXT ['gold']" in text and "SALARIES" not in text
 
 

@@ -17,6 +17,7 @@ from agents.errors import CrewError
 from agents.events import Drafted, StepStarted
 from agents.sandbox import Sandbox
 from tests.extending.conftest import write
+from tests.fakes import shop
 from tests.fakes.model import Say
 from tests.fakes.script import questions as q
 from tests.fakes.script.reading import Prompt
@@ -205,3 +206,10 @@ async def test_each_event_loop_gets_a_sandbox_and_closes_it(world, monkeypatch):
     for server in (sandbox._server for sandbox in sandboxes):
         assert server._process.returncode is not None
         assert not server.folder.exists()
+
+
+async def test_it_has_every_database(world):
+    shop.declare(world.data)
+    reply = (await build_team("analysts").ainvoke(asking(q.SIGNUPS)))["messages"][-1]
+    assert f"{shop.SINCE_MARCH} signups" in reply.text
+    assert [query["database"] for query in reply.response_metadata["queries"]] == ["shop"]

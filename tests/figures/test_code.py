@@ -94,3 +94,17 @@ def test_typed_figures_are_found_in_any_kind_of_output():
 )
 def test_own_words(code, answer, words):
     assert own_words(code, answer) == words
+
+
+@pytest.mark.parametrize(
+    ("code", "figures"),
+    [
+        ("sql('SELECT sum(total) * 1.0873, 48213.55 AS made_up FROM orders')", ["1.0873", "48,213.55"]),
+        ("q = 'WITH r(rate) AS (VALUES (1.0873)) SELECT * FROM r'\nsql(q)", ["1.0873"]),
+        ("sql(f'-- 12.5\\nFROM t123 WHERE a = {a} AND b > 1250 AND c BETWEEN 125 AND 375.5 LIMIT 125')", []),
+        ("sql(\"(SELECT s / 86400.0, 100.0 * n FROM t WHERE id IN (123, 456) AND code = 'A 12.75')\")", []),
+        ("n = sql('SELECT 1 FROM t WHERE total > 125.5')\nanswer(f'{len(n)} are over 125.5')", []),
+    ],
+)
+def test_data_that_is_typed_into_sql_is_found_and_its_conditions_are_not(code, figures):
+    assert typed(code) == figures

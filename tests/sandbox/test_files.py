@@ -9,7 +9,7 @@ import pytest
 
 from agents.errors import FileError
 from agents.sandbox import limits, results
-from agents.sandbox.forks import ForkStopped
+from agents.sandbox.channel import ForkStopped
 
 SALES = b"a;b\nx;1,5\ny;2,5\n"
 

@@ -19,7 +19,7 @@ from bot.engine.addressing import admit
 from bot.features import budgets
 from bot.features.schedules.firing import queue_due
 from bot.settings import Settings
-from bot.storage import files, links, options, posts, schedules, schema, spending, threads, turns
+from bot.storage import files, links, options, posts, results, schedules, schema, spending, threads, turns
 from bot.storage.database import Database, StorageError
 from bot.storage.file_cache import FileCache
 from bot.storage.records import Reply
@@ -166,3 +166,11 @@ async def test_erasing_leaves_no_row_and_the_messages_do_not_come_back(db):
     filled = await db.run(lambda c: [t.name for t in schema.metadata.sorted_tables if c.execute(t.select()).first()])
     assert filled == ["marks"]
     assert await say(db, 6)
+
+
+async def test_a_thread_keeps_its_latest_query_results_once_each_and_lists_none_as_a_file(db, monkeypatch):
+    monkeypatch.setattr(results, "THREAD_BYTES", 10)
+    await say(db, 1)
+    keys = [await db.run(results.add, THREAD.key, data) for data in (b"aaaa", b"bbbb", b"aaaa", b"cccc")]
+    assert sorted((await db.run(results.read, THREAD.key, keys)).values()) == [b"aaaa", b"cccc"]
+    assert not await db.run(files.listing, THREAD.key) and not await db.run(results.read, "another", keys)

@@ -79,7 +79,7 @@ def test_mistakes_are_answered_with_what_there_is(upload):
 def test_after_preloading_no_reader_is_left_to_import():
     script = "import sys; from agents import tables; tables.preload(); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
-    modules = {path.stem for path in Path(tables.__file__).parent.glob("[a-z]*.py")} - {"exported"}
+    modules = {path.stem for path in Path(tables.__file__).parent.glob("[a-z]*.py")} - {"exported", "replay", "frames"}
     assert {f"{tables.__name__}.{module}" for module in modules} <= set(loaded)
     assert not {"pypdf", "pdfplumber", "docx", "openpyxl", "python_calamine"} & set(loaded)
 

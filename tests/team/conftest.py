@@ -4,6 +4,7 @@ import pytest
 
 from agents.catalog import Catalog
 from agents.crew import Crew
+from agents.databases import Databases
 from agents.models import Models
 from agents.tools.context import Clients
 from agents.tools.mcp import Servers
@@ -28,6 +29,7 @@ async def _services(_warm_sandbox, tmp_path_factory):
         web = Web(api_key=tavily.key, base_url=tavily.url, keyless=False)
         parts = {"models": models, "web": web, "sandbox": _warm_sandbox, "checkpointer": saver}
         parts |= {"servers": Servers.load(folder / "mcp.toml"), "plugins": Plugins(folder / "tools")}
+        parts["databases"] = Databases.load(folder / "databases.toml")
         catalog = Catalog(folder, models=[MODEL, "scripted-large"], servers=["company", "dead"])
         yield model, tavily, parts, _crew(**parts), catalog
         await models.close()

@@ -7,7 +7,7 @@ from datetime import date
 from agents.errors import LimitReached
 from agents.events import DraftDropped, Drafted, StepEnded, StepStarted
 from agents.files import LocalFile
-from agents.turn import FileCard, Question
+from agents.turn import FileCard, Grant, Question
 
 TODAY = date(2027, 1, 4)
 
@@ -56,6 +56,12 @@ class MemoryHost:
     async def take_in(self, files):
         return [self.thread.cards[name] for name in (await self.keep_files(files)).values()]
 
+    async def grant(self, *, fresh=True):
+        return self.thread.grant
+
+    async def keep_result(self, data):
+        return ""
+
     async def keep_files(self, files):
         kept = {}
         for file in files:
@@ -86,7 +92,7 @@ class Thread:
     def __init__(self, crew, catalog, sandbox, folder, name):
         self.crew, self.catalog, self.sandbox, self.folder, self.name = crew, catalog, sandbox, folder, name
         self.links, self.local, self.cards, self.made = set(), {}, {}, []
-        self.summary = None
+        self.summary, self.grant = None, Grant()
         self._numbers = itertools.count(1)
 
     def store(self, name, data):

@@ -11,9 +11,10 @@ from psycopg.adapt import Transformer
 from psycopg.pq import Format
 from pyarrow import compute, csv
 
+from agents.databases.catalog import Table
 from agents.databases.columns import json_array, to_array
 from agents.databases.config import Declaration
-from agents.databases.engines.base import BATCH_BYTES, Connection, ascii_lower, not_a_reader
+from agents.databases.engines.base import BATCH_BYTES, Connection, Unusable, ascii_lower, not_a_reader
 
 # The types that Arrow parses. psycopg loads the others, and leaves as text those that it does not know.
 ARROW_TYPES = {
@@ -64,6 +65,11 @@ RELATIONS = """
     pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace AND c.relkind IN ('r', 'p', 'v', 'm', 'f')
     AND n.nspname !~ '^pg_' AND n.nspname <> 'information_schema' AND has_schema_privilege(n.oid, 'USAGE')
     AND c.oid NOT IN (SELECT objid FROM pg_depend WHERE classid = 'pg_class'::regclass AND deptype = 'e')"""
+# The bot's own database is known by its tables, since one server has many addresses.
+OWN_TABLES = ("threads", "turns", "posts", "spending", "marks", "alembic_version")
+IS_OWN = f"""
+    SELECT 1 FROM pg_class WHERE relkind = 'r' AND relname IN {OWN_TABLES}
+    GROUP BY relnamespace HAVING count(*) = {len(OWN_TABLES)}"""
 HARMLESS = (  # Though they are volatile, or begin with pg_.
     r"random.*|setseed|clock_timestamp|timeofday|gen_random_uuid|uuid.*|array_sample|array_shuffle|bernoulli"
     r"|system(_rows|_time)?|pg_(sleep|typeof|size_pretty|column_size|input_is_valid)"
@@ -124,6 +130,11 @@ class Engine(Connection):
         database, self._money_unit, reason = cursor.set_result(-1).fetchone()
         if reason:
             raise not_a_reader(reason, READER.format(database=self.spell(database)))
+
+    def tables(self, patterns: list[str] | None) -> list[Table]:
+        if self.rows(IS_OWN):
+            raise Unusable("it is the bot's own, and holds the conversations of every channel.")
+        return super().tables(patterns)
 
     def cancel(self) -> None:
         self.connection.cancel_safe(timeout=5)

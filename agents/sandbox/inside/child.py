@@ -1,5 +1,6 @@
 """A fork's entry point: warm up, take one job, confine itself, do the job, write the result."""
 
+import builtins
 import json
 import os
 import select
@@ -16,10 +17,10 @@ import numpy
 from agents import tables
 from agents.errors import FileError
 from agents.sandbox import limits
-from agents.sandbox.inside import figures, notebook, probes
+from agents.sandbox.inside import figures, notebook, probes, queries
 from agents.sandbox.inside.confinement import Confinement
 from agents.sandbox.inside.workspace import Workspace
-from agents.sandbox.jobs import Job
+from agents.sandbox.jobs import DONE, Job
 
 Result = tuple[dict[str, Any], Sequence[bytes | memoryview]]
 
@@ -50,12 +51,13 @@ def main(server: int, readable: list[Path], channel: int, output: int, result: i
 
     with socket.socket(fileno=channel) as bot, os.fdopen(result, "wb") as file:
         folder, fields = json.loads(bot.makefile("rb").readline())
+        vars(builtins).update(sql=queries.Client(bot).sql)
         header, attachments = _attempt(Job(**fields), Path(folder), confinement)
         header["sizes"] = [len(attachment) for attachment in attachments]
         file.write(json.dumps(header, ensure_ascii=False).encode(errors="replace") + b"\n")
         file.writelines(attachments)
         file.flush()
-        bot.sendall(b"d")
+        bot.sendall(DONE)
 
 
 def _attempt(job: Job, folder: Path, confinement: Confinement) -> Result:

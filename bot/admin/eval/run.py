@@ -37,7 +37,7 @@ async def run_exam(settings: Settings, cases: Path, teams: Sequence[str], as_jso
     questions = read_cases(cases)
     with tempfile.TemporaryDirectory() as folder:
         isolated = {"threadcrew_teams_dir": settings.teams_dir, "threadcrew_mcp_file": settings.mcp_file}
-        isolated["threadcrew_tools_dir"] = settings.tools_dir
+        isolated |= {"threadcrew_tools_dir": settings.tools_dir, "threadcrew_databases_file": settings.databases_file}
         isolated |= {"threadcrew_data_dir": Path(folder)}
         platform = TerminalPlatform(Path(folder), replies=False, progress=False)
         async with open_services(

@@ -69,7 +69,7 @@ ROUTES = {
         Route(
             Subcommand(
                 "set",
-                "Set the model, progress, follow-ups, budgets or access",
+                "Set the model, progress, follow-ups, budgets, access or databases",
                 {"setting": "What to set", "value": "Its value, or `default`", "scope": SCOPE},
             ),
             settings.change,

@@ -6,10 +6,13 @@ from collections.abc import Mapping, Sequence
 from agents.errors import CrewError
 from bot.core.dialogs import Choice, Field, Form, Response
 from bot.core.options import BUDGETS, CHOICES, Budget
+from bot.features.commands import databases
 from bot.features.commands.call import Call, channel_label, one_of
 
-NAMES = ("model", "progress", "followups", "access", "budget")
+SINGLE = ("model", "progress", "followups", "access")  # Each takes one of a few values.
+NAMES = (*SINGLE, "budget", "databases")
 SPELLINGS = {"follow-ups": "followups", "follow-up": "followups", "followup": "followups", "budgets": "budget"}
+SPELLINGS["database"] = "databases"
 PERSON = re.compile(r"<?@?!?([UW][A-Z0-9]{2,20}|\d{5,20})(?:\|[^>]*)?>?,?")  # An id, or a mention on either platform.
 
 
@@ -19,6 +22,8 @@ def completions(call: Call) -> Sequence[str]:
             return NAMES
         case ["budget"]:
             return [f"{scope} {amount}" for scope in BUDGETS for amount in ("1m", "$5", "off")]
+        case ["databases", *_]:
+            return databases.completions(call)
         case [name] if name in NAMES:
             return [*_values(call, name), "default"]
     return "channel", "workspace"
@@ -33,6 +38,8 @@ async def change(call: Call) -> Response:
     name = one_of(SPELLINGS.get(call.words[0].lower(), call.words[0]), NAMES, "setting")
     if name == "budget":
         return await _budgets(call)
+    if name == "databases":
+        return await databases.change(call)
     (_, *words), channel = call.scoped()
     where = channel_label(channel, call.command.channel)
     if not words:
@@ -54,10 +61,12 @@ async def change(call: Call) -> Response:
 
 async def summary(call: Call) -> str:
     lines = []
-    for name in (*NAMES[:-1], *(f"budget {scope}" for scope in BUDGETS)):
+    for name in (*SINGLE, *(f"budget {scope}" for scope in BUDGETS)):
         value = await call.display_value(name, _current(call, name))
         value = "the team's own limit" if (name, value) == ("budget turn", "off") else value
         lines.append(f"- {name}: {value} ({call.options.origin(name)})")
+    if call.services.databases.names:
+        lines.append(f"- databases: {await databases.in_force(call)}")
     return "\n".join(lines)
 
 

@@ -2,9 +2,11 @@
 
 import base64
 import io
+import json
 import re
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -21,6 +23,7 @@ FONT_PACKAGES = ("noto-cjk-sans-otc", "fontpkg-noto-sans-thai")
 CARRIED = ("errors.py", "files.py", "sandbox/chart.mplstyle", "tables/*.py")
 CARRIED_AS = "threadcrew_export"
 NAME_CHARACTERS = 50  # Of the first question, in the file's name.
+NO_RESULTS: Mapping[str, bytes] = {}
 
 INTRODUCTION = """\
 # {title}
@@ -39,6 +42,7 @@ A model wrote the code, and it first ran in a sandbox. Here it runs with your ow
 The next cell, which is folded, unpacks {data} and defines:
 
 - `load_table(name)`, the same table reader that the code first ran with;
+- `sql(query)`, which reaches no database, but gives what the query gave in the run that `use_results(number)` names;
 - `answer(text)`, which prints a result;
 - `new_run()`, which clears the variables, since each run began with only the files of the earlier ones;
 - `use_instead({{old: new}})`, which makes a file's name stand for a newer file until the cell ends.\
@@ -61,8 +65,13 @@ _set_up("{archive}")\
 """
 
 
-def notebook(exchanges: Sequence[tuple[str, Answer]], files: Sequence[LocalFile], encodings: Sequence[str]) -> NewFile:
-    """`files` are those that the thread's code did not make. This blocks, for a second or two on the largest."""
+def notebook(
+    exchanges: Sequence[tuple[str, Answer]],
+    files: Sequence[LocalFile],
+    encodings: Sequence[str],
+    results: Mapping[str, bytes] = NO_RESULTS,
+) -> NewFile:
+    """`files` are those that the thread's code did not make, and `results` its queries'. This blocks."""
     import nbformat
 
     title = " ".join(exchanges[0][0].split())[:80] if exchanges else ""
@@ -72,10 +81,11 @@ def notebook(exchanges: Sequence[tuple[str, Answer]], files: Sequence[LocalFile]
         fonts=" ".join(FONT_PACKAGES),
         data=f"the data ({', '.join(_plain(file.name) for file in files)})" if files else "the table reader",
     )
-    setup = SETUP.format(package=CARRIED_AS, encodings=list(encodings), archive=_archive(files))
+    querying = [work for _, answer in exchanges for work in answer.work if work.queries]
+    setup = SETUP.format(package=CARRIED_AS, encodings=list(encodings), archive=_archive(files, querying, results))
     cells = [_prose(introduction), _code(setup, jupyter={"source_hidden": True}, tags=["hide-input"])]
     for number, (question, answer) in enumerate(exchanges, 1):
-        cells += _exchange(number, question, answer)
+        cells += _exchange(number, question, answer, querying, results)
     kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
     book = {
         "nbformat": 4,
@@ -88,7 +98,7 @@ def notebook(exchanges: Sequence[tuple[str, Answer]], files: Sequence[LocalFile]
     return NewFile(f"{stem}.ipynb", text.encode(errors="replace"))
 
 
-def _archive(files: Sequence[LocalFile]) -> str:
+def _archive(files: Sequence[LocalFile], querying: Sequence[Work], results: Mapping[str, bytes]) -> str:
     root, buffer = Path(agents.__file__).parent, io.BytesIO()
     with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
         for path in sorted(path for pattern in CARRIED for path in root.glob(pattern)):
@@ -96,19 +106,28 @@ def _archive(files: Sequence[LocalFile]) -> str:
         archive.mkdir("data")
         for name, path in {file.name: file.path for file in files}.items():
             archive.writestr(f"data/{name}", path.read_bytes())
+        for number, work in enumerate(querying, 1):
+            run = {"code": work.request, "queries": [asdict(query) for query in work.queries]}
+            archive.writestr(f"queries/{number}.json", json.dumps(run))
+        for key, data in results.items():
+            archive.writestr(f"queries/{key}.arrows", data)
     return base64.b64encode(buffer.getvalue()).decode()
 
 
-def _exchange(number: int, question: str, answer: Answer) -> Iterator[dict[str, Any]]:
+def _exchange(
+    number: int, question: str, answer: Answer, querying: Sequence[Work], results: Mapping[str, bytes]
+) -> Iterator[dict[str, Any]]:
     yield _prose(f"## Question {number}\n\n" + "  \n".join(f"> {line}" for line in _plain(question).splitlines()))
     for work in answer.work:
+        opening = f"use_results({querying.index(work) + 1})\n" if work.queries else ""
+        lacking = any(query.rows is not None and query.result not in results for query in work.queries)
         if work.kind != "code":
             yield _prose(_described(work))
         elif work.ok:
-            yield _run(work, stops=bool(re.search(r"\b(exit|quit)\(|SystemExit", work.request)))
+            yield _run(work, opening, stops=lacking or bool(re.search(r"\b(exit|quit)\(|SystemExit", work.request)))
         elif work.files:
             yield _prose("The next run failed, but later runs may use the files that it wrote first.")
-            yield _run(work, stops=True)
+            yield _run(work, opening, stops=True)
     text = markdown.map_prose(markdown.defuse_images(answer.text), _without_html_or_math)
     yield _prose(f"### Answer\n\n{text}")
     if answer.sources:
@@ -138,9 +157,9 @@ def _without_html_or_math(text: str) -> str:
     return re.sub(r"\\.|<https?://[^\s<>]*>|([<$])", lambda m: f"\\{m[1]}" if m[1] else m[0], text)
 
 
-def _run(work: Work, *, stops: bool) -> dict[str, Any]:
+def _run(work: Work, opening: str, *, stops: bool) -> dict[str, Any]:
     """The code, with what it gave at the time. `stops` lets the notebook go on although the cell raises."""
-    cell = _code(f"new_run()\n{work.request}", tags=["raises-exception"] * stops)
+    cell = _code(f"new_run()\n{opening}{work.request}", tags=["raises-exception"] * stops)
     return cell | {"outputs": [{"output_type": "stream", "name": "stdout", "text": work.output}] * bool(work.output)}
 
 

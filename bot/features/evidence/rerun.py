@@ -8,10 +8,12 @@ from dataclasses import dataclass, replace
 from agents.errors import CrewError
 from agents.events import StepEnded, StepStarted
 from agents.files import LocalFile, plainly
+from agents.tools.sql import Queries
 from agents.turn import Answer, Work
 from bot.core.messages import Button, Incoming
 from bot.features.evidence.presentation import present
 from bot.features.evidence.work import answers
+from bot.features.grants import Grants
 from bot.features.host import TurnHost
 from bot.markdown import escape, fence
 from bot.storage import turns
@@ -28,6 +30,7 @@ class Analysis:
     asked: str
     steps: list[str]  # The code that ran well, in order.
     tables: list[Stored]  # The uploads that it names, oldest first.
+    work: Sequence[Work]
 
 
 async def offer(context: TurnContext, arrived: Sequence[Stored]) -> tuple[Button, ...]:
@@ -42,6 +45,7 @@ async def run(context: TurnContext) -> Reply:
     analysis = await _last_analysis(context, new) if new else None
     if not (new and analysis):
         raise CrewError("I no longer have an analysis to run on that file. Ask me the question instead.")
+    await Grants(context).require(analysis.work)
     old = _counterpart(analysis.tables, new)
     context.progress.emit(StepStarted("rerun", ("coder",), f"Run the last analysis on {new.name}"))
     answer = await _run_steps(context, analysis.steps, old.name, new.name)
@@ -64,11 +68,24 @@ async def _run_steps(context: TurnContext, steps: Sequence[str], old: str, new: 
     for code in steps:
         opened = {file.name: file for file in await host.open_files()}
         opened[old] = LocalFile(old, opened[new].path)
-        outcome = await context.services.sandbox.run(code, list(opened.values()), owner=context.member.id)
+        queries = Queries(context.services.databases, host, context.member.name, context.member.id)
+        outcome = await context.services.sandbox.run(
+            code, list(opened.values()), owner=context.member.id, sql=queries.run
+        )
         kept = await host.keep_files(outcome.files)
         recorded = f"use_instead({json.dumps({old: new}, ensure_ascii=False)})\n{code}"
         output = "\n".join(filter(None, [outcome.output, outcome.answer, outcome.error]))
-        work.append(Work("coder", "code", recorded, output, files=tuple(kept), ok=not outcome.error))
+        work.append(
+            Work(
+                "coder",
+                "code",
+                recorded,
+                output,
+                files=tuple(kept),
+                ok=not outcome.error,
+                queries=await queries.keep(results=True),
+            )
+        )
         if outcome.error:
             failure = f"The code failed on the new file. Ask me the question instead.\n{fence(outcome.error)}"
             return Answer(failure, ("coder",), work=tuple(work), partial=True)
@@ -93,7 +110,7 @@ async def _last_analysis(context: TurnContext, new: Stored) -> Analysis | None:
             elif steps and (work.files or "answer(" in work.request):
                 return None
         if tables := [file for file in older if any(_names(step.request, file.name) for step in steps)]:
-            return Analysis(reply.asked, [step.request for step in steps], tables)
+            return Analysis(reply.asked, [step.request for step in steps], tables, reply.answer.work)
     return None
 
 

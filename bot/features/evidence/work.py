@@ -1,9 +1,12 @@
 """`show work`: the queries, sources, code and output behind an answer, from the record alone."""
 
+import textwrap
+
 from agents.files import NewFile
 from agents.text import digest
-from agents.turn import Answer, Source, Trace, Work
+from agents.turn import Answer, Query, Source, Trace, Work
 from bot.delivery.citations import cite
+from bot.features.grants import Grants
 from bot.markdown import drop_links, escape, fence, links
 from bot.storage import turns
 from bot.storage.records import Kind, Reply
@@ -32,6 +35,7 @@ async def show(context: TurnContext) -> Reply:
     intro = "" if worked is replies[-1] else "The last answer came from the model alone, with no search and no code."
     if not worked:
         return Reply.plain(intro)
+    await Grants(context).require(worked.answer.work)
     title = f"**The work behind** “{escape(' '.join(worked.asked.split())[:100])}”"
     text = "\n\n".join(filter(None, [intro, title, *map(_describe, worked.answer.work), *_figures(worked.answer)]))
     if len(text) <= IN_THREAD_CHARS:
@@ -49,6 +53,7 @@ def _describe(work: Work) -> str:
         blocks.append(fence(work.request, "python" if work.kind == "code" else ""))
     if work.sources:
         blocks.append("\n".join(f"- {cite(source)}" for source in work.sources))
+    blocks += map(_describe_query, work.queries)
     if work.output.strip():
         blocks += ["Output:", fence(work.output)]
     return "\n\n".join(blocks)
@@ -86,3 +91,9 @@ def _place(trace: Trace, runs: list[str]) -> str:
         case "picture":
             return f"read from the picture {escape(trace.ref)}, and not checked"
     return f"{'given by' if trace.kind == 'tool' else 'in'} {escape(trace.ref)}"
+
+
+def _describe_query(query: Query) -> str:
+    outcome = "It failed:" if query.rows is None else f"It gave {query.rows:,} row{'s' * (query.rows != 1)}:"
+    sql = fence(textwrap.dedent(query.sql).strip(), "sql")
+    return "\n\n".join([f"SQL on **{escape(query.database)}**:", sql, outcome, fence(query.output)])

@@ -17,6 +17,7 @@ CODE_TASKS = {
     "chart": "Draw the chart.",
     "redraw": "Redraw the last chart as asked.",
     "total": "Total the column.",
+    "signups": "Chart signups by week since March.",
 }
 
 

@@ -14,6 +14,7 @@ THREE_LOOKUPS = "Look up the population of Japan, the area of Canada and the hei
 EXPRESSION = "38462 + 378 / 49 * 83723 - 123"
 DIVIDE_BY_ZERO = "What is 7 / 0?"
 ARTICLE = "Write a short article on the UK's GDP"
+SIGNUPS = "Show signups by week since March, as a chart"
 SIX_QUESTIONS = (HELLO, SQUARE_ROOT, CAPITAL, AVERAGE, UK_CHART, BAR_CHART)
 
 
@@ -29,7 +30,7 @@ def total_of(column, file, chart=False):
 class Wish:
     reply: str | None = None  # It needs no work, just this answer.
     lookups: tuple[tuple[str, ...], ...] = ()  # Independent pieces of research, each with its queries.
-    code: str | None = None  # root, expression, average, chart, redraw or total.
+    code: str | None = None  # root, expression, average, chart, redraw, total or signups.
     subject: tuple[str, ...] = ()
     article: bool = False
 
@@ -52,6 +53,8 @@ def understand(question):
         return Wish(code="expression", subject=(match[1].strip(),))
     if match := asks(r"total of (.+?) in (.+?\.\w+)\??(,? and chart it)?$"):
         return Wish(code="total", subject=match.groups())
+    if asks(r"signups by week"):
+        return Wish(code="signups")
     if match := asks(r"make it a (bar|line) chart"):
         return Wish(code="redraw", subject=match.groups())
     if match := asks(r"latest (.+) of (.+) and (.+?), then calculate the average"):

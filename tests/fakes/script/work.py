@@ -6,6 +6,11 @@ from tests.fakes.model import Say
 from tests.fakes.script.reading import blocks
 
 FIGURE = re.compile(r"^- (.+?)(?:, (\d{4}))?: (\d+(?:\.\d+)?) (.+)$", re.MULTILINE)
+SIGNUPS = '''weeks = sql("""
+    SELECT date(signed_up, '-6 days', 'weekday 1') AS week, count(*) AS signups
+    FROM customers WHERE signed_up >= '2026-03-01' GROUP BY week ORDER BY week""")
+weeks.plot.bar(x="week", y="signups", title="Signups by week", xlabel="Week of", ylabel="Signups", legend=False)
+answer(f"There were {weeks.signups.sum()} signups since March, and {weeks.signups.max()} in the best week.")'''
 
 
 def research(prompt, wish):
@@ -65,6 +70,8 @@ def _code(prompt, wish, figures):
                 f"column = {column!r}\ntable = load_table({file!r})\n{plot if chart else ''}"
                 'answer(f"The total of {column} is {round(table[column].sum(), 6)}.")'
             )
+        case "signups", _ if "signed_up" in prompt.system:
+            return SIGNUPS
         case "average", _ if figures:
             return (
                 f"values = [{', '.join(value for _, _, value, _ in figures)}]\n"

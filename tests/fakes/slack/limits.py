@@ -11,6 +11,7 @@ PER_MINUTE = {
     "chat.update": 50,
     "chat.delete": 50,
     "conversations.history": 50,
+    "conversations.info": 50,
     "conversations.replies": 50,
     "files.delete": 50,
     "reactions.add": 50,

@@ -18,7 +18,9 @@ SCOPES = {
     "users.conversations": "channels:read",
     "conversations": "channels:history",
     "conversations.info": "channels:read",
+    "conversations.members": "channels:read",
 }
+READ_SCOPES = {"channel": "channels:read", "group": "groups:read", "im": "im:read", "mpim": "mpim:read"}
 
 
 def _on(value):
@@ -78,11 +80,29 @@ class Methods:
         page, rest = self._page(({"id": c.id, "is_im": c.kind == "im"} for c in channels), args)
         return {"channels": page, **rest}
 
-    def conversations_info(self, args):
-        channel = self.workspace.channels.get(args["channel"])
+    def _visible(self, channel_id):
+        channel = self.workspace.channels.get(channel_id)
         if not channel or (channel.kind != "channel" and not channel.joined):
             raise SlackError("channel_not_found")
-        return {"channel": {"id": channel.id, "name": channel.name, "is_private": channel.kind != "channel"}}
+        if (scope := READ_SCOPES[channel.kind]) not in self.slack.scopes:
+            raise SlackError("missing_scope", scope)
+        return channel
+
+    def conversations_info(self, args):
+        """A DM has few of a channel's fields."""
+        channel = self._visible(args["channel"])
+        info = {"id": channel.id, "is_im": channel.kind == "im", "is_org_shared": False}
+        if channel.kind == "im":
+            info["user"] = channel.people[0]
+        else:
+            info |= dict.fromkeys(("is_shared", "is_ext_shared", "is_pending_ext_shared"), False)
+            info |= {"name": channel.name, "is_private": channel.kind != "channel", "is_mpim": channel.kind == "mpim"}
+            info |= {"pending_shared": [], "pending_connected_team_ids": [], "is_member": channel.joined}
+        return {"channel": info | channel.flags}
+
+    def conversations_members(self, args):
+        page, rest = self._page([*self._visible(args["channel"]).people, BOT_USER], args)
+        return {"members": page, **rest}
 
     # Reading
 

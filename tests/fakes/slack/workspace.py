@@ -70,6 +70,8 @@ class Channel:
     kind: str  # "channel", "group" (a private channel), "im" or "mpim"
     name: str
     joined: bool = True
+    people: list = field(default_factory=list)  # Of a DM or a group DM, without the bot.
+    flags: dict = field(default_factory=dict)  # What `conversations.info` gives otherwise than for a plain one.
     top: dict = field(default_factory=dict)  # Top-level messages by ts, oldest first.
 
 
@@ -109,6 +111,8 @@ class Workspace:
         channel_id = _id("D" if kind == "im" else "C", name)
         if channel_id not in self.channels:
             self.channels[channel_id] = Channel(channel_id, kind, name)
+            if kind == "im":
+                self.channels[channel_id].people = [self.user(name)["id"]]
         return self.channels[channel_id]
 
     def joined(self, channel_id):

@@ -1,4 +1,4 @@
-"""A query's result as a DataFrame. Imports nothing from the project, since exported notebooks carry this file."""
+"""A query's result as a DataFrame."""
 
 import json
 
@@ -6,8 +6,14 @@ import pandas as pd
 import pyarrow as pa
 
 
+class SQLError(Exception):
+    """What `sql()` raises."""
+
+    __module__ = "builtins"  # So a traceback gives its name alone.
+
+
 def to_frame(data: bytes) -> pd.DataFrame:
-    table = pa.ipc.open_stream(data).read_all()
+    table = pa.ipc.open_stream(data, options=pa.ipc.IpcReadOptions(use_threads=False)).read_all()
     return pd.DataFrame({name: _to_series(table[name]) for name in table.column_names}, copy=False)
 
 

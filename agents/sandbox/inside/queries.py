@@ -1,0 +1,32 @@
+"""`sql()`. The bot runs the query, so the fork needs no network and sees no password."""
+
+import json
+import socket
+import threading
+
+import pandas
+
+from agents.sandbox import limits
+from agents.sandbox.jobs import FAILED, HEADER, QUERY
+from agents.tables.frames import SQLError, to_frame
+
+
+class Client:
+    def __init__(self, bot: socket.socket) -> None:
+        self._bot, self._replies = bot, bot.makefile("rb")
+        self._one_at_a_time = threading.Lock()
+
+    def sql(self, query: str, database: str | None = None) -> pandas.DataFrame:
+        """The result of one SELECT. `database` may be left out where there is only one."""
+        if not (isinstance(query, str) and isinstance(database, str | None)):
+            raise TypeError("sql() takes a query and a database's name, both as text. Write values into the query.")
+        request = json.dumps([query, database], ensure_ascii=False).encode(errors="replace")
+        if len(request) > limits.QUERY_BYTES:
+            raise SQLError("The query is too long. Aggregate in SQL, and join a file's rows in pandas.")
+        with self._one_at_a_time:
+            self._bot.sendall(HEADER.pack(QUERY, len(request)) + request)
+            kind, size = HEADER.unpack(self._replies.read(HEADER.size))
+            body = self._replies.read(size)
+        if kind == FAILED:
+            raise SQLError(body.decode())
+        return to_frame(body)
