@@ -1,6 +1,6 @@
 """The separate tables of one sheet: blocks that blank rows or columns set apart, each with a header of its own."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
@@ -15,6 +15,7 @@ from .wording import short
 
 MAX_GAPS = 400  # Each takes a millisecond or two to judge. With more, blank lines only space out one table.
 LONGEST_NAME = 60  # In a block without figures, longer cells in the first row are notes rather than names.
+SURE_NAMES = 3  # So many different words where figures belong are names. Fewer may be "TBD" and "pending".
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Block:
     left: int
     right: int
     title: str = ""
+    joins: Sequence[int] = ()  # Rows after a gap that were taken as data, but could head another table.
 
     def columns(self, grid: Grid) -> pa.Table:
         return grid.cells.select(range(self.left, self.right))
@@ -105,16 +107,29 @@ class _Sheet:
         least = max(2 + heads[0][1].typed.any(), heads[0][1].used.sum())
         if np.count_nonzero(widths[lead] > 1) > TOP_ROWS or (widths[lead] >= least).any():
             heads.insert(0, (0, Top(cells, lead), ""))
-        kept = heads[:1]
+        kept, joins = heads[:1], []
         for start, top, title in heads[1:]:
             _, last, last_title = kept[-1]
             again = top.header().names == last.header().names and title in ("", last_title)
-            alike = (top.used == last.used).all() and not (last.typed.any() or top.typed.any() or title)
-            if not (again or alike):
+            if not (again or title) and _continues(last, top):
+                joins.append(int(places[start]))
+            elif not again:
                 kept.append((start, top, title))
         starts = [int(places[start]) for start, _, _ in kept]
         spans = zip([0, *starts[1:]], starts, [*starts[1:], block.bottom], kept, strict=True)
-        return [replace(block, top=top, start=start, bottom=end, title=head[2]) for top, start, end, head in spans]
+        return [
+            Block(top, start, end, block.left, block.right, head[2], [row for row in joins if start < row < end])
+            for top, start, end, head in spans
+        ]
+
+
+def _continues(last: Top, top: Top) -> bool:
+    """Whether a block has the columns of the table above, and its first row could be one of that table's."""
+    same_width = (top.used == last.used).all() or (top.filled.any(axis=0) == last.filled.any(axis=0)).all()
+    names = top.header().names
+    shared = any(name and name == other for name, other in zip(names, last.header().names, strict=True))
+    words = {name for name, typed in zip(names, top.typed, strict=True) if typed and name}
+    return bool(same_width and top.has_kinds_of(last) and not shared and len(words) < SURE_NAMES)
 
 
 def _has_header(top: Top, rows_in_run: int) -> bool:
@@ -126,7 +141,8 @@ def _has_header(top: Top, rows_in_run: int) -> bool:
         keys = top.used.sum() == 2 and any(map(str.isdigit, "".join(map("".join, top.texts))))
         brief = all(0 < len(name) <= LONGEST_NAME for name, used in zip(header.names, top.used, strict=True) if used)
         return rows_in_run > 2 and brief and not keys and bool((top.kinds[0, top.used] == WORD).all())
-    names = [name for name, typed in zip(header.names, top.typed, strict=True) if typed and name]
+    named = top.typed & top.kinds[np.isin(top.places, header.rows)].any(axis=0)  # "n/a" is no name.
+    names = [header.names[place] for place in np.flatnonzero(named)]
     below = {text for row in data for text in top.texts[row]}
     if top.used.sum() == 2 and not top.typed[top.used].all():  # Or else pairs like "Account, 123", of mixed kinds.
         kinds = top.kinds[data][:, top.typed & top.used]

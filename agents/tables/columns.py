@@ -39,9 +39,10 @@ Kind = Literal["number", "date", "boolean", "text"]
 @dataclass(frozen=True)
 class Typed:
     values: pa.Array
-    note: str = ""  # For the profile: the unit, or how the values were written.
+    note: str = ""  # For the profile: how the values were written.
     # What is in doubt, with {} for the names of the columns that share it, and the cells that it is about.
     doubts: dict[str, Mask] = field(default_factory=dict)
+    unit: str = ""
 
 
 class Column:
@@ -148,7 +149,7 @@ class Column:
         counts = sorted(self.cells.filter(words & self.kept).value_counts().to_pylist(), key=lambda c: -c["counts"])
         emptied = listed([f"{short(as_written(c['values']))!r} ({c['counts']:,})" for c in counts], 8)
         doubts = {"Words among the values of {} count as empty": self.unread} if self.unread.any() else {}
-        return Typed(typed.values, f"{typed.note} (empty for {emptied})".strip(), typed.doubts | doubts)
+        return Typed(typed.values, f"{typed.note} (empty for {emptied})".strip(), typed.doubts | doubts, typed.unit)
 
     def _as_numbers(self, values: NDArray[Any]) -> Typed:
         assert self._shapes
@@ -166,15 +167,15 @@ class Column:
             return refusal
         if _DATE_NAME.fullmatch(self.name) and not named and (dates := self._numbered_days(values, known)):
             return dates
-        notes = [f"in {unit}" for unit in named]
-        notes += [f"{'partly ' * bool(units)}shown as a percentage (0.075 is 7.5%)"] * bool(fractions)
+        note = f"{'partly ' * bool(units)}shown as a percentage (0.075 is 7.5%)" * bool(fractions)
+        unit = named[0] if named else "fractions" * bool(fractions and not units)
         whole = np.all((np.abs(values) < EXACT_INTEGERS) & (values == np.round(values)), where=self.kept)
         if whole and not self.count(self.where(r".*[.,](?:\d\d?|\d{4,})(?:\D.*)?")):
             values = np.where(self.kept, values, 0).astype("i8")
         doubts = {}
         if self.count(tenths := self._versions(known)):
             doubts["The values of {} were read as numbers, but may be versions, which lose their last 0"] = tenths
-        return Typed(pa.array(values, from_pandas=True), " ".join(notes), doubts)
+        return Typed(pa.array(values, from_pandas=True), note, doubts, unit)
 
     def _versions(self, known: Mask) -> Mask:
         """The likes of 3.10 beside 3.9. Amounts are written with the same number of decimals, or with no last zero."""

@@ -37,6 +37,7 @@ class Typing:
     choices: Choices
     doubts: list[Doubt] = field(default_factory=list)
     notes: dict[str, str] = field(default_factory=dict)  # For the profile, by column.
+    units: dict[str, str] = field(default_factory=dict)
 
     def columns(self, columns: Sequence[Column], rows: NDArray[Any]) -> dict[str, pa.Array]:
         """The values of the cells that are kept. `rows` numbers the cells' rows."""
@@ -53,6 +54,7 @@ class Typing:
                 typed = column.as_text(_LISTS, column.where(".*,.*"))
             data[column.name] = typed.values if column.kept.all() else typed.values.filter(column.kept)
             self.notes |= {column.name: typed.note} if typed.note else {}
+            self.units |= {column.name: typed.unit} if typed.unit else {}
             for topic, cells in typed.doubts.items():
                 doubted.setdefault(topic, []).append((column, cells & column.kept))
         self.doubts += [_about_cells(topic, found, rows) for topic, found in doubted.items()]

@@ -21,6 +21,7 @@ TOP_ROWS = 40  # and the data is taken to begin within this many.
 HEADER_ROWS = 8  # Groups of groups, each wrapped over two lines, need no more.
 NAME_CHARACTERS = 500  # Room for a survey's question. Names are stored with the thread and shown to models.
 EMPTY, WORD, NUMBER, DATE = range(4)
+_RECENT_YEAR = re.compile(r"20[0-4]\d")  # More often the name of a column than an amount that opens one.
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,7 @@ class Top:
         stray = (self.kinds[:first] > WORD).sum(axis=1) > 1
         doubtful = last - first > 1 or end > below or bool(stray.any() and not self.are_details(first))
         doubtful |= 3 * self.values(last) > self.typed.sum()
+        doubtful |= last == 0 and self._years_could_be_amounts()
         names = joined(self.texts[first : last + 1])
         doubtful |= last > first and len(set(filter(None, names))) < sum(map(bool, names))
         return Header(names, self.places[first : last + 1], self.places[end] + 1, units, bool(doubtful))
@@ -124,15 +126,34 @@ class Top:
         places = np.flatnonzero(self.typed & (self.kinds[row] == self.usual))
         texts = [self.texts[row][place] for place in places]
         if all(map(_is_year, texts)):
-            below = (self.texts[other][place] for other in self.body[self.body > row] for place in places)
-            return len(texts) * all(map(_is_year, filter(None, below)))
+            below = self._below(row, places)
+            alike = 2 * sum(bool(re.fullmatch(r"\d{4}", text)) for text in below) > len(below)
+            amounts = alike and not _is_series(texts) and not all(map(_RECENT_YEAR.fullmatch, texts))
+            return len(texts) * (amounts or all(map(_is_year, below)))
         counting = _counts_up(texts) and not self.typed[self.used].all() and row + 1 < len(self.texts)
         if counting and (self.widths[:row] > 1).any():  # Below another header, only if the next row does not count too.
             counting = not _counts_up([self.texts[row + 1][place] for place in places])
         return 0 if counting else len(texts)
 
+    def _below(self, row: int, places: NDArray[Any]) -> list[str]:
+        rows = self.body[self.body > row]
+        return [text for other in rows for place in places if (text := self.texts[other][place])]
+
+    def _years_could_be_amounts(self) -> bool:
+        """Whether the first row, such as "Rent, 2025", would also pass for data."""
+        places = np.flatnonzero(self.typed & self.filled[0])
+        texts = [self.texts[0][place] for place in places]
+        years = all(map(_is_year, texts)) and not _is_series(texts) and bool(self.filled[0, self.first])
+        return years and any(re.fullmatch(r"\d{3,5}(\.\d+)?", text) for text in self._below(0, places))
+
     def is_data(self, row: int) -> bool:
         return bool(2 * self.values(row) > (self.typed & (self.kinds[row] != EMPTY)).sum())
+
+    def has_kinds_of(self, other: "Top") -> bool:
+        """Whether the columns that both have values in hold the same kinds. A header alone has no values."""
+        both = self.kinds[self.body].any(axis=0) & other.kinds[other.body].any(axis=0)
+        same = self.typed * self.usual == other.typed * other.usual
+        return bool(same[both].all() or (len(other.places) == 1 and not other.typed.any()))
 
     def _is_names(self, row: int) -> bool:
         return not self.values(row) and bool(not self.typed.any() or self.kinds[row, self.typed].any())
@@ -171,8 +192,8 @@ class Top:
             return True
         units = [self.texts[row][place] for place in np.flatnonzero(self.typed & (self.kinds[row] == WORD))]
         unlabelled = not self.filled[row, ~self.typed].any()
-        known = [UNIT.fullmatch(u) or CURRENCY.fullmatch(u) or (unlabelled and u[0] in "([") for u in units]
-        return 2 * sum(map(bool, known)) > len(known) and (unlabelled or len(set(units)) > 1)
+        known = [_is_unit(unit) or (unlabelled and unit[0] in "([") for unit in units]
+        return 2 * sum(known) > len(known) and (unlabelled or len(set(units)) > 1)
 
     def _last_description(self, last: int) -> int:
         """The last of the rows that describe the columns further, with different words where values belong."""
@@ -192,16 +213,20 @@ class Top:
 
 
 def joined(rows: list[list[str]]) -> list[str]:
-    """One name from each column's cells. If the lowest repeat, a group's name goes before all that it spans."""
-    lowest = [next(filter(None, reversed(cells)), "") for cells in zip(*rows, strict=True)]
-    if len(set(named := list(filter(None, lowest)))) == len(named):
-        return lowest
+    """One name from each column's cells. A group's name goes before all that it spans."""
+    columns = list(zip(*rows, strict=True))
+    lowest = [next(filter(None, reversed(cells)), "") for cells in columns]
+    # What stands in the corner is a title rather than a group, unless the names need it to tell them apart.
+    if columns[0][-1] and len(set(named := list(filter(None, lowest)))) == len(named):
+        columns[0] = (*[""] * (len(rows) - 1), lowest[0])
     names, groups = [], [""] * len(rows)
-    for cells in zip(*rows, strict=True):
+    for cells in columns:
         filled = [level for level, text in enumerate(cells) if text]
         if filled:
             groups[filled[0] :] = cells[filled[0] :]
         names.append(" ".join(dict.fromkeys(filter(None, groups))) if filled else "")
+        if filled and not cells[-1]:  # With nothing below it, it names one column and no group.
+            groups[filled[-1]] = ""
     return names
 
 
@@ -218,8 +243,17 @@ def column_names(names: list[str]) -> list[str]:
     return list(taken)
 
 
+def _is_unit(text: str) -> bool:
+    return all(UNIT.fullmatch(part) or CURRENCY.fullmatch(part) for part in text.split("/"))
+
+
 def _counts_up(texts: list[str]) -> bool:
     return len(texts) > 2 and all(a.isdecimal() and len(a) < 5 and b == str(int(a) + 1) for a, b in pairwise(texts))
+
+
+def _is_series(years: list[str]) -> bool:
+    """Amounts are seldom so close to each other by chance."""
+    return len(years) > 1 and all(abs(int(a) - int(b)) <= 10 for a, b in pairwise(years))
 
 
 def _is_year(text: str) -> bool:

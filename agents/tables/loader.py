@@ -16,6 +16,7 @@ from .formats import Content, read
 from .grid import Doubt
 from .parsed import Sheet, default_sheet, sheets_of, unpack
 from .report import sheet_doubts
+from .tables import Table
 from .wording import counted, listed, quoted
 
 NAMED_IN_ERRORS = 50  # Sheets or files: enough for the coder to find the one that it meant.
@@ -69,19 +70,21 @@ def table_loader(
         paths, several = _paths(filename)
         parts: list[tuple[Path, Sheet]] = []
         doubts: list[tuple[str, Doubt]] = []
-        data = []
+        tables: list[Table] = []
         for path in paths:
             sheets = _sheets(path, None if encoding else parsed.get(os.path.relpath(path)), encoding, encodings)
             chosen, unread = _choose(sheets, sheet, choices)
             doubts += [(path.name, doubt) for doubt in unread if not raw]
             for one in chosen:
                 parts.append((path, one))
-                data.append(one.grid().frame() if raw else (table := one.read(choices)).data)
-                doubts += [] if raw else [(path.name, doubt) for doubt in sheet_doubts(one, table, choices, sheets)]
-        if len(parts) > 1 and not raw:
-            data, doubts = _typed_alike(parts, data, doubts, choices, same_columns=len(parts) == len(paths))
+                if not raw:
+                    tables.append(table := one.read(choices))
+                    doubts += [(path.name, doubt) for doubt in sheet_doubts(one, table, choices, sheets)]
+        data = [table.data for table in tables]
+        if len(tables) > 1:
+            data, doubts = _typed_alike(parts, tables, doubts, choices, same_columns=len(parts) == len(paths))
         _tell([pair for pair in doubts if not pair[1].columns or any(map(is_used, pair[1].columns))], filename, warn)
-        frames = data if raw else [table.to_pandas(use_threads=False) for table in data]
+        frames = [one.grid().frame() for _, one in parts] if raw else [t.to_pandas(use_threads=False) for t in data]
         labels = {"file": [path.name for path, _ in parts]} if several else {}
         labels |= {} if isinstance(sheet, str | int | None) else {"sheet": [one.name for _, one in parts]}
         frame = pd.concat(frames, ignore_index=not raw).copy()  # Arrow's own memory is read-only.
@@ -150,12 +153,13 @@ def _pick(sheets: list[Sheet], wanted: str | int) -> Sheet:
 
 def _typed_alike(
     parts: list[tuple[Path, Sheet]],
-    tables: list[pa.Table],
+    readings: list[Table],
     doubts: list[tuple[str, Doubt]],
     choices: Choices,
     same_columns: bool,
 ) -> tuple[list[pa.Table], list[tuple[str, Doubt]]]:
     """A column that the parts read differently, or that one of them had to guess at, is typed again as one column."""
+    tables = [reading.data for reading in readings]
     names = tables[0].column_names
     for (path, _), table in zip(parts, tables, strict=True):
         if same_columns and parts[0][0] != path and (odd := sorted({*names} ^ {*table.column_names})):
@@ -165,9 +169,10 @@ def _typed_alike(
             )
     guessed = {name for _, doubt in doubts if doubt.topic in ("dayfirst", "decimal") for name in doubt.columns}
     shared, again = [name for name in names if all(name in table.column_names for table in tables)], []
+    units = {n: {r.units.get(n, "") for r in readings if r.data[n].null_count < len(r.data)} for n in shared}
     for name in shared:
         types = {table[name].type for table in tables if table[name].null_count < len(table)}
-        if name in guessed or (len(types) > 1 and not types <= {pa.int64(), pa.float64()}):
+        if name in guessed or len(units[name]) > 1 or (len(types) > 1 and not types <= {pa.int64(), pa.float64()}):
             again.append(name)
         elif types:  # Where a part has no value at all, the column is of the others' type.
             kind = pa.float64() if len(types) > 1 else types.pop()
@@ -179,6 +184,13 @@ def _typed_alike(
     typing = Typing(parts[0][1].grid().separator or ",", choices)
     starts = np.cumsum([0, *map(len, tables)])
     for name, values in typing.columns(columns, np.arange(starts[-1]) + 1).items():
+        # Units that stand in the headers are not among the cells, so typing these together cannot show them.
+        if (
+            len(named := sorted(units[name] - {""})) > 1
+            and values.type != pa.large_string()
+            and name not in typing.units
+        ):
+            raise FileError(f"The tables give {quoted(name)} in {listed(named)}. Load them separately, and convert.")
         pieces = zip(tables, starts[:-1], strict=True)
         tables = [t.set_column(t.column_names.index(name), name, values.slice(at, len(t))) for t, at in pieces]
     doubts = [(name, doubt) for name, doubt in doubts if not (doubt.columns and {*doubt.columns} <= {*again})]

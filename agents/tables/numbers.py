@@ -59,6 +59,8 @@ def number_spelling(shape: str) -> Spelling | None:
         return None
     if "e" in parts[2].lower() and parts[2] not in shape:  # Only a mark may be a wide character.
         return None
+    if re.fullmatch(r"\d+[eE]\d+", parts[2]):  # A code, such as 12E3. Programs write 1.2E4 or 12e+03.
+        return None
     before, digits, after = parts[1], parts[2], re.sub(r"^[.,]-+|^\.$", "", parts[3])  # 12,- is a round price.
     signs = re.sub(r"[^-+()]", "", f"{before}{after}")
     open_ended = "+" in after  # "3+" is three or more.

@@ -2,15 +2,24 @@
 
 import io
 import re
+from dataclasses import dataclass, field, replace
+from itertools import takewhile
+from operator import eq
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
 
 from ..errors import FileError
 from .grid import Doubt, Grid, stack, tidy
-from .pdf_tables import Rows, page_tables
+from .header import SAMPLE_ROWS, Top
+from .pdf_tables import PageTable, Rows, page_tables, text_outside
 from .wording import listed
 from .workbooks import ENCRYPTED
 
 MAX_PAGES = 1_000  # The text of a dense page takes some 30 ms, and reading has two minutes.
 MAX_TABLE_CHARACTERS = 400_000  # About 150 pages. Looking for tables takes ten times as long as the text.
+_CONTINUED = re.compile(r"(?i)\bcont(inued|['’]?d)\W*$")  # Such a line heads no new table.
 
 
 def read_pdf(data: bytes) -> tuple[str, int, list[Grid], list[str]]:
@@ -37,48 +46,107 @@ def read_pdf(data: bytes) -> tuple[str, int, list[Grid], list[str]]:
         )
     blank = [number for number, page in enumerate(pages, 1) if not page]
     warnings = [f"No text was found on page {listed(blank)}. Whatever is scanned or drawn there was not read."]
-    warnings, room, last_page = warnings * bool(blank), MAX_TABLE_CHARACTERS, -1
-    tables: list[Rows] = []
+    warnings, room, tables = warnings * bool(blank), MAX_TABLE_CHARACTERS, _Tables(len(pages))
     with pdfplumber.open(io.BytesIO(data)) as document:
         for number, page in enumerate(document.pages[: len(pages)]):
             if (room := room - len(pages[number])) < 0:
                 warnings.append(f"From page {number + 1} on, tables were read as text only. Send those pages alone.")
                 break
-            found, rest = page_tables(page) if pages[number] else ([], "")
-            for place, rows in enumerate(found):
-                if not place and last_page == number - 1 and tables and _continues(tables[-1], rows):
-                    tables[-1] += rows[_shared(tables[-1], rows) :]
-                else:
-                    tables.append(list(rows))
-                rest += "\n".join([f"\n\n[Table {len(tables)}]", *(" | ".join(row) for row in rows)])
-            if found:
-                pages[number], last_page = rest.strip(), number
+            pages[number] = tables.add(page) or pages[number]
             page.close()
     parts = ["\n".join(["[Form fields]", *form])] * bool(form)
     parts += [f"[Page {number}]\n{page}" for number, page in enumerate(pages, 1) if page]
-    grids = [_grid(rows, number) for number, rows in enumerate(tables, 1)]
+    grids = [_grid(table, number) for number, table in enumerate(tables.found, 1)]
     return _clean("\n\n".join(parts)), len(pages), grids, warnings
 
 
-def _grid(rows: Rows, number: int) -> Grid:
+@dataclass
+class _Table:
+    rows: Rows
+    headless: list[int] = field(default_factory=list)  # The pages on which it went on without its header.
+
+
+class _Tables:
+    """A page's first table goes on from the page before, unless it has a new title or a new header."""
+
+    def __init__(self, pages: int) -> None:
+        self.found: list[_Table] = []
+        self._pages = pages
+        self._last: PageTable | None = None  # Of the page before, as are its lines below.
+        self._seen: set[str] = set()
+        self._heads: set[tuple[int, str]] = set()
+
+    def add(self, page: Any) -> str:
+        """The page's text with its tables after it. Nothing if it has none."""
+        candidates, lines = page_tables(page)
+        texts = {round(line[0]["bottom"]): " ".join(box["text"] for box in line) for line in lines}
+        # A running head stands where it stood on the page before, with another number at one end.
+        heads = {(y, re.sub(r"^\d+ | \d+$", "", text)) for y, text in texts.items()}
+        running = {y for y, _ in heads & self._heads}
+        candidates = [table for table in candidates if table.rows or round(table.lines[0][0]["bottom"]) not in running]
+        texts = {y: self._unnumbered(text, page) for y, text in texts.items()}
+        titles = [y for y, text in texts.items() if text and text not in self._seen and not _CONTINUED.search(text)]
+        tables, printed = list[PageTable](), ""
+        for table in candidates:
+            follows = not tables and all(y > table.area[1] for y in titles)
+            if follows and self._last and self._extend(rows := table.rows_below(self._last), page.page_number):
+                table = replace(table, rows=rows, lines=table.lines if table.rows == rows else self._last.lines)
+            elif table.rows:
+                self.found.append(_Table(list(table.rows)))
+            else:
+                continue
+            tables.append(table)
+            printed += "\n".join([f"\n\n[Table {len(self.found)}]", *(" | ".join(row) for row in table.rows)])
+        self._last, self._seen, self._heads = tables[-1] if tables else None, set(texts.values()), heads
+        return printed and (text_outside(page, tables) + printed).strip()
+
+    def _unnumbered(self, line: str, page: Any) -> str:
+        """Without "Page 2", "2 of 9" or a lone "2", so that a running head is the same on every page."""
+        number = page.page_number
+        return re.sub(
+            rf"(?i)(page )?\b{number}( ?/ ?| \w+ ){self._pages}\b|page \d+|^\W*\d{{1,3}}\W*$", "", line
+        ).strip()
+
+    def _extend(self, rows: Rows, page: int) -> bool:
+        """Adds the rows to the last table if they have its header, or none and its kinds of values."""
+        table = self.found[-1]
+        if not rows:
+            return False
+        repeated = len(list(takewhile(bool, map(eq, table.rows, rows))))
+        if not repeated:
+            top, last = _top(rows), _top(table.rows)
+            if top.header().rows or not top.has_kinds_of(last) or 2 * top.widths.max() <= last.used.sum():
+                return False
+            table.headless.append(page)
+        table.rows += rows[repeated:]
+        return True
+
+
+def _cells(rows: Rows) -> pa.Table:
+    return stack([_clean(text) for text in row] for row in rows)
+
+
+def _top(rows: Rows) -> Top:
+    return Top(cells := _cells(rows[:SAMPLE_ROWS]), np.arange(len(cells)))
+
+
+def _grid(table: _Table, number: int) -> Grid:
     """A PDF stores no columns, only where each word stands. Many blank cells show that they were hard to make out."""
-    cells = stack([_clean(text) for text in row] for row in rows)
+    cells = _cells(table.rows)
     sparse = 5 * sum(column.null_count for column in cells.columns) > 2 * cells.num_rows * cells.num_columns
     fact = "The table's rows and columns were hard to make out on the page, so cells may be misplaced."
-    return Grid(cells, f"Table {number}", doubts=[Doubt("layout", fact, "raw=True shows them.")] * sparse)
+    doubts = [Doubt("layout", fact, "raw=True shows them.")] * sparse
+    fact = f"The rows on page {listed(table.headless)} have no header, and were read as more of the table before them."
+    doubts += [
+        Doubt(
+            "pages",
+            fact,
+            "If they are not, load a part, as with cells='1:40'; header_row=1 confirms this.",
+            "header_row",
+        )
+    ] * bool(table.headless)
+    return Grid(cells, f"Table {number}", doubts=doubts)
 
 
 def _clean(text: str) -> str:
     return tidy(text.encode(errors="replace").decode())
-
-
-def _shared(earlier: Rows, rows: Rows) -> int:
-    """How many rows of the header are printed again."""
-    return next((n for n, pair in enumerate(zip(earlier, rows, strict=False)) if pair[0] != pair[1]), 1)
-
-
-def _continues(earlier: Rows, rows: Rows) -> bool:
-    """Whether a page's first table goes on from the page before: under the same header, or under none."""
-    figures = [[bool(re.search(r"\d", text)) for text in row] for row in (earlier[0], earlier[-1], rows[0])]
-    headless = figures[0] != figures[2] == figures[1] or sum(figures[2]) > sum(figures[0]) + 1
-    return len(rows[0]) == len(earlier[0]) and (rows[0] == earlier[0] or headless)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median
 from typing import Any
@@ -16,28 +17,46 @@ Rows = list[list[str]]
 Box = dict[str, Any]  # As pdfplumber gives a word: "text", "x0", "x1", "top" and "bottom".
 
 
-def page_tables(whole_page: Any) -> tuple[list[Rows], str]:
-    """The page's tables from top to bottom, and the text outside them."""
-    found: list[tuple[tuple[float, ...], Rows]] = []
+@dataclass(frozen=True)
+class PageTable:
+    area: tuple[float, ...]  # Left, top, right and bottom.
+    lines: list[list[Box]]
+    rows: Rows  # Empty for lines that have gaps in them, but make no table on their own.
 
-    def outside(box: Box) -> bool:
-        x, y = (box["x0"] + box["x1"]) / 2, (box["top"] + box["bottom"]) / 2
-        return not any(left <= x <= right and top <= y <= bottom for (left, top, right, bottom), _ in found)
+    def holds(self, box: Box) -> bool:
+        left, top, right, bottom = self.area
+        return bool(left <= (box["x0"] + box["x1"]) / 2 <= right and top <= (box["top"] + box["bottom"]) / 2 <= bottom)
 
+    def rows_below(self, earlier: "PageTable") -> Rows:
+        """Its rows in the columns of a table on the page before. Nothing if they do not fit."""
+        width = len(earlier.rows[0])
+        rows = self.rows if self.rows and len(self.rows[0]) >= width else _aligned(earlier.lines + self.lines)
+        return [] if not rows or len(rows[0]) != width else rows if rows is self.rows else rows[-len(self.lines) :]
+
+
+def page_tables(whole_page: Any) -> tuple[list[PageTable], list[list[Box]]]:
+    """What may be the page's tables, from top to bottom, and its lines outside the ruled ones."""
     # A cell's padding may be printed over the next cell, so words are told apart by their gaps alone.
     page = whole_page.filter(lambda box: not box.get("text", "x").isspace())
+    words, found = [word for word in page.extract_words(x_tolerance_ratio=WORD_GAP) if word["upright"]], []
     for table in page.find_tables():
         cells = [[text or "" for text in row] for row in table.extract(x_tolerance_ratio=WORD_GAP)]
         crowded = sum(_is_crowded(text) for row in cells for text in row)
         if sum(sum(map(bool, row)) > 1 for row in cells) > 1 and 10 * crowded <= len(cells):
-            found.append((table.bbox, [[" ".join(text.split()) for text in row] for row in cells if any(row)]))
-    words = [word for word in page.extract_words(x_tolerance_ratio=WORD_GAP) if word["upright"] and outside(word)]
-    for lines in list(_runs(_lines(words))):
-        if rows := _aligned(lines):
-            top, bottom = min(box["top"] for box in lines[0]), max(box["bottom"] for box in lines[-1])
-            found.append(((page.bbox[0], top, page.bbox[2], bottom), rows))
-    rest = whole_page.filter(outside).extract_text(use_text_flow=True, x_tolerance_ratio=WORD_GAP) if found else ""
-    return [rows for _, rows in sorted(found, key=lambda table: table[0][1])], rest
+            ruled = PageTable(table.bbox, [], [[" ".join(text.split()) for text in row] for row in cells if any(row)])
+            ruled.lines.extend(_lines(list(filter(ruled.holds, words))))
+            words = [word for word in words if not ruled.holds(word)]
+            found.append(ruled)
+    lines = list(_lines(words))
+    for run in filter(None, _runs(lines)):
+        top, bottom = min(box["top"] for box in run[0]), max(box["bottom"] for box in run[-1])
+        found.append(PageTable((page.bbox[0], top, page.bbox[2], bottom), run, _aligned(run)))
+    return sorted(found, key=lambda table: table.area[1]), lines
+
+
+def text_outside(page: Any, tables: list[PageTable]) -> str:
+    rest = page.filter(lambda box: not any(table.holds(box) for table in tables))
+    return str(rest.extract_text(use_text_flow=True, x_tolerance_ratio=WORD_GAP))
 
 
 def _is_crowded(text: str) -> bool:
@@ -63,7 +82,7 @@ def _lines(words: list[Box]) -> Iterator[list[Box]]:
         yield phrases
 
 
-def _runs(lines: Iterator[list[Box]]) -> Iterator[list[list[Box]]]:
+def _runs(lines: list[list[Box]]) -> Iterator[list[list[Box]]]:
     """Lines of several phrases that follow each other, with any short headings or wrapped cells between them."""
     run: list[list[Box]] = []
     waiting: list[list[Box]] = []

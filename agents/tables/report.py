@@ -123,7 +123,9 @@ def _describe(tables: Sequence[Table], room: int) -> str:
     unsaid = sum(len(name[:80]) + 4 for name in names)
     described = 0
     for name in names:
-        line = f"- {name[:80]!r}: {_values(data[name], first.notes.get(name, ''))}"
+        units = list(dict.fromkeys(table.units[name] for table in tables if name in table.units))
+        note = f"in {listed(units)} " * bool(units) + first.notes.get(name, "")
+        line = f"- {name[:80]!r}: {_values(data[name], note)}"
         unsaid -= len(name[:80]) + 4
         if len(line) + 1 + min(unsaid, room * 0.7 if described < 10 else room) > room:
             break

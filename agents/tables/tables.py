@@ -29,6 +29,7 @@ class Table:
     data: pa.Table
     doubts: list[Doubt] = field(default_factory=list)
     notes: dict[str, str] = field(default_factory=dict)  # By column.
+    units: dict[str, str] = field(default_factory=dict)  # By column, from its cells or from a row of units.
     titles: int = 0  # The rows above the header.
     top: list[str] = field(default_factory=list)  # The first rows as written, unless the layout is plain.
     footnotes: list[str] = field(default_factory=list)
@@ -83,7 +84,7 @@ class _Reading:
             for column in texts:
                 column.keep(keep)
             separator = "," if self.grid.form == "records" else self.grid.separator
-            typing = Typing(separator, self.choices, self.result.doubts, self.result.notes)
+            typing = Typing(separator, self.choices, self.result.doubts, self.result.notes, self.result.units)
             data = typing.columns(texts, self.places + 1)
         self.result.data = pa.table(data)
         return self.result
@@ -104,7 +105,7 @@ class _Reading:
         used = [place for place, column in enumerate(columns) if header.names[place] or column.null_count < len(column)]
         names = dict(zip(used, column_names([header.names[place] for place in used]), strict=True))
         if header.units:
-            self.result.notes = {names[p]: f"in {short(header.units[p])}" for p in used if header.units[p].strip("-=")}
+            self.result.units = {names[p]: short(header.units[p]) for p in used if header.units[p].strip("-=")}
         for doubt in self.grid.doubts:
             about = [name for place, name in names.items() if self.cells.column_names[place] in doubt.columns]
             self.result.doubts += [replace(doubt, columns=about)] * bool(about or not doubt.columns)
@@ -157,6 +158,13 @@ class _Reading:
             corners = f"{letters(self.block.left)}{numbers[0]}:{letters(self.block.right - 1)}{self.block.bottom}"
             confirm = f"cells={corners!r}" if len(between) else f"header_row={numbers}"
             self._doubt("header", f"{fact}.", f"{CHOOSE_HEADER}. {confirm} confirms this.", "header_row")
+        if joins := self.block.joins:
+            fact = (
+                f"Read as data, but possibly the header of another table: {self._named(np.isin(self.places, joins))}."
+            )
+            hint = f"If so, load each table alone, as with cells='{joins[0] + 1}:{[*joins, self.block.bottom][1]}'"
+            confirm = f"header_row={[row + 1 for row in header.rows] or 0}"
+            self._doubt("joins", fact, f"{hint}; {confirm} confirms this.", "header_row")
         if self.choices.cells:
             self.result.doubts = [doubt for doubt in self.result.doubts if not header.rows]
         return header

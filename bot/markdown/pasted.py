@@ -47,11 +47,11 @@ def pasted_tables(text: str) -> list[PastedTable]:
     found: list[PastedTable] = []
     done = lead.end() if (lead := _LEAD_IN.match(text)) else 0  # "Add these up: region,sales"
     for fence in _FENCE.finditer(text):
-        found += _tables(text, min(done, fence.start()), fence.start())
+        found += (_after_lead_in(text, table) for table in _tables(text, min(done, fence.start()), fence.start()))
         if table := _fenced(fence["body"], (fence["label"] or "").lower()):
             found.append(replace(table, start=fence.start(), end=fence.end()))
         done = fence.end()
-    return found + _tables(text, done, len(text))
+    return found + [_after_lead_in(text, table) for table in _tables(text, done, len(text))]
 
 
 def with_tables_as(text: str, replacements: Iterable[tuple[PastedTable, str]]) -> str:
@@ -98,6 +98,25 @@ class _Record:
     @property
     def has_number(self) -> bool:
         return any(map(_is_number, self.cells))
+
+
+def _after_lead_in(text: str, table: PastedTable) -> PastedTable:
+    """Cells that are pasted right after a question have it in their first cell. Its words stay in the message.
+
+    Nothing shows where the question ends. A sentence leaves its last word as the heading. A few words may all be the
+    heading, so they are in both.
+    """
+    (first, *names), *body = table.rows
+    words = first.split()
+    longest = max(len(cell.split()) for cell in [*names, *(row[0] for row in body if row)])
+    if not text.startswith(first, table.start):
+        return table
+    end = table.start + len(first)
+    if table.separator == "|" and all(len(row) == len(names) for row in body):  # It stands before the first bar.
+        return replace(table, start=end, rows=[names, *body])
+    if len(words) > max(LABEL_WORDS, 2 * longest):
+        return replace(table, start=text.rindex(words[-1], 0, end), rows=[[words[-1], *names], *body])
+    return replace(table, start=end) if len(words) > max(2, longest) else table
 
 
 def _fenced(body: str, label: str) -> PastedTable | None:

@@ -1,5 +1,7 @@
 """Several tables on one sheet."""
 
+import re
+
 import pytest
 
 from tests.tables.samples import workbook
@@ -60,3 +62,19 @@ def test_a_sheet_keeps_its_name_and_position(upload):
 def test_a_gap_alone_makes_no_second_table(upload, text):
     file = upload(text)
     assert (list(file.report.columns), file.columns()["item"]) == ([""], ["Cup", "Jug", "Pot", "Pan"])
+
+
+@pytest.mark.parametrize("above", ["Ann,Rome,5\nBob,Oslo,6\n", ""])
+@pytest.mark.parametrize(("mark", "doubted"), [("TBD", True), ("n/a", False)])
+def test_a_word_among_the_figures_after_a_gap_heads_no_table(upload, above, mark, doubted):
+    file = upload(f"name,city,amount\n{above}\nCy,Bern,{mark}\nDee,Kyiv,8\nEd,Lima,9\n")
+    assert file.columns()["name"][-3:] == ["Cy", "Dee", "Ed"]
+    assert any("header of another table" in warning for warning in file.warnings) == doubted
+    file.load(header_row=1, text=[])
+    assert file.warnings == []
+
+
+def test_tables_that_were_joined_can_be_loaded_apart(upload):
+    file = upload("item,price\nCup,2\nJug,5\n\nteam,staff\nOps,9\nDev,4\n")
+    cells = re.search(r"cells='(.*?)'", file.report.warnings[0])[1]
+    assert (file.columns(cells=cells), file.warnings) == ({"team": ["Ops", "Dev"], "staff": [9, 4]}, [])

@@ -15,10 +15,46 @@ def test_a_table_keeps_its_rows_and_its_blank_cells(upload, ruled):
     assert "1 table" in file.report.receipt and "'Paid in'" in file.report.profile
 
 
-@pytest.mark.parametrize("again", [ROWS[:1], []])
-def test_a_table_goes_on_over_pages(upload, again):
-    file = upload(pdf(aligned(ROWS), aligned([*again, ["Rent", "7.00", "1.00"], ["Gas", "3.00", ""]])), "a.pdf")
+MORE = [["Rent", "7.00", "1.00"], ["Gas", "3.00", ""]]
+
+
+def page(title, rows, **options):
+    return aligned([[title]], top=760) + aligned(rows, **options)
+
+
+@pytest.mark.parametrize(
+    "titles", [("", ""), ("May", "May"), ("May", "May, continued"), ("Bank, page 1", "Bank, page 2"), ("May", "2 of 2")]
+)
+def test_a_table_goes_on_over_pages(upload, titles):
+    file = upload(pdf(page(titles[0], ROWS), page(titles[1], [ROWS[0], *MORE])), "a.pdf")
     assert (file.columns()["Paid out"], file.warnings) == ([1240, None, 7, 3], [])
+
+
+@pytest.mark.parametrize("ruled", [False, True])
+@pytest.mark.parametrize("rows", [MORE, MORE[:1], MORE[1:]])
+def test_rows_without_a_header_go_on_with_a_doubt(upload, rows, ruled):
+    file = upload(pdf(aligned(ROWS, ruled=ruled), aligned(rows, ruled=ruled)), "a.pdf")
+    assert file.columns()["Paid out"] == [1240, None, *(float(row[1]) for row in rows)]
+    assert "page 2 have no header" in file.warnings[0]
+    assert (len(file.load(header_row=1)), file.warnings) == (2 + len(rows), [])
+
+
+@pytest.mark.parametrize(
+    ("titles", "rows"),
+    [
+        (("Table 1: Actual", "Table 2: Budget"), [ROWS[0], *MORE]),
+        (("Store 1", "Store 2"), [ROWS[0], *MORE]),
+        (("", ""), [["Team", "2024", "2025"], ["Ops", "11", "13"], ["Dev", "22", "39"]]),
+    ],
+)
+def test_a_new_title_or_header_begins_a_new_table(upload, titles, rows):
+    file = upload(pdf(page(titles[0], ROWS), page(titles[1], rows)), "a.pdf")
+    assert (len(file.load()), list(file.load("Table 2"))) == (2, rows[0])
+
+
+def test_a_running_head_is_no_row(upload):
+    pages = [aligned([["Bank", "", str(n)]], top=760) + aligned(rows) for n, rows in ((41, ROWS), (42, []))]
+    assert len(upload(pdf(*pages), "a.pdf").load()) == 2
 
 
 def test_tables_on_one_page_are_separate(upload):

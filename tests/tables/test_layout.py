@@ -118,6 +118,21 @@ def test_a_table_without_a_header_keeps_its_first_row(upload):
     assert file.columns(header_row=1) == {"Oslo": ["Rome"], "1.5": [2.5]}
 
 
+@pytest.mark.parametrize(
+    ("text", "rows", "doubted"),
+    [
+        ("Ann,1950\nBob,1500\nCy,1700\n", 3, True),
+        ("Ann,1950\nBob,900\nCy,850\n", 2, True),
+        ("item,2025\nRent,1500\nPay,2400\n", 2, True),
+        ("item,2025\nRent,15\nPay,24\n", 2, False),
+        ("item,1950,1960\nRent,1500,1600\nPay,2400,2500\n", 2, False),
+    ],
+)
+def test_a_year_that_could_be_an_amount_is_never_taken_for_a_name_in_silence(upload, text, rows, doubted):
+    file = upload(text)
+    assert (len(file.load()), len(file.warnings)) == (rows, doubted)
+
+
 def test_details_as_wide_as_the_table_are_named_when_left_out(upload):
     file = upload("Report,Sales\nExported,2026-01-05\n\ncity,sales\nOslo,1\nRome,2\n")
     assert file.columns() == SALES
@@ -152,7 +167,14 @@ def test_a_first_row_of_counting_numbers_is_data_unless_it_stands_beside_labels(
         ("farm,cows,pigs\nAsh,(S),(S)\nElm,4,8\nOak,9,5\nYew,3,1\n", ["farm", "cows", "pigs"], 4),
         ("task,tag,tag,days\nPaint,a,b,TBD\nSand,c,d,3\nOil,e,f,5\nDry,g,h,2\n", ["task", "tag", "tag (2)", "days"], 4),
         ("well,,depth\nEast,dry,n/a\nWest,wet,2.5\nMid,wet,9.1\n", ["well", "column 2", "depth"], 3),
-        ("town,Base,Forecast,\n,,2030,2040\nAsh,41,45,51\nElm,22,21,20\n", ["town", "Base", "2030", "2040"], 2),
+        (
+            "town,Base,Forecast,\n,,2030,2040\nAsh,41,45,51\nElm,22,21,20\n",
+            ["town", "Base", "Forecast 2030", "Forecast 2040"],
+            2,
+        ),
+        ("town,Revenue,Cost\n,Actual,Budget\nAsh,5,7\nElm,6,8\n", ["town", "Revenue Actual", "Cost Budget"], 2),
+        ("site,Heat,Flow\n,°C,m3/s\nAsh,5.1,7\nElm,6.2,8\n", ["site", "Heat", "Flow"], 2),
+        ("Purpose,,low,high\nsex,age,,\nMale,old,5,7\nMale,young,6,8\n", ["sex", "age", "low", "high"], 2),
         ("Account,17\nPeriod,May\ncity,a,b\nOslo,1,7\nRome,4,5\n", ["city", "a", "b"], 2),
     ],
 )
@@ -215,6 +237,17 @@ def test_a_wrong_encoding_can_be_put_right(upload):
     file = upload("city,sales\nØ,1\n".encode("cp865"))
     assert "encoding=" in file.report.profile
     assert file.columns(encoding="cp865")["city"] == ["Ø"]
+
+
+@pytest.mark.parametrize("rows", [1, 3_000])
+@pytest.mark.parametrize("text", ["£5 a day", "µg or µm", "µg/L", "about ½", "at 21 °C", "m²", "España"])
+def test_a_sign_or_two_are_read_as_western(upload, text, rows):
+    file = upload((f"item,{text}\n" + "".join(f"s{n},{n}\n" for n in range(rows))).encode("cp1252"))
+    assert list(file.load()) == ["item", text]
+
+
+def test_pounds_are_amounts(upload):
+    assert upload("item,price\nTea,£5\nJam,£7\n".encode("cp1252")).columns()["price"] == [5, 7]
 
 
 def test_a_letter_beyond_ascii_may_come_late(upload):

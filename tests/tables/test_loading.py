@@ -138,6 +138,22 @@ def test_stacked_files_are_typed_together(stacked):
     assert frame["n"].dtype == "float64"
 
 
+@pytest.mark.parametrize("amounts", [["$1", "€3", "30%"], ["5 kg", "7"], ["$1.5", "€3"]])
+def test_stacked_files_do_not_mix_units(stacked, amounts):
+    frame, (warning,) = stacked([f"a,n\nx,{amount}\n" for amount in amounts])
+    assert frame["n"].tolist() == amounts and "mixes units" in warning
+
+
+def test_stacked_files_of_one_currency_are_numbers(stacked):
+    frame, warnings = stacked(["a,n\nx,$1\n", "a,n\nx,2\n", "a,n\nx,\n"])
+    assert (frame["n"].sum(), warnings) == (3, [])
+
+
+def test_files_whose_headers_name_different_units_are_not_stacked(stacked):
+    with pytest.raises(FileError, match="“mass” in kg and lb"):
+        stacked([f"a,mass\n,{unit}\nx,1\ny,2\n" for unit in ("kg", "lb")])
+
+
 def test_one_mark_in_five_columns_of_eight_files_is_one_line(stacked, upload):
     text = "day,a,b,c,d,e\nMon,1,3,5,7,9\nTue,M,M,M,M,M\nWed,2,4,6,8,1\n"
     frame, (warning,) = stacked([text] * 8)

@@ -206,3 +206,7 @@ def test_a_spreadsheets_day_numbers_are_dates_only_in_a_column_of_dates(upload):
     file = upload("order date,sales to date\n46027,46027\n")
     assert file.columns() == {"order date": [Timestamp("2026-01-05")], "sales to date": [46027]}
     assert "46027 is 2026-01-05" in file.warnings[0]
+
+
+def test_a_code_with_an_e_in_it_is_no_exponent(upload):
+    assert upload("sku,n\n12E3,1\n4711,2\n815,3\n").columns()["sku"] == ["12E3", "4711", "815"]

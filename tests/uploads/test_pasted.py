@@ -70,6 +70,29 @@ def test_a_new_header_starts_a_new_table(between):
     assert lifted(between.join(["region\tsales\nnorth\t1200\nsouth\t3550"] * 2)) == (f"@{between}@", [SALES] * 2)
 
 
+@pytest.mark.parametrize("separator", "\t,;")
+@pytest.mark.parametrize("above", ["", "Hi\n"])
+def test_a_question_that_runs_into_the_first_cell_stays_a_question(separator, above):
+    assert lifted(f"{above}what is the total of {written(SALES, separator)}") == (
+        f"{above}what is the total of @",
+        [SALES],
+    )
+
+
+def test_a_question_may_stand_before_the_first_bar():
+    assert lifted(f"sum this {written(SALES, '|')}") == ("sum this@", [SALES])
+
+
+def test_a_few_words_that_may_be_a_heading_are_also_left_in_the_message():
+    rows = [["sum by region", "sales"], *SALES[1:]]
+    assert lifted(written(rows, "\t")) == ("sum by region@", [rows])
+
+
+def test_long_first_cells_are_no_question_if_others_are_as_long():
+    rows = [["How did you hear of us", "Would you come to us again"], ["radio", "1"], ["friend", "0"]]
+    assert lifted(written(rows, "\t")) == ("@", [rows])
+
+
 def test_blank_short_and_ragged_rows_stay_in_their_table():
     rows = [["", "Q1", "Q2"], ["a", "1", "2"], [""], ["b", "3", "4"], ["Others"], ["c", "5"], ['5" nail', '"x"', "6"]]
     assert lifted("\n".join(map("\t".join, rows))) == ("@", [rows])
@@ -122,4 +145,5 @@ def test_any_text_keeps_its_words_in_the_question_or_in_a_table():
         text = "".join(word + "".join(rng.choices(used, k=rng.choice([1, 1, 2]))) for word in words)
         left, tables = lifted(text)
         kept = left + " ".join(cell for rows in tables for row in rows for cell in row)
-        assert all(kept.count(word) == 1 for word in words), seed
+        corners = " ".join(rows[0][0] for rows in tables)  # These may be the question too.
+        assert all(1 <= kept.count(word) <= 1 + (word in corners) for word in words), seed
