@@ -22,6 +22,7 @@ from agents.turn import Answer, Question, Source, Trace, Work
 MAX_REMEMBERED = 12  # Caveats or sources of one exchange.
 MAX_CAVEAT_CHARS = 1_000
 MAX_PASSAGES = 60  # Of one exchange's figures. The rest are remembered with their source alone.
+SILENCE = "👍"  # How the conversation records that nothing was said. A model that copies it does no harm.
 TRACES = TypeAdapter(tuple[Trace, ...])
 WORK = TypeAdapter(tuple[Work, ...])
 
@@ -29,6 +30,8 @@ WORK = TypeAdapter(tuple[Work, ...])
 def conclude(context: Context, state: TeamState) -> tuple[Answer, Exchange]:
     """The answer, and the exchange that records it. Raises `ModelError` if the model failed at the start."""
     every, last = list(state["results"].values()), state["results"][state["outcome"]]
+    if last["silent"]:
+        return Answer(SILENCE, silent=True), opened(context.question) | {"answer": SILENCE}
     results = [result for result in every if result["counts"] and (result["ok"] or result["halt"])]
     route = [name for name, _ in itertools.groupby(result["agent"] for result in every if result["announced"])]
     if (halt := last["halt"]) and halt["error"] and not results and not context.host.markers:
@@ -59,6 +62,7 @@ def conclude(context: Context, state: TeamState) -> tuple[Answer, Exchange]:
         WORK.validate_python([work for result in every for work in result["work"]]),
         partial=not last["ok"],
         warnings=warnings,
+        choices=None if last["choices"] is None else tuple(last["choices"]),
         own_chars=len(parts[0]),
         traces=tuple(dict.fromkeys(TRACES.validate_python(traced))),
         unverified=tuple({figure.number.values: figure.text for figure in figures if figure.marked}.values()),
@@ -68,8 +72,16 @@ def conclude(context: Context, state: TeamState) -> tuple[Answer, Exchange]:
     return answer, _exchange(context.question, answer, results, caveats)
 
 
+def with_choices(answer: Answer) -> str:
+    """The text with its choices as a list, for readers that get no buttons."""
+    unlisted = [f"{n}. {each}" for n, each in enumerate(answer.choices or (), 1) if not each.startswith(f"{n}. ")]
+    return "\n".join([answer.text, "", *unlisted]) if unlisted else answer.text
+
+
 def _exchange(question: Question, answer: Answer, results: Sequence[Result], caveats: list[str]) -> Exchange:
     exchange = opened(question) | {"answer": storable(answer.text)}
+    if answer.choices is not None:
+        exchange |= {"answer": storable(with_choices(answer)), "choices": list(answer.choices)}
     if unsaid := [result["text"] for result in results if result["work"] and not _says(answer.text, result["text"])]:
         exchange["findings"] = storable("\n\n".join(unsaid))
     if caveats:

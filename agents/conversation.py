@@ -57,6 +57,7 @@ class Exchange(TypedDict, total=False):
     agent: str  # Who worked last.
     code: str  # The last that worked. Only the latest exchanges keep theirs.
     databases: list[str]  # Those whose schemas were shown, if code was run.
+    choices: list[str]  # Set if `answer` is a question back.
     retries: int  # The turn whose question it asks again.
 
 

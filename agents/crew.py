@@ -12,7 +12,7 @@ from langgraph.checkpoint.base import BaseCheckpointSaver, empty_checkpoint
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.types import Command, Interrupt, StateSnapshot
 
-from agents import summary
+from agents import summary, triage
 from agents.answer import conclude
 from agents.conversation import Conversation, before, foldable, granted, needs_summary, opened, revise, summarised
 from agents.events import Event
@@ -86,6 +86,10 @@ class Crew:
         conversation, _ = await self._load(thread)
         conversation = granted(revise(conversation, summarised(previous)), ())  # A summary outlives a grant.
         return await summary.summarise(conversation, self._clients.models, host, model)
+
+    async def wants_reply(self, text: str, host: Host, model: str | None = None) -> bool:
+        """One small model call, for a message that the team cannot take yet."""
+        return await triage.wants_reply(text, self._clients.models, host, model)
 
     async def _run(
         self, team: Team, context: Context, on_event: Callable[[Event], None], decisions: Mapping[str, bool] | None

@@ -92,6 +92,8 @@ class Draft:
         """The step's own result, then those of the colleagues that it called."""
         calls, text = self._calls, mark(self._text, self._untraced)
         work = [entry for call in calls for entry in call.get("work", ())]
+        choices = next((finish["choices"] for finish in finishes if "choices" in finish), None)
+        decisions = [finish["decision"] for finish in finishes if finish["decision"] is not None]
         origin = self._origin(text, own_caveats=bool(work))
         result = new_result(
             self._step,
@@ -100,7 +102,9 @@ class Draft:
             counts=bool(text or self._files),
             ok=not halt and all(finish["ok"] for finish in finishes),
             halt=halt,
-            decisions=[finish["decision"] for finish in finishes if finish["decision"] is not None],
+            decisions=decisions if choices is None else [],  # A plan made beside a question back would prejudge it.
+            choices=choices,
+            silent=bool(finishes) and all("silent" in finish for finish in finishes),
             caveats=origin["caveats"],
             sources=origin["sources"],
             looked_up=self._tracer.looked_up,
@@ -175,7 +179,8 @@ class Draft:
             "The data that the code used includes {}.": [figure + MARK for figure in origin["unverified"]],
             "A file has links that could not be confirmed: {}.": [f"`{url}`" for url in self._code.links],
         }
-        return [words.format(_named(named)) for words, named in found.items() if named]
+        coverage = [call["coverage"] for call in self._calls if "coverage" in call][-1:]
+        return [*coverage, *(words.format(_named(named)) for words, named in found.items() if named)]
 
 
 def caveats(text: str) -> list[str]:

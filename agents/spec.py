@@ -7,11 +7,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-TOOLS = ("web_search", "read_page", "read_file", "run_python", "add", "multiply", "divide")
+TOOLS = ("web_search", "read_page", "read_file", "read_channel", "run_python", "add", "multiply", "divide")
 PATTERNS = ("supervisor", "network", "pipeline", "tools", "solo")  # `agents.graph` has the graph of each.
 SUPERVISOR = "supervisor"
 # An agent can be offered as a tool, so it may not share a name with one.
-RESERVED = (SUPERVISOR, "delegate", "hand_off", "report_missing", "revise", *TOOLS)
+RESERVED = (SUPERVISOR, "delegate", "hand_off", "report_missing", "ask_person", "stay_silent", "revise", *TOOLS)
 NAME = re.compile(r"[a-z][a-z0-9_-]{0,31}")  # Fits a tool's name at every provider, a file's name and a picker.
 NAME_RULE = "a name has up to 32 letters (a-z), digits, - and _, and starts with a letter"
 MAX_AGENTS = 12  # More than this and no model picks well among them.

@@ -19,7 +19,8 @@ from langgraph.graph import MessagesState
 from langgraph.runtime import RunControl, get_runtime
 from langgraph.types import Overwrite
 
-from agents.answer import conclude
+from agents.answer import conclude, with_choices
+from agents.channel import ChannelHistory
 from agents.clients import open_clients
 from agents.conversation import Conversation, Exchange, opened, revise, storable
 from agents.errors import CrewError
@@ -62,9 +63,10 @@ class Standalone:
             "queries": [{"database": q.database, "sql": q.sql} for work in answer.work for q in work.queries],
             "route": list(answer.route),
             "partial": answer.partial,
+            "choices": None if answer.choices is None else list(answer.choices),
             MEMORY: {"exchange": exchange, "folder": request["folder"]},  # So a follow-up needs no checkpointer.
         }
-        text = "\n\n".join([answer.text, *(f"Saved `{path}`" for path in files)])
+        text = "\n\n".join([with_choices(answer), *(f"Saved `{path}`" for path in files)])
         return {"messages": [AIMessage(text, response_metadata=metadata)]}
 
     async def context(self, step: Step) -> Context:
@@ -138,6 +140,9 @@ class FolderHost:
 
     async def known_link(self, url: str) -> str | None:
         return url if url in self._links else None
+
+    async def read_channel(self, days: float, query: str) -> ChannelHistory:
+        raise CrewError("There is no channel here.")
 
     async def open_files(self) -> Sequence[LocalFile]:
         return list({path.name: LocalFile(path.name, path) for _, path in sorted(self.paths.items())}.values())

@@ -67,6 +67,8 @@ class Result(TypedDict):
     origins: dict[str, Origin]  # Of those that hold retrieved data.
     work: list[dict[str, Any]]  # Its tool calls, as the fields of `Work`.
     notices: list[str]  # What the person must be told, whatever the models say.
+    choices: list[str] | None  # Set if `text` is a question back to the person.
+    silent: bool  # The person's message wants no reply.
 
 
 class Step(TypedDict):
@@ -154,11 +156,17 @@ def substep(
 def new_result(step: Step, text: str = "", **fields: Any) -> Result:
     given: Any = {key: step[key] for key in ("id", "teams", "agent", "task", "inputs", "announced")}
     given |= {"counts": True, "text": text, "ok": True, "halt": None, "code": "", "looked_up": False}
+    given |= {"choices": None, "silent": False}
     given |= {key: {} for key in ("sources", "previews", "origins")}
     given |= {
         key: [] for key in ("decisions", "caveats", "figures", "evidence", "warnings", "files", "work", "notices")
     }
     return cast(Result, given | fields)
+
+
+def goes_on(result: Result) -> bool:
+    """Whether a later step can build on it. A question back and a silence end the turn."""
+    return result["ok"] and result["choices"] is None and not result["silent"]
 
 
 def children(parent: str, results: dict[str, Result]) -> list[Result]:

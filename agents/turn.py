@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Any, Literal, Protocol
 
+from agents.channel import ChannelHistory
 from agents.files import LocalFile, NewFile, Report
 
 
@@ -46,6 +47,8 @@ class Question:
     summary: Summary | None = None
     retries: int | None = None  # The turn whose question this asks again.
     model: str | None = None  # Replaces the default model; an agent's own choice still wins.
+    aside: bool = False  # A follow-up that does not address the team, and may want no reply.
+    in_channel: bool = False  # It was asked in a chat service, whose channel can be read.
 
 
 @dataclass(frozen=True)
@@ -113,6 +116,8 @@ class Answer:
     unverified: tuple[str, ...] = ()  # The figures that are marked in `text`.
     looked_up: bool = True  # False if no tool has run in the thread, so that there was nothing to check against.
     links: tuple[str, ...] = ()  # Addresses in `text` that a file or a tool gave.
+    choices: tuple[str, ...] | None = None  # Set if `text` is a question back, whether or not it offers any.
+    silent: bool = False  # The message wanted no reply, so `text` is not to be sent.
 
     @property
     def own_text(self) -> str:
@@ -167,6 +172,9 @@ class Host(Protocol):
 
     async def known_link(self, url: str) -> str | None:
         """The address as a person wrote it or a search returned it, or None if neither did."""
+
+    async def read_channel(self, days: float, query: str) -> ChannelHistory:
+        """Read on in the asking channel, first where `query` points, and return all so far. May raise `CrewError`."""
 
     async def open_files(self) -> Sequence[LocalFile]:
         """The thread's files as they are now, the latest of each name."""

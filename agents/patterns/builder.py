@@ -15,8 +15,10 @@ from agents.results import halted
 from agents.spec import Agent, Team
 from agents.state import Graph, Result, Step, TeamState, new_result
 from agents.tools.context import Context
+from agents.tools.person import may_stay_silent
 
-SHARED = ("ok", "halt", "sources", "figures", "code", "files")  # What a team's result has of its last member's.
+# What a team's result has of its last member's.
+SHARED = ("ok", "halt", "sources", "figures", "code", "files", "choices", "silent")
 
 TeamGraph = StateGraph[TeamState, Any, Any, Any]
 
@@ -56,7 +58,7 @@ class Builder:
         A `short` step is one model call as a rule, so the checkpoint after this node is the only one that it needs.
         """
         context = await self.context(step)
-        if step["announced"]:
+        if step["announced"] and not may_stay_silent(context, step):
             context.announce(step)
         state = await member.ainvoke(
             {"step": step}, context=context, durability=context.short_durability if short else None
@@ -67,7 +69,7 @@ class Builder:
             shared = {key: value for key, value in outcome.items() if key in SHARED}
             outcome = new_result(step, outcome["text"], counts=False, **shared)
         results = {step["id"]: outcome} | results
-        for event in context.progress(results.values()):
+        for event in () if outcome["silent"] else context.progress(results.values()):
             get_stream_writer()(event)
         return results
 

@@ -4,7 +4,7 @@ from langgraph.types import Command
 
 from agents.patterns.builder import Builder, Node, TeamGraph
 from agents.spec import Agent
-from agents.state import TeamState, substep
+from agents.state import TeamState, goes_on, substep
 
 DEFAULT_TASK = "Do your part, using the result above."
 
@@ -28,7 +28,7 @@ def _stage(builder: Builder, agent: Agent, before: str | None, after: str | None
         step = substep(state, agent.name, agent, task, inputs, final=not after)
         step["announced"] |= bool(after and not agent.reviewer)
         results = await builder.perform(member, step)
-        if after and results[step["id"]]["ok"]:
+        if after and goes_on(results[step["id"]]):
             return Command(update={"results": results}, goto=builder.node(after))
         return builder.finish(results, step["id"])
 

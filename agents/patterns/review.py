@@ -7,7 +7,7 @@ from langgraph.types import Command
 
 from agents.patterns.builder import Builder, TeamGraph
 from agents.spec import Agent
-from agents.state import Result, Step, TeamState, substep, supersede
+from agents.state import Result, Step, TeamState, goes_on, substep, supersede
 from agents.tools.calls import Output, Text, finish
 from agents.worker import Role, build_worker
 
@@ -45,7 +45,7 @@ def pattern(builder: Builder, author: Agent, reviewer: Agent) -> TeamGraph:
                 return builder.finish({revised["id"]: revised | {"counts": False}}, outcome)
             results = {draft["id"]: draft | {"counts": False}, verdict["id"]: verdict | {"notices": []}}
             results[revised["id"]] = _merged(draft, revised)
-        if not results[step["id"]]["ok"]:
+        if not goes_on(results[step["id"]]):
             return builder.finish(results, step["id"])
         return Command(update={"results": results, "outcome": step["id"]}, goto=reviewer_node)
 

@@ -32,6 +32,8 @@ class Finish(TypedDict):
     text: str
     ok: bool
     decision: Any
+    choices: NotRequired[list[str]]  # The text is a question back.
+    silent: NotRequired[bool]
 
 
 class Run(TypedDict):
@@ -50,6 +52,7 @@ class Effects(TypedDict, total=False):
 
     work: list[dict[str, Any]]
     notices: list[str]
+    coverage: str  # How much of the channel has been read. The step's last one becomes a notice.
     evidence: list[Excerpt]
     shown: list[str]
     previews: dict[str, str]

@@ -14,16 +14,20 @@ from agents.state import Step
 from agents.tools import external
 from agents.tools.arithmetic import add, divide, multiply
 from agents.tools.calls import CallState, Output, Text, finish
+from agents.tools.channel import read_channel
 from agents.tools.code import run_python, send_answer
 from agents.tools.context import Clients, Context
 from agents.tools.mcp import RemoteTool
+from agents.tools.person import person_tools
 from agents.tools.plugins import invoke
 from agents.tools.reading import read_file
 from agents.tools.research import SEARCH_OFF, read_page, web_search
 from agents.tools.sql import find_tables, schema_for
 from agents.turn import FileCard
 
-BUILT_IN = {each.name: each for each in (web_search, read_page, read_file, run_python, add, multiply, divide)}
+BUILT_IN = {
+    each.name: each for each in (web_search, read_page, read_file, read_channel, run_python, add, multiply, divide)
+}
 CACHED_SCHEMAS = 512  # Deriving one takes milliseconds, and each team has a few tools of its own.
 
 
@@ -64,13 +68,15 @@ async def equip(context: Context, agent: Agent, step: Step, extra: Sequence[Base
     outside, problems = await external.granted(context.clients, agent)
     tools: dict[str, BaseTool | RemoteTool] = {each.name: each for each in extra}
     tools |= {name: BUILT_IN[name] for name in agent.tools if name in BUILT_IN} | outside
+    tools |= {each.name: each for each in person_tools(context, step)}
     if held:
         tools[send_answer.name] = send_answer
     if step["escalates"]:
         tools[report_missing.name] = report_missing
     made = any(result["previews"] for result in step["earlier"].values())
     readable = outside or made or any(map(_is_document, context.question.files))
-    offered = [name for name in tools if readable or name != read_file.name]
+    useful = {read_file.name: readable, read_channel.name: context.question.in_channel}
+    offered = [name for name in tools if useful.get(name, True)]
     down: Sequence[str] = ()
     if schema := await schema_for(context, agent, step):
         tools[find_tables.name], down = find_tables, schema.problems

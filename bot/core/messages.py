@@ -57,10 +57,16 @@ class Incoming:
     starts_thread: bool = False  # Nothing was said in `thread` before it.
     author_name: str = ""  # Only where the platform's event carries it.
     quoted_chars: int = 0  # How much of the end of `text` no person typed here: it was forwarded, or an app wrote it.
+    chosen: bool = False  # It is the label of a button that they pressed, so a model wrote it.
 
     @property
     def typed(self) -> str:
         return self.text[: len(self.text) - self.quoted_chars]
+
+    @property
+    def aside(self) -> bool:
+        """Words in a running conversation that do not address us. They may be a follow-up, or only a thanks."""
+        return not (self.mentions_bot or self.starts_thread or self.attachments)
 
 
 @dataclass(frozen=True)

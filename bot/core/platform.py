@@ -7,6 +7,7 @@ import structlog
 
 from agents.errors import CrewError, FileError
 from bot.core.dialogs import Command, Response, Subcommand
+from bot.core.history import Page
 from bot.core.messages import Attachment, ChannelKind, Click, Incoming, Member, Outgoing, Sent, Thread
 
 UNEXPECTED_FAILURE = "Something went wrong on my side. Try again; if it happens again, the operator's log shows where."
@@ -100,10 +101,25 @@ class Platform(Protocol):
         """People's messages since then, oldest first: in `threads`, and wherever else we can see, at best effort."""
         return ()
 
+    async def read_channel(self, asked_in: Thread, person: str, since: float, cursor: str) -> Page:
+        """A page of the thread's channel, from its newest message backwards, with its threads that are active since.
+
+        Raises `Refused` if `person` may not read it. A thread that not everyone in the channel can open is left out.
+        """
+        raise Refused("This chat service has no history to read.")
+
+    async def read_thread(self, thread: Thread, since: float, cursor: str) -> Page:
+        """A page of a thread that `read_channel` listed."""
+        return Page()
+
     async def download(self, attachment: Attachment, max_bytes: int) -> bytes: ...
 
     async def acknowledge(self, message: Incoming) -> None:
         """Show that the message was seen."""
+        return
+
+    async def show_working(self, thread: Thread) -> None:
+        """Show, without a message, that a turn is running. It goes on until cancelled, and never fails."""
         return
 
     async def open_thread(self, message: Incoming) -> None:

@@ -56,12 +56,20 @@ class Progress:
         self._wake = asyncio.Event()
         self._ended = False
         self._task: asyncio.Task[None] | None = None
+        self._working: asyncio.Task[None] | None = None
 
     @property
     def draft_part(self) -> str:
         return self._draft_part(self._drafts_dropped)
 
+    def begin(self) -> None:
+        """Show the platform's own sign of work until the end. The first step or draft does this too."""
+        if not (self._working or self._ended):
+            self._working = self._background.start(self._outbox.platform.show_working(self._outbox.thread))
+
     def emit(self, event: Event) -> None:
+        if isinstance(event, StepStarted | Drafted):
+            self.begin()
         match event:
             case StepStarted(step, agents, task):
                 self._steps[step] = _Step(f"**{escape(' › '.join(agents))}** · {_task_summary(task)}")
@@ -90,6 +98,7 @@ class Progress:
             self._steps = {key: step for key, step in self._steps.items() if step.state != "working"}
         self._ended = True
         self._wake.set()
+        self._stop_working()
         for step in self._steps.values():
             if step.state == "working":
                 step.state = "stopped"
@@ -103,8 +112,13 @@ class Progress:
         await self._show_steps(edit=True, post=False)
 
     def cancel(self) -> None:
+        self._stop_working()
         if self._task:
             self._task.cancel()
+
+    def _stop_working(self) -> None:
+        if self._working and not self._working.cancelling():  # A second time would interrupt its tidying up.
+            self._working.cancel()
 
     async def _update_loop(self) -> None:
         edited_at = time.monotonic()

@@ -6,6 +6,7 @@ from typing import Any
 import structlog
 
 from agents.tasks import Background
+from bot.core.history import Page
 from bot.core.messages import Attachment, ChannelKind, Incoming, Member, Outgoing, Sent, Thread
 from bot.core.platform import Inbox
 from bot.discord import attachments, channels, inbound, render, threads
@@ -15,6 +16,7 @@ from bot.discord.history import History
 from bot.discord.interactions import Interactions
 from bot.discord.outbound import Outbound
 from bot.discord.people import People, listed_servers
+from bot.discord.reader import Reader
 from bot.settings import Settings
 
 log = structlog.get_logger()
@@ -30,6 +32,7 @@ class DiscordPlatform:
         self._people = People(self._connection, settings)
         self._arrivals = Arrivals(self._connection, self._people)
         self._history = History(self._connection, self._people, self._arrivals)
+        self._reader = Reader(self._connection, self._people)
         self._outbound = Outbound(self._connection)
         self._tasks = Background()
 
@@ -81,11 +84,20 @@ class DiscordPlatform:
     async def sent(self, thread: Thread, since: float) -> Sequence[Sent]:
         return await self._history.sent(thread, since)
 
+    async def read_channel(self, asked_in: Thread, person: str, since: float, cursor: str) -> Page:
+        return await self._reader.channel(asked_in, person, since, cursor)
+
+    async def read_thread(self, thread: Thread, since: float, cursor: str) -> Page:
+        return await self._reader.thread(thread, since, cursor)
+
     async def download(self, attachment: Attachment, max_bytes: int) -> bytes:
         return await attachments.download(self._connection, attachment, max_bytes)
 
     async def acknowledge(self, message: Incoming) -> None:
         await self._outbound.acknowledge(message)
+
+    async def show_working(self, thread: Thread) -> None:
+        """Discord's "typing…" cannot be taken back, and would outlast the answer."""
 
     async def open_thread(self, message: Incoming) -> None:
         await self._outbound.open_thread(message)

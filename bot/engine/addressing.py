@@ -6,6 +6,7 @@ import sqlalchemy as sa
 
 from bot.core.messages import Incoming
 from bot.core.options import Options
+from bot.features import choices
 from bot.features.uploads import MAX_QUESTION_CHARS
 from bot.markdown.pasted import without_tables
 from bot.settings import Settings
@@ -42,7 +43,7 @@ def admit(db: sa.Connection, settings: Settings, message: Incoming, word: Kind |
         threads.add(db, message)
     elif message.sent_at < known.opened_at:
         threads.backdate(db, message)
-    elif not (addressed or word or _follows_up(db, settings, message, known)):
+    elif not (addressed or word or _follows_up(db, settings, message, known) or _replies(db, message)):
         turns.add(db, "note", message, "noted")
         return None
     running = turns.current(db, key, message.sent_at) if word == "stop" else None
@@ -71,6 +72,12 @@ def _follows_up(db: sa.Connection, settings: Settings, message: Incoming, known:
             return False
     # Once another person has addressed a colleague, messages need a mention again.
     return turns.talkers(db, thread.key) <= {message.author}
+
+
+def _replies(db: sa.Connection, message: Incoming) -> bool:
+    """Whoever was asked back needs no mention for the reply, whatever the policy."""
+    asked = None if message.mentions_others else choices.open_question(db, message.thread.key)
+    return bool(asked and asked.message.author == message.author and message.text.strip())
 
 
 def _refusal(message: Incoming, in_thread: int, by_person: int) -> str | None:

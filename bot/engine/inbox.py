@@ -18,7 +18,7 @@ from bot.engine.addressing import admit
 from bot.engine.catch_up import CatchUp
 from bot.engine.failures import explain
 from bot.engine.runner import Runner
-from bot.features import approvals, forget
+from bot.features import approvals, choices, forget, manners
 from bot.features.authorization import authorize
 from bot.features.commands import router
 from bot.features.words import word
@@ -115,18 +115,24 @@ class ChatInbox:
             self._runner.stop(admitted.stopped)
         await self._wake(key)
         if admitted.turn.kind == "question":
-            services.background.start(self._acknowledge(admitted.turn, admitted.behind))
+            if admitted.behind:
+                services.background.start(self._show_queued(admitted.turn, admitted.behind))
+            if not message.chosen:  # A press leaves no message to react to.
+                services.background.start(self._acknowledge(message))
 
-    async def _acknowledge(self, turn: Turn, behind: int) -> None:
-        outbox = Outbox(self._services, turn)
-        if behind:
-            notice = f"⏳ Queued behind {behind} earlier message{'s' * (behind > 1)}."
-            stop = Button("Stop", f"stop:{turn.id}")
-            if not await outbox.try_send(Outgoing("queued", notice, buttons=(stop,), kind="progress")):
-                await outbox.delete_provisional()  # It may have arrived all the same.
+    async def _acknowledge(self, message: Incoming) -> None:
         await asyncio.sleep(REACTION_DELAY_SECONDS)
-        react = partial(outbox.platform.acknowledge, turn.message)
-        await self._services.rate_limiter.call_optional(bucket_of(outbox.thread, "reaction"), react)
+        react = partial(self._services.platform(message.thread.key).acknowledge, message)
+        await self._services.rate_limiter.call_optional(bucket_of(message.thread, "reaction"), react)
+
+    async def _show_queued(self, turn: Turn, behind: int) -> None:
+        if turn.message.aside and not await manners.needs_notice(self._services, turn):
+            return
+        outbox = Outbox(self._services, turn)
+        notice = f"⏳ Queued behind {behind} earlier message{'s' * (behind > 1)}."
+        stop = Button("Stop", f"stop:{turn.id}")
+        if not await outbox.try_send(Outgoing("queued", notice, buttons=(stop,), kind="progress")):
+            await outbox.delete_provisional()  # It may have arrived all the same.
 
     async def _refuse(self, turn: Turn, reason: str) -> None:
         self._services.metrics.turns.labels(turn.message.thread.platform, "refused").inc()
@@ -158,6 +164,10 @@ class ChatInbox:
             self._runner.stop(int(argument))
         elif action in ("approve", "deny"):
             await approvals.decide(services, click.thread, member, argument, approved=action == "approve")
+        elif action == choices.ACTION:
+            choice = await choices.pressed(services, click, member, argument)
+            await self._enqueue(choice, None)
+            services.background.start(choices.show_choice(services, choice, member))
         else:
             if action == "erase":
                 forget.require_right(member, known, services.settings)

@@ -6,12 +6,14 @@ from collections.abc import Mapping, Sequence
 
 import sqlalchemy as sa
 
+from agents.channel import ChannelHistory
 from agents.errors import FileError
 from agents.files import LocalFile, NewFile
 from agents.turn import FileCard, Grant, Usage
 from bot.core.bill import Bill
 from bot.delivery.replies import send_text
 from bot.features import budgets
+from bot.features.channel import ChannelReader
 from bot.features.grants import Grants
 from bot.features.uploads import take_files
 from bot.features.uploads.inspection import inspect_all
@@ -30,6 +32,7 @@ class TurnHost:
         self.max_file_bytes = int(context.services.settings.threadcrew_max_file_mb * 2**20)
         self.markers = dict(context.turn.markers)
         self._reserved = 0
+        self._readers: dict[float, ChannelReader] = {}  # By days.
         self._grants = Grants(context)
         self._account = spending.Account(
             context.thread.workspace,
@@ -87,6 +90,9 @@ class TurnHost:
 
     async def known_link(self, url: str) -> str | None:
         return (await self._context.db.run(links.known, self._key, [url])).get(url)
+
+    async def read_channel(self, days: float, query: str) -> ChannelHistory:
+        return await self._readers.setdefault(days, ChannelReader(self._context, days)).read(query)
 
     async def open_files(self) -> Sequence[LocalFile]:
         services = self._context.services

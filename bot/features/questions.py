@@ -13,6 +13,7 @@ from agents.turn import Answer, Approval, FileCard, Question, Remark
 from bot.core.messages import Attachment, Incoming
 from bot.core.platform import PlatformError
 from bot.delivery.replies import send_text
+from bot.features import choices
 from bot.features.evidence import rerun
 from bot.features.evidence.presentation import present
 from bot.features.evidence.work import RECENT_TURNS
@@ -28,12 +29,14 @@ from bot.turn import TurnContext
 HISTORY_SECONDS = 5  # Then the question is answered without the thread's earlier messages.
 UNREAD_THREAD = "The earlier messages of this thread could not be read. Say so if the question needs them."
 
+Handled = Reply | tuple[Approval, ...] | None  # None for a message that wanted no reply.
 
-async def ask(context: TurnContext) -> Reply | tuple[Approval, ...]:
+
+async def ask(context: TurnContext) -> Handled:
     return await _ask(context, context.turn.message)
 
 
-async def retry(context: TurnContext) -> Reply | tuple[Approval, ...]:
+async def retry(context: TurnContext) -> Handled:
     asked = context.turn
     while asked.kind == "retry" and asked.message.text.isdecimal():  # A button, perhaps under an earlier retry.
         if (
@@ -54,7 +57,10 @@ async def retry(context: TurnContext) -> Reply | tuple[Approval, ...]:
     return Reply.plain("There is no question to retry in this thread yet. Ask me one.")
 
 
-async def _ask(context: TurnContext, message: Incoming, retries: int | None = None) -> Reply | tuple[Approval, ...]:
+async def _ask(context: TurnContext, message: Incoming, retries: int | None = None) -> Handled:
+    aside = message.aside and context.snapshot.known.briefed and retries is None
+    if not aside:
+        context.progress.begin()
     brief, unread = context.turn.brief, False
     if brief:
         team, talk = Team.model_validate_json(brief.team), [replace(message, text="", attachments=brief.earlier_files)]
@@ -73,9 +79,21 @@ async def _ask(context: TurnContext, message: Incoming, retries: int | None = No
         brief = await _brief(context, team, intake, talk, unread)
         await context.db.run(_begin, context, brief, [*talk, message])
     question, host = replace(_question(context, brief, intake), retries=retries), TurnHost(context, team.name)
+    question = replace(question, aside=aside and not intake.receipt)
     decisions = context.turn.decisions if context.turn.brief else None
     result = await context.services.crew.answer(team, question, host, context.progress.emit, decisions)
-    return await present(context, brief.text, result, team.name) if isinstance(result, Answer) else result
+    if not isinstance(result, Answer):
+        return result
+    return None if result.silent else await present(context, await _asked(context, brief, result), result, team.name)
+
+
+async def _asked(context: TurnContext, brief: Brief, answer: Answer) -> str:
+    """What a schedule repeats and an export shows. A reply to a question back means nothing without the question."""
+    if answer.work and context.snapshot.known.briefed:
+        earlier = await context.db.run(choices.open_question, context.thread.key)
+        if earlier and earlier.reply:
+            return f"{earlier.reply.asked}\n{brief.text}"
+    return brief.text
 
 
 def _team(context: TurnContext) -> Team:
@@ -107,7 +125,9 @@ async def _brief(context: TurnContext, team: Team, intake: Intake, talk: Sequenc
 
 def _begin(db: sa.Connection, context: TurnContext, brief: Brief, said: Sequence[Incoming]) -> None:
     turns.begin(db, context.turn, brief, bool(context.snapshot.notes))
-    links.add(db, context.thread.key, {url for message in said for url in addresses(message.text)})
+    links.add(
+        db, context.thread.key, {url for message in said if not message.chosen for url in addresses(message.text)}
+    )
 
 
 async def _talk(context: TurnContext) -> tuple[list[Incoming], bool]:
@@ -153,6 +173,7 @@ def _question(context: TurnContext, brief: Brief, intake: Intake) -> Question:
         files=tuple(FileCard(name, f.report and f.report.for_model(), name in new) for name, f in held.items()),
         summary=context.snapshot.known.summary,
         model=brief.model,
+        in_channel=context.thread.platform != "terminal",
     )
 
 

@@ -62,6 +62,7 @@ class Identity:
     user: str
     bot: str
     scopes: frozenset[str] | None  # None if the server does not tell.
+    url: str  # The workspace's address, ending in a slash.
 
     @property
     def workspace(self) -> str:
@@ -152,7 +153,8 @@ class Api(AsyncWebClient):
             raise Refused(f"SLACK_BOT_TOKEN is a person's token, not a bot's. {BOT_TOKEN_FIX}")
         listed = found.headers.get("x-oauth-scopes")
         scopes = frozenset(listed.replace(",", " ").split()) if listed else None
-        self._identity = Identity(found["team_id"], found["user_id"], found["bot_id"], scopes)
+        url = found.get("url") or "https://slack.com/"
+        self._identity = Identity(found["team_id"], found["user_id"], found["bot_id"], scopes, url)
         self._login_ended.set()
         return self._identity
 
@@ -187,5 +189,10 @@ async def pages(
     for _ in range(max_pages):
         response = await method(cursor=cursor, **{"limit": PAGE_SIZE, **arguments})
         yield response.get(field) or []
-        if not (cursor := (response.get("response_metadata") or {}).get("next_cursor")):
+        if not (cursor := next_cursor(response)):
             return
+
+
+def next_cursor(response: AsyncSlackResponse) -> str:
+    """Empty after a listing's last page."""
+    return (response.get("response_metadata") or {}).get("next_cursor") or ""

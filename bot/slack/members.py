@@ -1,5 +1,6 @@
 """Looking up Slack users, with a cache."""
 
+from collections.abc import Collection
 from contextlib import suppress
 
 from cachetools import TTLCache
@@ -11,6 +12,7 @@ from bot.slack.api import Api, Json, SlackRefusal, pages
 
 CACHE_SECONDS = 300  # How long someone who has just become a guest can still ask.
 DIRECTORY_PAGES = 5  # About 5,000 people; a longer listing takes longer than the rate limit that it avoids.
+MAX_LOOKUPS = 20  # For more people at once, the directory is read: `users.info` allows 100 calls a minute.
 CACHE_SIZE = 10_000  # Holds the whole directory and then some.
 
 
@@ -42,6 +44,11 @@ class Members:
         if not fresh and (member := self.cached(person)):
             return member
         return await self._lookups.run(person, lambda: self._look_up(person))
+
+    async def preload(self, people: Collection[str]) -> None:
+        """Call before asking for many people."""
+        if sum(person not in self._cache for person in people) > MAX_LOOKUPS:
+            await self._listing.run("directory", self._read_directory)
 
     async def _look_up(self, person: str) -> Member:
         try:

@@ -9,6 +9,7 @@ from cachetools import LRUCache
 from agents.retries import retry
 from agents.settings import reveal
 from agents.tasks import Background
+from bot.core.history import Page
 from bot.core.messages import Attachment, ChannelKind, Incoming, Member, Outgoing, Sent, Thread
 from bot.core.platform import Inbox, Refused, Throttled, Unavailable
 from bot.settings import Settings
@@ -20,7 +21,9 @@ from bot.slack.incoming import thread_at
 from bot.slack.listeners import build_app
 from bot.slack.members import Members
 from bot.slack.names import Names
+from bot.slack.reader import Reader
 from bot.slack.socket_mode import SocketMode
+from bot.slack.status import Status
 from bot.slack.writer import Writer
 
 log = structlog.get_logger()
@@ -48,7 +51,9 @@ class SlackPlatform:
         self._api = Api(settings)
         self._members = Members(self._api)
         self._names = Names(self._api, self._members)
+        self._reader = Reader(self._api, self._members, self._names)
         self._writer = Writer(self._api)
+        self._status = Status(self._api)
         self._askers: LRUCache[str, str] = LRUCache(ASKER_CACHE_SIZE)
         app_token = reveal(settings.slack_app_token)
         self._transport = (
@@ -93,12 +98,22 @@ class SlackPlatform:
     async def missed(self, since: float, threads: Sequence[Thread]) -> Sequence[Incoming]:
         return await history.missed(self._api, self._names, since, threads)
 
+    async def read_channel(self, asked_in: Thread, person: str, since: float, cursor: str) -> Page:
+        """Whoever is in a Slack channel can read all of it."""
+        return await self._reader.channel(asked_in, since, cursor)
+
+    async def read_thread(self, thread: Thread, since: float, cursor: str) -> Page:
+        return await self._reader.thread(thread, since, cursor)
+
     async def download(self, attachment: Attachment, max_bytes: int) -> bytes:
         return await files.download(self._api, attachment, max_bytes)
 
     async def acknowledge(self, message: Incoming) -> None:
         with _ignoring("already_reacted"):
             await self._api.reactions_add(channel=message.thread.channel, timestamp=message.id, name=SEEN)
+
+    async def show_working(self, thread: Thread) -> None:
+        await self._status.show(thread)
 
     async def open_thread(self, message: Incoming) -> None:
         """Slack makes a thread with its first reply. The asker is kept because a stream needs a recipient."""
@@ -115,7 +130,10 @@ class SlackPlatform:
             return await files.upload(self._api, message.file, tags.title(message.file.name, message), thread)
         asker = self._askers.get(thread.key)
         known = self._members.cached(asker) if asker else None
-        return await self._writer.post(thread, message, None if known and known.standing == "outsider" else asker)
+        posted = await self._writer.post(thread, message, None if known and known.standing == "outsider" else asker)
+        if message.kind != "draft":  # A growing answer shows by itself that we are at work.
+            self._status.posted(thread)
+        return posted
 
     async def edit(self, thread: Thread, message_id: str, message: Outgoing) -> None:
         await self._writer.edit(thread, message_id, message)

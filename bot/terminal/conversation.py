@@ -3,6 +3,7 @@
 import asyncio
 import json
 import re
+import shlex
 import signal
 import sys
 import threading
@@ -34,6 +35,8 @@ async def ask(
     reply = await _say(session, trimmed(question), files) or Reply.plain("Forgotten.")
     if as_json:
         print(json.dumps(_as_json(session, reply), ensure_ascii=False), flush=True)
+    elif reply.answer.choices is not None:
+        print(f"Reply with: threadcrew ask --thread {shlex.quote(session.thread.id)} REPLY", file=sys.stderr)
     return EXIT_STATUS.get(reply.outcome, 1)
 
 
@@ -140,6 +143,7 @@ def _as_json(session: Session, reply: Reply) -> dict[str, Any]:
     return {
         "answer": answer.text,
         "outcome": reply.outcome,
+        "choices": answer.choices,
         "thread": session.thread.id,
         "route": answer.route,
         "sources": [asdict(source) for source in answer.sources],

@@ -14,6 +14,8 @@ from agents.errors import FileError
 from agents.files import NewFile
 from bot.core.messages import Attachment, Member, Outgoing, Thread
 from bot.core.platform import Inbox, Platform, Refused
+from bot.features import choices
+from bot.markdown import escape
 
 PERSON = "you"
 CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")  # A page could otherwise send the terminal commands.
@@ -97,10 +99,18 @@ class TerminalPlatform(Platform):
         else:
             self._end_draft()
             self.print(text)
+            self._list_choices(message)
             if message.footer:
                 self._err.print(CONTROL.sub("", message.footer), style="dim", soft_wrap=True)
             if message.buttons:
                 self.offers.append(message)
+
+    def _list_choices(self, message: Outgoing) -> None:
+        """`Session` takes a number for its choice. Choices that the text already lists come with their numbers."""
+        labels = [button.label for button in message.buttons if button.action.startswith(choices.ACTION)]
+        lines = [f"{n}. {escape(label)}" for n, label in enumerate(labels, 1) if not label.startswith(f"{n}. ")]
+        if lines:
+            self.print("\n".join(lines))
 
     def _end_draft(self) -> None:
         if self._live:

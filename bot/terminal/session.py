@@ -4,6 +4,7 @@ import time
 import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import filelock
@@ -13,6 +14,7 @@ from bot.core.dialogs import Command, Response
 from bot.core.messages import Attachment, Button, Click, Incoming, Outgoing
 from bot.engine.inbox import ChatInbox
 from bot.engine.runner import Runner
+from bot.features import choices
 from bot.services import Services
 from bot.storage import options, turns
 from bot.storage.database import digest, private_file
@@ -53,7 +55,7 @@ class Session:
             message = Incoming(
                 self.thread, uuid.uuid4().hex, PERSON, text, time.time(), attachments, True, starts_thread=True
             )
-            await self._inbox.receive(message)
+            await self._inbox.receive(await self._as_choice(message))
             while await self._runner.run_next(self.thread.key):
                 await self._answer_offers()
             turn = await self._services.db.run(turns.by_message, message)
@@ -68,6 +70,15 @@ class Session:
     async def stop(self) -> None:
         if running := await self._services.db.run(turns.current, self.thread.key, time.time()):
             await self._press(Button("Stop", f"stop:{running.id}"))
+
+    async def _as_choice(self, message: Incoming) -> Incoming:
+        """After a question back, a number stands for that choice, unless it is one of the choices itself."""
+        if message.text.isdecimal() and (asked := await self._services.db.run(choices.open_question, self.thread.key)):
+            labels = (asked.reply and asked.reply.answer.choices) or ()
+            numbered = {str(number): label for number, label in enumerate(labels, 1)}
+            if message.text in numbered and message.text not in labels:
+                return replace(message, text=numbered[message.text], chosen=True)
+        return message
 
     async def _answer_offers(self) -> None:
         while self.platform.offers:

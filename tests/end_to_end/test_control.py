@@ -27,7 +27,7 @@ def held(world):
     release = asyncio.Event()
 
     async def brain(request):
-        if "hold" in request.messages[-1]["content"]:
+        if "hold" in request.messages[-1]["content"] and script.role(request) != "receptionist":
             await release.wait()
         return script.ideal(request)
 
@@ -112,10 +112,11 @@ async def test_a_queued_mention_ends_the_colleagues_talk_and_a_stopped_call_is_c
     await world.chat.say(f"{world.chat.at('admin')} look", thread=first.thread, mention=False, user="colleague")
     await world.chat.say("echo one", thread=first.thread)
     last = await world.chat.say("echo two", thread=first.thread, mention=False)
+    await world.chat.until(lambda: any("Queued behind 2" in r.text for r in world.chat.replies(first.thread)))
     await world.chat.say("stop", thread=first.thread)
     await world.settled(last)
     assert texts(world, first)[1:] == ["one", "two"]
-    assert "3 model calls" in (await world.chat.command("usage")).text
+    assert "4 model calls" in (await world.chat.command("usage")).text  # One decided on the "queued" notice.
 
 
 @pytest.mark.parametrize("platform", ["discord"])

@@ -60,6 +60,7 @@ class FakeChat:
     await command(text, *, user="member", channel="general") -> Private, once something is shown
     await pick(private, label) -> Private;  await submit(private, **values) -> Private
     await press(reply, label, *, user="member") -> Private, once the press is acknowledged
+    with earlier(days): what is said was said that long ago, and reaches the bot only as history
     delete_thread(thread)
     fail(operation, how, times=1)
         `operation` is "post", "edit", "upload", "history" or "member". `how` is "429", "500", "hang", "forbidden",

@@ -69,6 +69,8 @@ async def _run_case(services: Services, thread: str, team: str, case: Case) -> G
         if reply.outcome == "answered"
         else f"no whole answer ({reply.outcome})"
     )
+    if reply.answer.choices is not None:
+        fault = "asked a question back"
     return Grade(case.question, text, fault, reply.bill, time.monotonic() - began)
 
 

@@ -10,6 +10,7 @@ from agents.turn import Answer
 from bot.core.messages import Button
 from bot.delivery import citations
 from bot.delivery.replies import LONG_TEXT
+from bot.features import choices
 from bot.markdown import defuse_images, shorten_tables
 from bot.storage.records import Reply
 from bot.turn import TurnContext
@@ -50,6 +51,8 @@ def _footer(context: TurnContext, route: str, answer: Answer) -> str:
 
 
 def _tracing(answer: Answer) -> list[str]:
+    if answer.choices is not None:
+        return [choices.HINT if answer.choices else "Type a reply"]
     if not answer.looked_up:
         return ["not looked up"]
     pictured = sum(trace.kind == "picture" for trace in answer.traces)
@@ -62,6 +65,8 @@ def _tracing(answer: Answer) -> list[str]:
 
 
 def _buttons(context: TurnContext, answer: Answer) -> tuple[Button, ...]:
+    if answer.choices is not None:
+        return choices.buttons(context.turn.id, answer)
     offers = {
         Button("Show work", f"work:{context.turn.id}"): bool(answer.work or answer.traces or answer.unverified),
         Button("Export", "export:"): any(work.kind == "code" and work.ok for work in answer.work),

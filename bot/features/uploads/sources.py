@@ -37,7 +37,7 @@ def of_message(context: TurnContext, message: Incoming, *, asking: bool) -> list
     """Links that the author only passed on count if this message is `asking`, and never reach a private host."""
     tables = pasted_tables(message.text)
     prose = with_tables_as(message.text, ((table, "") for table in tables))  # A link in a cell is only a value.
-    links = list(filter(downloads.is_data_address, addresses(prose)))
+    links = list(filter(downloads.is_data_address, [] if message.chosen else addresses(prose)))
     typed = set(addresses(message.typed)) if links else set()
     return [
         *(_attachment(context, attachment) for attachment in message.attachments),

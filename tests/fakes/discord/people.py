@@ -1,6 +1,7 @@
 """What people do on Discord, and what they see."""
 
 import re
+from contextlib import contextmanager
 
 from aiohttp import web
 
@@ -9,7 +10,7 @@ from tests.fakes.discord import rules
 from tests.fakes.discord.gateway import Gateway
 from tests.fakes.discord.interactions import AUTOCOMPLETE, COMMAND, COMPONENT, SUBMISSION, Interactions
 from tests.fakes.discord.rest import Rest
-from tests.fakes.discord.world import FORUM, TEXT, VOICE, World
+from tests.fakes.discord.world import FORUM, PRIVATE_THREAD, TEXT, VOICE, World
 
 HOME, ELSEWHERE = "home", "elsewhere"
 BUTTON, SELECT = 2, 3
@@ -96,10 +97,13 @@ class FakeDiscord(FakeChat):
     def remove_member(self, user, *, server=HOME):
         del self.world.server(server).members[self.user_id(user)]
 
-    def deny(self, *permissions, channel="general"):
-        """Take these permissions from the bot in a channel, and give back any others."""
+    def deny(self, *permissions, channel="general", user=None):
+        """Take these permissions from the bot, or from a person, in a channel, and give back any others."""
         found = self._channel(channel, HOME)
-        found.denied = set(permissions)
+        if user:
+            found.denied_to[self.user_id(user)] = set(permissions)
+        else:
+            found.denied = set(permissions)
         self.world.dispatch("CHANNEL_UPDATE", self.world.channel_payload(found))
 
     def _person(self, name, *, bot=False):
@@ -176,6 +180,21 @@ class FakeDiscord(FakeChat):
         reference = {"type": 1, "message_id": said.id, "channel_id": original["channel_id"]}
         snapshots = [{"message": original}]
         return await self.say("", mention=False, message_reference=reference, message_snapshots=snapshots, **where)
+
+    @contextmanager
+    def earlier(self, days):
+        """What is said within this was said that long ago, and is not sent on. Go from the oldest to the newest."""
+        self.world.seconds_ago = days * 86400
+        yield
+        self.world.seconds_ago = 0
+        for server in self.world.servers.values():
+            for thread in server.active.values():  # As a new session would list them, with their last messages.
+                self.world.dispatch("THREAD_CREATE", self.world.channel_payload(thread))
+
+    def private_thread(self, channel="general"):
+        """One that the bot has been added to. Returns its id."""
+        parent, owner = self._channel(channel, HOME), self._person("member")
+        return self.world.start_thread(parent, self.world.snowflake(), "Private", owner, PRIVATE_THREAD).id
 
     def redeliver(self, said):
         self.world.announce("MESSAGE_CREATE", self.world.homes[said.id].messages[said.id])

@@ -12,7 +12,7 @@ from aiohttp import web
 from tests.fakes.chat import Reply, Upload
 from tests.fakes.discord import rules
 from tests.fakes.discord.rules import Refusal
-from tests.fakes.discord.world import FORUM, TEXT
+from tests.fakes.discord.world import FORUM, TEXT, THREAD
 
 NONCE_SECONDS = 120  # "A few minutes."
 DRAFT_MARK = "writing…"  # Discord has no streams: a person knows a draft by this last line.
@@ -53,6 +53,7 @@ class Rest:
             ("GET", channel, "channel", lambda channel: self._world.channel_payload(self._world.find(channel))),
             ("PATCH", channel, "unarchive", self.unarchive),
             ("GET", channel + "/messages", "history", self.history),
+            ("GET", channel + "/threads/archived/public", "archived", self.archived),
             ("POST", channel + "/messages", "post", self.post),
             ("POST", channel + "/threads", "thread", self.forum_post),
             ("GET", message, "history", self.message),
@@ -176,6 +177,16 @@ class Rest:
             if not before or int(message["id"]) < int(before):
                 page.append(message)
         return [self._world.signed(message) for message in page[-int(limit) :]]
+
+    def archived(self, channel, limit="50", before="9"):
+        """The latest to be archived first."""
+        rules.require(2 <= int(limit) <= 100, "limit: 2-100")
+        parent = self._world.find(channel, "read_message_history")
+        rules.require(parent.type in (TEXT, FORUM), "a channel with threads")
+        threads = [c for c in self._world.channels.values() if c.parent is parent and c.type == THREAD and c.archived]
+        threads = sorted((c for c in threads if c.archived_at < before), key=lambda c: c.archived_at, reverse=True)
+        page = [self._world.channel_payload(thread) for thread in threads[: int(limit)]]
+        return {"threads": page, "members": [], "has_more": len(threads) > len(page)}
 
     def _message(self, channel, message, *permissions):
         found = self._world.find(channel, *permissions)

@@ -9,6 +9,7 @@ SUPPRESS_EMBEDS, EPHEMERAL, SILENT = 1 << 2, 1 << 6, 1 << 12
 
 # (calls, seconds) per channel. Discord publishes only the global figure; the others are as commonly observed.
 RATES = {"post": (5, 5), "edit": (5, 5), "delete": (5, 1), "react": (1, 0.25), "global": (50, 1)}
+RATES["history"] = 5, 5
 
 
 class Refusal(Exception):

@@ -8,7 +8,7 @@ from tests.fakes.discord import rules
 from tests.fakes.discord.rules import Refusal
 
 EPOCH_MS = 1420070400000
-TEXT, DM, VOICE, THREAD, FORUM = 0, 1, 2, 11, 15
+TEXT, DM, VOICE, THREAD, PRIVATE_THREAD, FORUM = 0, 1, 2, 11, 12, 15
 MAX_ACTIVE_THREADS = 1000
 PERMISSIONS = {
     "administrator": 1 << 3,
@@ -46,8 +46,10 @@ class Channel:
     parent: "Channel | None" = None
     owner: str | None = None
     archived: bool = False
+    archived_at: str = LONG_AGO
     locked: bool = False
     denied: set = field(default_factory=set)  # Permissions that the bot lacks here.
+    denied_to: dict = field(default_factory=dict)  # The same for people, by user id.
     messages: dict = field(default_factory=dict)  # Payloads by id, oldest first.
     replies: dict = field(default_factory=dict)  # The bot's, as `Reply`, by id.
     last_message_id: str | None = None
@@ -57,6 +59,7 @@ class World:
     def __init__(self, dispatch):
         self.dispatch = dispatch
         self.url = ""
+        self.seconds_ago = 0  # Of new ids.
         self._last_id = 0
         self.users = {}  # By name.
         self.users_by_id = {}
@@ -70,7 +73,7 @@ class World:
 
     def snowflake(self):
         self._last_id = max(self._last_id + 1, (int(time.time() * 1000) - EPOCH_MS) << 22)
-        return str(self._last_id)
+        return str(self._last_id - (int(self.seconds_ago * 1000) << 22))
 
     def user(self, name, *, bot=False):
         if name not in self.users:
@@ -110,16 +113,17 @@ class World:
             raise Refusal(403, 50013, "Missing Permissions")
         return channel
 
-    def start_thread(self, parent, thread_id, name, owner):
-        thread = self.channels[thread_id] = Channel(thread_id, THREAD, name, parent.server, parent, owner["id"])
+    def start_thread(self, parent, thread_id, name, owner, type=THREAD):
+        thread = self.channels[thread_id] = Channel(thread_id, type, name, parent.server, parent, owner["id"])
         self._keep_active(thread)
         self.dispatch("THREAD_CREATE", self.channel_payload(thread) | {"newly_created": True})
-        if parent.type != FORUM:
+        if parent.type != FORUM and type != PRIVATE_THREAD:
             self.add_message(thread, owner, "", type=21, reply_to=parent.messages[thread_id])
         return thread
 
     def set_archived(self, thread, archived):
         thread.archived = archived
+        thread.archived_at = datetime.fromtimestamp(time.time() - self.seconds_ago, UTC).isoformat()
         if archived:
             thread.server.active.pop(thread.id, None)
         else:
@@ -145,7 +149,8 @@ class World:
         channel.messages[message["id"]] = message
         channel.last_message_id = message["id"]
         self.homes[message["id"]] = channel
-        self.announce("MESSAGE_CREATE", message, **({"nonce": nonce} if nonce else {}))
+        if not self.seconds_ago:
+            self.announce("MESSAGE_CREATE", message, **({"nonce": nonce} if nonce else {}))
         return message
 
     def new_message(self, channel, author, content, files=()):
@@ -207,7 +212,7 @@ class World:
             return payload | {"recipients": [self.users_by_id[channel.owner]]}
         payload |= {"guild_id": channel.server.id, "name": channel.name}
         if channel.parent:
-            state = {"archived": channel.archived, "locked": channel.locked, "archive_timestamp": LONG_AGO}
+            state = {"archived": channel.archived, "locked": channel.locked, "archive_timestamp": channel.archived_at}
             return payload | {
                 "parent_id": channel.parent.id,
                 "owner_id": channel.owner,
@@ -215,9 +220,13 @@ class World:
                 "member_count": 1,
                 "thread_metadata": state | {"auto_archive_duration": 1440},
             }
-        denied = str(sum(PERMISSIONS[name] for name in channel.denied))
-        overwrite = {"id": channel.server.roles["bot"], "type": 0, "allow": "0", "deny": denied}
-        return payload | {"position": 0, "bitrate": 64000, "user_limit": 0, "permission_overwrites": [overwrite]}
+        denials = [(channel.server.roles["bot"], 0, channel.denied)]
+        denials += [(user, 1, names) for user, names in channel.denied_to.items()]
+        overwrites = [
+            {"id": id, "type": type, "allow": "0", "deny": str(sum(PERMISSIONS[name] for name in names))}
+            for id, type, names in denials
+        ]
+        return payload | {"position": 0, "bitrate": 64000, "user_limit": 0, "permission_overwrites": overwrites}
 
     def server_payload(self, server):
         everyone = sum(bit for name, bit in PERMISSIONS.items() if name not in POWERS)

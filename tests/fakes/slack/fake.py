@@ -5,6 +5,7 @@ import itertools
 import json
 import re
 from collections import Counter
+from contextlib import contextmanager
 from importlib.resources import files as package_files
 
 from aiohttp import web
@@ -45,6 +46,7 @@ class FakeSlack(FakeChat):
         self.trigger_seconds = 3
         self.page_size = 1000
         self.redirects = {}  # Where a download is sent on to, by file name.
+        self.statuses = {}  # Such as "is thinking…", by thread.
         self.calls = Counter()  # Web API requests by method.
         self.throttled = Counter()  # Those of them that got a 429.
         self.workspace = Workspace()
@@ -150,6 +152,13 @@ class FakeSlack(FakeChat):
         self.changed()
         return Said(message.ts, message.thread)
 
+    @contextmanager
+    def earlier(self, days):
+        """What is said within this was said that long ago, and sends no events. Go from the oldest to the newest."""
+        self.workspace.seconds_ago = days * 86400
+        yield
+        self.workspace.seconds_ago = 0
+
     def redeliver(self, said):
         """Send a message's events again, as after an acknowledgement that came too late."""
         self.announce(self.workspace.messages[said.id], attempts=1)
@@ -241,7 +250,7 @@ class FakeSlack(FakeChat):
             events.insert(len(self.workspace.messages) % 2, bare | {"type": "app_mention"})
             if self.mention_events:
                 events = [each for kind in self.mention_events for each in events if each["type"] == kind]
-        for event in events if channel.joined else ():
+        for event in events if channel.joined and not self.workspace.seconds_ago else ():
             self.emit(event, attempts)
 
     def announce_edit(self, message, previous):

@@ -16,6 +16,7 @@ PER_MINUTE = {
     "files.delete": 50,
     "reactions.add": 50,
     "users.conversations": 50,
+    "assistant.threads.setStatus": 600,
     "chat.postMessage": 300,  # "Several hundred" across the workspace, beside the limit per channel.
 }
 OTHERS_PER_MINUTE = 100

@@ -10,6 +10,7 @@ from tests.fakes.slack.workspace import APP, BOT, BOT_USER, TEAM, SlackError
 UPDATE_TEXT_CHARACTERS = 4_000
 STREAM_BYTES = 11_000
 SCOPES = {
+    "assistant": "chat:write",
     "chat": "chat:write",
     "files": "files:write",
     "files.info": "files:read",
@@ -51,7 +52,8 @@ class Methods:
         self.workspace = slack.workspace
 
     def auth_test(self, args):
-        return {"team": "Home", "team_id": TEAM, "user": "threadcrew", "user_id": BOT_USER, "bot_id": BOT}
+        team = {"url": "https://home.slack.com/", "team": "Home", "team_id": TEAM}
+        return team | {"user": "threadcrew", "user_id": BOT_USER, "bot_id": BOT}
 
     def apps_connections_open(self, args):
         return {"url": self.slack.events.new_url()}
@@ -126,6 +128,7 @@ class Methods:
         self.workspace.joined(channel)
         message = self.workspace.add(channel, thread_ts, user=BOT_USER, bot_id=BOT, app_id=APP, team=TEAM, **fields)
         message.reply = Reply(message.ts)
+        self.slack.statuses.pop(thread_ts, None)
         self.slack.announce(message)
         return message
 
@@ -169,6 +172,12 @@ class Methods:
         self.workspace.joined(args["channel"])
         self.slack.interactions.whisper(args["user"], args["channel"], seen)
         return {"message_ts": self.workspace.new_ts()}
+
+    def assistant_threads_setStatus(self, args):
+        """An empty status clears it, and so does our next post in the thread."""
+        self.workspace.find(args["channel_id"], args["thread_ts"], "invalid_thread_ts")
+        self.slack.statuses[args["thread_ts"]] = args["status"]
+        return {}
 
     def reactions_add(self, args):
         message = self.workspace.find(args["channel"], args["timestamp"])

@@ -86,6 +86,7 @@ class Workspace:
         self.messages = {}  # By ts, which here is unique across channels.
         self.threads = {}  # By root ts: the replies by ts, oldest first.
         self.files = {}
+        self.seconds_ago = 0  # Of new messages.
         self._microseconds = 0
 
     def user(self, name):
@@ -131,7 +132,7 @@ class Workspace:
 
     def new_ts(self):
         self._microseconds = max(self._microseconds + 1, time.time_ns() // 1000)
-        return f"{self._microseconds // 10**6}.{self._microseconds % 10**6:06}"
+        return f"{self._microseconds // 10**6 - int(self.seconds_ago)}.{self._microseconds % 10**6:06}"
 
     def add(self, channel_id, thread_ts, **fields):
         message = Message(channel_id, {"type": "message", "ts": self.new_ts(), **fields})

@@ -1,0 +1,52 @@
+"""A question back, and its buttons. The turn ends with it, and the reply, pressed or typed, is the next question."""
+
+import time
+
+import sqlalchemy as sa
+
+from agents.errors import CrewError
+from agents.turn import Answer
+from bot.core.messages import Button, Click, Incoming, Member, Outgoing
+from bot.delivery.outbox import Outbox
+from bot.services import Services
+from bot.storage import posts, turns
+from bot.storage.records import Turn
+
+ACTION = "choose"
+HINT = "Choose, or type a reply"
+
+
+def buttons(turn: int, answer: Answer) -> tuple[Button, ...]:
+    return tuple(Button(label, f"{ACTION}:{turn}:{index}") for index, label in enumerate(answer.choices or ()))
+
+
+def open_question(db: sa.Connection, thread: str) -> Turn | None:
+    """The thread's last finished question, if the team asked back."""
+    last = turns.past(db, thread, ("question", "retry"), 1)
+    return last[0] if last and last[0].reply and last[0].reply.answer.choices is not None else None
+
+
+async def pressed(services: Services, click: Click, member: Member, argument: str) -> Incoming:
+    """The choice as that person's message. All of a question's buttons give one id, so only the first press counts."""
+    turn_id, _, index = argument.partition(":")
+    turn = await services.db.run(turns.get, click.thread.key, int(turn_id))
+    if not (turn and turn.reply and turn.reply.answer.choices):
+        raise CrewError("I no longer have that question. Ask again.")
+    label = turn.reply.answer.choices[int(index)]
+    message = Incoming(click.thread, f"choice-{turn.id}", member.id, label, time.time(), mentions_bot=True, chosen=True)
+    if await services.db.run(turns.seen, message):
+        raise CrewError("That has been answered. Type a reply to change it.")
+    return message
+
+
+async def show_choice(services: Services, choice: Incoming, member: Member) -> None:
+    """Replace the buttons with what was chosen, since a press leaves no message of its own in the thread."""
+    turn = await services.db.run(turns.get, choice.thread.key, int(choice.id.removeprefix("choice-")))
+    stored = await services.db.run(turns.by_message, choice)
+    if not (turn and turn.reply and stored and stored.message == choice):  # Another press came first.
+        return
+    outbox = Outbox(services, Turn(turn.id, turn.kind, turn.message), await services.db.run(posts.of_turn, turn.id))
+    parts = outbox.platform.split(turn.reply.answer.text)
+    last = Outgoing(f"answer {len(parts) - 1}", parts[-1], f"{member.name} chose: {choice.text}")
+    if outbox.id_of(last.key):
+        await outbox.try_send(last, permanent=True)
