@@ -17,7 +17,7 @@ from agents.files import plainly
 from agents.state import Result, TeamState
 from agents.text import addresses
 from agents.tools.context import Context
-from agents.turn import Answer, Question, Source, Trace, Work
+from agents.turn import Answer, Proposal, Question, Source, Trace, Work
 
 MAX_REMEMBERED = 12  # Caveats or sources of one exchange.
 MAX_CAVEAT_CHARS = 1_000
@@ -68,6 +68,7 @@ def conclude(context: Context, state: TeamState) -> tuple[Answer, Exchange]:
         unverified=tuple({figure.number.values: figure.text for figure in figures if figure.marked}.values()),
         looked_up=any(result["looked_up"] for result in every) or bool(halt),
         links=_given_links(context, every, text),
+        proposals=tuple(Proposal(**each) for result in every for each in result["proposals"]),
     )
     return answer, _exchange(context.question, answer, results, caveats)
 

@@ -29,7 +29,8 @@ class Tracer:
         self._schemas = [schema.text for (shown_to, _), schema in context.schemas.items() if shown_to == step["id"]]
         self._doubted_runs: dict[str, list[str]] = {}
         self.doubted_files = {name: origin["unverified"] for name, origin in self.origins.items()}
-        uploads = any(card.report for card in context.question.files)
+        # A pin is there whatever is asked, so it counts only for an agent that is shown its rows.
+        uploads = any(c.report and (not c.pinned or "run_python" in agent.tools) for c in context.question.files)
         before = has_looked_up(context.history) or any(result["looked_up"] for result in self._results)
         self.looked_up = bool(uploads or self._schemas or before or any("work" in call for call in calls))
 
@@ -124,6 +125,7 @@ class Tracer:
             yield Excerpt(kind="file", ref=name, title="", text=text)
         yield from map(schema_evidence, self._schemas)
         said = [(question.author, question.text), *((r.author, r.text) for r in question.remarks if not r.notice)]
+        said += [(note.label, note.text) for note in question.notes or ()]
         said += [("", people_wrote(exchange)) for exchange in self._context.history.get("exchanges", [])]
         yield from (Excerpt(kind="person", ref=author, title="", text=text) for author, text in said)
         prompts = "\n".join(agent.prompt for agent in self._context.team.everyone())

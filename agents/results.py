@@ -116,6 +116,7 @@ class Draft:
             previews={name: preview for call in calls for name, preview in call.get("previews", {}).items()},
             origins={name: held for call in calls for name, held in call.get("origins", {}).items()},
             work=work,
+            proposals=[call["proposal"] for call in calls if "proposal" in call],
             notices=[*(notice for call in calls for notice in call.get("notices", ())), *self._notices(origin)],
         )
         for name in (file["name"] for file in self._files if not file["alt"]):

@@ -11,7 +11,17 @@ TOOLS = ("web_search", "read_page", "read_file", "read_channel", "run_python", "
 PATTERNS = ("supervisor", "network", "pipeline", "tools", "solo")  # `agents.graph` has the graph of each.
 SUPERVISOR = "supervisor"
 # An agent can be offered as a tool, so it may not share a name with one.
-RESERVED = (SUPERVISOR, "delegate", "hand_off", "report_missing", "ask_person", "stay_silent", "revise", *TOOLS)
+RESERVED = (
+    SUPERVISOR,
+    "delegate",
+    "hand_off",
+    "report_missing",
+    "ask_person",
+    "stay_silent",
+    "propose_note",
+    "revise",
+    *TOOLS,
+)
 NAME = re.compile(r"[a-z][a-z0-9_-]{0,31}")  # Fits a tool's name at every provider, a file's name and a picker.
 NAME_RULE = "a name has up to 32 letters (a-z), digits, - and _, and starts with a letter"
 MAX_AGENTS = 12  # More than this and no model picks well among them.

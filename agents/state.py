@@ -69,6 +69,7 @@ class Result(TypedDict):
     notices: list[str]  # What the person must be told, whatever the models say.
     choices: list[str] | None  # Set if `text` is a question back to the person.
     silent: bool  # The person's message wants no reply.
+    proposals: list[dict[str, Any]]  # As the fields of `Proposal`.
 
 
 class Step(TypedDict):
@@ -156,7 +157,7 @@ def substep(
 def new_result(step: Step, text: str = "", **fields: Any) -> Result:
     given: Any = {key: step[key] for key in ("id", "teams", "agent", "task", "inputs", "announced")}
     given |= {"counts": True, "text": text, "ok": True, "halt": None, "code": "", "looked_up": False}
-    given |= {"choices": None, "silent": False}
+    given |= {"choices": None, "silent": False, "proposals": []}
     given |= {key: {} for key in ("sources", "previews", "origins")}
     given |= {
         key: [] for key in ("decisions", "caveats", "figures", "evidence", "warnings", "files", "work", "notices")

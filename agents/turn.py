@@ -27,10 +27,34 @@ class Summary:
 
 
 @dataclass(frozen=True)
+class Note:
+    """A standing rule or definition that a person wrote or confirmed."""
+
+    number: int
+    text: str
+    author: str
+    everywhere: bool = False  # It is the workspace's, and the channel's own win over it.
+
+    @property
+    def label(self) -> str:
+        """The `ref` of a figure that is traced to it."""
+        return f"{self.author}, in note {self.number}"
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A note that the team suggests. Only a person can store it."""
+
+    text: str
+    replaces: int = 0  # A note's number.
+
+
+@dataclass(frozen=True)
 class FileCard:
     name: str
     report: Report | None  # None for a file that the team made.
     new: bool = False  # It came with this question.
+    pinned: date | None = None  # For a file of the channel's: when it was uploaded.
 
 
 @dataclass(frozen=True)
@@ -49,6 +73,7 @@ class Question:
     model: str | None = None  # Replaces the default model; an agent's own choice still wins.
     aside: bool = False  # A follow-up that does not address the team, and may want no reply.
     in_channel: bool = False  # It was asked in a chat service, whose channel can be read.
+    notes: tuple[Note, ...] | None = None  # None where none can be stored, so that none is proposed.
 
 
 @dataclass(frozen=True)
@@ -88,6 +113,7 @@ class Work:
     files: tuple[int, ...] = ()  # Ids of the files that it made.
     ok: bool = True
     queries: tuple[Query, ...] = ()  # Those that the code made.
+    opened: tuple[str, ...] = ()  # The names of the files that it read.
 
 
 @dataclass(frozen=True)
@@ -118,6 +144,7 @@ class Answer:
     links: tuple[str, ...] = ()  # Addresses in `text` that a file or a tool gave.
     choices: tuple[str, ...] | None = None  # Set if `text` is a question back, whether or not it offers any.
     silent: bool = False  # The message wanted no reply, so `text` is not to be sent.
+    proposals: tuple[Proposal, ...] = ()
 
     @property
     def own_text(self) -> str:

@@ -20,6 +20,7 @@ from agents.events import DraftDropped, Drafted
 from agents.models import Completion, ContextOverflow
 from agents.prompts.briefing import PIECE_CHARS, brief, omissions
 from agents.prompts.databases import database_prompt
+from agents.prompts.notes import notes_prompt
 from agents.prompts.system import describe_team, system_prompt
 from agents.results import Draft, halted
 from agents.spec import Agent, find
@@ -28,6 +29,7 @@ from agents.text import clip, digest
 from agents.tools.calls import CallState, Effects, Finish, as_json
 from agents.tools.code import FENCED
 from agents.tools.context import Context
+from agents.tools.notes import propose_note
 from agents.tools.research import search
 from agents.tools.toolbox import Toolbox, equip
 
@@ -161,6 +163,7 @@ class _Worker:
                 today,
                 direct=step["task"] is None,
                 databases=databases,
+                notes=notes_prompt(context.question.notes or (), proposes=propose_note.name in toolbox.offered),
             )
             transcript = [_clipped(message, int(PIECE_CHARS * room)) for message in state["transcript"]]
             try:
@@ -192,8 +195,8 @@ class _Worker:
             # Code runs in order, since it may read the files that earlier code wrote.
             later = [call for call in waiting if find(call["name"], ["run_python"])][1:]
             return Command(update=update, goto=[self._send(state, transcript, c) for c in waiting if c not in later])
-        if all("finish" in effects for effects in outputs.values()):
-            finishes = [effects["finish"] for effects in outputs.values()]
+        finishes = [effects["finish"] for effects in outputs.values() if "finish" in effects]
+        if finishes and all("finish" in effects or "proposal" in effects for effects in outputs.values()):
             return await self._end(
                 context, state, update, [finish | {"text": finish["text"] or reply.text.strip()} for finish in finishes]
             )

@@ -14,8 +14,8 @@ from bot.delivery.citations import preview
 from bot.delivery.outbox import Outbox
 from bot.delivery.progress import Progress
 from bot.services import Services
-from bot.storage import files, options, posts, spending, threads, turns
-from bot.storage.records import Turn
+from bot.storage import channels, files, pins, posts, spending, threads, turns
+from bot.storage.records import Scope, Turn
 
 LOOK_UP_SECONDS = 60  # How long to keep asking a failing platform about a person, a thread or a file.
 
@@ -25,7 +25,7 @@ class TurnSnapshot:
     """What is stored around a turn as it starts, read in the transaction that claims it."""
 
     known: threads.Known
-    options: tuple[dict[str, str], dict[str, str]]
+    channel: channels.Channel
     notes: list[Incoming]
     files: list[files.Stored]
     posts: list[posts.Post]
@@ -38,7 +38,7 @@ class TurnSnapshot:
         assert known
         return cls(
             known,
-            options.in_force(db, thread.workspace, thread.channel),
+            channels.read(db, thread.workspace, thread.channel),
             [note for note in turns.notes(db, thread.key) if note.sent_at <= turn.message.sent_at],
             files.listing(db, thread.key),
             posts.of_turn(db, turn.id),
@@ -56,7 +56,8 @@ class TurnContext:
         self.snapshot = snapshot
         self.thread = turn.message.thread
         self.platform = services.platform(self.thread.key)
-        self.options = Options(services.settings, *snapshot.options)
+        self.options = Options(services.settings, *snapshot.channel.options)
+        self.scope = Scope.of(self.thread.workspace, self.thread.channel)
         self.outbox = Outbox(services, turn, snapshot.posts)
         self.bill = snapshot.bill
 
@@ -69,6 +70,11 @@ class TurnContext:
             self.options["progress"],
             lambda draft: preview(self.db, self.thread.key, self.platform, draft),
         )
+
+    @cached_property
+    def pinned(self) -> list[files.Stored]:
+        """The channel's pins that no file of the thread hid as the turn began."""
+        return [file for file in pins.with_pins(self.snapshot.files, self.snapshot.channel.pins) if file.pin]
 
     @property
     def target(self) -> int | None:
@@ -100,6 +106,6 @@ class TurnContext:
 
         def store(db: sa.Connection) -> list[files.Stored]:
             turns.confirm(db, self.turn)
-            return [files.add(db, self.thread.key, file, origin) for file in made]
+            return [files.add(db, self.thread.key, file, origin, pinned=self.pinned) for file in made]
 
         return {stored.id: stored.name for stored in await self.db.run(store)} if made else {}

@@ -20,6 +20,7 @@ from agents.errors import CrewError, LimitReached
 from agents.meter import BYTES_PER_TOKEN, REPLY_TOKENS, estimate
 from agents.patterns.builder import Builder, TeamGraph
 from agents.prompts.briefing import brief
+from agents.prompts.notes import notes_prompt
 from agents.results import Draft, caveats, halted
 from agents.spec import Agent
 from agents.state import Excerpt, TeamState, new_result
@@ -46,7 +47,8 @@ def pattern(builder: Builder, agent: Agent, plugins: Plugins) -> TeamGraph:
             if not theirs:
                 raise _Failed(problem)
             await context.host.reserve(0)
-            messages = await brief(context, agent, step | {"escalates": False})
+            notes = f"{notes_prompt(context.question.notes or ())}\n{step['note']}".strip()  # It has no system prompt.
+            messages = await brief(context, agent, step | {"escalates": False, "note": notes})
             async with context.meter.deadline():
                 try:
                     config = merge_configs(get_config(), {"callbacks": [charges]})

@@ -24,7 +24,8 @@ def file_entries(question: Question, agent: Agent, step: Step, room: float = 1) 
         if report := card.report:
             opens = codes or ("read_file" in agent.tools and report.kind == "document")
             details = [clip(report.profile, left), *_warnings([card, *alike])] if opens and left > 0 else []
-            entries[card.name] = "\n".join([report.receipt, *details, *_same_layout(alike, codes)])
+            receipt = f"{report.receipt} (pinned, from {card.pinned})" if card.pinned else report.receipt
+            entries[card.name] = "\n".join([receipt, *details, *_same_layout(alike, codes)])
             left -= len(entries[card.name])
         elif card.name not in previews and (codes or is_named(card, question, step)):
             entries[card.name] = "made earlier"
@@ -57,7 +58,7 @@ def _warnings(cards: Sequence[FileCard]) -> list[str]:
 def _same_layout(cards: Sequence[FileCard], codes: bool) -> list[str]:
     if not cards:
         return []
-    names = sorted(card.name for card in cards)
+    names = sorted(f"{card.name} (pinned, from {card.pinned})" if card.pinned else card.name for card in cards)
     if len(names) > MAX_LISTED_NAMES:
         names[MAX_LISTED_NAMES - 1 : -1] = [f"… {len(names) - MAX_LISTED_NAMES} more …"]
     stack = " load_table stacks a list or a pattern of names, with a `file` column." if codes else ""

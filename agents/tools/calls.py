@@ -65,6 +65,7 @@ class Effects(TypedDict, total=False):
     finish: Finish
     mistake: str  # The call made no sense. Two replies in a row with a mistake fail the step.
     halt: Halt
+    proposal: dict[str, Any]  # The fields of a `Proposal`. Such a call keeps no other from finishing the step.
 
 
 # Injected by `ToolNode`. Pydantic would otherwise validate and copy the whole context with every call.

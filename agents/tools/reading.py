@@ -41,7 +41,8 @@ async def read_file(name: Text, runtime: Runtime, part: Part = 1, find: Text = "
     written = {card.name for card in context.question.files if not card.report}
     written |= {name for result in earlier for name in (*result["origins"], *(f["name"] for f in result["files"]))}
     evidence = [] if file.name in written else [Excerpt(kind="file", ref=file.name, title="", text=text)]
-    return block("file", text, name=name), {"work": [asdict(Work(step["agent"], "file", name))], "evidence": evidence}
+    work = Work(step["agent"], "file", name, opened=(file.name,))
+    return block("file", text, name=name), {"work": [asdict(work)], "evidence": evidence}
 
 
 def saved(cards: Sequence[FileCard]) -> Output:

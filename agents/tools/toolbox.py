@@ -18,6 +18,7 @@ from agents.tools.channel import read_channel
 from agents.tools.code import run_python, send_answer
 from agents.tools.context import Clients, Context
 from agents.tools.mcp import RemoteTool
+from agents.tools.notes import propose_note
 from agents.tools.person import person_tools
 from agents.tools.plugins import invoke
 from agents.tools.reading import read_file
@@ -71,6 +72,8 @@ async def equip(context: Context, agent: Agent, step: Step, extra: Sequence[Base
     tools |= {each.name: each for each in person_tools(context, step)}
     if held:
         tools[send_answer.name] = send_answer
+    if step["task"] is None and not step["checks"] and context.question.notes is not None:
+        tools[propose_note.name] = propose_note
     if step["escalates"]:
         tools[report_missing.name] = report_missing
     made = any(result["previews"] for result in step["earlier"].values())

@@ -70,6 +70,17 @@ class Incoming:
 
 
 @dataclass(frozen=True)
+class Deletion:
+    """A person has deleted a message, some of its attachments, or a whole thread."""
+
+    platform: str
+    message: str = ""
+    channel: str = ""  # Only where message ids are not unique without it.
+    kept: tuple[str, ...] | None = None  # If the message is still there: the names of the attachments that it has left.
+    thread: str = ""  # The key of a thread that went with all its messages.
+
+
+@dataclass(frozen=True)
 class Button:
     label: str
     action: str  # At most 90 characters; comes back in `Click.action`.

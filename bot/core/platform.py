@@ -8,7 +8,7 @@ import structlog
 from agents.errors import CrewError, FileError
 from bot.core.dialogs import Command, Response, Subcommand
 from bot.core.history import Page
-from bot.core.messages import Attachment, ChannelKind, Click, Incoming, Member, Outgoing, Sent, Thread
+from bot.core.messages import Attachment, ChannelKind, Click, Deletion, Incoming, Member, Outgoing, Sent, Thread
 
 UNEXPECTED_FAILURE = "Something went wrong on my side. Try again; if it happens again, the operator's log shows where."
 
@@ -51,6 +51,9 @@ class Inbox(Protocol):
 
     async def receive(self, message: Incoming) -> None:
         """Idempotent. Once this returns, the message is stored and may be acknowledged."""
+
+    async def deleted(self, deletion: Deletion) -> None:
+        """Idempotent. Removes the pins of what was deleted."""
 
     async def click(self, click: Click) -> str | None:
         """Returns a private reply to that person, if any."""

@@ -9,7 +9,7 @@ from agents.tasks import Background
 from bot.core.history import Page
 from bot.core.messages import Attachment, ChannelKind, Incoming, Member, Outgoing, Sent, Thread
 from bot.core.platform import Inbox
-from bot.discord import attachments, channels, inbound, render, threads
+from bot.discord import attachments, channels, deletions, inbound, render, threads
 from bot.discord.arrivals import Arrivals
 from bot.discord.connection import Connection
 from bot.discord.history import History
@@ -61,6 +61,9 @@ class DiscordPlatform:
                 self._tasks.start(self._begin_session())
             case "guild_join" | "guild_available" if self._connection.synced.is_set():
                 self._tasks.start(self._people.find_homes())
+            case _:
+                for deletion in deletions.of(event, *args):
+                    self._tasks.start(self._inbox.deleted(deletion))
 
     async def _begin_session(self) -> None:
         log.info("discord_connected", servers=len(self._connection.guilds))

@@ -12,7 +12,7 @@ from cachetools import FIFOCache
 from agents.errors import CrewError
 from bot.core.access import NotAllowed
 from bot.core.dialogs import Command, Response, Subcommand
-from bot.core.messages import Button, Click, Incoming, Outgoing
+from bot.core.messages import Button, Click, Deletion, Incoming, Outgoing
 from bot.delivery.outbox import Outbox, bucket_of
 from bot.engine.addressing import admit
 from bot.engine.catch_up import CatchUp
@@ -21,6 +21,7 @@ from bot.engine.runner import Runner
 from bot.features import approvals, choices, forget, manners
 from bot.features.authorization import authorize
 from bot.features.commands import router
+from bot.features.memory.unpinning import unpin_deleted
 from bot.features.words import word
 from bot.services import Services
 from bot.storage import marks, threads, turns
@@ -36,6 +37,9 @@ QUEUED_ACTIONS: dict[str, Kind] = {
     "erase": "erase",
     "rerun": "rerun",
     "schedule": "confirm schedule",
+    "remember": "remember",
+    "pin": "pin",
+    "repin": "replace pin",
 }
 
 log = structlog.get_logger()
@@ -74,6 +78,9 @@ class ChatInbox:
                 self._notified[message.thread.key, message.id] = None
                 self._services.background.start(self._refuse(Turn(0, "question", message), str(error)))
             raise
+
+    async def deleted(self, deletion: Deletion) -> None:
+        await unpin_deleted(self._services, deletion)
 
     async def click(self, click: Click) -> str | None:
         try:

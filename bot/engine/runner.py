@@ -20,6 +20,7 @@ from bot.engine.catch_up import CatchUp
 from bot.engine.failures import explain
 from bot.features import approvals, forget, questions
 from bot.features.evidence import export, rerun, work
+from bot.features.memory import pinning, proposals, unpinning
 from bot.features.schedules import firing, making
 from bot.features.words import help_for
 from bot.services import Services
@@ -58,6 +59,10 @@ HANDLERS: dict[Kind, Callable[[TurnContext], Awaitable[Result]]] = {
     "schedule": making.request,
     "confirm schedule": making.confirm,
     "fire": firing.fire,
+    "remember": proposals.accept,
+    "pin": pinning.pin,
+    "replace pin": pinning.replace_pin,
+    "pin removed": unpinning.tell_owner,
 }
 
 
@@ -174,7 +179,7 @@ class Runner:
 
     async def _handle(self, context: TurnContext) -> Result:
         async with self._places.slot(context.turn.message.author):
-            if context.turn.kind != "fire":  # A schedule checks its owner itself.
+            if context.turn.kind not in ("fire", "pin removed"):  # No person sent these.
                 if context.turn.message.starts_thread:
                     self._services.background.start(self._open_thread(context))
                 context.member = await context.look_up_member()

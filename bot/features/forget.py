@@ -3,9 +3,10 @@
 from bot.core.access import NotAllowed, is_admin
 from bot.core.messages import Button, Member
 from bot.features import approvals
+from bot.features.memory.unpinning import unpin
 from bot.services import Services
 from bot.settings import Settings
-from bot.storage import threads, turns
+from bot.storage import pins, threads, turns
 from bot.storage.records import Reply
 from bot.turn import TurnContext
 
@@ -18,8 +19,8 @@ def require_right(member: Member, known: threads.Known, settings: Settings) -> N
 async def confirm(context: TurnContext) -> Reply:
     require_right(await context.look_up_member(fresh=True), context.snapshot.known, context.services.settings)
     return Reply.plain(
-        "Forget this thread? I will delete its conversation, files, evidence and schedules, for good. "
-        "The messages here stay until you delete them.",
+        "Forget this thread? I will delete its conversation, files, pins, evidence and schedules, for good. "
+        "The channel's notes stay, and so do the messages here until you delete them.",
         buttons=(Button("Forget", "erase:", "danger"),),
     )
 
@@ -27,12 +28,14 @@ async def confirm(context: TurnContext) -> Reply:
 async def erase(context: TurnContext) -> Reply:
     """The turn itself goes once this reply is sent."""
     await approvals.lapse_all(context.services, context.thread)
-    await forget(context.services, context.thread.key, context.turn.message.sent_at)
+    key = context.thread.key
+    await unpin(context.services, await context.db.run(pins.of_thread, key), forgotten=key)
+    await forget(context.services, key, context.turn.message.sent_at)
     return Reply.plain("Forgotten. I hold nothing of this thread now.")
 
 
 async def forget(services: Services, thread: str, until: float) -> None:
-    """Messages sent after `until` are still answered."""
+    """Messages sent after `until` are still answered. Pins are spared, as retention needs."""
     for turn in await services.db.run(turns.open_turns, thread):
         await services.drop_run(turn)
     await services.checkpoints.adelete_thread(thread)

@@ -17,7 +17,7 @@ from bot.features.channel import ChannelReader
 from bot.features.grants import Grants
 from bot.features.uploads import take_files
 from bot.features.uploads.inspection import inspect_all
-from bot.storage import files, links, results, spending, turns
+from bot.storage import files, links, pins, results, spending, turns
 from bot.storage.database import digest
 from bot.turn import TurnContext
 
@@ -96,7 +96,7 @@ class TurnHost:
 
     async def open_files(self) -> Sequence[LocalFile]:
         services = self._context.services
-        stored = await services.db.run(files.listing, self._key)
+        stored = pins.with_pins(await services.db.run(files.listing, self._key), self._context.snapshot.channel.pins)
         opened = [await services.file_cache.get(self._key, file) for file in stored]
         # They came in through another replica, or long ago.
         if unparsed := [

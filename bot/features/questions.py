@@ -18,11 +18,16 @@ from bot.features.evidence import rerun
 from bot.features.evidence.presentation import present
 from bot.features.evidence.work import RECENT_TURNS
 from bot.features.host import TurnHost
+from bot.features.memory import pinning, proposals
+from bot.features.memory.disclosure import for_team
+from bot.features.memory.notes import InForce, in_force
+from bot.features.memory.wording import day
 from bot.features.uploads import EARLIER_SOURCES, Intake, take_in
 from bot.markdown import addresses
 from bot.markdown.pasted import without_tables
-from bot.storage import links, threads, turns
+from bot.storage import links, pins, threads, turns
 from bot.storage.database import digest
+from bot.storage.files import Stored
 from bot.storage.records import Brief, Reply
 from bot.turn import TurnContext
 
@@ -71,20 +76,26 @@ async def _ask(context: TurnContext, message: Incoming, retries: int | None = No
     if intake.receipt:
         if intake.failed:
             return Reply.plain(intake.receipt, "failed")
-        buttons = await rerun.offer(context, intake.single_files)
+        about_pins, to_pin = pinning.offer(context, intake.files)
+        receipt, buttons = intake.receipt + about_pins, (*await rerun.offer(context, intake.single_files), *to_pin)
         if not intake.asks:
-            return Reply.plain(f"{intake.receipt}\n\nWhat would you like to know?", buttons=buttons)
-        await send_text(context.outbox, "receipt", intake.receipt, buttons=buttons)
+            return Reply.plain(f"{receipt}\n\nWhat would you like to know?", buttons=buttons)
+        await send_text(context.outbox, "receipt", receipt, buttons=buttons)
+    notes = await in_force(context, context.snapshot.channel.notes)
     if not brief:
         brief = await _brief(context, team, intake, talk, unread)
-        await context.db.run(_begin, context, brief, [*talk, message])
-    question, host = replace(_question(context, brief, intake), retries=retries), TurnHost(context, team.name)
-    question = replace(question, aside=aside and not intake.receipt)
+        await context.db.run(_begin, context, brief, [*talk, message], notes)
+    question, host = _question(context, brief, intake, notes), TurnHost(context, team.name)
+    question = replace(question, retries=retries, aside=aside and not intake.receipt)
     decisions = context.turn.decisions if context.turn.brief else None
     result = await context.services.crew.answer(team, question, host, context.progress.emit, decisions)
     if not isinstance(result, Answer):
         return result
-    return None if result.silent else await present(context, await _asked(context, brief, result), result, team.name)
+    if result.silent:
+        return None
+    pinned = [file for file in _files(context, intake) if file.pin]
+    reply = await present(context, await _asked(context, brief, result), result, team.name, pinned, notes)
+    return await proposals.offer(context, reply, result.proposals)
 
 
 async def _asked(context: TurnContext, brief: Brief, answer: Answer) -> str:
@@ -123,11 +134,10 @@ async def _brief(context: TurnContext, team: Team, intake: Intake, talk: Sequenc
     )
 
 
-def _begin(db: sa.Connection, context: TurnContext, brief: Brief, said: Sequence[Incoming]) -> None:
+def _begin(db: sa.Connection, context: TurnContext, brief: Brief, said: Sequence[Incoming], notes: InForce) -> None:
     turns.begin(db, context.turn, brief, bool(context.snapshot.notes))
-    links.add(
-        db, context.thread.key, {url for message in said if not message.chosen for url in addresses(message.text)}
-    )
+    written = [*(message.text for message in said if not message.chosen), *(note.text for note in notes.notes)]
+    links.add(db, context.thread.key, {url for text in written for url in addresses(text)})
 
 
 async def _talk(context: TurnContext) -> tuple[list[Incoming], bool]:
@@ -158,9 +168,18 @@ async def _names(context: TurnContext, talk: Sequence[Incoming]) -> list[str]:
     return [said.author_name or found[said.author] for said in talk]
 
 
-def _question(context: TurnContext, brief: Brief, intake: Intake) -> Question:
-    new = {file.name: file for file in intake.files}
-    held = {file.name: file for file in context.snapshot.files} | new
+def _files(context: TurnContext, intake: Intake) -> list[Stored]:
+    held = {file.name: file for file in (*context.snapshot.files, *intake.files)}
+    return pins.with_pins(list(held.values()), context.snapshot.channel.pins)
+
+
+def _question(context: TurnContext, brief: Brief, intake: Intake, notes: InForce) -> Question:
+    new = {file.name for file in intake.files}
+
+    def card(file: Stored) -> FileCard:
+        pinned = day(file.pin.uploaded_at, context.services.settings) if file.pin else None
+        return FileCard(file.name, file.report and file.report.for_model(), file.name in new, pinned)
+
     return Question(
         turn=context.turn.id,
         thread=context.thread.key,
@@ -170,10 +189,11 @@ def _question(context: TurnContext, brief: Brief, intake: Intake) -> Question:
         text=brief.text,
         today=brief.today,
         remarks=brief.remarks,
-        files=tuple(FileCard(name, f.report and f.report.for_model(), name in new) for name, f in held.items()),
+        files=tuple(map(card, _files(context, intake))),
         summary=context.snapshot.known.summary,
         model=brief.model,
         in_channel=context.thread.platform != "terminal",
+        notes=tuple(map(for_team, notes.notes)),
     )
 
 

@@ -5,7 +5,7 @@ from bot.core.messages import Incoming
 from bot.features.schedules.requests import read_request
 from bot.storage.records import Kind
 
-WORDS: dict[str, Kind] = {word: word for word in ("stop", "retry", "show work", "export", "forget", "help")}
+WORDS: dict[str, Kind] = {word: word for word in ("stop", "retry", "show work", "export", "forget", "pin", "help")}
 FINAL_PUNCTUATION = " .!?…。！？,;:"
 FORMATTING = "`*_"  # A word may be copied from the help, with its formatting.
 
@@ -17,6 +17,7 @@ In a thread, say:
 - `stop` to end the current run, `retry` to run the last question again
 - `show work` for the queries, sources and code behind an answer, `export` for a Jupyter notebook
 - `schedule "0 9 * * 1"` or `schedule every Monday at 9` to repeat the thread's question
+- `pin` to keep the thread's uploads for later threads in this channel
 - `forget` to remove all that I hold of the thread
 
 `/crew help` lists the slash commands. On Slack they work in the channel, but not inside a thread."""
@@ -26,9 +27,10 @@ Ask a question, and my team researches, computes and charts. Or say:
 - `/file PATH` to attach a file to the next question (with `ask`, use `--file`)
 - `retry` to run the last question again; Ctrl-C stops a run
 - `show work` for the queries, sources and code behind an answer, `export` for a Jupyter notebook
+- `pin` to keep the thread's files for later threads
 - `forget` to remove all that I hold of the thread
 
-`/crew help` lists the commands for teams and settings. Ctrl-D leaves."""
+`/crew help` lists the commands for notes, teams and settings. Ctrl-D leaves."""
 
 
 def help_for(key: str) -> str:

@@ -11,6 +11,7 @@ from slack_bolt.authorization import AuthorizeResult
 from bot.core.platform import Inbox
 from bot.slack.api import Api, Identity, Json, silent_logger
 from bot.slack.blocks import PRESS
+from bot.slack.deletions import deletion_in
 from bot.slack.dialogs import FORM, Dialogs
 from bot.slack.incoming import by_person, is_chat_message, translate
 from bot.slack.mentions import Mentions
@@ -39,6 +40,8 @@ def build_app(api: Api, me: Identity, names: Names, inbox: Inbox, dialogs: Dialo
 
     @app.event(re.compile(""))
     async def on_event(event: Json) -> None:
+        if deletion := deletion_in(event):
+            await inbox.deleted(deletion)
         # Editing a message fires its `app_mention` again.
         if event["type"] not in ("message", "app_mention") or "edited" in event or not by_person(event):
             return

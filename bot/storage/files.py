@@ -11,7 +11,8 @@ import sqlalchemy as sa
 from agents.errors import FileError
 from agents.files import NewFile, Report
 from bot.storage.database import digest
-from bot.storage.schema import files
+from bot.storage.records import Pin
+from bot.storage.schema import files, pins
 
 Origin = Literal["upload", "team", "reply"]
 UNREAD = "unread"  # The origin of a row that holds no file, but an `Unread`.
@@ -27,6 +28,13 @@ class Stored:
     handle: str | None
     report: Report | None
     home: str | None = None
+    pin: Pin | None = None  # Set if it is the channel's, and no row of this thread. Then `id` is 0.
+
+    @property
+    def columns(self) -> set[str]:
+        """Sheet names count only where there are several, since a lone sheet is read whatever it is called."""
+        sheets = self.report.columns if self.report else {}
+        return {f"{sheet}: {name}" if len(sheets) > 1 else name for sheet, names in sheets.items() for name in names}
 
 
 @dataclass(frozen=True)
@@ -37,10 +45,9 @@ class Unread:
     problem: str
 
 
+_FIELDS = [name for name in Stored.__annotations__ if name in files.c]
 _ROWS = (
-    sa.select(*(files.c[name] for name in Stored.__annotations__))
-    .where(files.c.thread == sa.bindparam("thread"))
-    .order_by(files.c.id)
+    sa.select(*(files.c[name] for name in _FIELDS)).where(files.c.thread == sa.bindparam("thread")).order_by(files.c.id)
 )
 _LISTING = _ROWS.where(files.c.origin != "reply", files.c.origin != UNREAD, files.c.origin != RESULT)
 _BY_HANDLE = _ROWS.where(files.c.handle == sa.bindparam("handle"))
@@ -66,9 +73,10 @@ def add(
     origin: Origin,
     handle: str | None = None,
     report: Report | None = None,
+    pinned: Sequence[Stored] = (),
 ) -> Stored:
-    """An upload hides no file and no file hides an upload: the newcomer becomes `name (2).csv`."""
-    others = listing(db, thread) if origin != "reply" else ()
+    """An upload hides no file and no file hides an upload or a pin: the newcomer becomes `name (2).csv`."""
+    others = [*pinned, *listing(db, thread)] if origin != "reply" else []
     taken = {other.name.casefold() for other in others if "upload" in (origin, other.origin)}
     return _insert(db, thread, file, taken, origin, handle, report)
 
@@ -103,14 +111,18 @@ def _insert(
     handle: str | None,
     report: Report | None,
 ) -> Stored:
-    path = PurePath(file.name)
-    names = itertools.chain([file.name], (f"{path.stem} ({n}){path.suffix}" for n in itertools.count(2)))
-    name = next(name for name in names if name.casefold() not in taken)
-    fingerprint = digest(file.data)
+    name, fingerprint = free_name(file.name, taken), digest(file.data)
     row = {"name": name, "origin": origin, "digest": fingerprint, "handle": handle, "report": report}
     added = db.execute(files.insert(), row | {"thread": thread, "alt": file.alt, "data": file.data})
     assert added.inserted_primary_key
     return Stored(added.inserted_primary_key[0], name, origin, fingerprint, handle, report)
+
+
+def free_name(wanted: str, taken: Collection[str]) -> str:
+    """`taken` holds case-folded names."""
+    path = PurePath(wanted)
+    names = itertools.chain([wanted], (f"{path.stem} ({n}){path.suffix}" for n in itertools.count(2)))
+    return next(name for name in names if name.casefold() not in taken)
 
 
 def read(db: sa.Connection, thread: str, ids: Sequence[int]) -> list[NewFile]:
@@ -123,6 +135,8 @@ def read(db: sa.Connection, thread: str, ids: Sequence[int]) -> list[NewFile]:
 def content(db: sa.Connection, thread: str, stored: Stored) -> bytes:
     held = (files.c.thread == (stored.home or thread), files.c.digest == stored.digest, files.c.home.is_(None))
     data: bytes | None = db.scalar(sa.select(files.c.data).where(*held).limit(1))
+    if data is None and stored.pin:
+        data = db.scalar(sa.select(pins.c.data).filter_by(id=stored.pin.id, digest=stored.digest))
     if data is None:
         raise FileError(f"{stored.name} has been forgotten. Upload it again.")
     return data
@@ -132,5 +146,5 @@ def lend_uploads(db: sa.Connection, source: str, target: str) -> None:
     """The data stays with its own thread, and goes when that is forgotten."""
     for file in [] if listing(db, target) else listing(db, source):
         if file.origin == "upload":
-            row = {name: value for name, value in vars(file).items() if name != "id"}
+            row = {name: getattr(file, name) for name in _FIELDS if name != "id"}
             db.execute(files.insert(), row | {"thread": target, "home": file.home or source, "data": b""})

@@ -47,7 +47,8 @@ async def move_to_postgres(settings: Settings) -> str:
 
 
 def _require_empty(db: sa.Connection) -> None:
-    if any(db.scalar(sa.select(sa.exists().select_from(table))) for table in (schema.threads, schema.changes)):
+    tables = schema.threads, schema.changes, schema.notes, schema.pins
+    if any(db.scalar(sa.select(sa.exists().select_from(table))) for table in tables):
         raise StorageError("The Postgres database already holds Threadcrew data. Nothing was moved; use an empty one.")
 
 
@@ -75,7 +76,7 @@ def _copy_tables(db: sa.Connection, folder: Path) -> None:
         for table in schema.metadata.sorted_tables:
             db.execute(table.delete())  # A bot that was only started has left marks.
             rows = source.execute(table.select()).mappings()
-            for batch in rows.partitions(BATCH_FILES if table is schema.files else BATCH_ROWS):
+            for batch in rows.partitions(BATCH_FILES if "data" in table.c else BATCH_ROWS):
                 db.execute(table.insert(), [dict(row) for row in batch])
             if "id" in table.c:
                 last = max(db.scalar(sa.select(sa.func.max(table.c.id))) or 1, last_ids.get(table.name, 1))

@@ -1,9 +1,10 @@
-"""What is stored about a turn. These are written as JSON, so changing one needs a default or a migration."""
+"""What is stored as JSON about a turn, a note or a pin. Changing one needs a default or a migration."""
 
 from dataclasses import dataclass, field
 from datetime import date
-from typing import Literal
+from typing import Literal, NamedTuple
 
+from agents.files import Report
 from agents.turn import Answer, Approval, Remark
 from bot.core.bill import Bill
 from bot.core.messages import Attachment, Button, Incoming
@@ -22,8 +23,55 @@ Kind = Literal[
     "schedule",
     "confirm schedule",
     "fire",  # A schedule's time has come.
+    "remember",  # The button under a proposed note.
+    "pin",
+    "replace pin",
+    "pin removed",  # Tells a schedule's owner.
 ]
 Outcome = Literal["answered", "partial", "stopped", "refused", "failed"]
+
+
+class Scope(NamedTuple):
+    """Whom notes and pins belong to. An empty `channel` is the whole workspace."""
+
+    workspace: str
+    channel: str
+
+    @classmethod
+    def of(cls, workspace: str, channel: str) -> "Scope":
+        """In the terminal each thread is a channel with its own settings, but all are one person's."""
+        return cls(workspace, workspace if workspace == "terminal" else channel)
+
+
+@dataclass(frozen=True)
+class Note:
+    text: str
+    author: str
+    author_name: str
+    at: float
+    everywhere: bool = False  # It is the workspace's.
+    id: int = 0
+
+
+@dataclass(frozen=True)
+class ProposedNote:
+    text: str
+    replaces: int | None = None  # A note's id.
+
+
+@dataclass(frozen=True)
+class Pin:
+    name: str
+    digest: str
+    thread: str  # Where it was uploaded.
+    uploaded_at: float
+    author: str  # Who pinned it.
+    author_name: str
+    message: str = ""  # The id of the message that brought it. Empty for what a tool fetched.
+    attachment: str = ""  # Its name in that message, or its archive's. Empty for a link or a pasted table.
+    report: Report | None = None
+    supersedes: tuple[str, ...] = ()  # The digests of the files that it has replaced.
+    id: int = 0
 
 
 @dataclass(frozen=True)
@@ -48,6 +96,9 @@ class Reply:
     buttons: tuple[Button, ...] = ()
     bill: Bill = field(default_factory=Bill)
     asked: str = ""  # The question that the team or its code answered; empty for any other reply.
+    notes: tuple[Note, ...] = ()  # In force when it was written.
+    pins: tuple[Pin, ...] = ()  # Those that it used, without their reports.
+    proposed: tuple[ProposedNote, ...] = ()  # As shown. Its button stores exactly these.
 
     @classmethod
     def plain(cls, text: str, outcome: Outcome = "answered", buttons: tuple[Button, ...] = ()) -> "Reply":

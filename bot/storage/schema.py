@@ -25,9 +25,9 @@ from sqlalchemy import (
 from agents.files import Report
 from agents.turn import Approval, Summary
 from bot.core.messages import Incoming, Thread
-from bot.storage.records import Brief, Reply
+from bot.storage.records import Brief, Note, Pin, Reply
 
-VERSION = "0002"
+VERSION = "0003"
 
 
 class Packed(TypeDecorator[Any]):
@@ -220,6 +220,34 @@ schedules = Table(
     _required("zone", Text),
     _required("question", Packed(str)),
     Column("next_run", Double, index=True),  # None while paused.
+    sqlite_autoincrement=True,
+)
+
+notes = Table(
+    "notes",
+    metadata,
+    _serial(),
+    _required("workspace", Text),
+    _required("channel", Text),  # Empty for the whole workspace.
+    _required("note", Packed(Note)),
+    Column("removed_by", Text),
+    Column("removed_at", Double),
+    Index("ix_notes_scope", "workspace", "channel"),
+    sqlite_autoincrement=True,  # People and buttons name a note by its id.
+)
+
+pins = Table(
+    "pins",
+    metadata,
+    _serial(),
+    _required("workspace", Text),
+    _required("channel", Text),
+    _required("thread", Text, index=True),  # This and the next two repeat fields of `pin`, to be searched by.
+    _required("message", Text, index=True),
+    _required("digest", Text),
+    _required("pin", Packed(Pin)),
+    Column("data", LargeBinary),  # None while the thread holds it.
+    Index("ix_pins_scope", "workspace", "channel"),
     sqlite_autoincrement=True,
 )
 

@@ -9,7 +9,7 @@ from agents.turn import Summary
 from bot.core.messages import Incoming, Thread
 from bot.storage import marks
 from bot.storage.database import digest, lock
-from bot.storage.schema import files, links, schedules, threads, turns
+from bot.storage.schema import files, links, pins, schedules, threads, turns
 
 OPEN = ("queued", "running", "waiting")
 
@@ -34,6 +34,11 @@ _ASKED = (
 def find(db: sa.Connection, key: str) -> Known | None:
     row = db.execute(_KNOWN, {"key": key}).first()
     return Known(*row) if row else None
+
+
+def place(db: sa.Connection, key: str) -> Thread | None:
+    found: Thread | None = db.scalar(sa.select(threads.c.place).where(threads.c.key == key))
+    return found
 
 
 def add(db: sa.Connection, message: Incoming) -> None:
@@ -93,16 +98,24 @@ def erase(db: sa.Connection, key: str, at: float) -> None:
     """Remove all that is held of a thread, but for turns sent from `at` on that are still to be answered.
 
     What stays is the time, under a digest of the key, so that the same messages are not read in again.
+    Pins that were made from its uploads take over their bytes.
     """
     lock(db, key)
     to_come = turns.c.state.in_(("queued", "running")) & (turns.c.sent_at >= at)
     db.execute(turns.delete().where(turns.c.thread == key, ~to_come))
+    held = sa.select(files.c.data).where(files.c.thread == key, files.c.digest == pins.c.digest, files.c.home.is_(None))
+    db.execute(pins.update().filter_by(thread=key, data=None).values(data=held.limit(1).scalar_subquery()))
     db.execute(files.delete().where(files.c.home == key))
     for table in (files, links, schedules):
         db.execute(table.delete().where(table.c.thread == key))
     update(db, key, summary=None)
     db.execute(threads.delete().where(threads.c.key == key, ~sa.exists().where(turns.c.thread == key)))
     marks.put(db, f"forgotten:{digest(key)}", at)
+    expire_copies(db, key)
+
+
+def expire_copies(db: sa.Connection, key: str) -> None:
+    """Have every replica drop its copies of the thread's files."""
     marks.put(db, f"erased:{digest(key)}", time.time())
 
 

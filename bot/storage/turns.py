@@ -246,6 +246,19 @@ def past(db: sa.Connection, thread: str, kinds: Collection[Kind], limit: int | N
     return [Turn(*row) for row in rows][::-1]
 
 
+def messages(db: sa.Connection, thread: str) -> list[Incoming]:
+    """All that we hold of what people said in the thread, oldest first."""
+    said = sa.select(turns.c.message).where(turns.c.thread == thread, turns.c.kind.in_(("question", "note")))
+    return list(db.scalars(said.order_by(*_IN_ORDER)))
+
+
+def answered_from_pins(db: sa.Connection, person: str, limit: int) -> list[Turn]:
+    """The person's latest turns whose replies used a pinned file."""
+    used = sa.cast(turns.c.reply, sa.Text).contains('"pins":[')
+    query = _TURN.where(turns.c.person == person, used).order_by(turns.c.id.desc()).limit(limit)
+    return [Turn(*row) for row in db.execute(query)]
+
+
 def first_question(db: sa.Connection, thread: str) -> str:
     """The question that set the team to work in this thread, or failing that, its first."""
     query = sa.select(turns.c.reply).where(turns.c.thread == thread, turns.c.kind == "question", _in("done"))

@@ -21,8 +21,8 @@ from bot.storage.database import digest, private_file
 from bot.storage.records import Reply
 from bot.terminal.platform import PERSON, TerminalPlatform, thread_named
 
-# Buttons without a keyword become a yes/no prompt. Yes presses the first, and no the second, if any.
-DECISIONS = ("approve", "erase", "rerun")
+# Each button without a keyword becomes a yes/no prompt. No presses Deny, if the message has it.
+DECISIONS = ("approve", "erase", "rerun", "remember", "repin")
 
 
 class Session:
@@ -83,8 +83,9 @@ class Session:
     async def _answer_offers(self) -> None:
         while self.platform.offers:
             offer = self.platform.offers.pop(0)
-            if offer.buttons[0].action.startswith(DECISIONS):
-                for button in offer.buttons[:1] if await self._confirm(offer) else offer.buttons[1:]:
+            denials = [button for button in offer.buttons if button.action.startswith("deny")]
+            for asked in (button for button in offer.buttons if button.action.startswith(DECISIONS)):
+                for button in [asked] if await self._confirm(replace(offer, buttons=(asked,))) else denials:
                     await self._press(button)
 
     async def _press(self, button: Button) -> None:

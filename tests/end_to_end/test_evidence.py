@@ -145,7 +145,7 @@ async def test_an_analysis_that_retyped_its_figures_is_not_offered_again(world):
 
     world.model.brain = brain
     first = await world.ask(TOTAL, files=[("sales.csv", b"b\n1.5\n2.5\n")])
-    assert not (await world.follow_up(first, "", files=[("may.csv", b"b\n7\n")])).answer.buttons
+    assert list((await world.follow_up(first, "", files=[("may.csv", b"b\n7\n")])).answer.buttons) == ["Pin"]
 
 
 async def test_the_last_analysis_runs_again_on_a_newer_export(world):

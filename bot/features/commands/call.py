@@ -13,7 +13,8 @@ from bot.core.options import CHOICES, Options
 from bot.core.platform import PlatformError
 from bot.markdown import escape
 from bot.services import Services
-from bot.storage import options
+from bot.storage import channels, options
+from bot.storage.records import Scope
 
 EVERYWHERE = ("workspace", "--workspace", "server", "everywhere")
 HERE = ("channel", "here")
@@ -31,6 +32,13 @@ class Call:
     @property
     def admin(self) -> bool:
         return is_admin(self.member, self.services.settings)
+
+    @property
+    def scope(self) -> Scope:
+        return Scope.of(self.command.workspace, self.command.channel)
+
+    async def stored(self) -> channels.Channel:
+        return await self.services.db.run(channels.read, self.command.workspace, self.command.channel)
 
     def scoped(self) -> tuple[list[str], str]:
         """The words without a closing `workspace` or `channel`, and the channel that they apply to, empty for all."""

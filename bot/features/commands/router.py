@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from bot.core.dialogs import Command, Response, Subcommand
 from bot.features.authorization import authorize
-from bot.features.commands import changes, schedules, settings, teams, usage
+from bot.features.commands import changes, files, notes, schedules, settings, teams, usage
 from bot.features.commands.call import Call, one_of
 from bot.features.words import help_for
 from bot.services import Services
@@ -53,6 +53,24 @@ ROUTES = {
             ),
             schedules.manage,
             completions=schedules.completions,
+        ),
+        Route(
+            Subcommand(
+                "remember",
+                "Keep a rule or a definition for the team",
+                {"text": "The note", "scope": "`workspace` for every channel (admins); otherwise leave it empty"},
+            ),
+            notes.remember,
+        ),
+        Route(
+            Subcommand("notes", "List or remove notes", {"action": "remove or history", "number": "The note's number"}),
+            notes.manage,
+            completions=notes.completions,
+        ),
+        Route(
+            Subcommand("files", "List or remove pinned files", {"action": "remove", "name": "The file's name"}),
+            files.manage,
+            completions=files.completions,
         ),
         Route(
             Subcommand("use", "Switch the team", {"team": "The team's name", "scope": SCOPE}),

@@ -8,6 +8,7 @@ from agents.turn import Answer, Work
 from bot.features.evidence.notebook import notebook
 from bot.features.evidence.work import answers
 from bot.features.grants import Grants
+from bot.features.memory.disclosure import pins_to_export
 from bot.storage import results
 from bot.storage.records import Reply
 from bot.turn import TurnContext
@@ -23,12 +24,13 @@ async def export(context: TurnContext) -> Reply:
     works = [work for reply in replies for work in reply.answer.work]
     await Grants(context).require(works)
     made_by_code = {file for work in works if work.kind == "code" for file in work.files}
-    given = [file for file in context.snapshot.files if file.id not in made_by_code]
+    pinned, unpinned = pins_to_export(context, replies)
+    given = [*pinned, *(file for file in context.snapshot.files if file.id not in made_by_code)]
     data = [await context.services.file_cache.get(context.thread.key, file) for file in given]
     exchanges = [(reply.asked, reply.answer) for reply in replies]
     rows, whole = await _results(context, works, data)
     file = await asyncio.to_thread(notebook, exchanges, data, context.services.settings.threadcrew_encodings, rows)
-    text = "Here is this thread as a Jupyter notebook, with its data inside. Run it from top to bottom."
+    text = "Here is this thread as a Jupyter notebook, with its data inside. Run it from top to bottom." + unpinned
     return Reply(Answer(text if whole else f"{text} {LEFT_OUT}", files=tuple(await context.keep([file], "reply"))))
 
 

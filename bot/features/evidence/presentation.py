@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 
 from agents.files import NewFile
@@ -11,29 +12,38 @@ from bot.core.messages import Button
 from bot.delivery import citations
 from bot.delivery.replies import LONG_TEXT
 from bot.features import choices
+from bot.features.memory import disclosure
+from bot.features.memory.notes import InForce
 from bot.markdown import defuse_images, shorten_tables
+from bot.storage.files import Stored
 from bot.storage.records import Reply
 from bot.turn import TurnContext
 
-ROUTE_CHARS = 90  # Leaves room for the rest of a footer.
+ROUTE_CHARS = 70  # Leaves room for the rest of a footer.
 
 
-async def present(context: TurnContext, asked: str, answer: Answer, team: str) -> Reply:
+async def present(
+    context: TurnContext, asked: str, answer: Answer, team: str, pinned: Sequence[Stored], in_force: InForce
+) -> Reply:
     text, tables, removed = await _fit(context, answer, answer.text)
     own = answer.own_text
     if not text.startswith(own):
         own = text if own == answer.text else (await _fit(context, answer, own))[0]
-    notes = [citations.UNCONFIRMED] if removed else []
+    used = disclosure.used_pins(pinned, answer)
+    notes = [*disclosure.name_pins(context, used), *filter(None, [in_force.problem])]
+    notes += [citations.UNCONFIRMED] if removed else []
     notes += [citations.listing(answer.sources)] if not citations.ends_with(text, answer.sources) else []
     names = ["table.csv"] if len(tables) == 1 else [f"table-{n + 1}.csv" for n in range(len(tables))]
     attached = await context.keep([NewFile(name, data) for name, data in zip(names, tables, strict=True)], "reply")
     return Reply(
         replace(answer, text="\n\n".join([text, *notes]), files=(*answer.files, *attached), own_chars=len(own)),
         "partial" if answer.partial else "answered",
-        _footer(context, f"{team}: {' → '.join(answer.route)}" if answer.route else team, answer),
+        _footer(context, f"{team}: {' → '.join(answer.route)}" if answer.route else team, answer, in_force),
         _buttons(context, answer),
         context.bill,
         asked,
+        notes=in_force.notes,
+        pins=used,
     )
 
 
@@ -44,10 +54,10 @@ async def _fit(context: TurnContext, answer: Answer, text: str) -> tuple[str, li
     return text, tables, removed
 
 
-def _footer(context: TurnContext, route: str, answer: Answer) -> str:
+def _footer(context: TurnContext, route: str, answer: Answer, in_force: InForce) -> str:
     seconds, bill = time.time() - context.turn.created_at, context.bill
-    parts = [shorten(route, ROUTE_CHARS), *_tracing(answer), f"{seconds:.1f} s", f"{bill.tokens:,} tokens", bill.price]
-    return " · ".join(parts)
+    parts = [shorten(route, ROUTE_CHARS), *_tracing(answer), *disclosure.count_notes(in_force.notes)]
+    return " · ".join([*parts, f"{seconds:.1f} s", f"{bill.tokens:,} tokens", bill.price])
 
 
 def _tracing(answer: Answer) -> list[str]:

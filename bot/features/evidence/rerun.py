@@ -15,6 +15,7 @@ from bot.features.evidence.presentation import present
 from bot.features.evidence.work import answers
 from bot.features.grants import Grants
 from bot.features.host import TurnHost
+from bot.features.memory.notes import InForce
 from bot.markdown import escape, fence
 from bot.storage import turns
 from bot.storage.files import Stored
@@ -34,7 +35,7 @@ class Analysis:
 
 
 async def offer(context: TurnContext, arrived: Sequence[Stored]) -> tuple[Button, ...]:
-    tables = [file for file in arrived if _columns(file)]
+    tables = [file for file in arrived if file.columns]
     if tables and context.snapshot.known.briefed and await _last_analysis(context, tables[-1]):
         return (Button("Run again on this file", f"rerun:{tables[-1].id}", "primary"),)
     return ()
@@ -58,7 +59,8 @@ async def run(context: TurnContext) -> Reply:
         f"_The same code, run on {escape(new.name)} in place of {escape(old.name)}. "
         "Its wording and titles were written for the earlier file._"
     )
-    return await present(context, asked, replace(answer, text=f"{answer.text}\n\n{caveat}"), "run again")
+    answer = replace(answer, text=f"{answer.text}\n\n{caveat}")
+    return await present(context, asked, answer, "run again", context.pinned, InForce(()))
 
 
 async def _run_steps(context: TurnContext, steps: Sequence[str], old: str, new: str) -> Answer:
@@ -83,6 +85,7 @@ async def _run_steps(context: TurnContext, steps: Sequence[str], old: str, new: 
                 output,
                 files=tuple(kept),
                 ok=not outcome.error,
+                opened=tuple(new if name == old else name for name in outcome.opened),
                 queries=await queries.keep(results=True),
             )
         )
@@ -98,7 +101,7 @@ async def _run_steps(context: TurnContext, steps: Sequence[str], old: str, new: 
 
 async def _last_analysis(context: TurnContext, new: Stored) -> Analysis | None:
     """The latest whose result really comes from an upload. Figures that a model retyped would come out unchanged."""
-    older = [file for file in context.snapshot.files if file.id < new.id and _columns(file)]
+    older = [file for file in (*context.pinned, *context.snapshot.files) if file.id < new.id and file.columns]
     names = {file.id: file.name for file in context.snapshot.files}
     for reply in reversed(await answers(context) if older else []):
         runs = [work for work in reply.answer.work if work.kind == "code" and work.ok]
@@ -118,22 +121,16 @@ def _names(code: str, name: str) -> bool:
     return any(f"{start}{name}{end}" in code for start, end in ('""', "''", '/"', "/'"))
 
 
-def _columns(file: Stored) -> set[str]:
-    """Sheet names count only where there are several, since a lone sheet is read whatever it is called."""
-    sheets = file.report.columns if file.report else {}
-    return {f"{sheet}: {name}" if len(sheets) > 1 else name for sheet, names in sheets.items() for name in names}
-
-
 def _counterpart(tables: Sequence[Stored], new: Stored) -> Stored:
     """The table that the new one replaces. Extra columns do no harm."""
-    fitting = [table for table in tables if _columns(table) <= _columns(new)]
+    fitting = [table for table in tables if table.columns <= new.columns]
     if len(fitting) == 1:
         return fitting[0]
     if fitting:
         names = ", ".join(escape(table.name) for table in fitting)
         raise CrewError(f"I did not run it: the new file could replace any of {names}. Ask me, and say which.")
-    closest = min(tables, key=lambda table: len(_columns(table) - _columns(new)))
-    missing = ", ".join(sorted(_columns(closest) - _columns(new))[:10])
+    closest = min(tables, key=lambda table: len(table.columns - new.columns))
+    missing = ", ".join(sorted(closest.columns - new.columns)[:10])
     raise CrewError(
         f"I did not run it: the columns do not match. {escape(new.name)} lacks {escape(missing)}, "
         f"which {escape(closest.name)} has. Ask me the question instead, and the code will be written anew."

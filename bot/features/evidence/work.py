@@ -7,6 +7,7 @@ from agents.text import digest
 from agents.turn import Answer, Query, Source, Trace, Work
 from bot.delivery.citations import cite
 from bot.features.grants import Grants
+from bot.features.memory.disclosure import list_notes, with_visible_notes
 from bot.markdown import drop_links, escape, fence, links
 from bot.storage import turns
 from bot.storage.records import Kind, Reply
@@ -34,10 +35,13 @@ async def show(context: TurnContext) -> Reply:
     worked = next((reply for reply in reversed(replies) if _has_evidence(reply.answer)), None)
     intro = "" if worked is replies[-1] else "The last answer came from the model alone, with no search and no code."
     if not worked:
-        return Reply.plain(intro)
+        notes = (await with_visible_notes(context, replies[-1])).notes
+        return Reply.plain("\n\n".join([intro, *list_notes(context, notes)]))
+    worked = await with_visible_notes(context, worked)
     await Grants(context).require(worked.answer.work)
     title = f"**The work behind** “{escape(' '.join(worked.asked.split())[:100])}”"
-    text = "\n\n".join(filter(None, [intro, title, *map(_describe, worked.answer.work), *_figures(worked.answer)]))
+    parts = [*list_notes(context, worked.notes), *map(_describe, worked.answer.work), *_figures(worked.answer)]
+    text = "\n\n".join(filter(None, [intro, title, *parts]))
     if len(text) <= IN_THREAD_CHARS:
         return Reply.plain(text)
     attached = await context.keep([NewFile("work.md", text.encode())], "reply")

@@ -1,0 +1,98 @@
+"""`/crew remember` and `/crew notes`."""
+
+import time
+from collections.abc import Sequence
+from functools import partial
+
+from agents.errors import CrewError
+from agents.text import shorten
+from bot.core.access import NotAllowed
+from bot.core.dialogs import Choice, Response
+from bot.features.commands.call import Call, one_of
+from bot.features.memory.notes import InForce, checked, require_right, visible
+from bot.features.memory.wording import day, note_line
+from bot.markdown import escape
+from bot.storage import notes
+from bot.storage.records import Note, Scope
+
+ACTIONS = ("remove", "history")
+SHOWN_CHANGES = 40
+OWN_WORD = "If “workspace” is the note's own last word, put a full stop after it."
+EMPTY = "There are no notes here. Add one: `/crew remember Exclude test accounts`."
+
+
+def completions(call: Call) -> Sequence[str]:
+    return () if call.words else ACTIONS
+
+
+async def remember(call: Call) -> Response:
+    """Of the usual words for a scope only `workspace` counts, since a note may well end in "channel" or "here"."""
+    everywhere = bool(call.words) and call.words[-1].lower() in ("workspace", "--workspace")
+    text = checked(" ".join(call.words[:-1] if everywhere else call.words))
+    if everywhere and not call.admin:
+        raise NotAllowed(f"That was not stored: a note for the workspace needs an admin. {OWN_WORD}")
+    scope = _workspace(call) if everywhere else call.scope
+    note = await call.services.db.run(notes.add, scope, Note(text, call.member.id, call.member.name, time.time()))
+    stored = f"Stored as note {note.id} for {'the whole workspace' if everywhere else 'this channel'}:"
+    return Response(f"{stored}\n\n> {escape(note.text)}" + f"\n\n{OWN_WORD}" * everywhere)
+
+
+async def manage(call: Call) -> Response:
+    action = one_of(call.words[0], ACTIONS, "action") if call.words else ""
+    if action == "history":
+        return await _history(call)
+    if action == "remove" and call.words[1:]:
+        return await _remove(call, call.words[1].lstrip("#"))
+    found = await _visible(call, (await call.stored()).notes)
+    lines = "\n".join(note_line(note, call.services.settings) for note in found.notes)
+    used = sum(len(note.text) for note in found.notes if not note.everywhere)
+    room = f"This channel's notes take {used:,} of {notes.MAX_CHARS:,} characters." if used else ""
+    picks = [
+        Choice(shorten(f"Remove {note.id}: {note.text}", 75), f"notes remove {note.id}")
+        for note in found.notes
+        if call.admin or note.author == call.member.id
+    ]
+    return Response("\n\n".join(filter(None, [lines or EMPTY, room, found.problem])), choices=tuple(picks[:25]))
+
+
+async def _remove(call: Call, number: str) -> Response:
+    """A note that is already removed gets the same reply, since every replica may be given the command."""
+    note = next((entry.note for entry in await _entries(call) if str(entry.note.id) == number), None)
+    if not note or not (call.admin or (await _visible(call, [note])).notes):
+        raise CrewError(f"There is no note {escape(number[:20])} here. `/crew notes` lists them.")
+    require_right(call.member, note, call.services.settings)
+    scope = _workspace(call) if note.everywhere else call.scope
+    await call.services.db.run(notes.remove, scope, [note.id], call.member.name)
+    return Response(f"Removed note {note.id}.")
+
+
+async def _history(call: Call) -> Response:
+    entries = await _entries(call)
+    found = await _visible(call, [entry.note for entry in entries])
+    changes = [(note.at, note.author_name, "added", note) for note in found.notes]
+    changes += [
+        (entry.removed_at, entry.removed_by or "", "removed", entry.note)
+        for entry in entries
+        if entry.removed_at and entry.note in found.notes
+    ]
+    lines = "\n".join(
+        f"- {day(at, call.services.settings)}, {escape(who)} {verb} **{note.id}**"
+        f"{' for the workspace' * note.everywhere}: {escape(note.text)}"
+        for at, who, verb, note in sorted(changes, key=lambda change: -change[0])[:SHOWN_CHANGES]
+    )
+    return Response(f"{lines or EMPTY}\n\n{found.problem}".strip())
+
+
+async def _entries(call: Call) -> list[notes.Entry]:
+    scopes = call.scope, _workspace(call)
+    return await call.services.db.run(lambda db: [entry for scope in scopes for entry in notes.entries(db, scope)])
+
+
+async def _visible(call: Call, found: Sequence[Note]) -> InForce:
+    workspace = call.command.workspace
+    look_up = partial(call.services.platform(workspace).channel_kind, call.command.channel)
+    return await visible(found, workspace, call.member, look_up)
+
+
+def _workspace(call: Call) -> Scope:
+    return Scope(call.command.workspace, "")

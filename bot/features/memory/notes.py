@@ -1,0 +1,74 @@
+"""What a note may hold, who may remove one, and where the workspace's are in force."""
+
+import unicodedata
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+
+from agents.errors import CrewError
+from bot.core.access import NotAllowed, is_admin
+from bot.core.messages import ChannelKind, Member
+from bot.core.platform import PlatformError
+from bot.markdown import escape
+from bot.settings import Settings
+from bot.storage.records import Note
+from bot.turn import TurnContext
+
+MAX_NOTE_CHARS = 500  # A rule or a definition. Anything longer is a document, and can be pinned.
+JOINERS = "\N{ZERO WIDTH JOINER}\N{ZERO WIDTH NON-JOINER}"  # Invisible, but part of Persian and Indic spelling.
+LOOK_UP_SECONDS = 5  # Then the workspace's notes are left out.
+UNCHECKED = "The workspace's notes were left out, because I could not check who can read this channel."
+
+
+@dataclass(frozen=True)
+class InForce:
+    notes: tuple[Note, ...]
+    problem: str = ""  # Markdown: why the workspace's are missing, if by a fault.
+
+
+def checked(text: str) -> str:
+    """The text as it is shown and stored: one line, in which a model reads nothing that a person cannot see."""
+    visible = "".join(letter for letter in text if letter.isprintable() or letter.isspace() or letter in JOINERS)
+    text = unicodedata.normalize("NFC", " ".join(visible.split()))
+    if not text:
+        raise CrewError("Say what to remember: `/crew remember Exclude test accounts`.")
+    if len(text) > MAX_NOTE_CHARS:
+        raise CrewError(
+            f"That was not stored. It has {len(text):,} characters, and the limit for a note is {MAX_NOTE_CHARS}. "
+            "Shorten or split it, or upload it as a file and say `pin`."
+        )
+    return text
+
+
+def require_right(member: Member, note: Note, settings: Settings) -> None:
+    if member.id != note.author and not is_admin(member, settings):
+        raise NotAllowed(
+            f"Only its author, {escape(note.author_name)}, or an admin can remove or replace note {note.id}."
+        )
+
+
+async def visible(
+    notes: Sequence[Note], workspace: str, reader: Member, look_up: Callable[[], Awaitable[ChannelKind]]
+) -> InForce:
+    """The workspace's notes stay out of channels that outsiders read, and of those where a guest may be alone."""
+    own = tuple(note for note in notes if not note.everywhere)
+    if len(own) == len(notes) or workspace == "terminal":
+        return InForce(tuple(notes))
+    if reader.standing not in ("member", "guest"):
+        return InForce(own)
+    try:
+        kind = await look_up()
+    except PlatformError as error:
+        return InForce(own, f"{UNCHECKED} {error}")
+    allowed = ("public",) if reader.standing == "guest" else ("public", "private", "direct")
+    return InForce(tuple(notes) if kind in allowed else own)
+
+
+async def in_force(context: TurnContext, notes: Sequence[Note]) -> InForce:
+    """Those of the notes that may be used, or shown, in this turn's thread."""
+
+    async def look_up() -> ChannelKind:
+        return await context.outbox.call_with_retries(
+            "channel", lambda: context.platform.channel_kind(context.thread.channel), LOOK_UP_SECONDS
+        )
+
+    return await visible(notes, context.thread.workspace, context.member, look_up)

@@ -1,0 +1,72 @@
+"""Removing pins, and telling the owners of the schedules that used them."""
+
+import time
+from collections.abc import Iterable, Sequence
+
+import sqlalchemy as sa
+
+from bot.core.messages import Deletion, Incoming
+from bot.markdown import escape
+from bot.services import Services
+from bot.storage import pins, schedules, threads, turns
+from bot.storage.records import Pin, Reply, Scope
+from bot.storage.schedules import Schedule
+from bot.turn import TurnContext
+
+SEARCHED_TURNS = 1_000  # Of a schedule's owner, for answers that used the pin. Ten hourly schedules make 240 a day.
+
+
+async def unpin_deleted(services: Services, deletion: Deletion) -> None:
+    if deletion.thread:
+        found = await services.db.run(pins.of_thread, deletion.thread)
+    else:
+        found = await services.db.run(pins.of_message, deletion.platform, deletion.message)
+    here = [(scope, pin) for scope, pin in found if deletion.channel in ("", scope.channel)]
+    kept = deletion.kept
+    await unpin(services, [(s, pin) for s, pin in here if kept is None or pin.attachment not in ("", *kept)])
+
+
+async def unpin(services: Services, found: Sequence[tuple[Scope, Pin]], *, forgotten: str = "") -> None:
+    """The schedules of the `forgotten` thread are about to go too, so nobody is told of them."""
+
+    def remove(db: sa.Connection) -> None:
+        for scope, pin in found:
+            if pins.remove(db, pin):
+                for schedule in schedules.of_workspace(db, scope.workspace):
+                    if schedule.channel.channel == scope.channel and schedule.thread != forgotten:
+                        _notify(db, schedule, pin)
+
+    if found:
+        await services.db.run(remove)
+        await erase_copies(services, (pin for _, pin in found))
+
+
+async def erase_copies(services: Services, gone: Iterable[Pin]) -> None:
+    """A former pin may have been the last holder of its file. Whatever is still held is copied out again when used."""
+    for thread in {pin.thread for pin in gone}:
+        if not await services.db.run(threads.find, thread):
+            await services.db.run(threads.expire_copies, thread)
+            await services.file_cache.drop(thread)
+            await services.db.scrub()
+
+
+def _notify(db: sa.Connection, schedule: Schedule, pin: Pin) -> None:
+    """If its runs or its own thread used the pin, queue a turn in that thread, which the owner follows."""
+    used = any(
+        turn.message.thread.key == schedule.thread or turn.message.text == schedule.question
+        for turn in turns.answered_from_pins(db, schedule.owner, SEARCHED_TURNS)
+        if turn.reply and any(each.id == pin.id for each in turn.reply.pins)
+    )
+    if used and (place := threads.place(db, schedule.thread)):
+        text = f"your schedule {schedule.id} used **{escape(pin.name)}**, which is no longer pinned"
+        turns.add_once(
+            db, "pin removed", Incoming(place, f"pin {pin.id} {schedule.id}", schedule.owner, text, time.time())
+        )
+
+
+async def tell_owner(context: TurnContext) -> Reply:
+    owner = await context.look_up_member()
+    return Reply.plain(
+        f"⚠️ {escape(owner.name)}, {context.turn.message.text}. "
+        "Pin a file in its place, or pause the schedule with `/crew schedules`."
+    )

@@ -1,0 +1,130 @@
+import base64
+import io
+import re
+import zipfile
+
+import pytest
+import sqlalchemy as sa
+
+from agents.sandbox import Sandbox
+from tests.end_to_end.test_schedules import fired, make_due
+from tests.fakes import script
+from tests.memory.conftest import GROWTH, NEWER, REVENUE, only_on_slack
+from tests.world import eventually
+
+
+async def pinned(world, *files, **how):
+    upload = await world.ask("", files=files, **how)
+    return upload, await world.follow_up(upload, "pin", **how)
+
+
+async def listing(world, **how):
+    return (await world.chat.command("files", **how)).text
+
+
+@only_on_slack
+async def test_a_pin_is_stored_and_parsed_once_and_exported(world, monkeypatch):
+    await pinned(world, ("unused.csv", b"n\n1\n"), REVENUE)
+    monkeypatch.setattr(Sandbox, "inspect", None)
+    for _ in range(2):
+        later = await world.ask(GROWTH)
+        assert "-5.2%" in later.text
+        assert "unused.csv" not in later.text
+    sizes = world.sql("SELECT length(data) FROM files UNION ALL SELECT length(data) FROM pins")
+    assert sizes.count((len(REVENUE[1]),)) == 1
+    assert len(list(world.data.glob("cache/*/*.parsed"))) == 2
+    [notebook] = (await world.follow_up(later, "export")).files
+    archive = base64.b64decode(max(re.findall(r"[A-Za-z0-9+/=]+", notebook.data.decode()), key=len))
+    assert [name.split("/")[-1] for name in zipfile.ZipFile(io.BytesIO(archive)).namelist() if ".csv" in name] == [
+        "revenue.csv"
+    ]
+    assert "or an admin" in (await world.chat.command("files remove Revenue.csv", user="colleague")).text
+    await world.chat.pick(await world.chat.command("files"), "Remove revenue.csv")
+    assert "lacks" in (await world.follow_up(later, "export")).text
+
+
+@only_on_slack
+async def test_a_newer_export_replaces_the_pin_and_schedules_follow(world):
+    first, _ = await pinned(world, REVENUE)
+    await world.follow_up(first, f'schedule "0 9 * * 1" {GROWTH}')
+    newer = await world.ask("", files=[NEWER], user="colleague")
+    assert "same columns" in newer.text
+    assert "export-7" not in await listing(world)
+    for _ in range(2):
+        assert "export-7.csv" in (await world.press(newer, newer.answer, "Replace revenue.csv")).text
+    assert "revenue" not in await listing(world)
+    make_due(world)
+    [root] = await fired(world)
+    assert all(part in world.chat.replies(root.id)[-1].text for part in ("+7.1%", "export-7.csv"))
+
+    await world.press(newer, (await world.follow_up(newer, "forget", user="colleague")).answer, "Forget", user="admin")
+    await world.chat.until(lambda: "no longer pinned" in world.chat.replies(first.thread)[-1].text)
+    assert "schedule 1" in world.chat.replies(first.thread)[-1].text
+    assert "No file is pinned" in await listing(world)
+
+
+@only_on_slack
+async def test_pin_loses_no_file_unless_it_has_the_same_name_and_columns(world, monkeypatch):
+    assert "no upload" in (await world.ask("pin")).text
+    await pinned(world, ("a.csv", b"n\n1\n"))
+    assert "replaces" in (await pinned(world, ("a.csv", b"n\n2\n")))[1].text
+    assert "a (2).csv" in (await pinned(world, ("a.csv", b"other\n3\n")))[1].text
+    upload, reply = await pinned(world, ("b.csv", b"n\n4\n"))
+    assert len(world.sql("SELECT id FROM pins")) == 3
+    await world.press(upload, reply.answer, "Replace a.csv")
+    assert re.findall(r"\w[\w ()]*\.csv", await listing(world)) == ["a (2).csv", "b.csv"]
+    monkeypatch.setattr("bot.features.memory.pinning.MAX_PINS", 3)
+    assert "Nothing was pinned" in (await pinned(world, ("c.csv", b"c\n1\n"), ("d.csv", b"d\n1\n")))[1].text
+    assert len(world.sql("SELECT id FROM pins")) == 2
+    own = await world.ask(script.total_of("n", "b.csv"), files=[("b.csv", b"n\n77\n")])
+    assert "77" in own.answer.text
+    assert "pinned" not in own.answer.text
+
+
+async def test_deleting_the_upload_removes_its_pin(world):
+    kept, _ = await pinned(world, ("kept.csv", b"k\n1\n"))
+    before = await world.chat.say("here it is", files=[REVENUE], mention=False, thread=kept.thread, user="colleague")
+    await world.settled(before)
+    await world.follow_up(kept, "hello", mention=True)
+    await world.follow_up(kept, "pin")
+    assert len(world.sql("SELECT id FROM pins")) == 2
+    world.chat.delete_message(before.id)
+    await eventually(lambda: len(world.sql("SELECT id FROM pins")) == 1)
+    assert "kept.csv" in await listing(world)
+    world.chat.delete_thread(kept.thread)
+    await eventually(lambda: not world.sql("SELECT id FROM pins"))
+
+
+async def test_deleting_one_attachment_removes_only_its_pin(world, platform):
+    upload, _ = await pinned(world, REVENUE, ("kept.csv", b"k\n1\n"))
+    if platform == "slack":
+        message = world.chat.workspace.messages[upload.said.id]
+        previous, (gone, kept) = dict(message.wire), message.wire["files"]
+        message.wire["files"] = [{"id": gone["id"], "mode": "tombstone"}, kept]
+        world.chat.announce_edit(message, previous)
+    else:
+        channel = world.chat.world.homes[upload.said.id]
+        message = channel.messages[upload.said.id]
+        del message["attachments"][0]
+        world.chat.world.announce("MESSAGE_UPDATE", message)
+    await eventually(lambda: len(world.sql("SELECT id FROM pins")) == 1)
+    assert "kept.csv" in await listing(world)
+
+
+@pytest.mark.parametrize("platform", ["slack"])
+async def test_a_greeting_reads_notes_and_pins_with_the_settings(world):
+    def record(connection, cursor, statement, *_):
+        statements.append(statement)
+
+    statements = []
+    await pinned(world, REVENUE)
+    await world.chat.command("remember Be brief")
+    sa.event.listen(sa.Engine, "before_cursor_execute", record)
+    try:
+        greeting = await world.ask("hello")
+    finally:
+        sa.event.remove(sa.Engine, "before_cursor_execute", record)
+    [read] = [statement for statement in statements if re.search(r"FROM (options|notes|pins)\b", statement)]
+    assert read.count("UNION ALL") == 2
+    assert "not looked up" in greeting.answer.footer
+    assert "pinned" not in greeting.text
