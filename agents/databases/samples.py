@@ -10,6 +10,9 @@ SAMPLE_ROWS = 5000  # Quick to read from a table of any size.
 SAMPLE_COLUMNS = 50
 MAX_VALUES = 20  # More than this is not a category.
 MAX_VALUE_CHARS = 40  # Longer than this is free text.
+# In a table of events, keys and contact details repeat like labels. They show by their shape: an "@", six digits, or a
+# long run of letters with a digit in it.
+IDENTIFIER = re.compile(r"@|(?:\d\D*){6}|(?=[^\W_]*\d)[^\W_]{12}")
 TEXT_TYPE = re.compile(r"(n?(var)?char(acter)?( varying)?|(tiny|medium|long|ci)?text|string)?(\(\d+\))?", re.IGNORECASE)
 
 
@@ -34,9 +37,13 @@ def take_sample(connection: Connection, table: Table) -> Sample:
         seen = [row[index] for row in rows if isinstance(row[index], str)]
         distinct = set(seen)
         # Values that never repeat are names, addresses or keys, which nobody has asked for.
-        if 0 < len(distinct) <= min(MAX_VALUES, len(seen) * 3 // 4) and max(map(len, distinct)) <= MAX_VALUE_CHARS:
+        if 0 < len(distinct) <= min(MAX_VALUES, len(seen) * 3 // 4) and all(map(_is_label, distinct)):
             values[name] = sorted(distinct)
     return Sample(values, len(rows) if len(rows) < SAMPLE_ROWS else None)
+
+
+def _is_label(value: str) -> bool:
+    return len(value) <= MAX_VALUE_CHARS and not IDENTIFIER.search(value)
 
 
 def count_rows(connection: Connection, table: Table) -> int:

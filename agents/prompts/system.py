@@ -25,13 +25,14 @@ RESEARCH = """Research:
 NO_ARITHMETIC = "- Give figures as found. Do no arithmetic and draw no charts, and do not mention that you don't."
 
 CODE = """Python:
-- pandas, numpy, scipy and matplotlib are there; no network or pip. Files persist between runs, variables do not.
+- pandas, numpy, scipy, matplotlib, openpyxl and python-docx are there; no network or pip. \
+Files persist between runs, variables do not.
 - Use only data that you were given, and never invent any. If it is in a file, load it and do not type it.
 - Read tables with load_table(filename, sheet=None), which gives a clean DataFrame, and heed its warnings.
 - Charts and saved files are attached for you. Give charts a title and axis labels with units, and draw all in one run.
-- End with answer(f"...") to send that Markdown as your reply, with computed figures, units and caveats. You word it \
-before the numbers exist, so keep it short and neutral, or use a conditional. To say why, whether or which, or if you \
-must look at the data, print first and then reply."""
+- End with answer(f"...") to send that Markdown as your reply, with every figure computed, units and caveats; \
+answer(df) adds a table. You word it before the numbers exist, so keep it short and neutral, or use a conditional. \
+To say why, whether or which, or if you must look at the data, print first and then reply."""
 
 DOCUMENTS = "Read a document before you describe it, and name the file that a fact is from."
 
@@ -48,7 +49,7 @@ OFF = "Not available now. If the question needs it, say so and pass on the fix:"
 TO_PERSON = "Your reply goes to the person, so it must answer the question."
 ELSE_GIVE_BACK = "If that takes something you cannot do, call report_missing."
 TO_COLLEAGUE = "Do only this task. A colleague does the rest with your reply."
-SHOWN_BELOW = "The results above are shown under your reply; do not repeat them."
+SHOWN_BELOW = "The results above are shown under your reply; repeat only what your answer needs."
 
 
 def system_prompt(

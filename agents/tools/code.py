@@ -18,8 +18,8 @@ MAX_EVIDENCE_CHARS = 4_000  # What `show work` keeps of it.
 MAX_UNREAD_WORDS = 25  # Of its own, in an `answer()` that is sent unread. Nine in ten plain results have fewer.
 MAX_WORDS_BY_A_MINUS = 5  # The same beside a negative result that the code made no provision for: "fell by -3".
 HELD = (
-    "That answer is not sent yet. Read it against its numbers. If every word holds, call send_answer. If not, reply "
-    "with better wording, or correct the code."
+    "That answer is not sent yet, as you wrote it before its numbers existed. If it holds, call send_answer. If not, "
+    "reply with better wording, or correct the code."
 )
 FENCED = re.compile(r"```\w*\n(.*)\n```", re.DOTALL)
 

@@ -147,6 +147,8 @@ def _as_json(session: Session, reply: Reply) -> dict[str, Any]:
         "thread": session.thread.id,
         "route": answer.route,
         "sources": [asdict(source) for source in answer.sources],
+        "traced": [asdict(trace) for trace in answer.traces],
+        "unverified": answer.unverified,
         "warnings": answer.warnings,
         "files": [str(path) for path in session.platform.saved],
         "model_calls": bill.calls,

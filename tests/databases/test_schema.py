@@ -111,3 +111,12 @@ async def test_dbt_descriptions_are_shown_and_a_bad_manifest_fails_only_the_chec
     assert "orders" in (await databases.describe(["shop"], "", 5000)).text
     with pytest.raises(Unavailable, match="is not a dbt manifest"):
         await databases.check("shop")
+
+
+@on("sqlite")
+async def test_keys_and_contact_details_are_not_categories_even_if_they_repeat(shop, declare):
+    hidden = ["sk_aBcDeFgH1jKlMnOp", "+1 555 010 2030", "192.168.10.1", "a@example.org"]
+    row = ", ".join(map(repr, [*hidden, "FY2024-Q1"]))
+    shop.run(f"CREATE TABLE log (a TEXT, b TEXT, c TEXT, d TEXT, e TEXT);\nINSERT INTO log VALUES ({row}), ({row})")
+    text = (await declare(shop.url).describe(["shop"], "", 5000)).text
+    assert "['FY2024-Q1']" in text and not any(value in text for value in hidden)
