@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from .grid import Grid, as_written, whole
+from .grid import Grid, as_written, filled, whole
 from .header import DATE, TOP_ROWS, WORD, Top
 from .wording import short
 
@@ -36,7 +36,7 @@ class Block:
 
 def filled_cells(cells: pa.Table) -> NDArray[np.bool_]:
     """By column, then by row."""
-    return np.array([whole(column).is_valid() for column in cells.columns], bool)
+    return np.array([filled(whole(column)) for column in cells.columns], bool)
 
 
 def find_blocks(grid: Grid) -> list[Block]:

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from .dates import date_spelling, read_dates
-from .grid import STORED_NUMBER, as_written, written
+from .grid import STORED_NUMBER, as_written, filled, written
 from .numbers import CURRENCY, number_spelling, read_numbers
 from .shapes import Mask, Readings, Shapes, matches
 from .wording import listed, short
@@ -51,7 +51,7 @@ class Column:
     def __init__(self, name: str, cells: pa.Array) -> None:
         self.name, self.cells = name, cells
         self.kept: Mask = np.ones(len(cells), bool)
-        self.filled: Mask = np.asarray(cells.is_valid())
+        self.filled: Mask = filled(cells)
         sample = Shapes(cells.take(np.arange(0, len(cells), len(cells) // SAMPLE_CELLS + 1))).distinct.to_pylist()
         prose = 5 * sum(not (number_spelling(shape) or date_spelling(shape)) for shape in sample) > SAMPLE_CELLS
         self._shapes = None if prose else Shapes(cells)
@@ -66,10 +66,7 @@ class Column:
             self.__dict__.pop(name, None)
 
     def where(self, shape: str) -> Mask:
-        if not self._shapes:
-            return matches(self.cells.fill_null(""), shape)
-        found = matches(self._shapes.distinct, shape)
-        return found.take(self._shapes.codes) if found.any() else np.zeros(len(self.cells), bool)
+        return self._shapes.where(shape) if self._shapes else matches(self.cells.fill_null(""), shape)
 
     def _exactly(self, pattern: str, shape: str) -> Mask:
         """For a pattern that names digits. Only the cells of that shape are tried."""
@@ -154,7 +151,7 @@ class Column:
     def _as_numbers(self, values: NDArray[Any]) -> Typed:
         assert self._shapes
         known = self.kept & ~np.isnan(values)
-        shapes = self._shapes.distinct.take(pc.unique(self._shapes.codes[known & (values != 0)])).to_pylist()
+        shapes = self._shapes.among(known & (values != 0))
         # A workbook's percentage is stored as a fraction, which mixes with any other number.
         fractions = [shape for shape in shapes if shape.startswith(STORED_NUMBER) and shape.endswith("%")]
         units = {spelling.unit for shape in shapes if shape not in fractions and (spelling := number_spelling(shape))}
@@ -163,19 +160,18 @@ class Column:
         if len(named) > 1 or (named and ("" in units or fractions) and not CURRENCY.fullmatch(named[0])):
             found = listed([*named, *["none"] * ("" in units or len(named) == 1)])
             return self.as_text(f"Kept as text in {{}}, which mixes units ({found}). Convert before adding up", known)
-        if refusal := self._not_amounts(values, known):
+        tenths = self._versions(known)
+        if refusal := self._not_amounts(values, known, tenths):
             return refusal
         if _DATE_NAME.fullmatch(self.name) and not named and (dates := self._numbered_days(values, known)):
             return dates
         note = f"{'partly ' * bool(units)}shown as a percentage (0.075 is 7.5%)" * bool(fractions)
         unit = named[0] if named else "fractions" * bool(fractions and not units)
-        whole = np.all((np.abs(values) < EXACT_INTEGERS) & (values == np.round(values)), where=self.kept)
-        if whole and not self.count(self.where(r".*[.,](?:\d\d?|\d{4,})(?:\D.*)?")):
+        decimals = self.count(self.where(r".*[.,](?:\d\d?|\d{4,})(?:\D.*)?"))
+        if not decimals and not self.count((np.abs(values) >= EXACT_INTEGERS) | (values != np.round(values))):
             values = np.where(self.kept, values, 0).astype("i8")
-        doubts = {}
-        if self.count(tenths := self._versions(known)):
-            doubts["The values of {} were read as numbers, but may be versions, which lose their last 0"] = tenths
-        return Typed(pa.array(values, from_pandas=True), note, doubts, unit)
+        doubt = "The values of {} were read as numbers, but may be versions, which lose their last 0"
+        return Typed(pa.array(values, from_pandas=True), note, {doubt: tenths} if tenths.any() else {}, unit)
 
     def _versions(self, known: Mask) -> Mask:
         """The likes of 3.10 beside 3.9. Amounts are written with the same number of decimals, or with no last zero."""
@@ -184,9 +180,9 @@ class Column:
             return np.zeros_like(known)
         return self._exactly(r"\d+\.[1-9]0", r"\d+\.99") & known
 
-    def _not_amounts(self, values: NDArray[Any], known: Mask) -> Typed | None:
+    def _not_amounts(self, values: NDArray[Any], known: Mask, tenths: Mask) -> Typed | None:
         """Text, if the column has the marks of versions, or of a lower bound like "2,500-"."""
-        if (tenths := self._versions(known)).any() and np.isin(values[tenths], values[known & ~tenths]).any():
+        if tenths.any() and np.isin(values[tenths], values[known & ~tenths]).any():
             return self.as_text("Kept as text in {}, since as numbers two different values would be equal", tenths)
         if self.count(bounds := self.where(r"[\d,]*\d-") & known) and self.count(known & ~bounds):
             low, high = np.abs(values[bounds]).min(), np.abs(values[bounds]).max()

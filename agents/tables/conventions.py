@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from .columns import Column, Kind
-from .grid import Doubt, as_written
+from .columns import Column, Kind, Typed
+from .grid import Doubt, as_written, each
 from .shapes import Mask
 from .wording import counted, listed, quoted
 
@@ -48,10 +48,13 @@ class Typing:
         commas = self._settle("number", free, guess=self.separator == ";")
         prefer_other = commas | self._settle("date", free, guess=self.separator == ";" or any(commas.values()))
         data, doubted = {}, dict[str, list[tuple[Column, Mask]]]()
-        for column in columns:
-            typed = column.typed(prefer_other.get(column.name, False)) if column in free else column.as_text()
+
+        def read(column: Column) -> Typed:
             if column in lists:
-                typed = column.as_text(_LISTS, column.where(".*,.*"))
+                return column.as_text(_LISTS, column.where(".*,.*"))
+            return column.typed(prefer_other.get(column.name, False)) if column in free else column.as_text()
+
+        for column, typed in zip(columns, each(read, columns, len(rows)), strict=True):
             data[column.name] = typed.values if column.kept.all() else typed.values.filter(column.kept)
             self.notes |= {column.name: typed.note} if typed.note else {}
             self.units |= {column.name: typed.unit} if typed.unit else {}

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
-from .grid import Doubt, Grid, check_size, stack, trimmed, whole
+from .grid import Doubt, Grid, check_size, each, stack, trimmed, whole
 from .shapes import matches
 from .wording import rows_named
 
@@ -76,7 +76,7 @@ def _cells(data: bytes, separator: str, width: int) -> pa.Table:
         table = read(None)
     except pa.ArrowInvalid:  # Only on one thread does Arrow know the numbers of the rows that it sets aside.
         table = read(set_aside, use_threads=False, block_size=len(data) + 1)
-    table = pa.table([trimmed(whole(column)) for column in table.columns], names)
+    table = pa.table(each(lambda column: trimmed(whole(column)), table.columns, len(table)), names)
     if not others:
         return table
     rest = stack(csv.reader(others.values(), delimiter=separator))

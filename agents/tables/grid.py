@@ -2,27 +2,32 @@
 
 import json
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import timedelta
 from itertools import islice
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..errors import FileError
-from .shapes import buffers
+from .shapes import Mask, buffers
 
 MAX_CELLS = 30_000_000  # More than a 50 MB text file can fill, and well inside the memory of a run.
 MAX_ROWS = 5_000_000  # Five times what a spreadsheet holds. Each costs a microsecond or two, however narrow it is.
 MAX_COLUMNS = 5_000  # Each column costs a few milliseconds, however short it is.
 BATCH_ROWS = 2_000  # Only this many rows exist as Python objects at a time.
+PARALLEL_ROWS = 20_000  # For shorter columns, threads cost more than they save.
 
 # Begins a cell that its file stores as a number, so that a workbook's 1.234 is never taken for a thousand. A space and
 # the unit that its format shows may follow. No text can begin with it, since `tidy` removes it.
 STORED_NUMBER = "\0"
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 
 @dataclass(frozen=True)
@@ -120,8 +125,18 @@ def trimmed(texts: pa.Array) -> pa.Array:
     return texts if pc.min(pc.binary_length(texts)).as_py() else pc.if_else(pc.equal(texts, ""), None, texts)
 
 
+def filled(cells: pa.Array) -> Mask:
+    return np.asarray(cells.is_valid()) if cells.null_count else np.ones(len(cells), bool)
+
+
 def whole(column: pa.ChunkedArray) -> pa.Array:
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()  # Which would copy even one.
+
+
+def each(work: Callable[[T], R], columns: Iterable[T], rows: int) -> list[R]:
+    """Long columns are worked on side by side, since Arrow and NumPy let other threads run."""
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        return list((pool.map if rows > PARALLEL_ROWS else map)(work, columns))
 
 
 def stack(rows: Iterable[Sequence[str]]) -> pa.Table:

@@ -20,6 +20,7 @@ UNIT = re.compile(
     r"km/h|mph|pcs|units?|hours?|days?|years?|bn|mn|[kc]?m\d"
 )
 _EXPONENT = r"(?:[eE][+-]?\d{1,3})?"
+_PLAIN = r"-?\d{1,20}(?:\.(?:\d\d?|\d{4,20}))?"  # Before three digits, a point may group thousands.
 _PARTS = re.compile(rf"(\D*[^\W\d]\.|\D*[^\d.,]|)([.,]?\d(?:[\d.,' ]*\d)?{_EXPONENT})(\D*m\d|\D*)")
 _STORED = re.compile(rf"{STORED_NUMBER}(-?)([\d.]+{_EXPONENT}|inf) ?(.*)|\+?(-?)(inf)(?:inity)?()", re.IGNORECASE)
 _LOOKALIKES = str.maketrans("−–’\u2009\u202f￥￦", "--'  ¥₩") | {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
@@ -34,8 +35,12 @@ class Spelling:
 
 
 def read_numbers(shapes: Shapes) -> Readings:
+    """Arrow converts the likes of -12.5 as they stand. From other spellings, the digits are picked out for it."""
     usual, other = np.full((2, len(shapes.codes)), np.nan)
-    for spelling, rows, characters in shapes.groups(number_spelling):
+    if (plain := shapes.where(_PLAIN)).any():
+        usual[plain] = (shapes.texts if plain.all() else shapes.texts.filter(plain)).cast(pa.float64()).to_numpy()
+        np.copyto(other, usual, where=shapes.where(r"-?\d+"))
+    for spelling, rows, characters in shapes.groups(_other_spelling):
         values = None
         for target, places in ((usual, spelling.usual), (other, spelling.other)):
             if places and (values is None or places != spelling.usual):
@@ -47,6 +52,10 @@ def read_numbers(shapes: Shapes) -> Readings:
             if places:
                 target[rows] = values
     return Readings(usual, other)
+
+
+def _other_spelling(shape: str) -> Spelling | None:
+    return None if re.fullmatch(_PLAIN, shape) else number_spelling(shape)
 
 
 @lru_cache(maxsize=4096)

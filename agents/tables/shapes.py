@@ -40,19 +40,26 @@ class Readings:
 
     def values(self, prefer_other: bool) -> NDArray[Any]:
         first, second = (self.other, self.usual) if prefer_other else (self.usual, self.other)
-        return np.where(np.isnan(first), second, first)
+        return np.where(gaps, second, first) if (gaps := np.isnan(first)).any() else first
 
 
 class Shapes:
     def __init__(self, texts: pa.Array) -> None:
-        self._texts = texts.fill_null("") if texts.null_count else texts
-        coded = _shaped(self._texts).dictionary_encode()
+        self.texts = texts.fill_null("") if texts.null_count else texts
+        coded = _shaped(self.texts).dictionary_encode()
         if matches(coded.dictionary, r".*[０-９๐-๙٠-٩۰-۹०-९].*").any():
-            plain = [_OTHER_DIGIT.sub(lambda digit: str(int(digit[0])), text) for text in self._texts.to_pylist()]
-            self._texts = pa.array(plain, texts.type)
-            coded = _shaped(self._texts).dictionary_encode()
+            plain = [_OTHER_DIGIT.sub(lambda digit: str(int(digit[0])), text) for text in self.texts.to_pylist()]
+            self.texts = pa.array(plain, texts.type)
+            coded = _shaped(self.texts).dictionary_encode()
         self.distinct: pa.Array = coded.dictionary
         self.codes: NDArray[Any] = coded.indices.to_numpy()  # Which of them each text has.
+
+    def where(self, shape: str) -> Mask:
+        found = matches(self.distinct, shape)
+        return found.take(self.codes) if found.any() and not found.all() else np.full(len(self.codes), found.any())
+
+    def among(self, which: Mask) -> list[str]:
+        return list((self.distinct if which.all() else self.distinct.take(pc.unique(self.codes[which]))).to_pylist())
 
     def groups(self, meaning: Callable[[str], T | None]) -> Iterator[tuple[T, NDArray[Any], NDArray[np.uint8]]]:
         """For each shape that has a meaning: that, the places of its texts, and their bytes as the rows of a matrix."""
@@ -62,7 +69,7 @@ class Shapes:
         small = self.codes.astype(np.min_scalar_type(len(self.distinct)))  # Which NumPy sorts by radix.
         order = np.argsort(small, kind="stable")
         ends = np.append(0, np.cumsum(np.bincount(small)))
-        offsets, data = buffers(self._texts.take(order))
+        offsets, data = buffers(self.texts.take(order))
         for code, meant in found:
             first, end = ends[code : code + 2]
             yield meant, order[first:end], data[offsets[first] : offsets[end]].reshape(end - first, -1)

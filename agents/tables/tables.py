@@ -1,7 +1,6 @@
 """From a block of cells to the table that the person meant, with an account of what was assumed on the way."""
 
 import re
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -12,13 +11,12 @@ from ..errors import FileError
 from .blocks import Block, filled_cells
 from .columns import Column
 from .conventions import Choices, Typing, evidence_of
-from .grid import Doubt, Grid, as_written, column_of, letters, whole
+from .grid import Doubt, Grid, as_written, column_of, each, letters, whole
 from .header import Header, Top, column_names, joined
 from .shapes import Mask
 from .totals import Summaries, footnotes, repeated_headers
 from .wording import counted, listed, quoted, rows_named, short
 
-PARALLEL_ROWS = 20_000  # Longer columns are read side by side, since Arrow and NumPy let other threads run.
 TOP_LINES = 60  # Of the rows down to the first data, at most these last ones are kept for the profile.
 LINE_CHARACTERS = 1_000  # Of a title or a footnote. Longer ones are paragraphs, which `raw=True` gives whole.
 CHOOSE_HEADER = "header_row=N or [N, M] names the header's rows (0 for none), and cells='A5:F40' a range"
@@ -74,8 +72,7 @@ class _Reading:
         if unknown := [name for name in text if name not in body]:
             raise FileError(f"There is no column {quoted(unknown[0])}. The columns are {listed(list(body), 50)}.")
         named = {name: cells for name, cells in body.items() if pa.types.is_large_string(cells.type)}
-        with ThreadPoolExecutor(pa.cpu_count()) as pool:
-            texts = list((pool.map if len(self.places) > PARALLEL_ROWS else map)(Column, named, named.values()))
+        texts = each(lambda name: Column(name, named[name]), named, len(self.places))
         keep = self._data_rows(texts, body) if texts and len(self.places) > 1 else np.ones(len(self.places), bool)
         if self.grid.form == "typed":
             data = {name: cells.filter(keep) for name, cells in body.items()}
