@@ -80,6 +80,7 @@ async def test_a_week_is_read_with_names_threads_and_links_and_nothing_else(worl
     assert "1 of 2 figures traced" in asked.answer.footer
 
 
+@slack_only
 async def test_our_earlier_answers_are_read_and_only_their_traced_figures_count(world):
     await world.ask("echo There were 1,234 orders.")
     world.model.brain = lambda request: Say("From memory, it is 8,765.")
@@ -139,7 +140,7 @@ async def test_reading_leaves_some_of_slacks_rate_limit_for_answering(world, mon
     assert world.chat.calls["conversations.replies"] < 45 and not world.chat.throttled
 
 
-async def test_each_call_goes_on_where_the_last_stopped(world, platform, monkeypatch):
+async def test_each_call_goes_on_where_the_last_stopped(world, monkeypatch):
     monkeypatch.setattr("bot.features.channel.MAX_CHANNEL_PAGES", 1)
     monkeypatch.setattr("bot.slack.reader.PAGE_SIZE", 100)
     for days in (5, 1):

@@ -5,6 +5,9 @@ import json
 
 import pytest
 
+from bot.app import open_services
+from bot.terminal import conversation
+from bot.terminal.platform import TerminalPlatform
 from tests.fakes import script
 from tests.fakes.model import Say
 from tests.fakes.script.reading import Prompt
@@ -72,11 +75,7 @@ async def test_an_address_on_a_button_is_not_one_that_a_person_wrote(world):
 
 
 @slack_only
-async def test_the_terminal_lists_the_choices_and_takes_a_number(stage, monkeypatch, capsys):
-    from bot.app import open_services
-    from bot.terminal import conversation
-    from bot.terminal.platform import TerminalPlatform
-
+async def test_the_terminal_lists_the_choices_and_takes_a_number(stage, capsys):
     polite(stage)
     async with open_services(stage.settings, [TerminalPlatform(stage.folder)]) as services:
         assert await conversation.ask(services, "revenue?", [], None, "q3", False) == 0

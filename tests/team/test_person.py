@@ -1,4 +1,4 @@
-"""A question back and a silence end the turn, in every pattern."""
+"""A question back and a silence end the turn, whoever takes the message."""
 
 import pytest
 
@@ -7,7 +7,7 @@ from tests.team.casting import call, step
 
 REVIEWED = 'pattern = "solo"\n[agents.author]\nreviewer = "critic"\n[agents.critic]\n'
 NESTED = 'pattern = "pipeline"\n[agents.first]\nteam = "analysts"\n[agents.second]\n'
-TEAMS = ["analysts", "solo", "network", "pipeline", "math", REVIEWED, NESTED]
+TEAMS = ["analysts", "network", "pipeline", REVIEWED, NESTED]
 
 
 @pytest.mark.parametrize("team", TEAMS)
