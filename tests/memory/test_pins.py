@@ -3,7 +3,6 @@ import io
 import re
 import zipfile
 
-import pytest
 import sqlalchemy as sa
 
 from agents.sandbox import Sandbox
@@ -111,7 +110,18 @@ async def test_deleting_one_attachment_removes_only_its_pin(world, platform):
     assert "kept.csv" in await listing(world)
 
 
-@pytest.mark.parametrize("platform", ["slack"])
+@only_on_slack
+async def test_a_pin_from_before_the_bot_was_called_goes_with_its_message(world):
+    root = await world.chat.say("for later", files=[REVENUE], mention=False)
+    called = await world.ask("hello", thread=root.thread)
+    assert "revenue.csv" in (await world.follow_up(called, "Pin!")).text
+    message = world.chat.workspace.messages[root.id]
+    previous, message.wire = message.wire, {"type": "message", "subtype": "tombstone", "ts": root.id}
+    world.chat.announce_edit(message, previous)
+    await eventually(lambda: not world.sql("SELECT id FROM pins"))
+
+
+@only_on_slack
 async def test_a_greeting_reads_notes_and_pins_with_the_settings(world):
     def record(connection, cursor, statement, *_):
         statements.append(statement)

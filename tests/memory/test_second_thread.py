@@ -63,7 +63,7 @@ async def test_in_the_terminal_and_after_a_backup(tmp_path, shared_sandbox):
 
 
 @only_on_slack
-async def test_after_retention_and_a_move_to_replicas(world, postgres_url):
+async def test_after_retention_and_a_move_to_replicas(postgres_url, world):
     await world.chat.command(f"remember {RULE}")
     await world.follow_up(await world.ask("", files=[REVENUE]), "pin")
     world.sql("UPDATE threads SET active_at = 1")
