@@ -26,7 +26,7 @@ class TurnSnapshot:
 
     known: threads.Known
     channel: channels.Channel
-    notes: list[Incoming]
+    remarks: list[Incoming]
     files: list[files.Stored]
     posts: list[posts.Post]
     bill: Bill
@@ -39,7 +39,7 @@ class TurnSnapshot:
         return cls(
             known,
             channels.read(db, thread.workspace, thread.channel),
-            [note for note in turns.notes(db, thread.key) if note.sent_at <= turn.message.sent_at],
+            [said for said in turns.remarks(db, thread.key) if said.sent_at <= turn.message.sent_at],
             files.listing(db, thread.key),
             posts.of_turn(db, turn.id),
             spending.of_turn(db, turn.id) if turn.resumed else Bill(),

@@ -135,7 +135,7 @@ async def _brief(context: TurnContext, team: Team, intake: Intake, talk: Sequenc
 
 
 def _begin(db: sa.Connection, context: TurnContext, brief: Brief, said: Sequence[Incoming], notes: InForce) -> None:
-    turns.begin(db, context.turn, brief, bool(context.snapshot.notes))
+    turns.begin(db, context.turn, brief, bool(context.snapshot.remarks))
     written = [*(message.text for message in said if not message.chosen), *(note.text for note in notes.notes)]
     links.add(db, context.thread.key, {url for text in written for url in addresses(text)})
 
@@ -144,15 +144,15 @@ async def _talk(context: TurnContext) -> tuple[list[Incoming], bool]:
     """What people have said that the team has not heard, and whether some of it could not be read."""
     known = context.snapshot.known
     if known.briefed or not known.adopted:
-        return context.snapshot.notes, False
+        return context.snapshot.remarks, False
     try:
         history = await context.outbox.call_with_retries(
             "history", lambda: context.platform.history(context.thread), HISTORY_SECONDS
         )
     except PlatformError:
-        return context.snapshot.notes, True
+        return context.snapshot.remarks, True
     forgotten = await context.db.run(threads.forgotten_at, digest(context.thread.key))
-    earlier = {said.id: said for said in (*history, *context.snapshot.notes) if said.id != context.turn.message.id}
+    earlier = {said.id: said for said in (*history, *context.snapshot.remarks) if said.id != context.turn.message.id}
     return [said for said in earlier.values() if forgotten < said.sent_at <= context.turn.message.sent_at], False
 
 

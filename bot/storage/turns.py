@@ -18,7 +18,7 @@ from bot.storage.threads import OPEN
 
 SUSPECT_CRASHES = 2  # From here on such turns run one at a time, so that one cannot crash the others with it.
 STOPPED = "Stopped."  # The reason given when a person stops a turn.
-LONGEST_TALK = 100  # Notes passed to the team with one question.
+LONGEST_TALK = 100  # Remarks passed to the team with one question.
 
 current_turn: ContextVar[Turn] = ContextVar("current_turn")  # For writers that are not handed it: the checkpoint saver.
 
@@ -50,7 +50,7 @@ _NEXT = (
     .order_by(turns.c.state.desc(), *_IN_ORDER)
     .limit(1)
 )
-_NOTES = (
+_REMARKS = (
     sa.select(turns.c.message).where(_is("thread"), _in("noted")).order_by(turns.c.sent_at.desc()).limit(LONGEST_TALK)
 )
 _OWNED = turns.update().where(_is("id"), _is("attempt"))
@@ -131,27 +131,27 @@ def mark(db: sa.Connection, turn: Turn, key: str, text: str) -> None:
     db.execute(upsert(db, markers), {"turn": turn.id, "key": key, "text": text})
 
 
-def notes(db: sa.Connection, thread: str) -> list[Incoming]:
+def remarks(db: sa.Connection, thread: str) -> list[Incoming]:
     """What people have said to each other since the team was last asked, oldest first."""
-    return list(db.scalars(_NOTES, {"_thread": thread}))[::-1]
+    return list(db.scalars(_REMARKS, {"_thread": thread}))[::-1]
 
 
 def talkers(db: sa.Connection, thread: str) -> set[str]:
     """Who has spoken to a colleague since the last question was put to us."""
-    if not (said := [note for note in notes(db, thread) if note.author]):
+    if not (said := [remark for remark in remarks(db, thread) if remark.author]):
         return set()
     asked = db.scalar(
         sa.select(sa.func.max(turns.c.sent_at)).where(turns.c.thread == thread, turns.c.kind == "question")
     )
-    return {note.author for note in said if note.sent_at > (asked or 0)}
+    return {remark.author for remark in said if remark.sent_at > (asked or 0)}
 
 
-def begin(db: sa.Connection, turn: Turn, brief: Brief, had_notes: bool) -> None:
-    """Fix a question's terms. The notes before it are now part of them."""
+def begin(db: sa.Connection, turn: Turn, brief: Brief, had_remarks: bool) -> None:
+    """Fix a question's terms. The remarks before it are now part of them."""
     update(db, turn, brief=brief)
     key = turn.message.thread.key
     threads.note_question(db, key, turn.message.author)
-    if had_notes:
+    if had_remarks:
         earlier = (turns.c.thread == key, _in("noted"), turns.c.sent_at <= turn.message.sent_at)
         db.execute(turns.update().where(*earlier).values(state="done"))
 
