@@ -8,6 +8,7 @@ from decimal import Decimal
 from typing import Any
 
 import pyarrow as pa
+from pyarrow import compute
 
 from agents.databases.config import Declaration
 from agents.databases.errors import QueryError
@@ -19,16 +20,42 @@ NATIVE = (bool, int, float, str, bytes, date, timedelta, type(None))
 
 
 def to_array(values: Sequence[Any]) -> pa.Array:
-    """What Arrow has no one type for, such as objects, mixed values and 128-bit integers, is carried as JSON."""
+    """What Arrow has no one type for, such as unlike objects, mixed values and 128-bit integers, is carried as JSON."""
     if not all(issubclass(kind, NATIVE) for kind in set(map(type, values))):
         values = [_plain(value) for value in values]
-    kinds = set(map(type, values)) - {type(None)}
-    if len(kinds) <= 1 or kinds == {int, float}:
+    if _have_one_type(values):
         with suppress(pa.ArrowException, OverflowError):
-            array = pa.array(values)
-            if "struct<" not in str(array.type):  # A struct would give each object the keys of all the others.
+            if fits_python(array := pa.array(values)):
                 return array
     return _to_json(values)
+
+
+def _have_one_type(values: Sequence[Any]) -> bool:
+    """At every depth. Arrow would give each object the keys of all the others."""
+    kinds = set(map(type, values)) - {type(None)}
+    if kinds == {list}:
+        return _have_one_type([item for value in values for item in value or ()])
+    if kinds == {dict}:
+        objects = [value for value in values if value is not None]
+        keys = objects[0].keys()
+        return all(each.keys() == keys for each in objects) and all(
+            _have_one_type([each[key] for each in objects]) for key in keys
+        )
+    return len(kinds) <= 1 or kinds == {int, float}
+
+
+def fits_python(array: pa.Array) -> bool:
+    """Arrow holds times outside the years 1 to 9999, in UTC or in their zone, which Python and pandas cannot show."""
+    if pa.types.is_list(array.type):
+        return fits_python(array.flatten())
+    if pa.types.is_struct(array.type):
+        return all(map(fits_python, array.flatten()))
+    if pa.types.is_timestamp(array.type) or pa.types.is_date(array.type):
+        try:
+            compute.min_max(array).as_py()
+        except (OverflowError, ValueError):
+            return False
+    return True
 
 
 def json_array(texts: Any) -> pa.Array:
@@ -68,7 +95,7 @@ def collect(batches: Iterable[pa.RecordBatch], declared: Declaration, types: Map
     names = kept[0].schema.names
     columns = [_join([batch[index] for batch in kept]) for index in range(len(names))]
     columns = [_as_declared(column, types.get(name, "")) for name, column in zip(names, columns, strict=True)]
-    table = pa.table(columns, names=_distinct(names))
+    table = pa.table(list(map(_summable, columns)), names=_distinct(names))
     sink = pa.BufferOutputStream()
     with pa.ipc.new_stream(sink, table.schema, options=pa.ipc.IpcWriteOptions(compression="lz4")) as stream:
         stream.write_table(table)
@@ -101,7 +128,17 @@ def _as_declared(column: pa.ChunkedArray, declared: str) -> pa.ChunkedArray:
     if declared.startswith(("date", "timestamp")):
         for kind in (pa.date32(), pa.timestamp("us"), pa.timestamp("us", "UTC")):
             with suppress(pa.ArrowInvalid):
-                return column.cast(kind)
+                if fits_python(dates := column.cast(kind)):
+                    return dates
+    return column
+
+
+def _summable(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """A sum of int64 wraps around in silence. Where one could, the column is carried as JSON, for Python's integers."""
+    if column.type == pa.int64():
+        total = compute.sum(compute.abs(column.cast(pa.decimal128(38))), min_count=0).as_py()
+        if total >= 2**63:
+            return pa.chunked_array([json_array(chunk.cast(pa.string())) for chunk in column.chunks])
     return column
 
 

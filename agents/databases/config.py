@@ -64,8 +64,10 @@ class Declaration(BaseModel):
                     f"must name a file and no options: {engine}:///relative.db or {engine}:////absolute.db"
                 )
             return url.set(database=_locate(str(url.database), info))
-        if "@" in f"{url.host}{url.database}":  # Part of the password would show in errors, as a host's name.
-            raise ValueError("has more than one @. In a password, write @ as %40")
+        # The password ends at its first @. The rest of it would show in errors, as a host, a database or an option.
+        from_password = text.partition("://")[2].partition(":")[2]
+        if from_password.count("@") > 1 or "@" in f"{url.host}{url.database}":
+            raise ValueError("has more than one @. Percent-encode the password and the options: write @ as %40")
         if url.drivername in ("mysql", "snowflake") and not url.database:
             raise ValueError("must end with the database's name, as in /shop")
         return url

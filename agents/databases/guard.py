@@ -107,6 +107,8 @@ def _check_words(tokens: list[Token], engine: type[Connection], catalog: Catalog
         keyword = not quoted and before not in (".", "as")
         if keyword and (word in engine.refused_words or (before, word) == ("(", "desc")):
             raise Refused(f"{word.upper()} is not allowed in a read-only query. If it is a name, quote it.")
+        if keyword and word in engine.value_words and _is_name(word, catalog):
+            raise Refused(f"Without quotes, {word} is a built-in value. Write {engine.quote(word)} for the name.")
         if _calls_refused_function(qualifier, before, word, after, engine, catalog):
             raise Refused(f"The function {word} is not allowed: it can change something, or read beyond the tables.")
 

@@ -22,6 +22,7 @@ from matplotlib import font_manager, pyplot
 from matplotlib.figure import Figure
 
 from ..files import plainly
+from .frames import SQLError
 from .loader import table_loader
 from .markdown import as_markdown, keep_digits
 from .replay import Replay
@@ -52,6 +53,7 @@ class Session:
             "answer": lambda markdown: print(as_markdown(markdown)),
             "load_table": table_loader({}, encodings, lambda warning: print(f"Note: {plainly(warning)}")),
             "sql": replay.sql,
+            "SQLError": SQLError,
             "use_results": replay.use_results,
             "new_run": self.new_run,
             "use_instead": self.use_instead,

@@ -8,6 +8,8 @@ import pandas as pd
 
 from .frames import SQLError, to_frame
 
+MAX_QUERY_CHARS = 100_000  # No longer query gives rows, and the sandbox refuses the longest without a record.
+
 
 class Replay:
     """`folder` has `NUMBER.json`, with the code and the queries of each run, and a file for each result."""
@@ -24,12 +26,12 @@ class Replay:
 
     def sql(self, query: str, database: str | None = None) -> pd.DataFrame:
         """Code that writes today's date into its query asks differently each day. It gets the results in order."""
-        asked = (
-            each
-            for each in (*self._unused, *self._used)
-            if each["sql"] == query and (database or each["database"]).casefold() == each["database"].casefold()
-        )
+        if not (isinstance(query, str) and isinstance(database, str | None)):
+            raise TypeError("sql() takes a query and a database's name, both as text.")
+        asked = (each for each in (*self._unused, *self._used) if _is_record_of(each, query, database))
         if not (found := next(asked, None)):
+            if len(query) > MAX_QUERY_CHARS:
+                raise SQLError("The query is too long.")
             if not (self._unchanged and self._unused):
                 raise SQLError("This notebook holds only the results of the queries as they were first written.")
             found = self._unused[0]
@@ -45,3 +47,9 @@ class Replay:
 
     def _before_cell(self, info: Any) -> None:
         self._cell, self._unchanged = info.raw_cell, False
+
+
+def _is_record_of(record: dict[str, Any], query: str, database: str | None) -> bool:
+    if not record["database"]:  # It was refused before one was chosen, and only its start was kept.
+        return query.startswith(record["sql"])
+    return record["sql"] == query and (not database or database.casefold() == record["database"].casefold())

@@ -17,6 +17,7 @@ from agents.turn import Host, Query
 
 SCHEMA_CHARS = 24_000  # Some fifty tables, and about 7,000 tokens in each of the coder's calls.
 SQL_CHARS = 200_000  # Of all the queries of one run, since each is kept whole.
+REFUSED_CHARS = 2_000  # What is kept of a query that reached no database, perhaps for its length.
 PREVIEW_CHARS = 1_500  # What `show work` keeps of a result.
 KEPT_BYTES = 25_000_000  # Of one run's results, compressed: about a million rows. They are held until the run ends.
 UNFINISHED = "The run ended before this query did."
@@ -34,12 +35,12 @@ class Queries:
         self.problems: list[str] = []  # The databases that could not be used, for the person.
 
     async def run(self, sql: str, database: str | None) -> bytes:
-        if len(sql) + sum(len(query.sql) for query in self._made) > SQL_CHARS:
-            raise Refused(f"A run's queries may have {SQL_CHARS:,} characters in all. Join a file's rows in pandas.")
-        grant = await self._host.grant(fresh=not self._made)
-        if not grant.names:
-            raise Refused(grant.refusal or NO_DATABASE)
-        name, position = _chosen(database, grant.names), len(self._made)
+        try:
+            name = await self._admit(sql, database)
+        except Refused as refusal:  # The code may catch it and go on, so an export must refuse the same call.
+            self._made.append(Query("", _storable(sql[:REFUSED_CHARS]), _storable(str(refusal))))
+            raise
+        position = len(self._made)
         self._made.append(query := Query(name, _storable(sql), UNFINISHED))
         try:
             result = await self._databases.query(name, sql, asker=self._asker)
@@ -52,6 +53,16 @@ class Queries:
         if len(result.data) + sum(map(len, self._results.values())) <= KEPT_BYTES:
             self._results[position] = result.data
         return result.data
+
+    async def _admit(self, sql: str, database: str | None) -> str:
+        """The name of the database that the query may go to."""
+        sent = [query.sql for query in self._made if query.database]
+        if len(sql) + sum(map(len, sent)) > SQL_CHARS:
+            raise Refused(f"A run's queries may have {SQL_CHARS:,} characters in all. Join a file's rows in pandas.")
+        grant = await self._host.grant(fresh=not sent)
+        if not grant.names:
+            raise Refused(grant.refusal or NO_DATABASE)
+        return _chosen(database, grant.names)
 
     async def keep(self, *, results: bool) -> tuple[Query, ...]:
         """The record of the queries. With `results`, the host stores their rows too."""

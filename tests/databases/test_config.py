@@ -50,6 +50,8 @@ def test_variables_are_filled_in_and_a_password_may_hold_any_character(path, mon
         ('url = "postgresql://me:hunter2-secret/shop"', "url: must be a URL"),
         ('url = "oracle://me:hunter2-secret@db/x"', "url: must begin with one of sqlite://"),
         ('url = "postgresql://me:a@hunter2-secret@db/x"', "url: .*write @ as %40"),
+        ('url = "postgresql://me:a@hunter2?secret@db/x"', "url: .*write @ as %40"),
+        ('url = "postgresql://me:a@hunter2/b?c=d@db/x"', "url: .*write @ as %40"),
         ('url = "mysql://me:hunter2-secret@db"', "url: must end with the database's name"),
         ('url = "sqlite://shop.db"', "url: must name a file"),
         ('url = "sqlite:///shop.db?mode=rw"', "url: must name a file and no options"),

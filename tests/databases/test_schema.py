@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from agents.databases import Unavailable
+from agents.databases import Refused, Unavailable
 from tests.databases.conftest import on
 
 COMMENTS = {
@@ -120,3 +120,20 @@ async def test_keys_and_contact_details_are_not_categories_even_if_they_repeat(s
     shop.run(f"CREATE TABLE log (a TEXT, b TEXT, c TEXT, d TEXT, e TEXT);\nINSERT INTO log VALUES ({row}), ({row})")
     text = (await declare(shop.url).describe(["shop"], "", 5000)).text
     assert "['FY2024-Q1']" in text and not any(value in text for value in hidden)
+
+
+async def test_reserved_words_are_shown_in_quotes(shop, declare):
+    table, column = ("`order`", "`group`") if shop.engine == "mysql" else ('"order"', '"group"')
+    shop.run(f"CREATE TABLE {table} ({column} INTEGER)")
+    assert f"\n{table} (~0 rows)\n  {column} " in (await declare(shop.url).describe(["shop"], "", 5000)).text
+
+
+@on("postgres")
+async def test_a_name_is_not_taken_for_the_logins(shop, declare):
+    shop.run('CREATE TABLE "user" ("user" int)')
+    databases = declare(shop.url)
+    assert '\n"user" (~0 rows)\n  "user" ' in (await databases.describe(["shop"], "", 5000)).text
+    for sql in ("SELECT count(*) FROM user", 'SELECT count(DISTINCT user) FROM "user"'):
+        with pytest.raises(Refused, match='Write "user"'):
+            await databases.query("shop", sql)
+    assert (await databases.query("shop", "SELECT u.user FROM public.user u")).rows == 0

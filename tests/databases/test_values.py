@@ -121,3 +121,32 @@ async def test_the_conversion_runs_without_the_project(shop, declare, tmp_path):
     code = Path(frames.__file__).read_text() + "\nimport sys\nprint(to_frame(sys.stdin.buffer.read()).total.sum())"
     code = "import sys\nsys.modules['agents'] = None\n" + code
     assert subprocess.check_output([sys.executable, "-c", code], input=result.data, cwd=tmp_path).strip() == b"60.75"
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+async def test_a_sum_of_whole_numbers_does_not_wrap(shop, declare, sign):
+    databases, large = declare(shop.url), sign * 5 * 10**18
+    for value in (large, f"CAST({large} AS DECIMAL(38, 0))"):
+        column = (await frame(databases, f"SELECT CASE WHEN id < 3 THEN {value} END AS v FROM orders"))["v"]
+        assert column.sum() == 2 * large
+        assert (await frame(databases, f"SELECT {value} AS v"))["v"].dtype == "int64"
+
+
+@on("postgres")
+@pytest.mark.parametrize("zone", ["UTC", "America/New_York", "Asia/Tokyo"])
+async def test_a_time_past_the_year_9999_is_text(shop, declare, zone):
+    databases = declare(f"{shop.url}?options=-ctimezone%3D{zone}")
+    end = "TIMESTAMPTZ '9999-12-31 23:59:59-05'"
+    for value in (end, f"ARRAY[{end}]"):
+        shown = str(await frame(databases, f"SELECT {value}"))
+        assert "9999-12-31" in shown or "10000-01-01" in shown
+    late = (
+        f"SELECT CASE WHEN n = 12000 THEN {end} ELSE now() END AS v, repeat('x', 200) FROM generate_series(1, 12000) n"
+    )
+    assert set(map(type, (await frame(databases, late))["v"])) == {str}
+
+
+@on("sqlite")
+async def test_text_past_the_year_9999_stays_text(shop, declare):
+    end = "9999-12-31 23:59:59-05:00"
+    assert (await frame(declare(shop.url), f"SELECT '{end}' AS placed FROM orders"))["placed"][0] == end

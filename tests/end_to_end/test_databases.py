@@ -199,7 +199,7 @@ async def test_a_schedule_has_what_its_channel_has_on_the_day(world):
 async def test_an_export_gives_the_same_results_without_the_database(world, tmp_path, monkeypatch):
     await grant(world)
     dated = 'import time\nprint(len(sql(f"SELECT id FROM customers WHERE id < {time.time()}")))'
-    caught = 'try:\n    sql("SELECT totl FROM customers")\nexcept Exception as error:\n    print(error)\n' + COUNT
+    caught = 'try:\n    sql("SELECT totl FROM customers")\nexcept SQLError as error:\n    print(error)\n' + COUNT
     coder_runs(world, caught)
     first = await world.ask("How many?")
     coder_runs(world, dated)

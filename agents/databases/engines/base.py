@@ -25,6 +25,8 @@ class Connection(ABC):
     """A fresh read-only connection, for one piece of work. Nothing that it does is committed."""
 
     dialect: ClassVar[str]  # sqlglot's name for it.
+    reserved_words: ClassVar[Collection[str]]  # In lower case. As names, they need quotes.
+    value_words: ClassVar[Collection[str]] = ()  # Those that, without quotes, give a value in place of an error.
     # Functions that change something, run SQL given as text, or read files, catalogs or other connections.
     refused_functions: ClassVar[str]
     # Reserved words that write, or begin a subquery which sqlglot would read as something else.
@@ -128,11 +130,13 @@ class Connection(ABC):
 
     @classmethod
     def spell(cls, *parts: str) -> str:
-        """A name as a query would write it, in quotes only if its characters or case need them."""
-        return ".".join(
-            part if re.fullmatch(r"[A-Za-z_]\w*", part) and cls.fold(part, False) == cls.fold(part) else cls.quote(part)
-            for part in parts
-        )
+        """A name as a query would write it, in quotes only if it needs them."""
+        return ".".join(cls.quote(part) if cls._needs_quotes(part) else part for part in parts)
+
+    @classmethod
+    def _needs_quotes(cls, name: str) -> bool:
+        plain = re.fullmatch(r"[A-Za-z_]\w*", name) and cls.fold(name, False) == cls.fold(name)
+        return not plain or name.lower() in cls.reserved_words
 
     @classmethod
     def label(cls, table: Table) -> str:

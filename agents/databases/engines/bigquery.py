@@ -11,6 +11,7 @@ import pyarrow as pa
 from google.api_core.exceptions import Forbidden, NotFound
 from google.cloud import bigquery
 from sqlalchemy_bigquery import BigQueryDialect
+from sqlglot.dialects import BigQuery
 
 from agents.databases.catalog import Column, Table
 from agents.databases.columns import to_array
@@ -23,6 +24,7 @@ METADATA_THREADS = 8  # Each table's columns take one request.
 
 class Engine(Connection):
     dialect = "bigquery"
+    reserved_words = BigQuery.generator_class.RESERVED_KEYWORDS
     refused_functions = r"external_query|generate_(text|table|embedding|bool|int|double)|generate"
     open_catalogs = ()
     sampled = False  # LIMIT does not lower the bytes billed.

@@ -17,10 +17,17 @@ SETTINGS: dict[str, Any] = {
     "memory_limit": "2GB",  # It runs in the bot's process, and by default takes 80% of the machine.
     "lock_configuration": True,
 }
+RESERVED = "SELECT keyword_name FROM duckdb_keywords() WHERE keyword_category IN ('reserved', 'type_function')"
+
+
+def _reserved_words() -> set[str]:
+    with duckdb.connect(config=SETTINGS) as empty:
+        return {word for (word,) in empty.execute(RESERVED).fetchall()}
 
 
 class Engine(Connection):
     dialect = "duckdb"
+    reserved_words = _reserved_words()
     refused_functions = (
         r"(?!pg_typeof|pg_size_pretty)pg_.*|duckdb_.*|nextval|currval|setval|getenv|current_setting|write_log"
         r"|json_serialize_plan|get_block_size|format_type"

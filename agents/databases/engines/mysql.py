@@ -8,6 +8,7 @@ import pyarrow as pa
 import pymysql
 from pymysql.constants import CLIENT, FIELD_TYPE
 from sqlalchemy.dialects.mysql.pymysql import MySQLDialect_pymysql
+from sqlalchemy.dialects.mysql.reserved_words import RESERVED_WORDS_MARIADB, RESERVED_WORDS_MYSQL
 
 from agents.databases.config import Declaration
 from agents.databases.engines.base import Connection, not_a_reader
@@ -22,6 +23,7 @@ GRANT SELECT ON {database}.* TO threadcrew_reader;"""
 
 class Engine(Connection):
     dialect = "mysql"
+    reserved_words = RESERVED_WORDS_MARIADB | RESERVED_WORDS_MYSQL
     refused_functions = (
         r"load_file|get_lock|release_(lock|all_locks)|is_(free|used)_lock|nextval|setval|lastval"
         r"|(master|source)_(pos|gtid)_wait|sys_(exec|eval)|spider_.*|ps_.*"

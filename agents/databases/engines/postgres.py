@@ -10,9 +10,10 @@ import pyarrow as pa
 from psycopg.adapt import Transformer
 from psycopg.pq import Format
 from pyarrow import compute, csv
+from sqlalchemy.dialects.postgresql.base import RESERVED_WORDS
 
 from agents.databases.catalog import Table
-from agents.databases.columns import json_array, to_array
+from agents.databases.columns import fits_python, json_array, to_array
 from agents.databases.config import Declaration
 from agents.databases.engines.base import BATCH_BYTES, Connection, Unusable, ascii_lower, not_a_reader
 
@@ -78,6 +79,8 @@ HARMLESS = (  # Though they are volatile, or begin with pg_.
 
 class Engine(Connection):
     dialect = "postgres"
+    value_words = ("user", "current_user", "session_user", "current_role", "current_catalog", "current_schema")
+    reserved_words = RESERVED_WORDS | {"collation", "concurrently", "lateral", "system_user", "tablesample"}
     refused_functions = (
         rf"(?!(?:{HARMLESS})$)_?pg_.*|.*_to_xml.*|ts_stat|ts_rewrite|crosstab\d?|connectby|xpath_table|dblink.*"
         r"|current_setting|txid_.*|(to_)?reg(class|type|proc|procedure|role|namespace)(in|out)?|has_.*_privilege"
@@ -196,8 +199,9 @@ class Engine(Connection):
                 return texts.cast(pa.int64() if whole else pa.float64())
             if kind := ARROW_TYPES.get(oid):
                 array = texts.cast(kind)
-                # Shown in the zone in which the server cut it into days.
-                return array.cast(pa.timestamp("us", self._zone)) if getattr(kind, "tz", None) else array
+                if getattr(kind, "tz", None):  # Shown in the zone in which the server cut it into days.
+                    array = array.cast(pa.timestamp("us", self._zone))
+                return array if fits_python(array) else texts
         load = Transformer(self.connection).get_loader(oid, Format.TEXT).load
         try:
             return to_array([None if text is None else load(text.encode()) for text in texts.to_pylist()])

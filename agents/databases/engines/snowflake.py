@@ -21,6 +21,7 @@ GRANT ROLE threadcrew_reader TO USER your_user;"""
 
 class Engine(Connection):
     dialect = "snowflake"
+    reserved_words = frozenset(map(str.lower, SnowflakeDialect.preparer.reserved_words))
     refused_functions = r"system\$.*|get_(ddl|presigned_url|query_operator_stats)|identifier|last_query_id|nextval"
     refused_words = ("into", "->>")  # The second chains statements.
     json_types = (5, 9, 10)  # VARIANT, OBJECT and ARRAY.

@@ -4,6 +4,8 @@ import sqlite3
 from contextlib import suppress
 from pathlib import Path
 
+from sqlalchemy.dialects.sqlite.base import SQLiteIdentifierPreparer
+
 from agents.databases.catalog import Table, assemble
 from agents.databases.config import Declaration
 from agents.databases.engines.base import Connection, ascii_lower
@@ -15,6 +17,7 @@ MAX_LENGTH = 1_000_000_000  # SQLite's own limit on one value.
 
 class Engine(Connection):
     dialect = "sqlite"
+    reserved_words = SQLiteIdentifierPreparer.reserved_words | {"nothing", "returning"}
     refused_functions = r"load_extension|fts3_tokenizer|readfile|writefile|edit|eval|rtreecheck"
     open_catalogs = (("main", "sqlite_master"), ("main", "sqlite_schema"))
     untyped_text = True

@@ -21,6 +21,7 @@ from agents.sandbox.inside import figures, notebook, probes, queries
 from agents.sandbox.inside.confinement import Confinement
 from agents.sandbox.inside.workspace import Workspace
 from agents.sandbox.jobs import DONE, Job
+from agents.tables.frames import SQLError
 
 Result = tuple[dict[str, Any], Sequence[bytes | memoryview]]
 
@@ -51,7 +52,7 @@ def main(server: int, readable: list[Path], channel: int, output: int, result: i
 
     with socket.socket(fileno=channel) as bot, os.fdopen(result, "wb") as file:
         folder, fields = json.loads(bot.makefile("rb").readline())
-        vars(builtins).update(sql=queries.Client(bot).sql)
+        vars(builtins).update(sql=queries.Client(bot).sql, SQLError=SQLError)
         header, attachments = _attempt(Job(**fields), Path(folder), confinement)
         header["sizes"] = [len(attachment) for attachment in attachments]
         file.write(json.dumps(header, ensure_ascii=False).encode(errors="replace") + b"\n")
