@@ -3,7 +3,6 @@
 import asyncio
 import tempfile
 import time
-from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -47,11 +46,10 @@ async def measure():
         for name, european, times in (("clean", False, 2.5), ("European", True, 5)):
             data, total = orders(european)
             rounds = [await _round(sandbox, data, total, european) for _ in range(1 + ROUNDS)][1:]
-            reading, running, confined, warm = map(median, zip(*rounds, strict=True))
+            reading, running, peer = map(median, zip(*rounds, strict=True))
             measure = f"A {name} CSV of {MEGABYTES} MB"
             rows += [
-                Row(measure, "s", reading + running, confined, "pandas, confined, one thread", within(times)),
-                Row(measure, "s", reading + running, warm, "pandas, warm, all cores", within(times)),
+                Row(measure, "s", reading + running, peer, "pandas", within(times)),
                 Row("Each later run on it", "s", running),
             ]
     finally:
@@ -68,16 +66,16 @@ async def _round(sandbox, data, total, european):
             file.path.write_bytes(data)
             await sandbox.inspect(file)
 
-        async def run(code, answer):
-            outcome = await sandbox.run(code, [file])
-            if outcome.error or outcome.answer != answer or outcome.hinted_warnings:
-                raise MeasurementError(f"The answer is {answer}, but the run gave {outcome}.")
+        async def run():
+            outcome = await sandbox.run(CODE, [file])
+            if outcome.error or outcome.answer != total or outcome.hinted_warnings:
+                raise MeasurementError(f"The answer is {total}, but the run gave {outcome}.")
 
-        async def warm():
+        async def peer():
+            """As a person would run it: outside the sandbox, already imported, and on all cores."""
             pd.read_csv(file.path, **options).describe()
 
-        peer = f"import pandas\npandas.read_csv('orders.csv', **{options}).describe()"
-        return [await _timed(step) for step in (take_in, partial(run, CODE, total), partial(run, peer, None), warm)]
+        return [await _timed(step) for step in (take_in, run, peer)]
 
 
 async def _timed(step):
