@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -52,6 +53,16 @@ class Catalog:
     refused_functions: frozenset[str]
     narrowed: bool
     hidden: frozenset[str]  # The names of the tables that are narrowed out.
+    partitions: Sequence[Table] = ()  # Of `tables`. They can be queried, but are not shown.
+
+    def is_lookup(self, table: Table) -> bool:
+        """A key and its label, which another table refers to. With more columns, it could be a table of people."""
+        return len(table.columns) <= 2 and table.key in self._referred_to
+
+    @cached_property
+    def _referred_to(self) -> set[Key]:
+        columns = (column for table in self.tables.values() for column in table.columns.values())
+        return {column.references[0] for column in columns if column.references}
 
 
 def assemble(

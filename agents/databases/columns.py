@@ -1,6 +1,7 @@
 """Drivers' values as Arrow columns of a few plain types, and those columns as a `Result`."""
 
 import json
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import date, time, timedelta
@@ -17,6 +18,17 @@ from agents.text import shorten
 
 PREVIEW_ROWS, PREVIEW_COLUMNS, PREVIEW_CELL_CHARS = 10, 20, 60
 NATIVE = (bool, int, float, str, bytes, date, timedelta, type(None))
+# For a column with no value to tell its type by: the names that SQLite, MySQL and DuckDB give to types.
+DECLARED_TYPES = {
+    r"u?(tiny|small|medium|big|huge)?int(eger|\d)?": pa.int64(),
+    r"real|float|double|decimal|numeric": pa.float64(),
+    r"bool(ean)?": pa.bool_(),
+    r"timestamptz|timestamp with time zone": pa.timestamp("us", "UTC"),
+    r"timestamp(_\w+)?|datetime": pa.timestamp("us"),
+    r"date": pa.date32(),
+    r"interval": pa.duration("us"),
+    r"n?(var)?char(acter)?|text|uuid|enum": pa.string(),
+}
 
 
 def to_array(values: Sequence[Any]) -> pa.Array:
@@ -62,6 +74,12 @@ def json_array(texts: Any) -> pa.Array:
     return pa.ExtensionArray.from_storage(pa.json_(), pa.array(texts, pa.string()))
 
 
+def typed_nulls(count: int, declared: str) -> pa.Array:
+    """An array's or a struct's stay untyped."""
+    kinds = (kind for name, kind in DECLARED_TYPES.items() if re.fullmatch(rf"({name})\b.*(?<!])", declared.lower()))
+    return pa.nulls(count, next(kinds, pa.null()))
+
+
 def _to_json(values: Iterable[Any]) -> pa.Array:
     return json_array(
         [None if value is None else json.dumps(value, default=str, ensure_ascii=False) for value in values]
@@ -104,7 +122,7 @@ def collect(batches: Iterable[pa.RecordBatch], declared: Declaration, types: Map
 
 def _join(chunks: list[pa.Array]) -> pa.ChunkedArray:
     """Batches are typed one by one, so they can disagree."""
-    kinds = {chunk.type for chunk in chunks} - {pa.null()} or {pa.null()}
+    kinds = {chunk.type for chunk in chunks if chunk.null_count < len(chunk)} or {chunks[0].type}
     if len(kinds) == 1:
         (kind,) = kinds
         return pa.chunked_array([chunk if chunk.type == kind else pa.nulls(len(chunk), kind) for chunk in chunks])
@@ -118,6 +136,8 @@ def _values(array: pa.Array) -> list[Any]:
 
 def _as_declared(column: pa.ChunkedArray, declared: str) -> pa.ChunkedArray:
     """SQLite sends dates as text, and it and MariaDB send JSON so. A column changes only if all its values fit."""
+    if column.type == pa.null():
+        return pa.chunked_array([typed_nulls(len(column), declared)])
     if column.type != pa.string():
         return column
     if declared.startswith("json"):

@@ -147,12 +147,13 @@ class Database:
             for table in sorted(catalog.tables.values(), key=lambda table: table.view):
                 if time.monotonic() > self._sampled_at.get(table.key, -SAMPLE_MAX_AGE) + SAMPLE_MAX_AGE:
                     with suppress(QueryError):
-                        await self._sample_table(table)
+                        await self._sample_table(table, catalog.is_lookup(table))
                     self._sampled_at[table.key] = time.monotonic()
 
-    async def _sample_table(self, table: Table) -> None:
+    async def _sample_table(self, table: Table, lookup: bool) -> None:
         run = self._connections.run
-        sample = self._samples[table.key] = await run(lambda connection: take_sample(connection, table), SAMPLE_SECONDS)
+        sample = await run(lambda connection: take_sample(connection, table, lookup), SAMPLE_SECONDS)
+        self._samples[table.key] = sample
         if not (sample.complete or table.rows or table.view):
             rows = await run(lambda connection: count_rows(connection, table), SAMPLE_SECONDS)
             self._samples[table.key] = replace(sample, rows=rows)

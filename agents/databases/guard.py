@@ -31,6 +31,7 @@ class Query:
     sql: str  # What to send: as written, less comments and the last semicolon.
     tables: list[Table]
     columns: set[str]  # Those that it names, in lower case.
+    quoted: frozenset[str] = frozenset()  # Those in quotes and with no table, which may be meant as text.
 
 
 def approve(sql: str, engine: type[Connection], catalog: Catalog) -> Query:
@@ -61,7 +62,9 @@ def approve(sql: str, engine: type[Connection], catalog: Catalog) -> Query:
         _check_node(node, engine, catalog)
         if isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier) and node.arg_key != "indexed":
             tables += _resolve(node, engine, catalog)
-    return Query(sql, tables, {column.name.lower() for column in tree.find_all(exp.Column)})
+    columns = list(tree.find_all(exp.Column))
+    quoted = frozenset(column.name.lower() for column in columns if column.this.args.get("quoted") and not column.table)
+    return Query(sql, tables, {column.name.lower() for column in columns}, quoted)
 
 
 def explain(message: str, query: Query, engine: type[Connection]) -> QueryError:
@@ -70,8 +73,11 @@ def explain(message: str, query: Query, engine: type[Connection]) -> QueryError:
         f"{engine.label(table)}.{engine.spell(name)}": name.lower() for table in query.tables for name in table.columns
     }
     mentioned = (name for name in sorted(query.columns) if re.search(rf"\b{re.escape(name)}\b", message.lower()))
-    hints = (near_names(name, known) for name in mentioned if name not in known.values())
-    return QueryError(message + ("" if "Perhaps you meant" in message else "".join(hints)))
+    unknown = [name for name in mentioned if name not in known.values()]
+    hints = [] if "Perhaps you meant" in message else [near_names(name, known) for name in unknown]
+    if query.quoted.intersection(unknown):
+        hints.append(" If that is text and not a column's name, put it in single quotes.")
+    return QueryError(message + "".join(hints))
 
 
 def _without_comments(sql: str, dialect: str) -> str:
@@ -161,12 +167,14 @@ def _resolve(node: exp.Table, engine: type[Connection], catalog: Catalog) -> lis
         return []
     if len(qualifiers) == 2 and qualifiers[0] == engine.fold(catalog.database):
         del qualifiers[0]
+    elif engine.dialect == "duckdb" and qualifiers == [engine.fold(catalog.database)]:
+        qualifiers = ["main"]  # If a schema has the database's name too, DuckDB refuses the query as ambiguous.
     if not catalog.narrowed and (".".join(qualifiers).lower() or "main", name.lower()) in engine.open_catalogs:
         return []
     wildcard = engine.dialect == "bigquery" and name.endswith("*") and not catalog.narrowed
     found = [
         table
-        for table in catalog.tables.values()
+        for table in (*catalog.tables.values(), *catalog.partitions)
         if (table.name.startswith(name[:-1]) if wildcard else engine.fold(table.name) == name)
         and (qualifiers == [engine.fold(table.schema)] if qualifiers else table.bare)
     ]
@@ -183,6 +191,8 @@ def _ctes_in_scope(table: exp.Table, engine: type[Connection], narrowed: bool) -
     while path[-1].parent:
         path.append(path[-1].parent)
     on_path, names = set(map(id, path)), set()
+    # After RECURSIVE, these let a CTE name later ones. DuckDB and MySQL (unlike MariaDB) would read a table.
+    forward = engine.dialect == "postgres" or (engine.dialect == "mysql" and not narrowed)
     for clause in filter(None, (node.args.get("with_") for node in path)):
         for cte in clause.expressions:
             inside = id(cte) in on_path and engine.dialect != "sqlite"  # SQLite's are in scope throughout.
@@ -190,7 +200,7 @@ def _ctes_in_scope(table: exp.Table, engine: type[Connection], narrowed: bool) -
             if not inside or (clause.recursive and isinstance(body, exp.Union) and id(body.expression) in on_path):
                 alias = cte.args["alias"].this
                 names.add(engine.fold(alias.name, alias.quoted))
-            if inside:
+            if inside and not (forward and clause.recursive):
                 break
         if narrowed and engine.dialect == "mysql":  # Inside a nested WITH, MariaDB can miss the outer one's names.
             break

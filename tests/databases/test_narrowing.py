@@ -187,3 +187,29 @@ async def test_a_pattern_can_name_a_schema(shop, declare):
 async def test_check_names_a_pattern_that_matches_nothing(shop, declare):
     with pytest.raises(Unavailable, match=r"no readable table matches ordres\."):
         await declare(shop.url, tables=["customers", "ordres"]).check("shop")
+
+
+@on("duckdb")
+async def test_the_databases_name_can_stand_for_its_main_schema(shop, declare):
+    assert len(await frame(declare(shop.url, tables=ALLOWED), "FROM shop.orders")) == 3
+    shop.run("CREATE SCHEMA shop;\nCREATE TABLE shop.shop.orders AS FROM salaries")
+    with pytest.raises(QueryError, match="Ambiguous"):
+        await frame(declare(shop.url, tables=ALLOWED), "FROM shop.orders")
+
+
+@on("postgres")
+async def test_a_partition_is_allowed_with_its_table(shop, declare):
+    for name in ("events", "secrets"):
+        shop.run(f"""CREATE TABLE {name} (n int) PARTITION BY LIST (n);
+CREATE TABLE {name}_1 PARTITION OF {name} FOR VALUES IN (1);
+INSERT INTO {name} VALUES (1)""")
+    databases = declare(shop.url, tables=["events"])
+    assert len(await frame(databases, "SELECT * FROM events_1")) == 1
+    assert await accepted(databases, ["SELECT * FROM secrets_1"], Refused) == []
+    assert "events_1" not in (await databases.describe(["shop"], "", 5000)).text
+
+
+@on("postgres", "mysql", "sqlite")
+async def test_a_recursive_with_can_name_a_later_cte(shop, declare):
+    sql = "WITH RECURSIVE a AS (SELECT * FROM b), b AS (SELECT 5 AS n) SELECT n FROM a"
+    assert (await frame(declare(shop.url), sql))["n"].tolist() == [5]

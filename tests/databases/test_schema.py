@@ -137,3 +137,12 @@ async def test_a_name_is_not_taken_for_the_logins(shop, declare):
         with pytest.raises(Refused, match='Write "user"'):
             await databases.query("shop", sql)
     assert (await databases.query("shop", "SELECT u.user FROM public.user u")).rows == 0
+
+
+async def test_a_lookup_tables_values_are_listed_but_not_those_of_people(shop, declare):
+    shop.run("""CREATE TABLE plans (id INTEGER PRIMARY KEY, name VARCHAR(9));
+CREATE TABLE guests (name VARCHAR(9), plan_id INTEGER, FOREIGN KEY (plan_id) REFERENCES plans (id));
+INSERT INTO plans VALUES (1, 'Free'), (2, 'Pro');
+INSERT INTO guests VALUES ('Eve', 1)""")
+    text = (await declare(shop.url).describe(["shop"], "", 5000)).text
+    assert "['Free', 'Pro']" in text and "Ada" not in text and "Eve" not in text

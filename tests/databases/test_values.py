@@ -146,7 +146,50 @@ async def test_a_time_past_the_year_9999_is_text(shop, declare, zone):
     assert set(map(type, (await frame(databases, late))["v"])) == {str}
 
 
+@on("duckdb")
+async def test_duckdbs_times_at_the_end_of_the_calendar_can_be_shown(shop, declare):
+    for end in ("TIMESTAMPTZ '9999-12-31 23:59:59-05'", "TIMESTAMPTZ '9999-12-31 23:59:59+00'", "DATE '10000-01-01'"):
+        shown = str(await frame(declare(shop.url), f"SELECT {end} AS v"))
+        assert "9999-12-31" in shown or "10000-01-01" in shown
+
+
 @on("sqlite")
 async def test_text_past_the_year_9999_stays_text(shop, declare):
     end = "9999-12-31 23:59:59-05:00"
     assert (await frame(declare(shop.url), f"SELECT '{end}' AS placed FROM orders"))["placed"][0] == end
+
+
+@on("postgres", "duckdb")
+async def test_a_year_has_365_days(shop, declare):
+    age = "age(TIMESTAMP '2026-03-05', TIMESTAMP '1986-01-01')"
+    row = (await frame(declare(shop.url), f"SELECT {age}, -{age} AS minus, ARRAY[{age}] AS listed")).iloc[0].tolist()
+    days = dt.timedelta(40 * 365 + 2 * 30 + 4)
+    assert row == [days, -days, [days]]
+
+
+@on("postgres")
+async def test_an_array_of_the_databases_own_type_is_a_list(shop, declare):
+    shop.run("CREATE TYPE mood AS ENUM ('a', 'b,c');\nCREATE DOMAIN score AS int")
+    row = (await frame(declare(shop.url), "SELECT ARRAY['a', 'b,c']::mood[], ARRAY[1]::score[], 'a'::mood")).iloc[0]
+    assert row.tolist() == [["a", "b,c"], [1], "a"]
+
+
+@on("duckdb")
+async def test_times_keep_their_types_and_their_order_through_the_driver(shop, declare):
+    databases = declare(shop.url)
+    sql = """SELECT CASE WHEN id < 3 THEN {'it''s "a"': placed, 'n': id, 'l': [{'t': INTERVAL 1 YEAR}]} END AS v
+        FROM orders ORDER BY id DESC"""
+    rest = {"l": [{"t": dt.timedelta(365)}]}
+    structs = [{'it\'s "a"': dt.date(2026, 3, day), "n": n} | rest for n, day in ((2, 9), (1, 1))]
+    assert (await frame(databases, sql))["v"].tolist() == [None, *structs]
+    for kind in ("DATE", "TIMESTAMP", "TIMESTAMPTZ", "TIMESTAMP_NS", "TIMESTAMP_S"):
+        ends = await frame(databases, f"SELECT 'infinity'::{kind}, '-infinity'::{kind}, '2026-03-01'::{kind}")
+        assert ends.iloc[0].tolist()[:2] == ["infinity", "-infinity"] and ends.dtypes.iloc[2].kind == "M"
+    ordered = await frame(databases, "SELECT hash(n) % 1000 AS h FROM generate_series(1, 150000) t(n) ORDER BY h")
+    assert ordered["h"].is_monotonic_increasing
+
+
+async def test_no_rows_still_give_types(shop, declare):
+    empty = await frame(declare(shop.url), "SELECT id, total, placed, note FROM orders WHERE id < 0")
+    assert empty["total"].dtype.kind in "if" and empty["placed"].dt.year.empty
+    assert empty["id"].dtype == "int64" and empty["note"].str.len().empty

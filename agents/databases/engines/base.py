@@ -3,6 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Generator, Iterator
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import pyarrow as pa
@@ -44,6 +45,7 @@ class Connection(ABC):
     TABLES: ClassVar[str]  # The fields of `Table`.
     COLUMNS: ClassVar[str]  # Schema, table, and the fields of `Column`, in order.
     KEYS: ClassVar[str]  # Schema, table and column; then the same of the target, or nulls for a primary key.
+    PARTITIONS: ClassVar[str] = ""  # Schema, name and `Table.bare`; then the schema and name of the whole table.
     FUNCTIONS: ClassVar[str] = ""  # Name, and whether it is refused even where no table is narrowed out.
 
     connection: Any
@@ -99,13 +101,20 @@ class Connection(ABC):
         tables = self.tables(patterns)
         shown = [table for table in tables if table.allowed_by(patterns)]
         title, database = self.about()
+        by_key = {table.key: table for table in sorted(shown, key=lambda table: (not table.bare, table.key))}
+        partitions = [
+            replace(whole, schema=schema, name=name, bare=bare)
+            for schema, name, bare, *key in (self.rows(self.PARTITIONS) if self.PARTITIONS else [])
+            if (whole := by_key.get(tuple(key)))
+        ]
         return Catalog(
             title,
             database,
-            {table.key: table for table in sorted(shown, key=lambda table: (not table.bare, table.key))},
+            by_key,
             frozenset(name.lower() for name, always in self.functions() if always or patterns),
             narrowed=bool(patterns),
             hidden=frozenset({table.name for table in tables} - {table.name for table in shown}),
+            partitions=partitions,
         )
 
     def about(self) -> tuple[str, str]:

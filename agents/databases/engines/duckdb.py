@@ -1,11 +1,14 @@
 """DuckDB. Opening a file read-only does not stop it reading and writing other files, so that is turned off too."""
 
+from collections.abc import Generator
 from typing import Any
 
 import duckdb
+import pyarrow as pa
 
+from agents.databases.columns import typed_nulls
 from agents.databases.config import Declaration
-from agents.databases.engines.base import Connection, ascii_lower
+from agents.databases.engines.base import Connection, Unusable, ascii_lower
 from agents.databases.errors import Refused
 
 SETTINGS: dict[str, Any] = {
@@ -51,19 +54,60 @@ class Engine(Connection):
     FUNCTIONS = "SELECT function_name, false FROM duckdb_functions() WHERE NOT internal"
 
     def __init__(self, declared: Declaration, seconds: float) -> None:
-        self.connection = duckdb.connect(declared.url.database, read_only=True, config=SETTINGS)
+        try:
+            self.connection = duckdb.connect(declared.url.database, read_only=True, config=SETTINGS)
+        except duckdb.PermissionException:  # It wants an extension, to read another engine's file.
+            raise Unusable("that is not a DuckDB file. For a SQLite file, begin the URL with sqlite:///") from None
 
     def execute(self, sql: str) -> Any:
+        return self.connection.execute(
+            self._select(sql)
+        )  # A cursor would be another connection, which `cancel` misses.
+
+    def read(self, sql: str) -> Generator[pa.RecordBatch, None, None]:
+        relation = self.connection.sql(self._select(sql))  # Bound, and not yet run.
+        names, types = relation.columns, relation.types
+        selected = ", ".join(self._faithful(f"#{number}", kind) for number, kind in enumerate(types, 1))
+        for batch in self.batches(self.execute(f"SELECT {selected} FROM ({sql}\n)")):
+            arrays = [
+                typed_nulls(len(array), str(kind)) if array.type == pa.null() else array
+                for array, kind in zip(batch.columns, types, strict=True)
+            ]
+            yield pa.record_batch(arrays, names=names)
+
+    @classmethod
+    def _faithful(cls, value: str, kind: Any) -> str:
+        """SQL for `value`, such that the driver does not change it on the way to Python."""
+        if kind.id == "interval":  # The driver counts a year as 360 days, and PostgreSQL's as 365.
+            return f"{value} + to_days(5 * datepart('year', {value})::INTEGER)"
+        if kind.id.startswith(("date", "timestamp")):  # The driver gives infinity as 9999-12-31.
+            either = f"UNION(finite {kind}, infinite VARCHAR)"
+            return f"CASE WHEN isinf({value}) THEN {value}::VARCHAR::{either} ELSE {value}::{either} END"
+        if kind.id in ("list", "array") and (item := cls._faithful("item", kind.children[0][1])) != "item":
+            return f"list_transform({value}, lambda item: {item})"
+        if kind.id == "struct":
+            fields = [(cls.quote(name), f"({value}).{cls.quote(name)}", child) for name, child in kind.children]
+            changed = [f"{name} := {new}" for name, old, child in fields if (new := cls._faithful(old, child)) != old]
+            if changed:
+                return f"CASE WHEN {value} IS NOT NULL THEN struct_update({value}, {', '.join(changed)}) END"
+        return value
+
+    def _select(self, sql: str) -> Any:
         statements = self.connection.extract_statements(sql)
         if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
             raise Refused("Only one SELECT can run. A PIVOT must list its values, as in ON year IN (2024, 2025).")
-        return self.connection.execute(statements[0])  # A cursor would be another connection, which `cancel` misses.
+        return statements[0]
 
     def cancel(self) -> None:
         self.connection.interrupt()
 
     @staticmethod
     def explain(error: Exception) -> str:
+        if isinstance(error, duckdb.PermissionException):
+            return (
+                "it reads outside the database's own file, which is not allowed. A view over a Parquet or CSV file "
+                "cannot be queried until its owner makes it a table, with CREATE TABLE AS"
+            )
         # What follows can suggest a table that is narrowed out.
         return str(error).partition("\nDid you mean")[0].partition("\n\nLINE")[0]
 

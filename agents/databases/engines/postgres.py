@@ -9,6 +9,8 @@ import psycopg
 import pyarrow as pa
 from psycopg.adapt import Transformer
 from psycopg.pq import Format
+from psycopg.types import TypeInfo
+from psycopg.types.array import register_array
 from pyarrow import compute, csv
 from sqlalchemy.dialects.postgresql.base import RESERVED_WORDS
 
@@ -71,6 +73,9 @@ OWN_TABLES = ("threads", "turns", "posts", "spending", "marks", "alembic_version
 IS_OWN = f"""
     SELECT 1 FROM pg_class WHERE relkind = 'r' AND relname IN {OWN_TABLES}
     GROUP BY relnamespace HAVING count(*) = {len(OWN_TABLES)}"""
+# The type of an array's items, or the type under it if that is a domain.
+ARRAY_TYPES = """
+    SELECT typname, coalesce(nullif(typbasetype, 0), oid), typarray, typdelim FROM pg_type WHERE typarray = ANY(%s)"""
 HARMLESS = (  # Though they are volatile, or begin with pg_.
     r"random.*|setseed|clock_timestamp|timeofday|gen_random_uuid|uuid.*|array_sample|array_shuffle|bernoulli"
     r"|system(_rows|_time)?|pg_(sleep|typeof|size_pretty|column_size|input_is_valid)"
@@ -106,6 +111,11 @@ class Engine(Connection):
         JOIN pg_attribute a ON (a.attrelid, a.attnum) = (c.oid, pair.source)
         LEFT JOIN pg_class t ON t.oid = k.confrelid LEFT JOIN pg_namespace tn ON tn.oid = t.relnamespace
         LEFT JOIN pg_attribute ta ON (ta.attrelid, ta.attnum) = (t.oid, pair.target)"""
+    PARTITIONS = f"""
+        SELECT n.nspname, c.relname, pg_table_is_visible(c.oid), pn.nspname, p.relname
+        FROM {RELATIONS} JOIN pg_class p ON p.oid = pg_partition_root(c.oid)
+        JOIN pg_namespace pn ON pn.oid = p.relnamespace
+        WHERE c.relispartition AND has_any_column_privilege(c.oid, 'SELECT')"""
     # A volatile function may have effects that no transaction undoes. The database's own can read any table.
     FUNCTIONS = f"""
         SELECT proname, always FROM pg_proc p JOIN pg_language l ON l.oid = p.prolang,
@@ -150,6 +160,7 @@ class Engine(Connection):
 
     def read(self, sql: str) -> Generator[pa.RecordBatch, None, None]:
         fields = self._fields(sql)
+        self._register_arrays([oid for _, oid in fields])
         with self.connection.cursor().copy(f"COPY ({sql}\n) TO STDOUT (FORMAT csv)") as copy:
             # Arrow wants at least one line, and would drop a byte-order mark that began the first value.
             text = bytearray(header := b"header\n")
@@ -167,6 +178,12 @@ class Engine(Connection):
             if not cursor.description:
                 raise psycopg.ProgrammingError("it selects no column")
             return [(column.name, column.type_code) for column in cursor.description]
+
+    def _register_arrays(self, oids: list[int]) -> None:
+        """psycopg would leave as text an array of the database's own type, such as an enum."""
+        if unknown := [oid for oid in oids if not psycopg.postgres.types.get(oid)]:
+            for name, item, array, delimiter in self.connection.execute(ARRAY_TYPES, [unknown]).fetchall():
+                register_array(TypeInfo(name, item, array, delimiter=delimiter), self.connection)
 
     def _parse(self, text: bytearray, fields: list[tuple[str, int]]) -> pa.RecordBatch:
         names = [str(index) for index in range(len(fields))]
