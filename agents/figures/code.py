@@ -250,10 +250,12 @@ def _is_number(value: object) -> bool:
 
 
 def _is_defined(value: object) -> bool:
-    """Whether it is one of `DEFINED` or its inverse, to as many digits as it has."""
+    """Whether it is one of `DEFINED` or its inverse, to as many digits as it has, or one plus a short rate: 1.08."""
     if not isinstance(value, int | float):
         return False
     places = len(str(value).partition(".")[2])
+    if 1 < value < 2 and len(str(value)[2:].lstrip("0")) < DATA_DIGITS:
+        return True
     return any(value in (round(each, places) if places else each, round(1 / each, places)) for each in DEFINED)
 
 

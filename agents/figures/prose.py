@@ -139,7 +139,7 @@ def is_identifier(text: str, number: Number) -> bool:
 
 
 def _is_figure(text: str, number: Number) -> bool:
-    if is_identifier(text, number):
+    if is_identifier(text, number) or number.digits == "000":  # "$000" heads a column of thousands.
         return False
     if number.money or (number.powers and 0 not in number.powers):
         return True

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator
 
 from agents.tools.calls import Output, Text
 
-PROPOSED = "Not stored: your reply will show it with a button. Do not repeat it or say that you will remember. Go on."
+PROPOSED = "Not stored until they press a button under your reply, so never say that it is. Answer the rest, if any."
 
 
 def _as_number(value: Any) -> int:

@@ -12,11 +12,11 @@ CHOICE_CHARS = 75  # A button's label on Slack.
 
 
 @tool(response_format="content_and_artifact")
-async def ask_person(question: Text, choices: Texts) -> Output:
+async def ask_person(question: Text, choices: Texts | None = None) -> Output:
     """Ask back, only if the readings differ materially and nothing here settles it. Else assume, and say so."""
     if not question:
         raise ToolException("The argument `question` is empty.")
-    choices = list(dict.fromkeys(" ".join(choice.split()) for choice in choices if choice))
+    choices = list(dict.fromkeys(" ".join(choice.split()) for choice in choices or () if choice))
     if len(choices) > MAX_CHOICES or any(len(choice) > CHOICE_CHARS for choice in choices):
         numbered = [f"{number}. {choice}" for number, choice in enumerate(choices, 1)]
         question = "\n".join([question, "", *numbered])

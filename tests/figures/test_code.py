@@ -41,6 +41,7 @@ def test_typed_data_is_found(code, figures):
         "alpha = 0.01\nanswer('It holds at 1%' if p < alpha else 'No')",
         "answer(f'Over $1,000: {v.gt(1000).sum()}, 75%: {v.quantile(0.75)}, of 100%')",
         "q = t.ppf(0.975, 9); answer(f'95% interval: {q * s}; outliers past 1.5 IQR: {(v > 1.5 * iqr).sum()}')",
+        "y = x * 1.08**3; header = 'Cost ($000)'; answer(f'In $000: {y}')",
         "x = [65.28",
         "x = 1e999; y = 1" + "0" * 400,
     ],
