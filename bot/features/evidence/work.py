@@ -100,4 +100,5 @@ def _place(trace: Trace, runs: list[str]) -> str:
 def _describe_query(query: Query) -> str:
     outcome = "It failed:" if query.rows is None else f"It gave {query.rows:,} row{'s' * (query.rows != 1)}:"
     sql = fence(textwrap.dedent(query.sql).strip(), "sql")
-    return "\n\n".join([f"SQL on **{escape(query.database)}**:", sql, outcome, fence(query.output)])
+    title = f"SQL on **{escape(query.database)}**:" if query.database else "SQL:"
+    return "\n\n".join([title, sql, outcome, fence(query.output)])
