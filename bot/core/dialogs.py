@@ -23,6 +23,7 @@ class Command:
     text: str  # What follows `/crew`.
     values: Mapping[str, str] | None = None  # A submitted form's fields, by name.
     id: str = ""  # Unique to this use, on platforms that deliver it to every replica.
+    in_private_thread: bool = False
 
 
 @dataclass(frozen=True)

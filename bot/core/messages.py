@@ -1,6 +1,6 @@
 """Platform-neutral types for threads, people and messages."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from agents.files import NewFile
@@ -17,6 +17,7 @@ class Thread:
     workspace: str  # `slack:TEAM`, `discord:GUILD`. Settings and budgets never cross it.
     channel: str  # The platform's id of the channel that holds the thread.
     id: str
+    private: bool = field(default=False, compare=False)  # Not everyone who reads `channel` can open it.
 
     @property
     def platform(self) -> str:

@@ -108,7 +108,8 @@ class Interactions:
         self, interaction: discord.Interaction, text: str, values: dict[str, str] | None = None
     ) -> Command:
         thread = await self._thread(interaction)
-        return Command(thread.workspace, thread.channel, str(interaction.user.id), text, values, str(interaction.id))
+        person = str(interaction.user.id)
+        return Command(thread.workspace, thread.channel, person, text, values, str(interaction.id), thread.private)
 
     async def _thread(self, interaction: discord.Interaction) -> Thread:
         if isinstance(interaction.channel, discord.abc.GuildChannel | discord.Thread):

@@ -18,8 +18,8 @@ def server_of(workspace: str) -> str:
     return workspace.partition(":")[2]
 
 
-def in_server(workspace: str, channel: int | str, thread: int | str) -> Thread:
-    return Thread(f"{workspace}:{thread}", workspace, str(channel), str(thread))
+def in_server(workspace: str, channel: int | str, thread: int | str, *, private: bool = False) -> Thread:
+    return Thread(f"{workspace}:{thread}", workspace, str(channel), str(thread), private)
 
 
 def direct(workspace: str, channel: int | str) -> Thread:
@@ -38,7 +38,7 @@ def is_direct(thread: Thread) -> bool:
 def of_message(channel: discord.abc.GuildChannel | discord.Thread, message: int) -> Thread:
     """Where the replies to a message in this channel belong."""
     if isinstance(channel, discord.Thread):
-        return in_server(workspace_of(channel.guild.id), channel.parent_id, channel.id)
+        return in_server(workspace_of(channel.guild.id), channel.parent_id, channel.id, private=channel.is_private())
     return in_server(workspace_of(channel.guild.id), channel.id, message)
 
 

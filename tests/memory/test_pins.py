@@ -3,12 +3,13 @@ import io
 import re
 import zipfile
 
+import pytest
 import sqlalchemy as sa
 
 from agents.sandbox import Sandbox
 from tests.end_to_end.test_schedules import fired, make_due
 from tests.fakes import script
-from tests.memory.conftest import GROWTH, NEWER, REVENUE, only_on_slack
+from tests.memory.conftest import CORRECTION, GROWTH, NEWER, REVENUE, only_on_slack
 from tests.world import eventually
 
 
@@ -138,3 +139,22 @@ async def test_a_greeting_reads_notes_and_pins_with_the_settings(world):
     assert read.count("UNION ALL") == 2
     assert "not looked up" in greeting.answer.footer
     assert "pinned" not in greeting.text
+
+
+@pytest.mark.parametrize("platform", ["discord"])
+async def test_a_private_thread_reads_its_channels_memory_and_adds_nothing(world):
+    await pinned(world, REVENUE)
+    thread = world.chat.private_thread()
+    corrected = await world.ask(CORRECTION, thread=thread)
+    assert "pinned file" in corrected.text
+    upload = await world.ask("", files=[NEWER], thread=thread)
+    refusals = [
+        await world.press(corrected, corrected.answer, "Remember"),
+        await world.press(upload, upload.answer, "Pin"),
+        await world.press(upload, upload.answer, "Replace revenue.csv"),
+        await world.follow_up(upload, "pin"),
+        await world.chat.command("remember Layoffs in March", thread=thread),
+    ]
+    assert all("this thread is private" in refusal.text for refusal in refusals)
+    assert not world.sql("SELECT id FROM notes")
+    assert "export-7" not in await listing(world)

@@ -10,6 +10,7 @@ from bot.core.access import NotAllowed
 from bot.core.dialogs import Choice, Response
 from bot.features.commands.call import Call, one_of
 from bot.features.memory.notes import InForce, checked, require_right, visible
+from bot.features.memory.privacy import refuse_in_private_thread
 from bot.features.memory.wording import day, note_line
 from bot.markdown import escape
 from bot.storage import notes
@@ -31,6 +32,7 @@ async def remember(call: Call) -> Response:
     text = checked(" ".join(call.words[:-1] if everywhere else call.words))
     if everywhere and not call.admin:
         raise NotAllowed("That was not stored: a note for the workspace needs an admin.")
+    refuse_in_private_thread(call.command.in_private_thread and not everywhere)
     scope = _workspace(call) if everywhere else call.scope
     note = await call.services.db.run(notes.add, scope, Note(text, call.member.id, call.member.name, time.time()))
     stored = f"Stored as note {note.id} for {'the whole workspace' if everywhere else 'this channel'}:"

@@ -10,6 +10,7 @@ from agents.errors import CrewError
 from agents.text import shorten
 from bot.core.messages import Button, Incoming
 from bot.core.platform import PlatformError
+from bot.features.memory.privacy import refuse_in_private_thread
 from bot.features.memory.unpinning import erase_copies
 from bot.features.memory.wording import pin_label
 from bot.features.uploads import sources
@@ -38,6 +39,7 @@ def offer(context: TurnContext, arrived: Sequence[Stored]) -> tuple[str, tuple[B
 
 async def pin(context: TurnContext) -> Reply:
     """A file that may be a newer export is pinned beside the old one, unless it also has its name."""
+    refuse_in_private_thread(context.thread.private)
     first, dash, last = context.turn.message.text.partition("-")  # A button's range of ids. The word has none.
     uploads = [file for file in _uploads(context) if not dash or int(first) <= file.id <= int(last)]
     if not uploads:
@@ -79,6 +81,7 @@ async def pin(context: TurnContext) -> Reply:
 
 
 async def replace_pin(context: TurnContext) -> Reply:
+    refuse_in_private_thread(context.thread.private)
     file_id, _, old_digest = context.turn.message.text.partition(":")
     file = next((file for file in _uploads(context) if str(file.id) == file_id), None)
     if not file:

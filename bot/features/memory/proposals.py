@@ -11,6 +11,7 @@ from agents.turn import Proposal
 from bot.core.messages import Button
 from bot.delivery.replies import send_text
 from bot.features.memory.notes import checked, require_right
+from bot.features.memory.privacy import refuse_in_private_thread
 from bot.markdown import escape
 from bot.storage import notes, turns
 from bot.storage.records import Note, ProposedNote, Reply
@@ -50,6 +51,7 @@ async def offer(context: TurnContext, reply: Reply, proposals: Sequence[Proposal
 
 async def accept(context: TurnContext) -> Reply:
     """Whoever presses is the note's author."""
+    refuse_in_private_thread(context.thread.private)
     offered = await context.db.run(turns.get, context.thread.key, context.target or 0)
     if not (offered and offered.reply and (proposed := offered.reply.proposed)):
         raise CrewError("I no longer have that note. Add it with `/crew remember`.")
