@@ -20,10 +20,12 @@ from dataclasses import dataclass, field
 
 from tests.fakes import script
 from tests.fakes.model import Say
-from tests.world import Exchange, World
+from tests.world import Exchange, World, eventually
 
 TURNS_PER_THREAD = 10
 OPEN_THREADS = 6
+BACKLOG = 60  # A round waits until fewer turns are open, or a slow machine would reach a person's limit of 100.
+OPEN_TURNS = "SELECT 1 FROM turns WHERE state IN ('queued', 'running')"
 FAILURES = [
     *(("chat", "post", how) for how in ("429", "500", "lost")),
     *(("chat", "edit", how) for how in ("429", "500", "lost")),
@@ -104,6 +106,7 @@ class Storm:
 
     async def round(self, questions, pause):
         """Most questions come before the kill, and some while the bot is down."""
+        await eventually(lambda: len(self.world.sql(OPEN_TURNS)) < BACKLOG, 120)
         offline = self.chance.randint(0, questions // 3)
         self.fail_a_service()
         for _ in range(questions - offline):
@@ -129,7 +132,7 @@ class Storm:
         deadline = time.monotonic() + seconds
         while time.monotonic() < deadline:
             await asyncio.sleep(0.5)
-            busy = self.world.sql("SELECT 1 FROM turns WHERE state IN ('queued', 'running')")
+            busy = self.world.sql(OPEN_TURNS)
             if not busy and not (self.count().lost or self.count().stale_progress):
                 break
         self.tally = self.count()
