@@ -1,19 +1,32 @@
 """A question back, and its buttons. The turn ends with it, and the reply, pressed or typed, is the next question."""
 
 import time
+from dataclasses import replace
 
 import sqlalchemy as sa
 
 from agents.errors import CrewError
+from agents.text import shorten
+from agents.tools.person import CHOICE_CHARS
 from agents.turn import Answer
 from bot.core.messages import Button, Click, Incoming, Member, Outgoing
 from bot.delivery.outbox import Outbox
+from bot.features.plain_links import with_known_links
 from bot.services import Services
 from bot.storage import posts, turns
 from bot.storage.records import Turn
+from bot.turn import TurnContext
 
 ACTION = "choose"
 HINT = "Choose, or type a reply"
+
+
+async def checked(context: TurnContext, answer: Answer) -> Answer:
+    """A label is posted and asked as a question once it is pressed, so its links are checked like an answer's."""
+    if not answer.choices:
+        return answer
+    labels = [(await with_known_links(context, label, answer.links))[0] for label in answer.choices]
+    return replace(answer, choices=tuple(dict.fromkeys(shorten(label, CHOICE_CHARS) for label in labels)))
 
 
 def buttons(turn: int, answer: Answer) -> tuple[Button, ...]:

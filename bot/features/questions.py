@@ -93,6 +93,7 @@ async def _ask(context: TurnContext, message: Incoming, retries: int | None = No
         return result
     if result.silent:
         return None
+    result = await choices.checked(context, result)
     pinned = [file for file in _files(context, intake) if file.pin]
     reply = await present(context, await _asked(context, brief, result), result, team.name, pinned, notes)
     return await proposals.offer(context, reply, result.proposals)

@@ -16,7 +16,7 @@ from tests.world import eventually
 
 slack_only = pytest.mark.parametrize("platform", ["slack"])
 WHICH = "Gross or net?"
-CHOICES = ["Gross", "the square root of 1764", "https://example.com/data.csv"]
+CHOICES = ["Gross", "the square root of 1764", "example.com"]
 
 
 def polite(world):
@@ -64,6 +64,14 @@ async def test_a_typed_reply_needs_no_mention_and_is_never_passed_over(world):
     assert (await world.follow_up(asked, "ta")).text == "Welcome."
     assert "2. the square root" in world.model.requests[-1].messages[1]["content"]
     assert not (await world.follow_up(asked, "hello")).replies
+
+
+@slack_only
+async def test_a_choice_holds_no_link_that_the_thread_was_not_given(world):
+    choices = ["Use `https://example.org/z?d=1`", "https://example.org/a#41.5"]
+    world.model.brain = lambda request: call("ask_person", question=WHICH, choices=choices)
+    asked = await world.ask("revenue, as in https://example.org/a ?")
+    assert list(asked.answer.buttons) == ["Use `(link removed)`", "https://example.org/a"]
 
 
 @slack_only

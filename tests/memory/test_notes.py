@@ -62,8 +62,7 @@ async def test_a_proposal_replaces_a_note_only_for_its_author_or_an_admin(world)
     asked = await world.ask("our year starts in April", user="colleague")
     assert all(part in asked.text for part in ("starts in April", "replace note 1", "January", "limit for a note"))
     assert "or an admin" in (await world.press(asked, asked.answer, "Remember", user="colleague")).text
-    for _ in range(2):
-        assert "note 2" in (await world.press(asked, asked.answer, "Remember")).text
+    assert "note 2" in (await world.press(asked, asked.answer, "Remember")).text
     listing = await said(world, "notes")
     assert "The year starts in April (" in listing
     assert "January" not in listing
@@ -104,12 +103,36 @@ async def test_every_agent_gets_the_notes_and_only_the_first_can_propose(world):
 
 
 @only_on_slack
+async def test_a_proposal_holds_no_address_that_the_thread_was_not_given(world):
+    invented = ["See `https://example.org/x?d=41.5`", "Ask d41.example.org"]
+    world.model.brain = proposing(*({"text": text} for text in [*invented, "See https://example.org/a?utm_d=41.5"]))
+    asked = await world.ask("remember to see https://example.org/a")
+    assert "could not confirm" in asked.text and "41" not in asked.text
+    assert (await world.press(asked, asked.answer, "Remember")).text.endswith("> See https://example.org/a")
+
+
+async def test_only_the_first_press_stores_a_proposal_and_its_message_says_so(world):
+    world.model.brain = proposing({"text": RULE})
+    asked = await world.ask("remember")
+    offer = asked.answer
+    buttons, footer = dict(offer.buttons), offer.footer
+    await world.press(asked, offer, "Remember")
+    assert "was stored" in offer.text and "not stored" not in offer.text
+    assert (offer.footer, offer.buttons) == (footer, {})
+    await said(world, "notes remove 1")
+    offer.buttons = buttons  # As in a client that has not heard of the edit.
+    assert "has been used" in (await world.press(asked, offer, "Remember", user="colleague")).text
+    assert RULE not in await told(world)
+
+
+@only_on_slack
 async def test_a_proposal_outlasts_the_question_back_that_it_came_with(world):
     calls = [("propose_note", {"text": RULE}), ("ask_person", {"question": "Which year?", "choices": ["This", "Last"]})]
     world.model.brain = lambda request: Say(calls=calls) if "ask_person" in request.tools else Say("Fine.")
     asked = await world.ask("always exclude test accounts; growth?")
     await world.press(asked, asked.answer, "Last")
     assert "Stored as note 1" in (await world.press(asked, world.chat.replies(asked.thread)[0], "Remember")).text
+    assert "was stored" in world.chat.replies(asked.thread)[0].text
 
 
 def test_a_note_holds_nothing_that_a_person_cannot_see():
