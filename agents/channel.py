@@ -25,6 +25,8 @@ class ChannelHistory:
     reached: str  # The time back to which the channel was read.
     complete: bool  # That is as far as was asked.
     unread_threads: int  # Those with replies that were not all read.
+    erased_threads: int = 0  # Those whose messages were left out, after `forget` or retention.
+    unlisted_before: str = ""  # Threads that began before this time may have replies in the period.
 
 
 def query_words(query: str) -> list[str]:

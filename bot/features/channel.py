@@ -37,7 +37,7 @@ class ChannelReader:
         self._context = context
         self._reached = time.time()
         self._since = self._reached - days * 86400
-        self._cursor: str | None = ""  # None once the channel has been listed back to `_since`.
+        self._cursor: str | None = ""  # None once there are no more pages. On Slack they go on past `_since`.
         self._posted: dict[str, Posted] = {}
         self._active: dict[Thread, float] = {}
         self._unread: dict[Thread, str] = {}  # With the cursor of each one's next page.
@@ -53,8 +53,16 @@ class ChannelReader:
                     raise CrewError(str(error) or "The chat service did not answer in time.") from error
             with suppress(TimeoutError):
                 await self._open_threads(query)
-            reached = self._since if self._cursor is None else self._reached
-            return ChannelHistory(await self._messages(), self._time(reached), self._cursor is None, len(self._unread))
+            messages, erased = await self._messages()
+            more, past = self._cursor is not None, self._reached < self._since
+            return ChannelHistory(
+                messages,
+                reached=self._time(max(self._reached, self._since) if more else self._since),
+                complete=past or not more,
+                unread_threads=len(self._unread),
+                erased_threads=erased,
+                unlisted_before=self._time(self._reached) if more and past else "",
+            )
 
     async def _list_channel(self) -> None:
         context = self._context
@@ -105,13 +113,16 @@ class ChannelReader:
         self._posted |= {posted.message.id: posted for posted in page.messages}
         return page
 
-    async def _messages(self) -> list[ChannelMessage]:
+    async def _messages(self) -> tuple[list[ChannelMessage], int]:
+        """With the number of threads whose messages had to be left out."""
         asking = self._context.turn.message.id
         found = [posted for id, posted in sorted(self._posted.items()) if id != asking]
         found.sort(key=lambda posted: posted.message.sent_at)  # Within a millisecond, Discord's ids give the order.
-        found, ours = await self._context.db.run(_remembered, found)
+        kept, ours = await self._context.db.run(_remembered, found)
+        ids = {posted.message.id for posted in kept}
+        erased = {posted.message.thread.key for posted in found if posted.message.id not in ids}
         messages = []
-        for posted in found:
+        for posted in kept:
             said, answer = posted.message, ours.get(posted.message.id)
             text = answer.text if answer else "" if posted.ours else _text(said)
             author = "Threadcrew" if answer else said.author_name or "someone"
@@ -122,7 +133,7 @@ class ChannelReader:
                 messages.append(
                     ChannelMessage(thread, reply, author, self._time(said.sent_at), posted.url, text, evidence)
                 )
-        return messages
+        return messages, len(erased)
 
     def _time(self, moment: float) -> str:
         return f"{datetime.fromtimestamp(moment, self._context.timezone):%a %Y-%m-%d %H:%M}"

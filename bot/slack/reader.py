@@ -36,7 +36,7 @@ class Reader:
         self._history, self._replies = _Allowance(), _Allowance()
 
     async def channel(self, asked_in: Thread, since: float, cursor: str) -> Page:
-        """Slack lists a thread under its root, however old. So the last page is read whole, past `since`."""
+        """Slack lists a thread under its root, however old. So the pages go on past `since`, for those roots."""
         self._history.take()
         listed = await self._api.conversations_history(channel=asked_in.channel, limit=PAGE_SIZE, cursor=cursor or None)
         messages: list[Json] = listed.get("messages") or []
@@ -48,8 +48,7 @@ class Reader:
         roots = {thread.id for thread in threads}
         wanted = [message for message in messages if float(message["ts"]) >= since or message["ts"] in roots]
         reached = float(messages[-1]["ts"]) if messages else time.time()
-        following = next_cursor(listed) if reached >= since else ""
-        return Page(await self._translate(wanted, asked_in.channel), threads, following, reached)
+        return Page(await self._translate(wanted, asked_in.channel), threads, next_cursor(listed), reached)
 
     async def thread(self, thread: Thread, since: float, cursor: str) -> Page:
         self._replies.take()

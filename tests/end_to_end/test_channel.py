@@ -94,6 +94,24 @@ async def test_our_earlier_answers_are_read_and_only_their_traced_figures_count(
         "Threadcrew",
     ] * 2  # And nothing about forgetting.
     assert "were 1,234.\n\nUsers are 8,765 (unverified)" in asked.text
+    assert "Threads left out after `forget` or retention: 1." in asked.text
+
+
+@slack_only
+async def test_new_replies_under_an_old_root_are_read_or_the_gap_is_told(world, monkeypatch):
+    monkeypatch.setattr("bot.slack.reader.PAGE_SIZE", 3)
+    with world.chat.earlier(days=40):
+        root = await chatter(world, "Churn")
+    with world.chat.earlier(days=20):
+        for number in range(7):
+            await chatter(world, f"Topic {number}")
+    await chatter(world, "It is 4.7%", thread=root.thread)
+    reading = Reading(world)
+    assert (await world.ask("catch me up")).text.endswith(": 2 messages.")
+    assert reading.texts == ["Churn", "It is 4.7%"]
+    monkeypatch.setattr("bot.features.channel.MAX_CHANNEL_PAGES", 2)
+    text = (await world.ask("catch me up")).text
+    assert "were not checked for new replies" in text and "Older messages" not in text
 
 
 @slack_only
@@ -149,7 +167,7 @@ async def test_each_call_goes_on_where_the_last_stopped(world, monkeypatch):
                 await chatter(world, f"{days} {number}")
     reading = Reading(world, {"days": 7}, {"days": 7})
     asked = await world.ask("catch me up")
-    assert "Older messages were not read. Call again" in reading.outputs[0]
+    assert re.search("Older messages were not read. .* do not repeat it. Call again", reading.outputs[0])
     assert len(reading.texts) == len(set(reading.texts)) == 120
     assert asked.text.endswith(": 120 messages.") and asked.text.count("Read this channel") == 1
 
