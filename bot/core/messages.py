@@ -59,6 +59,8 @@ class Incoming:
     author_name: str = ""  # Only where the platform's event carries it.
     quoted_chars: int = 0  # How much of the end of `text` no person typed here: it was forwarded, or an app wrote it.
     chosen: bool = False  # It is the label of a button that they pressed, so a model wrote it.
+    scheduled: bool = False  # A schedule asks it in its author's name.
+    unshared: bool = False  # Its event says that the channel was not shared with outsiders when it was sent.
 
     @property
     def typed(self) -> str:

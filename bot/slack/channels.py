@@ -2,13 +2,19 @@
 
 from bot.core.messages import ChannelKind
 from bot.core.platform import Refused
-from bot.slack.api import Api, SlackRefusal
+from bot.slack.api import Api, Json, SlackRefusal
 from bot.slack.members import Members
 
 # A pending invitation counts, since whoever accepts it can read what was posted before.
 EXTERNAL = ("is_ext_shared", "is_pending_ext_shared", "pending_shared", "pending_connected_team_ids")
 # With the organisation's other workspaces, whose people are outsiders to us. On Enterprise Grid every DM has these.
 ACROSS_WORKSPACES = ("is_shared", "is_org_shared")
+
+
+def is_unshared(envelope: Json) -> bool:
+    """By an event's own word. On Enterprise Grid that does not cover sharing with the organisation's workspaces."""
+    on_grid = any(each.get("enterprise_id") for each in (envelope, *envelope.get("authorizations", ())))
+    return envelope.get("is_ext_shared_channel") is False and not on_grid
 
 
 async def kind_of(api: Api, members: Members, channel: str) -> ChannelKind:

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from dataclasses import replace
 from weakref import WeakValueDictionary
 
 import structlog
@@ -11,6 +12,7 @@ from slack_bolt.authorization import AuthorizeResult
 from bot.core.platform import Inbox
 from bot.slack.api import Api, Identity, Json, silent_logger
 from bot.slack.blocks import PRESS
+from bot.slack.channels import is_unshared
 from bot.slack.deletions import deletion_in
 from bot.slack.dialogs import FORM, Dialogs
 from bot.slack.incoming import by_person, is_chat_message, translate
@@ -39,7 +41,7 @@ def build_app(api: Api, me: Identity, names: Names, inbox: Inbox, dialogs: Dialo
     mentions = Mentions(api)
 
     @app.event(re.compile(""))
-    async def on_event(event: Json) -> None:
+    async def on_event(event: Json, body: Json) -> None:
         if deletion := deletion_in(event):
             await inbox.deleted(deletion)
         # Editing a message fires its `app_mention` again.
@@ -50,7 +52,8 @@ def build_app(api: Api, me: Identity, names: Names, inbox: Inbox, dialogs: Dialo
             # Nothing has been awaited since the event arrived, so the lock is asked for in the order of arrival.
             thread = f"{event['channel']}:{event.get('thread_ts') or event['ts']}"
             async with thread_locks.setdefault(thread, asyncio.Lock()):
-                await inbox.receive(await translate(await mentions.whole(event), event["channel"], me, names))
+                message = await translate(await mentions.whole(event), event["channel"], me, names)
+                await inbox.receive(replace(message, unshared=is_unshared(body)))
 
     @app.command(re.compile(""))  # Whatever the operator has named it.
     async def on_command(ack: AsyncAck, body: Json) -> None:

@@ -1,3 +1,5 @@
+import asyncio
+
 import pytest
 
 from agents.errors import CrewError
@@ -90,6 +92,20 @@ async def test_workspace_notes_stay_from_guests_and_outsiders(world):
     world.chat.scopes = set(world.chat.scopes) - {"channels:read"}
     assert "notes were left out" in (await world.ask("hello", channel="other")).text
     assert "margin" not in world.model.requests[-1].system
+
+
+@only_on_slack
+async def test_questions_in_a_channel_share_one_look_up_until_an_event_no_longer_vouches(world, monkeypatch):
+    await said(world, "remember The target margin is 41.5% --workspace", user="admin")
+    before = world.chat.calls["conversations.info"]
+    await asyncio.gather(*(world.ask("hello") for _ in range(4)))
+    assert "margin" in await told(world)
+    assert world.chat.calls["conversations.info"] == before + 1
+    world.chat.workspace.channel("general").flags["is_pending_ext_shared"] = True
+    with monkeypatch.context() as patch:
+        patch.setattr("bot.features.memory.notes.EVENT_SECONDS", -60)
+        assert "margin" not in await told(world)
+    assert "margin" not in await told(world)
 
 
 @only_on_slack

@@ -1,13 +1,18 @@
 """What a note may hold, who may remove one, and where the workspace's are in force."""
 
+import time
 import unicodedata
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
+
+from cachetools import TTLCache
 
 from agents.errors import CrewError
+from agents.tasks import SingleFlight
 from bot.core.access import NotAllowed, is_admin
 from bot.core.messages import ChannelKind, Member
-from bot.core.platform import PlatformError
+from bot.core.platform import Platform, PlatformError
 from bot.markdown import escape
 from bot.settings import Settings
 from bot.storage.records import Note
@@ -16,6 +21,9 @@ from bot.turn import TurnContext
 MAX_NOTE_CHARS = 500  # A rule or a definition. Anything longer is a document, and can be pinned.
 JOINERS = "\N{ZERO WIDTH JOINER}\N{ZERO WIDTH NON-JOINER}"  # Invisible, but part of Persian and Indic spelling.
 LOOK_UP_SECONDS = 5  # Then the workspace's notes are left out.
+EVENT_SECONDS = 15  # For this long, a message's own word that its channel is not shared counts as current.
+KIND_SECONDS = 60  # How late we may learn of an invitation that nobody has accepted yet, which no event tells.
+KIND_CACHE_SIZE = 2_000  # More channels than Slack lets us look up in that time.
 UNCHECKED = "The workspace's notes were left out, because I could not check who can read this channel."
 
 
@@ -23,6 +31,26 @@ UNCHECKED = "The workspace's notes were left out, because I could not check who 
 class InForce:
     notes: tuple[Note, ...]
     problem: str = ""  # Markdown: why the workspace's are missing, if by a fault.
+
+
+class _Kinds:
+    """The channels that were lately found to be the workspace's own, and the look-ups that are under way."""
+
+    def __init__(self) -> None:
+        self._internal: TTLCache[str, ChannelKind] = TTLCache(KIND_CACHE_SIZE, KIND_SECONDS)
+        self._lookups = SingleFlight[ChannelKind]()
+
+    async def of(self, channel: str, read: Callable[[], Awaitable[ChannelKind]], *, fresh: bool) -> ChannelKind:
+        async def look_up() -> ChannelKind:
+            self._internal.pop(channel, None)
+            if (kind := await read()) in ("public", "private"):
+                self._internal[channel] = kind
+            return kind
+
+        return await look_up() if fresh else self._internal.get(channel) or await self._lookups.run(channel, look_up)
+
+
+_kinds: WeakKeyDictionary[Platform, _Kinds] = WeakKeyDictionary()
 
 
 def checked(text: str) -> str:
@@ -64,11 +92,20 @@ async def visible(
 
 
 async def in_force(context: TurnContext, notes: Sequence[Note]) -> InForce:
-    """Those of the notes that may be used, or shown, in this turn's thread."""
+    """Those of the notes that may be used, or shown, in this turn's thread.
 
-    async def look_up() -> ChannelKind:
+    An earlier look-up serves only a member's new message whose own event says that the channel is not shared.
+    """
+    message = context.turn.message
+
+    async def read() -> ChannelKind:
         return await context.outbox.call_with_retries(
             "channel", lambda: context.platform.channel_kind(context.thread.channel), LOOK_UP_SECONDS
         )
+
+    async def look_up() -> ChannelKind:
+        vouched = message.unshared and time.time() - message.sent_at < EVENT_SECONDS
+        fresh = not vouched or context.member.standing != "member"
+        return await _kinds.setdefault(context.platform, _Kinds()).of(context.thread.channel, read, fresh=fresh)
 
     return await visible(notes, context.thread.workspace, context.member, look_up)

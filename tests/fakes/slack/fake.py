@@ -226,12 +226,13 @@ class FakeSlack(FakeChat):
 
     def emit(self, event, attempts=0):
         """Send any event. Returns a future of its acknowledgement, which is None if Slack gave up."""
+        channel = self.workspace.channels.get(event.get("channel"))
         payload = {
             "type": "event_callback",
             "team_id": event.get("user_team", TEAM),
             "api_app_id": APP,
             "event_id": f"Ev{next(self._event_numbers):08}",
-            "is_ext_shared_channel": "user_team" in event,
+            "is_ext_shared_channel": "user_team" in event or bool(channel and channel.flags.get("is_ext_shared")),
             "authorizations": [{"team_id": TEAM, "user_id": BOT_USER, "is_bot": True}],
             "event": event,
         }
