@@ -72,6 +72,7 @@ class Question:
     retries: int | None = None  # The turn whose question this asks again.
     model: str | None = None  # Replaces the default model; an agent's own choice still wins.
     aside: bool = False  # A follow-up that does not address the team, and may want no reply.
+    may_ask_back: bool = True  # False for the reply to a question back, and where nobody waits to be asked.
     in_channel: bool = False  # It was asked in a chat service, whose channel can be read.
     notes: tuple[Note, ...] | None = None  # None where none can be stored, so that none is proposed.
 

@@ -38,7 +38,7 @@ async def stay_silent(runtime: Runtime) -> Output:
 
 def person_tools(context: Context, step: Step) -> list[BaseTool]:
     """The reply to a question back is neither questioned again nor passed over."""
-    if step["task"] is not None or _is_reply(context):
+    if step["task"] is not None or not context.question.may_ask_back or _is_reply(context):
         return []
     return [ask_person, stay_silent] if may_stay_silent(context, step) else [ask_person]
 

@@ -76,8 +76,9 @@ def _follows_up(db: sa.Connection, settings: Settings, message: Incoming, known:
 
 def _replies(db: sa.Connection, message: Incoming) -> bool:
     """Whoever was asked back needs no mention for the reply, whatever the policy."""
-    asked = None if message.mentions_others else choices.open_question(db, message.thread.key)
-    return bool(asked and asked.message.author == message.author and message.text.strip())
+    if message.mentions_others or not message.text.strip():
+        return False
+    return choices.open_question(db, message.thread.key, message.author) is not None
 
 
 def _refusal(message: Incoming, in_thread: int, by_person: int) -> str | None:

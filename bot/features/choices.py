@@ -19,6 +19,8 @@ from bot.turn import TurnContext
 
 ACTION = "choose"
 HINT = "Choose, or type a reply"
+PRESS_ID = "choice-"  # With the id of the turn that asked back, it is the id of a press's message.
+OPEN_FOR_TURNS = 20  # After so many later questions a typed message is no longer taken as the reply.
 
 
 async def checked(context: TurnContext, answer: Answer) -> Answer:
@@ -33,10 +35,25 @@ def buttons(turn: int, answer: Answer) -> tuple[Button, ...]:
     return tuple(Button(label, f"{ACTION}:{turn}:{index}") for index, label in enumerate(answer.choices or ()))
 
 
-def open_question(db: sa.Connection, thread: str) -> Turn | None:
-    """The thread's last finished question, if the team asked back."""
-    last = turns.past(db, thread, ("question", "retry"), 1)
-    return last[0] if last and last[0].reply and last[0].reply.answer.choices is not None else None
+def open_question(db: sa.Connection, thread: str, person: str | None = None, before: int | None = None) -> Turn | None:
+    """The last question that the team answered for the person, or for anyone, if it asked back and nobody has pressed.
+
+    `before` is a turn's id: it and later turns do not count.
+    """
+    recent = turns.past(db, thread, ("question", "retry"), OPEN_FOR_TURNS)
+    earlier = [turn for turn in recent if before is None or turn.id < before]
+    for turn in reversed(earlier):
+        if turn.reply and turn.reply.asked and person in (None, turn.message.author):
+            pressed = any(later.message.id == f"{PRESS_ID}{turn.id}" for later in earlier)
+            return None if pressed or turn.reply.answer.choices is None else turn
+    return None
+
+
+def replied_to(db: sa.Connection, message: Incoming, turn: int) -> Turn | None:
+    """The question back that a turn's message answers: that of its button, or else the one put to its author."""
+    if message.id.startswith(PRESS_ID):
+        return turns.get(db, message.thread.key, int(message.id.removeprefix(PRESS_ID)))
+    return open_question(db, message.thread.key, message.author, turn)
 
 
 async def pressed(services: Services, click: Click, member: Member, argument: str) -> Incoming:
@@ -46,7 +63,9 @@ async def pressed(services: Services, click: Click, member: Member, argument: st
     if not (turn and turn.reply and turn.reply.answer.choices):
         raise CrewError("I no longer have that question. Ask again.")
     label = turn.reply.answer.choices[int(index)]
-    message = Incoming(click.thread, f"choice-{turn.id}", member.id, label, time.time(), mentions_bot=True, chosen=True)
+    message = Incoming(
+        click.thread, f"{PRESS_ID}{turn.id}", member.id, label, time.time(), mentions_bot=True, chosen=True
+    )
     if await services.db.run(turns.seen, message):
         raise CrewError("That has been answered. Type a reply to change it.")
     return message
@@ -54,7 +73,7 @@ async def pressed(services: Services, click: Click, member: Member, argument: st
 
 async def show_choice(services: Services, choice: Incoming, member: Member) -> None:
     """Replace the buttons with what was chosen, since a press leaves no message of its own in the thread."""
-    turn = await services.db.run(turns.get, choice.thread.key, int(choice.id.removeprefix("choice-")))
+    turn = await services.db.run(turns.get, choice.thread.key, int(choice.id.removeprefix(PRESS_ID)))
     stored = await services.db.run(turns.by_message, choice)
     if not (turn and turn.reply and stored and stored.message == choice):  # Another press came first.
         return

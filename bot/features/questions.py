@@ -28,7 +28,7 @@ from bot.markdown.pasted import without_tables
 from bot.storage import links, pins, threads, turns
 from bot.storage.database import digest
 from bot.storage.files import Stored
-from bot.storage.records import Brief, Reply
+from bot.storage.records import Brief, Reply, Turn
 from bot.turn import TurnContext
 
 HISTORY_SECONDS = 5  # Then the question is answered without the thread's earlier messages.
@@ -63,7 +63,9 @@ async def retry(context: TurnContext) -> Handled:
 
 
 async def _ask(context: TurnContext, message: Incoming, retries: int | None = None) -> Handled:
-    aside = message.aside and context.snapshot.known.briefed and retries is None
+    briefed = context.snapshot.known.briefed
+    asked_back = await context.db.run(choices.replied_to, message, retries or context.turn.id) if briefed else None
+    aside = message.aside and briefed and retries is None and not asked_back
     if not aside:
         context.progress.begin()
     brief, unread = context.turn.brief, False
@@ -86,7 +88,8 @@ async def _ask(context: TurnContext, message: Incoming, retries: int | None = No
         brief = await _brief(context, team, intake, talk, unread)
         await context.db.run(_begin, context, brief, [*talk, message], notes)
     question, host = _question(context, brief, intake, notes), TurnHost(context, team.name)
-    question = replace(question, retries=retries, aside=aside and not intake.receipt)
+    may_ask_back = not (asked_back or message.scheduled)
+    question = replace(question, retries=retries, aside=aside and not intake.receipt, may_ask_back=may_ask_back)
     decisions = context.turn.decisions if context.turn.brief else None
     result = await context.services.crew.answer(team, question, host, context.progress.emit, decisions)
     if not isinstance(result, Answer):
@@ -95,16 +98,14 @@ async def _ask(context: TurnContext, message: Incoming, retries: int | None = No
         return None
     result = await choices.checked(context, result)
     pinned = [file for file in _files(context, intake) if file.pin]
-    reply = await present(context, await _asked(context, brief, result), result, team.name, pinned, notes)
+    reply = await present(context, _asked(asked_back, brief, result), result, team.name, pinned, notes)
     return await proposals.offer(context, reply, result.proposals)
 
 
-async def _asked(context: TurnContext, brief: Brief, answer: Answer) -> str:
+def _asked(asked_back: Turn | None, brief: Brief, answer: Answer) -> str:
     """What a schedule repeats and an export shows. A reply to a question back means nothing without the question."""
-    if answer.work and context.snapshot.known.briefed:
-        earlier = await context.db.run(choices.open_question, context.thread.key)
-        if earlier and earlier.reply:
-            return f"{earlier.reply.asked}\n{brief.text}"
+    if answer.work and asked_back and asked_back.reply:
+        return f"{asked_back.reply.asked}\n{brief.text}"
     return brief.text
 
 

@@ -8,6 +8,7 @@ import pytest
 from bot.app import open_services
 from bot.terminal import conversation
 from bot.terminal.platform import TerminalPlatform
+from tests.end_to_end.test_schedules import fired, make_due
 from tests.fakes import script
 from tests.fakes.model import Say
 from tests.fakes.script.reading import Prompt
@@ -64,6 +65,32 @@ async def test_a_typed_reply_needs_no_mention_and_is_never_passed_over(world):
     assert (await world.follow_up(asked, "ta")).text == "Welcome."
     assert "2. the square root" in world.model.requests[-1].messages[1]["content"]
     assert not (await world.follow_up(asked, "hello")).replies
+
+
+@slack_only
+@pytest.mark.parametrize("pressed", [False, True])
+async def test_a_reply_finds_its_question_past_a_colleague_s(world, pressed):
+    polite(world)
+    await world.chat.command("set followups mention", user="admin")
+    asked = await world.ask("revenue?")
+    question = asked.answer
+    await world.follow_up(asked, "the square root of 81", user="colleague", mention=True)
+    before = len(world.model.requests)
+    reply = world.press(asked, question, CHOICES[1], user="admin") if pressed else world.follow_up(asked, CHOICES[1])
+    assert "42" in (await reply).text
+    assert not {"ask_person", "stay_silent"} & set(world.model.requests[before].tools)
+    await world.follow_up(asked, "retry", mention=True, user="colleague")
+    stored = [json.loads(reply)["asked"] for (reply,) in world.sql("SELECT reply FROM turns ORDER BY id")]
+    assert stored[1:] == ["the square root of 81", *[f"revenue?\n{CHOICES[1]}"] * 2]
+    assert not (await world.follow_up(asked, "hello")).replies
+
+
+@slack_only
+async def test_a_scheduled_run_cannot_ask_back(world):
+    await world.follow_up(await world.ask("hello"), 'schedule "0 9 * * 1" echo revenue')
+    make_due(world)
+    await fired(world)
+    assert ["ask_person" in request.tools for request in world.model.requests] == [True, False]
 
 
 @slack_only

@@ -48,7 +48,9 @@ async def fire(context: TurnContext) -> Reply | None:
         cause = "Its owner no longer has access to me here." if isinstance(refusal, NotAllowed) else str(refusal)
         return Reply.plain(f"Schedule {schedule.id} is paused. {cause}", "refused")
     thread = context.platform.thread_under(schedule.channel, root)
-    question = Incoming(thread, root, owner.id, schedule.question, time.time(), mentions_bot=True, starts_thread=True)
+    question = Incoming(
+        thread, root, owner.id, schedule.question, time.time(), mentions_bot=True, starts_thread=True, scheduled=True
+    )
 
     def ask(db: sa.Connection) -> None:
         turns.add_once(db, "question", question)
