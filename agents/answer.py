@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 
 from pydantic import TypeAdapter
 
-from agents.conversation import Exchange, opened, storable
+from agents.conversation import Exchange, Traced, opened, storable
 from agents.errors import ModelError
 from agents.figures import find_figures
 from agents.files import plainly
@@ -52,6 +52,8 @@ def conclude(context: Context, state: TeamState) -> tuple[Answer, Exchange]:
     figures = find_figures(text)
     traces = {traced["figure"]: traced for result in (*every, last) for traced in result["figures"]}
     traced = [traces[figure.text] for figure in figures if figure.text in traces and not figure.marked]
+    typed = [each for result in results if result["code"] for each in result["figures"]]
+    described, recalled = _grounds(context.question, [*traced, *typed])
     # The same chart or file from a later step is a second attempt at it.
     files = {(file["name"], file["alt"]): file["id"] for result in results for file in result["files"]}
     answer = Answer(
@@ -69,6 +71,8 @@ def conclude(context: Context, state: TeamState) -> tuple[Answer, Exchange]:
         looked_up=any(result["looked_up"] for result in every) or bool(halt),
         links=_given_links(context, every, text),
         proposals=tuple(Proposal(**each) for result in every for each in result["proposals"]),
+        described=described,
+        recalled=recalled,
     )
     return answer, _exchange(context.question, answer, results, caveats)
 
@@ -102,6 +106,17 @@ def _exchange(question: Question, answer: Answer, results: Sequence[Result], cav
     if codes := [result["code"] for result in results if result["code"]]:
         exchange["code"] = storable(codes[-1])
     return exchange
+
+
+def _grounds(question: Question, figures: Sequence[Traced]) -> tuple[tuple[str, ...], tuple[int, ...]]:
+    """`Answer.described` and `Answer.recalled`."""
+    names, turns = set[str](), set[int]()
+    for each in figures:
+        if each["turn"] != question.turn and each["kind"] in ("code", "file", "picture"):
+            turns.add(each["turn"])
+        elif each["kind"] in ("file", "picture"):
+            names.update(each["ref"].split(", ") if each["kind"] == "picture" else [each["ref"]])
+    return tuple(sorted(names)), tuple(sorted(turns))
 
 
 def _computed_from(results: Sequence[Result], by_id: dict[str, Result]) -> list[Result]:

@@ -146,6 +146,8 @@ class Answer:
     choices: tuple[str, ...] | None = None  # Set if `text` is a question back, whether or not it offers any.
     silent: bool = False  # The message wanted no reply, so `text` is not to be sent.
     proposals: tuple[Proposal, ...] = ()
+    described: tuple[str, ...] = ()  # The files whose description or picture gave a figure in this turn.
+    recalled: tuple[int, ...] = ()  # The earlier turns in which code or a file gave one of its figures.
 
     @property
     def own_text(self) -> str:

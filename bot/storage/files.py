@@ -11,8 +11,8 @@ import sqlalchemy as sa
 from agents.errors import FileError
 from agents.files import NewFile, Report
 from bot.storage.database import digest
-from bot.storage.records import Pin
-from bot.storage.schema import files, pins
+from bot.storage.records import FormerPin, Pin
+from bot.storage.schema import files, former_pins, pins
 
 Origin = Literal["upload", "team", "reply"]
 UNREAD = "unread"  # The origin of a row that holds no file, but an `Unread`.
@@ -28,7 +28,13 @@ class Stored:
     handle: str | None
     report: Report | None
     home: str | None = None
+    former: FormerPin | None = None
     pin: Pin | None = None  # Set if it is the channel's, and no row of this thread. Then `id` is 0.
+
+    @property
+    def withheld(self) -> bool:
+        """A schedule's run gets no former pin. Its row is there only so that the run can say what it lacks."""
+        return bool(self.home and self.former)
 
     @property
     def columns(self) -> set[str]:
@@ -47,7 +53,10 @@ class Unread:
 
 _FIELDS = [name for name in Stored.__annotations__ if name in files.c]
 _ROWS = (
-    sa.select(*(files.c[name] for name in _FIELDS)).where(files.c.thread == sa.bindparam("thread")).order_by(files.c.id)
+    sa.select(*(files.c[name] for name in _FIELDS), former_pins.c.former)
+    .select_from(files.outerjoin(former_pins))
+    .where(files.c.thread == sa.bindparam("thread"))
+    .order_by(files.c.id)
 )
 _LISTING = _ROWS.where(files.c.origin != "reply", files.c.origin != UNREAD, files.c.origin != RESULT)
 _BY_HANDLE = _ROWS.where(files.c.handle == sa.bindparam("handle"))
@@ -55,7 +64,7 @@ _BY_HANDLE = _ROWS.where(files.c.handle == sa.bindparam("handle"))
 
 def listing(db: sa.Connection, thread: str) -> list[Stored]:
     """The latest file of each name, oldest first."""
-    latest = {row.name: Stored(*row) for row in db.execute(_LISTING, {"thread": thread})}
+    latest = {row.name: Stored(**row._mapping) for row in db.execute(_LISTING, {"thread": thread})}
     return sorted(latest.values(), key=lambda file: file.id)
 
 
@@ -63,7 +72,7 @@ def by_handle(db: sa.Connection, thread: str, handle: str) -> tuple[list[Stored]
     """All that `add_uploads` stored under this handle."""
     rows = db.execute(_BY_HANDLE, {"thread": thread, "handle": handle}).all()
     unread = [Unread(row.name, row.report.receipt) for row in rows if row.origin == UNREAD]
-    return [Stored(*row) for row in rows if row.origin != UNREAD], unread
+    return [Stored(**row._mapping) for row in rows if row.origin != UNREAD], unread
 
 
 def add(
@@ -147,4 +156,7 @@ def lend_uploads(db: sa.Connection, source: str, target: str) -> None:
     for file in [] if listing(db, target) else listing(db, source):
         if file.origin == "upload":
             row = {name: getattr(file, name) for name in _FIELDS if name != "id"}
-            db.execute(files.insert(), row | {"thread": target, "home": file.home or source, "data": b""})
+            row |= {"thread": target, "home": file.home or source, "data": b""}
+            lent = db.scalar(files.insert().returning(files.c.id), row)
+            if file.former:
+                db.execute(former_pins.insert(), {"file": lent, "former": file.former})

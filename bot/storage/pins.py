@@ -12,8 +12,8 @@ import sqlalchemy as sa
 
 from bot.storage.database import lock
 from bot.storage.files import Stored
-from bot.storage.records import Pin, Scope
-from bot.storage.schema import pins
+from bot.storage.records import FormerPin, Pin, Scope
+from bot.storage.schema import files, former_pins, pins, threads
 
 _PINS = sa.select(pins.c.id, pins.c.pin, pins.c.workspace, pins.c.channel).order_by(pins.c.id)
 
@@ -43,11 +43,25 @@ def add(db: sa.Connection, scope: Scope, pin: Pin) -> Pin:
     return replace(pin, id=added.scalar_one())
 
 
-def supersede(db: sa.Connection, old: Pin, new: Pin) -> Pin:
+def supersede(db: sa.Connection, scope: Scope, old: Pin, new: Pin) -> Pin:
     """The new file keeps the old one's id, so whatever used the old one goes on with it."""
-    new = replace(new, id=old.id, supersedes=(*old.supersedes, old.digest))
+    new = replace(new, id=old.id)
+    retire(db, scope, FormerPin(old, "replaced"))
     db.execute(pins.update().filter_by(id=old.id).values(_row(new)))
     return new
+
+
+def retire(db: sa.Connection, scope: Scope, former: FormerPin) -> None:
+    """A replacement outdates every upload of the file in the channel; a deletion, only its own and the lent copies."""
+    former = replace(former, pin=replace(former.pin, report=None))
+    copies = sa.select(files.c.id, threads.c.place).join(threads)
+    copies = copies.where(files.c.digest == former.pin.digest, files.c.origin == "upload")
+    if former.reason == "deleted":
+        copies = copies.where(sa.func.coalesce(files.c.home, files.c.thread) == former.pin.thread)
+    for file, place in db.execute(copies).all():
+        if Scope.of(place.workspace, place.channel) == scope:
+            db.execute(former_pins.delete().filter_by(file=file))
+            db.execute(former_pins.insert(), {"file": file, "former": former})
 
 
 def remove(db: sa.Connection, pin: Pin) -> bool:
@@ -65,12 +79,12 @@ def with_pins(own: Sequence[Stored], pinned: Sequence[Pin]) -> list[Stored]:
     Its own file hides a pin of the same name or content. A file that a schedule lent gives way to the pin that was
     made from it, so that runs follow the pin's replacements.
     """
-    followed = {digest for pin in pinned for digest in (pin.digest, *pin.supersedes)}
-    own = [file for file in own if not (file.home and file.digest in followed)]
+    followed = {pin.digest for pin in pinned}
+    own = [file for file in own if not (file.withheld or (file.home and file.digest in followed))]
     names, digests = {file.name.casefold() for file in own}, {file.digest for file in own if file.origin == "upload"}
     shown = (pin for pin in pinned if pin.name.casefold() not in names and pin.digest not in digests)
     return [*map(as_file, shown), *own]
 
 
 def as_file(pin: Pin) -> Stored:
-    return Stored(0, pin.name, "upload", pin.digest, None, pin.report, pin.thread, pin)
+    return Stored(0, pin.name, "upload", pin.digest, None, pin.report, pin.thread, pin=pin)

@@ -70,8 +70,15 @@ class Pin:
     message: str = ""  # The id of the message that brought it. Empty for what a tool fetched.
     attachment: str = ""  # Its name in that message, or its archive's. Empty for a link or a pasted table.
     report: Report | None = None
-    supersedes: tuple[str, ...] = ()  # The digests of the files that it has replaced.
     id: int = 0
+
+
+@dataclass(frozen=True)
+class FormerPin:
+    """Recorded on an upload that must not stand for its pin again."""
+
+    pin: Pin  # As it was, without its report.
+    reason: Literal["replaced", "deleted"]
 
 
 @dataclass(frozen=True)

@@ -24,8 +24,8 @@ from sqlalchemy import (
 
 from agents.files import Report
 from agents.turn import Approval, Summary
-from bot.core.messages import Incoming, Thread
-from bot.storage.records import Brief, Note, Pin, Reply
+from bot.core.messages import Deletion, Incoming, Thread
+from bot.storage.records import Brief, FormerPin, Note, Pin, Reply
 
 VERSION = "0003"
 
@@ -88,7 +88,7 @@ turns = Table(
     metadata,
     _serial(),
     _of_thread(),
-    _required("message_id", Text),
+    _required("message_id", Text, index=True),
     _required("kind", Text),
     _required("state", Text),  # noted | queued, running, waiting | done
     _required("person", Text),
@@ -102,6 +102,7 @@ turns = Table(
     Column("brief", Packed(Brief)),
     Column("approvals", Packed(tuple[Approval, ...])),
     Column("reply", Packed(Reply)),
+    Column("deletion", Packed(Deletion)),  # Set once the message, or an attachment of it, has been deleted.
     UniqueConstraint("thread", "message_id"),
     Index("ix_turns_state", "state", "thread"),
     sqlite_autoincrement=True,  # Buttons carry turn ids, so an id is never used twice.
@@ -249,6 +250,13 @@ pins = Table(
     Column("data", LargeBinary),  # None while the thread holds it.
     Index("ix_pins_scope", "workspace", "channel"),
     sqlite_autoincrement=True,
+)
+
+former_pins = Table(
+    "former_pins",
+    metadata,
+    Column("file", BigInteger, ForeignKey("files.id", ondelete="CASCADE"), primary_key=True),
+    _required("former", Packed(FormerPin)),
 )
 
 marks = Table(

@@ -9,7 +9,9 @@ import sqlalchemy as sa
 from agents.sandbox import Sandbox
 from tests.end_to_end.test_schedules import fired, make_due
 from tests.fakes import script
+from tests.fakes.model import Say
 from tests.memory.conftest import CORRECTION, GROWTH, NEWER, REVENUE, only_on_slack
+from tests.team.casting import cast, plan, python, step
 from tests.world import eventually
 
 
@@ -158,3 +160,97 @@ async def test_a_private_thread_reads_its_channels_memory_and_adds_nothing(world
     assert all("this thread is private" in refusal.text for refusal in refusals)
     assert not world.sql("SELECT id FROM notes")
     assert "export-7" not in await listing(world)
+
+
+def coding(code):
+    return cast(supervisor=plan(step("coder")), coder=[python(code)])
+
+
+async def replaced(world):
+    newer = await world.ask("", files=[NEWER])
+    await world.press(newer, newer.answer, "Replace revenue.csv")
+
+
+@only_on_slack
+@pytest.mark.parametrize("fate", ["replaced", "deleted"])
+async def test_a_schedule_never_goes_back_to_a_former_pin(world, fate):
+    first, _ = await pinned(world, REVENUE)
+    await world.follow_up(first, f'schedule "0 9 * * 1" {GROWTH}')
+    if fate == "replaced":
+        await replaced(world)
+        await world.chat.command("files remove export-7.csv")
+    else:
+        world.chat.delete_message(first.said.id)
+    await eventually(lambda: not world.sql("SELECT id FROM pins"))
+    make_due(world)
+    [root] = await fired(world)
+    run = world.chat.replies(root.id)[-1].text
+    assert all(part in run for part in ("I have no data", "data is gone", fate))
+    await pinned(world, ("fresh.csv", NEWER[1]))
+    make_due(world, 5)
+    run = world.chat.replies((await fired(world))[-1].id)[-1].text
+    assert "+7.1%" in run
+    assert "gone" not in run
+
+
+@only_on_slack
+async def test_a_replaced_upload_is_not_pinned_again_and_its_thread_is_told(world):
+    first, _ = await pinned(world, REVENUE)
+    before = await world.follow_up(first, GROWTH)
+    await replaced(world)
+    assert "has replaced it" in (await world.press(first, first.answer, "Pin")).text
+    await world.follow_up(first, "", files=[("costs.csv", b"c\n1\n")])
+    assert "has replaced it" in (await world.follow_up(first, "pin")).text
+    assert re.findall(r"[\w-]+\.csv", await listing(world)) == ["export-7.csv", "costs.csv"]
+    for brain in (lambda _: Say("Growth is -5.2%."), coding("answer(str(load_table('revenue.csv').after.sum()))")):
+        world.model.brain = brain
+        assert "since been replaced" in (await world.follow_up(before, "and now?")).text
+    again = await world.ask("", files=[REVENUE])
+    assert "in place of" in (await world.press(again, again.answer, "Replace export-7.csv")).text
+
+
+@only_on_slack
+async def test_an_older_upload_is_not_offered_for_a_newer_pin(world):
+    old = await world.ask("", files=[REVENUE])
+    await pinned(world, NEWER)
+    await world.follow_up(old, "", files=[("costs.csv", b"c\n1\n")])
+    assert "can replace" not in (await world.follow_up(old, "pin")).text
+
+
+async def test_a_deleted_upload_is_not_pinned(world):
+    root = await world.chat.say("look", mention=False)
+    unheard = await world.chat.say("old", files=[("old.csv", b"o\n1\n")], mention=False, thread=root.thread)
+    upload = await world.ask("", files=[REVENUE], thread=root.thread)
+    world.chat.delete_message(unheard.id)
+    world.chat.delete_message(upload.said.id)
+    await eventually(lambda: world.sql("SELECT id FROM turns WHERE deletion IS NOT NULL"))
+    await world.follow_up(upload, "", files=[("costs.csv", b"c\n1\n")], mention=True)
+    reply = await world.follow_up(upload, "pin", mention=True)
+    assert reply.text.count("I did not pin") == 2
+    assert re.findall(r"\w+\.csv", await listing(world)) == ["costs.csv"]
+
+
+@only_on_slack
+async def test_a_document_of_the_same_name_replaces_a_pin_only_on_request(world):
+    await pinned(world, ("notes.txt", b"Pricing policy for the EU."))
+    upload, reply = await pinned(world, ("notes.txt", b"Lunch order for Friday."), user="colleague")
+    assert len(world.sql("SELECT id FROM pins")) == 2
+    await world.press(upload, reply.answer, "Replace notes.txt")
+    assert re.findall(r"\w[\w ()]*\.txt", await listing(world)) == ["notes.txt"]
+
+
+@only_on_slack
+async def test_a_pin_is_named_through_earlier_figures_and_derived_files(world):
+    async def run(code):
+        world.model.brain = coding(code)
+        return (await world.follow_up(asked, "go")).text
+
+    await pinned(world, REVENUE)
+    asked = await world.ask(GROWTH)
+    await run("load_table('revenue.csv').to_csv('clean.csv'); answer('Cleaned')")
+    assert "From the pinned file" in await run("answer(str(load_table('clean.csv').after.sum()))")
+    await replaced(world)
+    assert "since been replaced" in await run("answer(str(load_table('clean.csv').before.sum()))")
+    assert "revenue.csv" not in await run("answer(str(load_table('export-7.csv').after.sum()))")
+    world.model.brain = lambda _: Say("Growth is -5.2%.")
+    assert "since been replaced" in (await world.follow_up(asked, "so what is growth?")).text

@@ -25,7 +25,7 @@ async def export(context: TurnContext) -> Reply:
     await Grants(context).require(works)
     made_by_code = {file for work in works if work.kind == "code" for file in work.files}
     pinned, unpinned = pins_to_export(context, replies)
-    given = [*pinned, *(file for file in context.snapshot.files if file.id not in made_by_code)]
+    given = [*pinned, *(file for file in context.snapshot.files if file.id not in made_by_code and not file.withheld)]
     data = [await context.services.file_cache.get(context.thread.key, file) for file in given]
     exchanges = [(reply.asked, reply.answer) for reply in replies]
     rows, whole = await _results(context, works, data)

@@ -29,7 +29,7 @@ async def present(
     own = answer.own_text
     if not text.startswith(own):
         own = text if own == answer.text else (await _fit(context, answer, own))[0]
-    used = disclosure.used_pins(pinned, answer)
+    used = await disclosure.used_pins(context, pinned, answer)
     notes = [*disclosure.name_pins(context, used), *filter(None, [in_force.problem])]
     notes += [citations.UNCONFIRMED] if removed else []
     notes += [citations.listing(answer.sources)] if not citations.ends_with(text, answer.sources) else []

@@ -6,6 +6,7 @@ from dataclasses import replace
 from agents import turn
 from bot.features.memory.notes import in_force
 from bot.features.memory.wording import note_line, pin_label
+from bot.storage import pins, turns
 from bot.storage.files import Stored
 from bot.storage.records import Note, Pin, Reply
 from bot.turn import TurnContext
@@ -15,17 +16,59 @@ def for_team(note: Note) -> turn.Note:
     return turn.Note(note.id, note.text, note.author_name, note.everywhere)
 
 
-def used_pins(pinned: Sequence[Stored], answer: turn.Answer) -> tuple[Pin, ...]:
-    """Those that code or a tool opened, and those whose description gave a figure."""
-    names = {name for work in answer.work if work.ok for name in work.opened}
-    names |= {trace.ref for trace in answer.traces if trace.kind == "file"}
-    names |= {name for trace in answer.traces if trace.kind == "picture" for name in trace.ref.split(", ")}
-    return tuple(replace(file.pin, report=None, supersedes=()) for file in pinned if file.pin and file.name in names)
+async def used_pins(context: TurnContext, pinned: Sequence[Stored], answer: turn.Answer) -> tuple[Pin, ...]:
+    """Those that it read, and those behind the earlier answers whose figures or files it used."""
+    used = [replace(file.pin, report=None) for file in pinned if file.pin and file.name in _read(answer)]
+    own = [file for file in context.snapshot.files if not file.home]
+    pending, seen, earlier = [answer], set[int](), None
+    while pending:
+        current = pending.pop()
+        read = [file for file in own if file.name in _read(current)]
+        used += [file.former.pin for file in read if file.former]
+        derived = {file.id for file in read if file.origin == "team"}
+        if earlier is None and (derived or current.recalled):
+            earlier = await context.db.run(turns.past, context.thread.key, ("question", "retry", "rerun"))
+        for past in earlier or ():
+            if past.reply and past.id not in seen:
+                made = {file for work in past.reply.answer.work for file in work.files}
+                if past.id in current.recalled or made & derived:
+                    seen.add(past.id)
+                    used += past.reply.pins
+                    pending.append(past.reply.answer)
+    return tuple({pin.digest: pin for pin in used}.values())
+
+
+def _read(answer: turn.Answer) -> set[str]:
+    return {*answer.described, *(name for work in answer.work if work.ok for name in work.opened)}
 
 
 def name_pins(context: TurnContext, used: Sequence[Pin]) -> list[str]:
-    labels = ", ".join(pin_label(pin, context.services.settings) for pin in used)
-    return [f"📌 From the pinned file{'s' * (len(used) > 1)} {labels}."] if used else []
+    """The pins that were used and what has become of them, then the data that a schedule's run has lost."""
+    settings, pinned = context.services.settings, context.snapshot.channel.pins
+    current = [pin_label(pin, settings) for pin in used if any(each.digest == pin.digest for each in pinned)]
+    lines = [f"📌 From the pinned file{'s' * (len(current) > 1)} {', '.join(current)}."] if current else []
+    for pin in used:
+        if all(each.digest != pin.digest for each in pinned):
+            successor = next((each for each in pinned if each.id == pin.id), None)
+            fate = (
+                f"has since been replaced by {pin_label(successor, settings)}" if successor else "is no longer pinned"
+            )
+            lines.append(f"⚠️ From {pin_label(pin, settings)}, which {fate}.")
+    for file in context.snapshot.files:
+        if file.home and file.former and not any(_stands_for(each, file, file.former.pin) for each in pinned):
+            fate = (
+                "was deleted" if file.former.reason == "deleted" else "was replaced by a file that is no longer pinned"
+            )
+            lines.append(
+                f"⚠️ This schedule's data is gone: {pin_label(file.former.pin, settings)} {fate}. "
+                "Pin a file in its place, or pause the schedule with `/crew schedules`."
+            )
+    return lines
+
+
+def _stands_for(pin: Pin, file: Stored, former: Pin) -> bool:
+    same_columns = bool(file.columns) and file.columns == pins.as_file(pin).columns
+    return same_columns or pin.id == former.id or pin.name.casefold() == former.name.casefold()
 
 
 def count_notes(notes: Sequence[Note]) -> list[str]:
@@ -48,7 +91,7 @@ def list_notes(context: TurnContext, notes: Sequence[Note]) -> list[str]:
 def pins_to_export(context: TurnContext, replies: Sequence[Reply]) -> tuple[list[Stored], str]:
     """The pinned files that the replies used, and a sentence on those that the thread can no longer open."""
     used = {pin.digest: pin for reply in replies for pin in reply.pins}
-    held = {(file.name, file.digest) for file in (*context.pinned, *context.snapshot.files)}
+    held = {(file.name, file.digest) for file in (*context.pinned, *context.snapshot.files) if not file.withheld}
     gone = [pin_label(pin, context.services.settings) for pin in used.values() if (pin.name, pin.digest) not in held]
     warning = f" It lacks {', '.join(gone)}, since replaced or removed, so those cells will not give the same results."
     return [file for file in context.pinned if file.digest in used], warning if gone else ""

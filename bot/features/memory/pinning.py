@@ -1,6 +1,5 @@
 """`pin`, and the buttons under a receipt that pin its files or put one in the place of an older export."""
 
-import contextlib
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -8,12 +7,11 @@ import sqlalchemy as sa
 
 from agents.errors import CrewError
 from agents.text import shorten
-from bot.core.messages import Button, Incoming
-from bot.core.platform import PlatformError
+from bot.core.messages import Button
+from bot.features.memory import candidates
 from bot.features.memory.privacy import refuse_in_private_thread
 from bot.features.memory.unpinning import erase_copies
 from bot.features.memory.wording import pin_label
-from bot.features.uploads import sources
 from bot.markdown import escape
 from bot.storage import files, pins, turns
 from bot.storage.files import Stored
@@ -22,40 +20,41 @@ from bot.turn import TurnContext
 
 MAX_PINS = 50  # In one channel. Every question's prompt names them all.
 MAX_OFFERS = 3  # Of replacements under one message, which has room for five buttons.
-HISTORY_SECONDS = 5
 NOTHING = "This thread has no upload to pin. Attach a file here, then say `pin`."
 
 
 def offer(context: TurnContext, arrived: Sequence[Stored]) -> tuple[str, tuple[Button, ...]]:
     """What to add to the receipt of these files, and its buttons."""
     pinned = context.snapshot.channel.pins
-    new = [file for file in arrived if not file.home and all(pin.digest != file.digest for pin in pinned)]
+    new = [file for file in arrived if not (file.home or file.former or any(p.digest == file.digest for p in pinned))]
     if not new:
         return "", ()
-    text, buttons = _replacements(context, new, pinned)
+    text, buttons = _replacements(context, [(file, context.turn.message.sent_at) for file in new], pinned)
     ids = [file.id for file in new]
     return text, (*buttons, Button("Pin", f"pin:{min(ids)}-{max(ids)}"))
 
 
 async def pin(context: TurnContext) -> Reply:
-    """A file that may be a newer export is pinned beside the old one, unless it also has its name."""
+    """A file that may be a newer export is pinned beside the old one, unless it has its name and columns."""
     refuse_in_private_thread(context.thread.private)
     first, dash, last = context.turn.message.text.partition("-")  # A button's range of ids. The word has none.
-    uploads = [file for file in _uploads(context) if not dash or int(first) <= file.id <= int(last)]
+    uploads = [file for file in candidates.uploads(context) if not dash or int(first) <= file.id <= int(last)]
     if not uploads:
         return Reply.plain(NOTHING)
-    wanted = await _as_pins(context, uploads)
+    wanted, skipped = await candidates.as_pins(context, uploads)
+    if not wanted:
+        return Reply.plain("\n".join(skipped))
 
     def store(db: sa.Connection) -> tuple[list[Pin], list[Pin], list[Pin]]:
         turns.confirm(db, context.turn)
         before = pins.lock_scope(db, context.scope)
         held, replaced = {each.name.casefold(): each for each in before}, []
-        for file, new in zip(uploads, wanted, strict=True):
+        for file, new in wanted:
             if any(each.digest == new.digest for each in held.values()):
                 continue
             old = held.get(new.name.casefold())
-            if old and pins.as_file(old).columns == file.columns and old.uploaded_at <= new.uploaded_at:
-                held[new.name.casefold()] = pins.supersede(db, old, new)
+            if old and _same_columns(old, file) and old.uploaded_at <= new.uploaded_at:
+                held[new.name.casefold()] = pins.supersede(db, context.scope, old, new)
                 replaced.append(old)
             else:
                 new = replace(new, name=files.free_name(new.name, held))
@@ -70,23 +69,25 @@ async def pin(context: TurnContext) -> Reply:
     now, others, replaced = await context.db.run(store)
     await erase_copies(context.services, replaced)
     settings, by_digest = context.services.settings, {each.digest: each for each in now}
-    ours = [by_digest[file.digest] for file in uploads if file.digest in by_digest]
+    ours = [by_digest[file.digest] for file, _ in wanted if file.digest in by_digest]
     labels = ", ".join(dict.fromkeys(pin_label(each, settings) for each in ours))
     lines = [f"📌 Pinned for this channel: {labels}. Later threads here need no upload; `/crew files` lists them."]
     lines += [f"It replaces {pin_label(old, settings)}." for old in replaced]
-    added = [file for file in uploads if all(old.digest != file.digest for old in others)]
-    newest = max(each.uploaded_at for each in ours)
-    text, buttons = _replacements(context, added, [old for old in others if old.uploaded_at < newest])
-    return Reply.plain("\n".join(lines) + text, buttons=buttons)
+    added = [(file, new.uploaded_at) for file, new in wanted if all(old.digest != file.digest for old in others)]
+    text, buttons = _replacements(context, added, others)
+    return Reply.plain("\n".join([*lines, *skipped]) + text, buttons=buttons)
 
 
 async def replace_pin(context: TurnContext) -> Reply:
     refuse_in_private_thread(context.thread.private)
     file_id, _, old_digest = context.turn.message.text.partition(":")
-    file = next((file for file in _uploads(context) if str(file.id) == file_id), None)
+    file = next((file for file in candidates.uploads(context) if str(file.id) == file_id), None)
     if not file:
         raise CrewError("I no longer have that file. Upload it again.")
-    [wanted] = await _as_pins(context, [file])
+    found, skipped = await candidates.as_pins(context, [file])
+    if skipped:
+        return Reply.plain(skipped[0])
+    [(_, wanted)] = found
 
     def store(db: sa.Connection) -> tuple[Pin | None, Pin]:
         turns.confirm(db, context.turn)
@@ -96,10 +97,12 @@ async def replace_pin(context: TurnContext) -> Reply:
             if same:
                 return None, same
             raise CrewError("The file that this was to replace is no longer pinned. Say `pin` to pin this one.")
+        if old.uploaded_at > wanted.uploaded_at:
+            raise CrewError(f"Nothing was replaced: **{escape(file.name)}** was uploaded before the pinned file.")
         if same:
             pins.remove(db, same)
         taken = {each.name.casefold() for each in held if each not in (old, same)}
-        return old, pins.supersede(db, old, replace(wanted, name=files.free_name(wanted.name, taken)))
+        return old, pins.supersede(db, context.scope, old, replace(wanted, name=files.free_name(wanted.name, taken)))
 
     old, new = await context.db.run(store)
     await erase_copies(context.services, [old] if old else [])
@@ -108,42 +111,27 @@ async def replace_pin(context: TurnContext) -> Reply:
     return Reply.plain(f"📌 Pinned for this channel: {pin_label(new, settings)}{instead}.")
 
 
-def _replacements(context: TurnContext, new: Sequence[Stored], pinned: Sequence[Pin]) -> tuple[str, tuple[Button, ...]]:
-    """Each pin that has the columns of exactly one new file. Of several such files, none is plainly its successor."""
+def _replacements(
+    context: TurnContext, new: Sequence[tuple[Stored, float]], pinned: Sequence[Pin]
+) -> tuple[str, tuple[Button, ...]]:
+    """Each pin that exactly one later file resembles. `new` has each file with the time of its upload."""
     lines, buttons = [], []
     for old in reversed(pinned):
-        columns = pins.as_file(old).columns
-        alike = [file for file in new if columns and file.columns == columns]
+        alike = [file for file, uploaded_at in new if old.uploaded_at < uploaded_at and _resembles(old, file)]
         if len(alike) == 1:
             name, label = escape(alike[0].name), pin_label(old, context.services.settings)
-            lines.append(f"\n📌 **{name}** has the same columns as the pinned {label}, and can replace it.")
+            shared = "columns" if alike[0].columns else "name"
+            lines.append(f"\n📌 **{name}** has the same {shared} as the pinned {label}, and can replace it.")
             buttons.append(Button(shorten(f"Replace {old.name}", 75), f"repin:{alike[0].id}:{old.digest}"))
     return "".join(lines[:MAX_OFFERS]), tuple(buttons[:MAX_OFFERS])
 
 
-def _uploads(context: TurnContext) -> list[Stored]:
-    """Not what a schedule lent, which is another thread's."""
-    return [file for file in context.snapshot.files if file.origin == "upload" and not file.home]
+def _same_columns(old: Pin, file: Stored) -> bool:
+    return bool(file.columns) and file.columns == pins.as_file(old).columns
 
 
-async def _as_pins(context: TurnContext, uploads: Sequence[Stored]) -> list[Pin]:
-    """Each with the message that brought it: that gives its date, and deleting it removes the pin."""
-    said = await context.db.run(turns.messages, context.thread.key)
-    if context.snapshot.known.adopted:  # Files from before we were called came from the thread's history.
-        with contextlib.suppress(PlatformError):
-            said += await context.outbox.call_with_retries(
-                "history", lambda: context.platform.history(context.thread), HISTORY_SECONDS
-            )
-    origins: dict[str | None, tuple[Incoming, str]] = {}
-    for message in reversed(said):
-        for index, source in enumerate(sources.of_message(context, message, asking=True)):
-            origins[source.handle] = message, message.attachments[index].name if source.kind == "attachment" else ""
-    found, member = [], context.member
-    for file in uploads:
-        # What a tool fetched came with no message. It is no older than the thread.
-        new = Pin(file.name, file.digest, context.thread.key, context.snapshot.known.opened_at, member.id, member.name)
-        if file.handle in origins:
-            message, attachment = origins[file.handle]
-            new = replace(new, uploaded_at=message.sent_at, message=message.id, attachment=attachment)
-        found.append(replace(new, report=file.report))
-    return found
+def _resembles(old: Pin, file: Stored) -> bool:
+    """A document or a picture has only its name to go by."""
+    if file.columns or pins.as_file(old).columns:
+        return _same_columns(old, file)
+    return file.name.casefold() == old.name.casefold()

@@ -8,8 +8,8 @@ import sqlalchemy as sa
 from bot.core.messages import Deletion, Incoming
 from bot.markdown import escape
 from bot.services import Services
-from bot.storage import pins, schedules, threads, turns
-from bot.storage.records import Pin, Reply, Scope
+from bot.storage import deletions, pins, schedules, threads, turns
+from bot.storage.records import FormerPin, Pin, Reply, Scope
 from bot.storage.schedules import Schedule
 from bot.turn import TurnContext
 
@@ -20,18 +20,27 @@ async def unpin_deleted(services: Services, deletion: Deletion) -> None:
     if deletion.thread:
         found = await services.db.run(pins.of_thread, deletion.thread)
     else:
+        await services.db.run(deletions.record, deletion)
         found = await services.db.run(pins.of_message, deletion.platform, deletion.message)
     here = [(scope, pin) for scope, pin in found if deletion.channel in ("", scope.channel)]
-    kept = deletion.kept
-    await unpin(services, [(s, pin) for s, pin in here if kept is None or pin.attachment not in ("", *kept)])
+    await unpin(services, [(scope, pin) for scope, pin in here if takes(deletion, pin.attachment)], deleted=True)
 
 
-async def unpin(services: Services, found: Sequence[tuple[Scope, Pin]], *, forgotten: str = "") -> None:
+def takes(deletion: Deletion, attachment: str) -> bool:
+    """A link or a pasted table, which is no `attachment`, goes only with its whole message."""
+    return deletion.kept is None or attachment not in ("", *deletion.kept)
+
+
+async def unpin(
+    services: Services, found: Sequence[tuple[Scope, Pin]], *, forgotten: str = "", deleted: bool = False
+) -> None:
     """The schedules of the `forgotten` thread are about to go too, so nobody is told of them."""
 
     def remove(db: sa.Connection) -> None:
         for scope, pin in found:
             if pins.remove(db, pin):
+                if deleted:
+                    pins.retire(db, scope, FormerPin(pin, "deleted"))
                 for schedule in schedules.of_workspace(db, scope.workspace):
                     if schedule.channel.channel == scope.channel and schedule.thread != forgotten:
                         _notify(db, schedule, pin)

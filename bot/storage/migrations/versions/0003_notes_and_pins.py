@@ -24,6 +24,13 @@ def upgrade() -> None:
         sa.Column("pin", sa.Text, nullable=False),
         sa.Column("data", sa.LargeBinary),
     )
+    op.create_table(
+        "former_pins",
+        sa.Column("file", sa.BigInteger, sa.ForeignKey("files.id", ondelete="CASCADE"), primary_key=True),
+        sa.Column("former", sa.Text, nullable=False),
+    )
+    op.add_column("turns", sa.Column("deletion", sa.Text))
+    op.create_index("ix_turns_message_id", "turns", ["message_id"])
 
 
 def _create(table: str, *columns: sa.Column[Any]) -> None:
