@@ -98,13 +98,13 @@ async def _ask(context: TurnContext, message: Incoming, retries: int | None = No
         return None
     result = await choices.checked(context, result)
     pinned = [file for file in _files(context, intake) if file.pin]
-    reply = await present(context, _asked(asked_back, brief, result), result, team.name, pinned, notes)
+    reply = await present(context, _asked(asked_back, brief), result, team.name, pinned, notes)
     return await proposals.offer(context, reply, result.proposals)
 
 
-def _asked(asked_back: Turn | None, brief: Brief, answer: Answer) -> str:
+def _asked(asked_back: Turn | None, brief: Brief) -> str:
     """What a schedule repeats and an export shows. A reply to a question back means nothing without the question."""
-    if answer.work and asked_back and asked_back.reply:
+    if asked_back and asked_back.reply:
         return f"{asked_back.reply.asked}\n{brief.text}"
     return brief.text
 
