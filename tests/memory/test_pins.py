@@ -155,6 +155,7 @@ async def test_a_private_thread_reads_its_channels_memory_and_adds_nothing(world
         await world.press(upload, upload.answer, "Pin"),
         await world.press(upload, upload.answer, "Replace revenue.csv"),
         await world.follow_up(upload, "pin"),
+        await world.follow_up(upload, 'schedule "0 9 * * 1"'),
         await world.chat.command("remember Layoffs in March", thread=thread),
     ]
     assert all("this thread is private" in refusal.text for refusal in refusals)

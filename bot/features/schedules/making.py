@@ -56,6 +56,8 @@ def describe(schedule: Schedule) -> str:
 async def _plan(context: TurnContext, wanted: Request) -> Schedule:
     if context.thread.platform == "terminal":
         raise CrewError("Schedules run in Slack and Discord. In a terminal, run `threadcrew ask` from cron.")
+    if context.thread.private:
+        raise CrewError("A schedule posts in the channel, and this thread is private. Ask there, or in a DM.")
     timing.check(wanted.cron)
     question = wanted.question or await context.db.run(turns.first_question, context.thread.key)
     if not question:
