@@ -60,7 +60,7 @@ class Incoming:
     quoted_chars: int = 0  # How much of the end of `text` no person typed here: it was forwarded, or an app wrote it.
     chosen: bool = False  # It is the label of a button that they pressed, so a model wrote it.
     scheduled: bool = False  # A schedule asks it in its author's name.
-    unshared: bool = False  # Its event says that the channel was not shared with outsiders when it was sent.
+    unshared: bool = field(default=False, compare=False)  # Its event says that outsiders could not read the channel.
 
     @property
     def typed(self) -> str:

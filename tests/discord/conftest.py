@@ -21,6 +21,7 @@ class Inbox:
     def __init__(self, fake):
         self._fake = fake
         self.messages, self.clicks, self.commands, self.connections = [], [], [], []
+        self.deletions = []
         self.home_servers = []
         self.on_message = self.on_click = self.on_command = self.on_suggest = None
 
@@ -46,6 +47,9 @@ class Inbox:
 
     async def suggest(self, command):
         return await self._ask(self.on_suggest, command)
+
+    async def deleted(self, deletion):
+        self._record(self.deletions, deletion)
 
     async def connected(self, platform):
         self._record(self.connections, platform)

@@ -18,6 +18,7 @@ class RecordingInbox:
     def __init__(self, slack):
         self._slack = slack
         self.messages, self.clicks, self.commands, self.connections = [], [], [], []
+        self.deletions = []
 
     async def on_message(self, message):
         pass
@@ -43,6 +44,9 @@ class RecordingInbox:
     async def command(self, command):
         self._record(self.commands, command)
         return await self.on_command(command)
+
+    async def deleted(self, deletion):
+        self._record(self.deletions, deletion)
 
     async def connected(self, platform):
         self._record(self.connections, platform)

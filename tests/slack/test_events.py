@@ -75,7 +75,7 @@ async def test_everything_else_is_acknowledged_and_dropped(slack, inbox, hear):
     assert await slack.emit({"type": "reaction_added", "user": "U1"}) == {}
     assert await slack.emit({"type": "app_uninstalled"}) == {}
     await slack.acknowledged()
-    assert inbox.messages == []
+    assert (inbox.messages, len(inbox.deletions)) == ([], 1)
 
 
 @both_modes
