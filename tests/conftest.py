@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 import uuid
@@ -6,9 +7,17 @@ import pytest
 import sqlalchemy as sa
 import structlog
 
+from bot.app import COLLECTIONS
 from bot.settings import Settings
 
 POSTGRES = os.environ.get("THREADCREW_TEST_POSTGRES")
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Or each bot that a test starts would compile the project again.
+
+
+def pytest_collection_finish():
+    """As in the bot: collecting garbage among the libraries' objects, again and again, is slow."""
+    gc.freeze()
+    gc.set_threshold(*COLLECTIONS)
 
 
 @pytest.fixture(autouse=True)

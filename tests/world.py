@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import itertools
 import json
 import os
@@ -186,7 +187,7 @@ class World:
 
     def sql(self, statement, **values):
         url = self.env.get("THREADCREW_DATABASE_URL") or f"sqlite:///{self.data / 'threadcrew.db'}"
-        with sa.create_engine(url.replace("postgresql:", "postgresql+psycopg:"), poolclass=sa.NullPool).begin() as db:
+        with _engine(url).begin() as db:
             result = db.execute(sa.text(statement), values)
             return result.all() if result.returns_rows else None
 
@@ -198,6 +199,11 @@ class World:
             self._serving = None
             raise AssertionError(f"The bot ended as it started: {ended.result()}")
         await connected
+
+
+@functools.cache
+def _engine(url):
+    return sa.create_engine(url.replace("postgresql:", "postgresql+psycopg:"), poolclass=sa.NullPool)
 
 
 async def eventually(condition, timeout=30):

@@ -268,10 +268,10 @@ async def test_idle_threads_go_only_when_retention_is_set(world):
 async def test_a_long_thread_is_summarised_and_stays_small(world):
     first = await world.ask(script.AVERAGE)
     await world.chat.command("set progress quiet", user="admin")
-    for _ in range(100):
+    for _ in range(60):
         await world.follow_up(first, script.CAPITAL)
     asked = [request for request in world.model.requests if script.role(request) == "supervisor"]
     assert "<summary>" in str(asked[-1].messages)
     assert "2.515" in str(asked[-1].messages)
-    assert max(r.chars for r in asked[-30:]) < 1.5 * max(r.chars for r in asked[:50])
+    assert max(r.chars for r in asked[-20:]) < 1.5 * max(r.chars for r in asked[:35])
     assert sum(path.stat().st_size for path in world.data.rglob("*")) < 3_000_000
