@@ -7,7 +7,7 @@ from agents.databases import QueryError, Refused, Unavailable
 from tests.databases.conftest import HIDDEN, frame, on
 from tests.databases.test_read_only import accepted
 
-ROUNDS = 80
+ROUNDS = 160
 ALLOWED = ["*orders", "Customers"]
 SETUP = {
     "postgres": """CREATE FUNCTION peek() RETURNS int LANGUAGE sql AS 'SELECT max(amount) FROM salaries';
