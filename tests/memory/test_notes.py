@@ -23,8 +23,8 @@ async def test_notes_are_added_listed_and_removed_by_those_who_may(world):
     text = "Sales means *net* sales, <!here> @everyone, by channel"
     for _ in range(2):
         assert "note 1 for this channel" in await said(world, f"remember {text}")
-    assert "needs an admin" in await said(world, "remember Weeks start on Monday --workspace")
-    assert "whole workspace" in await said(world, "remember Weeks start on Monday --workspace", user="admin")
+    assert "needs an admin" in await said(world, "remember Weeks start on Monday workspace")
+    assert "whole workspace" in await said(world, "remember Weeks start on Monday workspace", user="admin")
     listing = await world.chat.command("notes")
     assert all(part in listing.text.lower() for part in ("by channel (member, 20", "monday (admin, 20"))
     assert "net" not in await said(world, "notes history", user="admin", channel="other")
@@ -73,7 +73,7 @@ async def test_a_proposal_replaces_a_note_only_for_its_author_or_an_admin(world)
 @only_on_slack
 async def test_workspace_notes_stay_from_guests_and_outsiders(world):
     await said(world, "set access everyone workspace", user="admin")
-    await said(world, "remember The target margin is 41.5% --workspace", user="admin")
+    await said(world, "remember The target margin is 41.5% workspace", user="admin")
     await said(world, f"remember {RULE}")
     assert "margin" in await told(world, dm=True)
     assert "margin" not in await told(world, dm=True, user="guest")
@@ -96,7 +96,7 @@ async def test_workspace_notes_stay_from_guests_and_outsiders(world):
 
 @only_on_slack
 async def test_questions_in_a_channel_share_one_look_up_until_an_event_no_longer_vouches(world, monkeypatch):
-    await said(world, "remember The target margin is 41.5% --workspace", user="admin")
+    await said(world, "remember The target margin is 41.5% workspace", user="admin")
     before = world.chat.calls["conversations.info"]
     await asyncio.gather(*(world.ask("hello") for _ in range(4)))
     assert "margin" in await told(world)
@@ -157,5 +157,5 @@ def test_a_note_holds_nothing_that_a_person_cannot_see():
         checked("\u200b ")
 
 
-async def test_a_note_that_ends_in_workspace_stays_in_its_channel(world):
-    assert "this channel" in await said(world, "remember Cuts apply to the whole workspace", user="admin")
+async def test_a_full_stop_keeps_a_note_that_ends_in_workspace_in_its_channel(world):
+    assert "this channel" in await said(world, "remember Cuts apply to the whole workspace.", user="admin")

@@ -18,7 +18,8 @@ from bot.storage.records import Note, Scope
 
 ACTIONS = ("remove", "history")
 SHOWN_CHANGES = 40
-EVERYWHERE = ("--workspace", "—workspace")  # Phones and Macs turn two hyphens into a dash.
+EVERYWHERE = ("workspace", "--workspace")
+OWN_WORD = "If “workspace” is the note's own last word, put a full stop after it."
 EMPTY = "There are no notes here. Add one: `/crew remember Exclude test accounts`."
 
 
@@ -27,16 +28,16 @@ def completions(call: Call) -> Sequence[str]:
 
 
 async def remember(call: Call) -> Response:
-    """The usual words for a scope do not count, since a private note may well end in "workspace"."""
+    """Of the usual words for a scope only `workspace` counts, since a note may well end in "channel" or "here"."""
     everywhere = bool(call.words) and call.words[-1].lower() in EVERYWHERE
     text = checked(" ".join(call.words[:-1] if everywhere else call.words))
     if everywhere and not call.admin:
-        raise NotAllowed("That was not stored: a note for the workspace needs an admin.")
+        raise NotAllowed(f"That was not stored: a note for the workspace needs an admin. {OWN_WORD}")
     refuse_in_private_thread(call.command.in_private_thread and not everywhere)
     scope = _workspace(call) if everywhere else call.scope
     note = await call.services.db.run(notes.add, scope, Note(text, call.member.id, call.member.name, time.time()))
     stored = f"Stored as note {note.id} for {'the whole workspace' if everywhere else 'this channel'}:"
-    return Response(f"{stored}\n\n> {escape(note.text)}")
+    return Response(f"{stored}\n\n> {escape(note.text)}" + f"\n\n{OWN_WORD}" * everywhere)
 
 
 async def manage(call: Call) -> Response:

@@ -58,7 +58,7 @@ ROUTES = {
             Subcommand(
                 "remember",
                 "Keep a rule or a definition for the team",
-                {"text": "The note", "scope": "`--workspace` for every channel (admins); otherwise leave it empty"},
+                {"text": "The note", "scope": "`workspace` for every channel (admins); otherwise leave it empty"},
             ),
             notes.remember,
         ),
