@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from agents.files import NewFile
 from bot.core.bill import Bill
-from bot.core.messages import Incoming, Member
+from bot.core.messages import ChannelKind, Incoming, Member
 from bot.core.options import Options
 from bot.delivery.citations import preview
 from bot.delivery.outbox import Outbox
@@ -18,6 +18,7 @@ from bot.storage import channels, files, pins, posts, spending, threads, turns
 from bot.storage.records import Scope, Turn
 
 LOOK_UP_SECONDS = 60  # How long to keep asking a failing platform about a person, a thread or a file.
+CHANNEL_SECONDS = 5  # The same about who reads a channel. Then what depends on that is left out.
 
 
 @dataclass(frozen=True)
@@ -99,6 +100,11 @@ class TurnContext:
             "member",
             lambda: self.platform.member(self.thread.workspace, self.turn.message.author, fresh=fresh),
             seconds,
+        )
+
+    async def look_up_channel(self) -> ChannelKind:
+        return await self.outbox.call_with_retries(
+            "channel", lambda: self.platform.channel_kind(self.thread.channel), CHANNEL_SECONDS
         )
 
     async def keep(self, made: list[NewFile], origin: files.Origin) -> dict[int, str]:

@@ -12,7 +12,6 @@ from bot.turn import TurnContext
 
 TERMINAL = "terminal"  # The workspace of whoever can read databases.toml anyway.
 KIND_SECONDS = 5  # How long one run's queries share a look-up. Slack allows about 50 of them a minute.
-LOOK_UP_SECONDS = 5  # Then the channel counts as shared.
 
 # None of these names a database, since they go to the model.
 NOT_GIVEN = "No database has been given to this channel. An admin can give one with `/crew set databases`."
@@ -55,7 +54,7 @@ class Grants:
         if fresh or time.monotonic() > self._kind_until:
             self._kind_until = 0
             try:
-                self._kind = await self._look_up_kind()
+                self._kind = await self._context.look_up_channel()
             except PlatformError as error:
                 return Grant(refusal=f"{UNKNOWN} {error}")
             self._kind_until = time.monotonic() + KIND_SECONDS
@@ -68,9 +67,3 @@ class Grants:
         if used and not used <= set((grant := await self.current()).names):
             reason = grant.refusal or "An admin can give it back with `/crew set databases`."
             raise CrewError(f"That work used a database which this channel does not have now. {reason}")
-
-    async def _look_up_kind(self) -> ChannelKind:
-        context = self._context
-        return await context.outbox.call_with_retries(
-            "channel", lambda: context.platform.channel_kind(context.thread.channel), LOOK_UP_SECONDS
-        )

@@ -157,5 +157,15 @@ def test_a_note_holds_nothing_that_a_person_cannot_see():
         checked("\u200b ")
 
 
-async def test_a_full_stop_keeps_a_note_that_ends_in_workspace_in_its_channel(world):
-    assert "this channel" in await said(world, "remember Cuts apply to the whole workspace.", user="admin")
+@only_on_slack
+async def test_a_note_that_ends_in_workspace_leaves_its_channel_only_if_that_is_plain(world):
+    for text in ("Cuts apply to the whole workspace.", "Mail is on Google Workspace"):
+        assert "this channel" in await said(world, f"remember {text}", user="admin")
+    assert "this channel" in await said(world, "remember Files are on Google Workspace")
+    world.chat.workspace.channel("board", "group")
+    kept = await world.chat.command("remember Layoffs start in May workspace", user="admin", channel="board")
+    assert "no notes here" in await said(world, "notes", channel="other")
+    assert "needs an admin" in await said(world, "notes share 3")
+    assert "no note 4" in await said(world, "notes share 4", user="admin")
+    await world.chat.pick(kept, *kept.choices)
+    assert "in May (admin" in await said(world, "notes", channel="other")

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from agents.errors import CrewError
 from bot.core.access import is_admin
 from bot.core.dialogs import Command
-from bot.core.messages import Member
+from bot.core.messages import ChannelKind, Member
 from bot.core.options import CHOICES, Options
 from bot.core.platform import PlatformError
 from bot.markdown import escape
@@ -39,6 +39,9 @@ class Call:
 
     async def stored(self) -> channels.Channel:
         return await self.services.db.run(channels.read, self.command.workspace, self.command.channel)
+
+    async def channel_kind(self) -> ChannelKind:
+        return await self.services.platform(self.command.workspace).channel_kind(self.command.channel)
 
     def scoped(self) -> tuple[list[str], str]:
         """The words without a closing `workspace` or `channel`, and the channel that they apply to, empty for all."""

@@ -75,7 +75,7 @@ async def in_force(call: Call) -> str:
     if not (names := grants.given(call.options, declared)):
         return f"none ({call.options.origin(NAME)})"
     try:
-        reason = grants.refusal(call.options, await _kind(call), call.member)
+        reason = grants.refusal(call.options, await call.channel_kind(), call.member)
     except PlatformError as error:
         reason = f"{grants.UNKNOWN} {error}"
     return f"none ({reason.rstrip('.')})" if reason else f"{escape(', '.join(names))} ({call.options.origin(NAME)})"
@@ -93,7 +93,7 @@ async def _withdrawn(call: Call, channel: str, keyword: str) -> str:
 async def _readers(call: Call, channel: str) -> str:
     """Who will be able to read the answers. Raises if that includes outsiders, or cannot be known."""
     try:
-        kind = await _kind(call) if channel else None
+        kind = await call.channel_kind() if channel else None
     except PlatformError as error:
         raise CrewError(f"Nothing was changed, because I could not check who can read this channel. {error}") from None
     if kind == "shared":
@@ -101,7 +101,3 @@ async def _readers(call: Call, channel: str) -> str:
     if call.services.platform(call.command.workspace).name == "discord" and kind in DISCORD_READERS:
         return DISCORD_READERS[kind]
     return READERS[kind] if kind else WORKSPACE_READERS
-
-
-async def _kind(call: Call) -> ChannelKind:
-    return await call.services.platform(call.command.workspace).channel_kind(call.command.channel)

@@ -2,12 +2,15 @@
 
 import time
 from collections.abc import Sequence
-from functools import partial
+from contextlib import suppress
+
+import sqlalchemy as sa
 
 from agents.errors import CrewError
 from agents.text import shorten
 from bot.core.access import NotAllowed
 from bot.core.dialogs import Choice, Response
+from bot.core.platform import PlatformError
 from bot.features.commands.call import Call, one_of
 from bot.features.memory.notes import InForce, checked, require_right, visible
 from bot.features.memory.privacy import refuse_in_private_thread
@@ -16,7 +19,7 @@ from bot.markdown import escape
 from bot.storage import notes
 from bot.storage.records import Note, Scope
 
-ACTIONS = ("remove", "history")
+ACTIONS = ("remove", "share", "history")
 SHOWN_CHANGES = 40
 EVERYWHERE = ("workspace", "--workspace")
 OWN_WORD = "If “workspace” is the note's own last word, put a full stop after it."
@@ -28,24 +31,59 @@ def completions(call: Call) -> Sequence[str]:
 
 
 async def remember(call: Call) -> Response:
-    """Of the usual words for a scope only `workspace` counts, since a note may well end in "channel" or "here"."""
-    everywhere = bool(call.words) and call.words[-1].lower() in EVERYWHERE
-    text = checked(" ".join(call.words[:-1] if everywhere else call.words))
-    if everywhere and not call.admin:
+    """A closing `workspace` may be the note's own word, as in "Google Workspace". In doubt the note stays here."""
+    closes = bool(call.words) and call.words[-1].lower() in EVERYWHERE
+    if closes and call.words[-1] in EVERYWHERE and not call.admin:
         raise NotAllowed(f"That was not stored: a note for the workspace needs an admin. {OWN_WORD}")
+    everywhere = closes and await _means_everywhere(call)
+    text = checked(" ".join(call.words[:-1] if everywhere else call.words))
     refuse_in_private_thread(call.command.in_private_thread and not everywhere)
     scope = _workspace(call) if everywhere else call.scope
     note = await call.services.db.run(notes.add, scope, Note(text, call.member.id, call.member.name, time.time()))
-    stored = f"Stored as note {note.id} for {'the whole workspace' if everywhere else 'this channel'}:"
-    return Response(f"{stored}\n\n> {escape(note.text)}" + f"\n\n{OWN_WORD}" * everywhere)
+    if closes and call.admin and not everywhere:
+        return Response(_stored(note), choices=(Choice("I meant it for every channel", f"notes share {note.id}"),))
+    return Response(_stored(note) + f"\n\n{OWN_WORD}" * everywhere)
+
+
+async def _means_everywhere(call: Call) -> bool:
+    """Words from a place that not every member can read leave it only on a second, explicit request."""
+    if call.words[-1] != "workspace" or call.command.workspace == "terminal":
+        return call.words[-1] in EVERYWHERE
+    with suppress(PlatformError):
+        return not call.command.in_private_thread and await call.channel_kind() == "public"
+    return False
+
+
+def _stored(note: Note) -> str:
+    where = "the whole workspace" if note.everywhere else "this channel"
+    return f"Stored as note {note.id} for {where}:\n\n> {escape(note.text)}"
+
+
+async def _share(call: Call, number: str) -> Response:
+    """Move a channel's note to the workspace, without the closing word that asked for that."""
+    if not call.admin:
+        raise NotAllowed("A note for the workspace needs an admin.")
+    note = next((note for note in (await call.stored()).notes if str(note.id) == number and not note.everywhere), None)
+    if not note:
+        raise CrewError(f"This channel has no note {escape(number[:20])}. `/crew notes` lists them.")
+    text, _, last = note.text.rpartition(" ")
+    shared = Note(
+        text if text and last.lower() in EVERYWHERE else note.text, call.member.id, call.member.name, time.time()
+    )
+
+    def move(db: sa.Connection) -> Note:
+        notes.remove(db, call.scope, [note.id], call.member.name)
+        return notes.add(db, _workspace(call), shared)
+
+    return Response(_stored(await call.services.db.run(move)))
 
 
 async def manage(call: Call) -> Response:
     action = one_of(call.words[0], ACTIONS, "action") if call.words else ""
     if action == "history":
         return await _history(call)
-    if action == "remove" and call.words[1:]:
-        return await _remove(call, call.words[1].lstrip("#"))
+    if action and call.words[1:]:
+        return await (_share if action == "share" else _remove)(call, call.words[1].lstrip("#"))
     found = await _visible(call, (await call.stored()).notes)
     lines = "\n".join(note_line(note, call.services.settings) for note in found.notes)
     used = sum(len(note.text) for note in found.notes if not note.everywhere)
@@ -92,9 +130,7 @@ async def _entries(call: Call) -> list[notes.Entry]:
 
 
 async def _visible(call: Call, found: Sequence[Note]) -> InForce:
-    workspace = call.command.workspace
-    look_up = partial(call.services.platform(workspace).channel_kind, call.command.channel)
-    return await visible(found, workspace, call.member, look_up)
+    return await visible(found, call.command.workspace, call.member, call.channel_kind)
 
 
 def _workspace(call: Call) -> Scope:

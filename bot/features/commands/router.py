@@ -63,7 +63,9 @@ ROUTES = {
             notes.remember,
         ),
         Route(
-            Subcommand("notes", "List or remove notes", {"action": "remove or history", "number": "The note's number"}),
+            Subcommand(
+                "notes", "List or remove notes", {"action": "remove, share or history", "number": "The note's number"}
+            ),
             notes.manage,
             completions=notes.completions,
         ),

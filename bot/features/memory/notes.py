@@ -20,7 +20,6 @@ from bot.turn import TurnContext
 
 MAX_NOTE_CHARS = 500  # A rule or a definition. Anything longer is a document, and can be pinned.
 JOINERS = "\N{ZERO WIDTH JOINER}\N{ZERO WIDTH NON-JOINER}"  # Invisible, but part of Persian and Indic spelling.
-LOOK_UP_SECONDS = 5  # Then the workspace's notes are left out.
 EVENT_SECONDS = 15  # For this long, a message's own word that its channel is not shared counts as current.
 KIND_SECONDS = 60  # How late we may learn of an invitation that nobody has accepted yet, which no event tells.
 KIND_CACHE_SIZE = 2_000  # More channels than Slack lets us look up in that time.
@@ -98,14 +97,11 @@ async def in_force(context: TurnContext, notes: Sequence[Note]) -> InForce:
     """
     message = context.turn.message
 
-    async def read() -> ChannelKind:
-        return await context.outbox.call_with_retries(
-            "channel", lambda: context.platform.channel_kind(context.thread.channel), LOOK_UP_SECONDS
-        )
-
     async def look_up() -> ChannelKind:
         vouched = message.unshared and time.time() - message.sent_at < EVENT_SECONDS
         fresh = not vouched or context.member.standing != "member"
-        return await _kinds.setdefault(context.platform, _Kinds()).of(context.thread.channel, read, fresh=fresh)
+        return await _kinds.setdefault(context.platform, _Kinds()).of(
+            context.thread.channel, context.look_up_channel, fresh=fresh
+        )
 
     return await visible(notes, context.thread.workspace, context.member, look_up)
