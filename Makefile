@@ -52,5 +52,5 @@ $(VENV)/.bot: pyproject.toml constraints.txt $(VENV)/.uv
 	@touch $@
 
 $(VENV)/.with-%: $(VENV)/.bot
-	@$(INSTALL) --editable '.[postgres,mcp,mysql,duckdb,bigquery]' --group $*
+	@$(INSTALL) --editable '.[postgres,mcp,mysql,duckdb,bigquery,anthropic,google,ollama]' --group $*
 	@touch $@
