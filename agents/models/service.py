@@ -23,7 +23,7 @@ from agents.models import failures
 from agents.models.chat import Chat, Dialect
 from agents.models.failures import ContextOverflow, NoFallback
 from agents.models.prices import Prices
-from agents.models.stream import Collector
+from agents.models.stream import Collector, OnCall
 from agents.retries import Retryable, retry_transient
 from agents.turn import Usage
 
@@ -74,11 +74,12 @@ class Models:
         tools: Sequence[dict[str, Any]] = (),
         *,
         on_text: Callable[[str], None] | None = None,
+        on_call: OnCall | None = None,
         on_restart: Callable[[], None] | None = None,
         max_chars: int = 40_000,
     ) -> Completion:
         """One whole reply, or `ModelError`. `on_restart` withdraws the text that `on_text` was given so far."""
-        reply = Collector(on_text, max_chars)
+        reply = Collector(on_text, on_call, max_chars)
 
         async def attempt(model: str) -> Completion:
             nonlocal reply
@@ -87,7 +88,7 @@ class Models:
             while True:
                 if reply.text and on_restart:
                     on_restart()
-                reply = Collector(on_text, max_chars)
+                reply = Collector(on_text, on_call, max_chars)
                 history = [dialect.adapt(message, model) for message in messages]
                 chunks = self._chat(model, dialect).astream(history, **options)
                 try:

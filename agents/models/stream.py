@@ -23,6 +23,8 @@ MAX_REASONING_CHARS = 400_000  # Local models can reason in circles, and nobody 
 LENGTH_LIMITS = ("length", "max_output_tokens", "max_tokens", "model_length")
 UNFINISHED = (None, "error", "abort", "incomplete", "insufficient_system_resource")  # Finish reasons of a cut stream.
 
+OnCall = Callable[[str, str], None]  # Given a tool call's name and the text of its arguments so far.
+
 
 @dataclass
 class _Call:
@@ -46,10 +48,10 @@ class _Call:
 class Collector:
     """One attempt's reply, up to `max_chars` of text and tool calls."""
 
-    def __init__(self, on_text: Callable[[str], None] | None, max_chars: int) -> None:
+    def __init__(self, on_text: Callable[[str], None] | None, on_call: OnCall | None, max_chars: int) -> None:
         self.text = ""
         self.served_by: str | None = None  # The model behind an alias or an Azure deployment.
-        self._on_text, self._max_chars = on_text, max_chars
+        self._on_text, self._on_call, self._max_chars = on_text, on_call, max_chars
         self._chars = self._reasoning_chars = 0
         self._id: str | None = None
         self._finish: str | None = None
@@ -163,6 +165,8 @@ class Collector:
             self._fit(name or " ")  # So that endless empty calls reach the limit too.
         call.name = call.name or name
         call.arguments += self._fit(arguments)
+        if arguments and self._on_call:
+            self._on_call(call.name, call.arguments)
         return call
 
     def _fit(self, text: str) -> str:

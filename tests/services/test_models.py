@@ -30,6 +30,13 @@ async def test_an_answer_streams_and_is_counted(models, fake, api):
     assert not done.overran
 
 
+async def test_a_calls_arguments_can_be_read_while_they_stream(models, fake):
+    fake.brain = lambda request: Say(calls=[("f", '{"n": 1}'), ("g", "{}")])
+    seen = []
+    await models.complete(None, QUESTION, TOOLS, on_call=lambda *call: seen.append(call))
+    assert seen == [("f", '{"n"'), ("f", '{"n": 1}'), ("g", "{}")]
+
+
 async def test_calls_and_reasoning_survive_a_checkpoint(models, fake, api):
     fake.brain = lambda request: Say("Computing.", [("run_python", {"code": "42 ** 0.5"}), ("run_python", "")])
     message = (await models.complete(None, QUESTION, TOOLS)).message
