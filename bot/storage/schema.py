@@ -27,7 +27,7 @@ from agents.turn import Approval, Summary
 from bot.core.messages import Deletion, Incoming, Thread
 from bot.storage.records import Brief, FormerPin, Note, Pin, Reply
 
-VERSION = "0003"
+VERSION = "0004"
 
 
 class Packed(TypeDecorator[Any]):
@@ -81,6 +81,7 @@ threads = Table(
     _required("opened_at", Double),
     _required("active_at", Double, index=True),
     Column("summary", Packed(Summary)),
+    Column("checked_at", Double),  # When its messages were last compared with the platform's.
 )
 
 turns = Table(
@@ -129,7 +130,7 @@ posts = Table(
     metadata,
     _of_turn(primary_key=True),
     Column("part", Text, primary_key=True),
-    _required("message_id", Text),
+    _required("message_id", Text, index=True),
     _required("provisional", Boolean, index=True),  # To be removed if it is still so when its turn is over.
 )
 
@@ -153,7 +154,7 @@ links = Table(
     "links",
     metadata,
     _of_thread(primary_key=True),
-    Column("digest", Text, primary_key=True),  # Of the canonical address, which can be too long to index.
+    Column("digest", Text, primary_key=True, index=True),  # Of the canonical address, which can be too long to index.
     _required("url", Text),
 )
 
