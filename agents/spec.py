@@ -19,6 +19,7 @@ RESERVED = (
     "ask_person",
     "stay_silent",
     "propose_note",
+    "propose_schedule",
     "revise",
     *TOOLS,
 )

@@ -43,10 +43,11 @@ class Note:
 
 @dataclass(frozen=True)
 class Proposal:
-    """A note that the team suggests. Only a person can store it."""
+    """A note, or with `cron` a schedule, that the team suggests. Only a person can store it."""
 
     text: str
     replaces: int = 0  # A note's number.
+    cron: str = ""
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,8 @@ class Question:
     may_ask_back: bool = True  # False for the reply to a question back, and where nobody waits to be asked.
     in_channel: bool = False  # It was asked in a chat service, whose channel can be read.
     notes: tuple[Note, ...] | None = None  # None where none can be stored, so that none is proposed.
+    zone: str = ""  # The time zone of `today`, and of the code's clock.
+    may_schedule: bool = False
 
 
 @dataclass(frozen=True)

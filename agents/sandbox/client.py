@@ -44,6 +44,7 @@ class Outcome:
     files: tuple[NewFile, ...] = ()  # A run that failed returns no charts.
     opened: tuple[str, ...] = ()  # The names of the given files that it read.
     links: tuple[str, ...] = ()  # Addresses that it typed into the files that it made.
+    alert: str | None = None  # What it passed to `alert()`, which `answer` holds too.
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -82,14 +83,22 @@ class Sandbox:
         return self.known_problem
 
     async def run(
-        self, code: str, files: Sequence[LocalFile] = (), *, owner: str = "", sql: Querier | None = None
+        self, code: str, files: Sequence[LocalFile] = (), *, owner: str = "", sql: Querier | None = None, zone: str = ""
     ) -> Outcome:
         """Errors in the code are returned, not raised. Cancelling kills the code, and cancels its query."""
-        job = await asyncio.to_thread(_with_files, replace(self._defaults, subject=code), files)
+        job = await asyncio.to_thread(_with_files, replace(self._defaults, subject=code, zone=zone), files)
         result, attachments, output = await self._submit(job, RunResult, owner, "The code", sql)
         made = results.new_files(result, attachments)
         return Outcome(
-            output, result.error, result.answer, result.warnings, result.doubts, made, result.opened, result.links
+            output,
+            result.error,
+            result.answer,
+            result.warnings,
+            result.doubts,
+            made,
+            result.opened,
+            result.links,
+            result.alert,
         )
 
     async def inspect(self, file: LocalFile, *, owner: str = "") -> Report:

@@ -34,6 +34,7 @@ class JobResult(BaseModel):
 
 class RunResult(JobResult):
     answer: Annotated[str, Field(max_length=limits.ANSWER_CHARS), _without_nul] | None = None
+    alert: Annotated[str, Field(max_length=limits.ANSWER_CHARS), _without_nul] | None = None
     warnings: Notes = ()
     doubts: Notes = ()
     opened: tuple[Note, ...] = ()

@@ -51,6 +51,7 @@ class Session:
         self._tools: dict[str, Callable[..., Any]] = {
             # Not rendered: it may quote the data, and a notebook trusts its own output.
             "answer": lambda markdown: print(as_markdown(markdown)),
+            "alert": lambda markdown="": print(as_markdown(markdown)),
             "load_table": table_loader({}, encodings, lambda warning: print(f"Note: {plainly(warning)}")),
             "sql": replay.sql,
             "SQLError": SQLError,

@@ -35,7 +35,9 @@ async def run_python(code: Text, runtime: Runtime) -> Output:
         return problem, {"notices": [problem]}
     question = context.question
     queries = Queries(context.clients.databases, context.host, question.author, question.person)
-    outcome = await sandbox.run(code, await context.host.open_files(), owner=question.person, sql=queries.run)
+    outcome = await sandbox.run(
+        code, await context.host.open_files(), owner=question.person, sql=queries.run, zone=question.zone
+    )
     new = () if outcome.error else outcome.files
     kept = await context.host.keep_files(new) if new else {}
     files = [

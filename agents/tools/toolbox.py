@@ -23,6 +23,7 @@ from agents.tools.person import person_tools
 from agents.tools.plugins import invoke
 from agents.tools.reading import read_file
 from agents.tools.research import SEARCH_OFF, read_page, web_search
+from agents.tools.schedules import propose_schedule
 from agents.tools.sql import find_tables, schema_for
 from agents.turn import FileCard
 
@@ -74,6 +75,8 @@ async def equip(context: Context, agent: Agent, step: Step, extra: Sequence[Base
         tools[send_answer.name] = send_answer
     if step["task"] is None and not step["checks"] and context.question.notes is not None:
         tools[propose_note.name] = propose_note
+    if step["task"] is None and not step["checks"] and context.question.may_schedule:
+        tools[propose_schedule.name] = propose_schedule
     if step["escalates"]:
         tools[report_missing.name] = report_missing
     made = any(result["previews"] for result in step["earlier"].values())

@@ -190,6 +190,7 @@ def _question(context: TurnContext, brief: Brief, intake: Intake, notes: InForce
         author=context.member.name,
         text=brief.text,
         today=brief.today,
+        zone=context.timezone.key,
         remarks=brief.remarks,
         files=tuple(map(card, _files(context, intake))),
         summary=context.snapshot.known.summary,

@@ -25,9 +25,10 @@ from sqlalchemy import (
 from agents.files import Report
 from agents.turn import Approval, Summary
 from bot.core.messages import Deletion, Incoming, Thread
+from bot.storage.programs import Program, State
 from bot.storage.records import Brief, FormerPin, Note, Pin, Reply
 
-VERSION = "0004"
+VERSION = "0005"
 
 
 class Packed(TypeDecorator[Any]):
@@ -222,7 +223,17 @@ schedules = Table(
     _required("zone", Text),
     _required("question", Packed(str)),
     Column("next_run", Double, index=True),  # None while paused.
+    _required("through", BigInteger, server_default="0"),
+    Column("program", Packed(Program)),
+    _required("state", Packed(State), server_default="{}"),
     sqlite_autoincrement=True,
+)
+
+runs = Table(
+    "runs",
+    metadata,
+    _of_thread(primary_key=True),  # One that a schedule opened.
+    _required("home", Text, index=True),  # The thread in which that schedule was made.
 )
 
 notes = Table(

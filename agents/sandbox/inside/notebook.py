@@ -3,8 +3,10 @@
 import ast
 import builtins
 import io
+import os
 import re
 import sys
+import time
 import traceback
 import warnings
 from contextlib import suppress
@@ -71,6 +73,7 @@ class Cell:
         self._workspace = workspace
         self._source = Source(job.subject)
         self._answers: list[str] = []
+        self._alerts: dict[str, None] = {}
         self._warnings: list[str] = []
         self._doubts: list[str] = []
 
@@ -95,6 +98,7 @@ class Cell:
         header = {
             "error": error and error[: limits.ERROR_CHARS],
             "answer": answer,
+            "alert": "\n\n".join(self._alerts) or None,
             "warnings": self._warnings,
             "doubts": self._doubts,
             "opened": opened,
@@ -108,6 +112,10 @@ class Cell:
         sys.argv = [FILENAME]
         load_table = tables.table_loader(self._workspace, self._job.encodings, self._warn, self._source.uses)
         vars(builtins).update(answer=self.answer, load_table=load_table, display=print, exit=sys.exit, quit=sys.exit)
+        vars(builtins).update(alert=self.alert)
+        if self._job.zone:
+            os.environ["TZ"] = self._job.zone
+            time.tzset()
         warnings.showwarning = self._show_warning
         try:
             tree = ast.parse(self._job.subject, FILENAME)
@@ -135,6 +143,12 @@ class Cell:
             raise ValueError(f"An answer may have {limits.ANSWER_CHARS:,} characters. Write long results to a file.")
         if text and text not in self._answers:
             self._answers.append(text)
+
+    def alert(self, markdown: object = "") -> None:
+        """Says that a watched condition holds. A schedule posts `markdown`; in a thread it is part of the answer."""
+        text = tables.as_markdown(markdown).strip() or "The condition holds."
+        self.answer(text)
+        self._alerts[text] = None
 
     def _explain(self, error: BaseException) -> str:
         """A traceback with only the code's own lines."""

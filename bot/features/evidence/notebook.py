@@ -43,7 +43,7 @@ The next cell, which is folded, unpacks {data} and defines:
 
 - `load_table(name)`, the same table reader that the code first ran with;
 - `sql(query)`, which reaches no database, but gives what the query gave in the run that `use_results(number)` names;
-- `answer(text)`, which prints a result;
+- `answer(text)` and `alert(text)`, which print a result;
 - `new_run()`, which clears the variables, since each run began with only the files of the earlier ones;
 - `use_instead({{old: new}})`, which makes a file's name stand for a newer file until the cell ends.\
 """
