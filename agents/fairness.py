@@ -2,15 +2,26 @@
 
 import asyncio
 from collections import deque
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractContextManager, asynccontextmanager, nullcontext
+from contextvars import ContextVar
+
+# Set for a turn: entered for as long as any of its work waits for room on this machine.
+show_wait: ContextVar[Callable[[], AbstractContextManager[None]]] = ContextVar("show_wait", default=nullcontext)
+
+
+async def wait_in_queue(ticket: asyncio.Future[None]) -> None:
+    if not ticket.done():
+        with show_wait.get()():
+            await ticket
 
 
 class FairGate:
     """A semaphore that serves waiting owners round-robin, and each owner's waiters first in, first out."""
 
-    def __init__(self, slots: int, *, each: int | None = None) -> None:
-        """No owner holds more than `each` slots at once."""
+    def __init__(self, slots: int, *, each: int | None = None, shown: bool = False) -> None:
+        """No owner holds more than `each` slots at once. If `shown`, whoever has to wait is told."""
+        self._shown = shown
         self._free = slots
         self._each = each or slots
         self._held: dict[str, int] = {}
@@ -22,7 +33,7 @@ class FairGate:
         self._waiting.setdefault(owner, deque()).append(ticket)
         self._hand_out()
         try:
-            await ticket
+            await (wait_in_queue(ticket) if self._shown else ticket)
             yield
         finally:
             if not ticket.cancel() and not ticket.cancelled():

@@ -4,29 +4,31 @@ import asyncio
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
 import structlog
 
 from agents.errors import FileError
-from agents.fairness import FairGate
 from agents.files import LocalFile, NewFile, Report, plainly
 from agents.sandbox import results, selftest
+from agents.sandbox.capacity import Capacity, Evicted, default_bytes
 from agents.sandbox.channel import ForkStopped, Querier
 from agents.sandbox.forks import Fork, ServerGone
 from agents.sandbox.forkserver import ForkServer, SandboxUnavailable
 from agents.sandbox.jobs import Job
+from agents.sandbox.limits import MB
 from agents.sandbox.results import InspectResult, JobResult, R, RunResult
 
 log = structlog.get_logger()
 
-# More than a small server has cores, so that a few sleeping or looping runs leave room for everyone else.
-MAX_JOBS = 8
-MAX_JOBS_PER_PERSON = 5  # So that one person's slow code always leaves room for other people's.
+# The memory that a job is expected to need. One that needs more gets it, as long as there is room.
+JOB_BYTES = 32 * MB
+BYTES_PER_BYTE_READ = 12  # Measured on CSV files.
 # Reading an upload is our own code, so tight limits on users' code do not make ordinary files unreadable.
 READ_SECONDS = 120
 READ_MEMORY_MB = 2048
@@ -60,13 +62,15 @@ class Sandbox:
         *,
         seconds: float = 60,
         memory_mb: int = 2048,
+        total_memory_mb: int | None = None,
         encodings: Sequence[str] = (),
         private: Sequence[Path] = (),
     ) -> None:
         self.known_problem: str | None = None
         self._defaults = Job("run", "", seconds, memory_mb, tuple(encodings))
         self._private = [path.absolute() for path in (Path(".env"), *private)]
-        self._gate = FairGate(MAX_JOBS, each=MAX_JOBS_PER_PERSON)
+        largest = max(memory_mb, READ_MEMORY_MB) * MB
+        self._capacity = Capacity(total_memory_mb * MB if total_memory_mb else default_bytes(largest))
         self._starting: asyncio.Task[ForkServer | None] | None = None
         self._server: ForkServer | None = None
         self._retry_at = 0.0
@@ -128,28 +132,40 @@ class Sandbox:
         job = await asyncio.to_thread(
             _with_files, Job(kind, file.name, seconds, memory_mb, self._defaults.encodings), [file]
         )
-        result, attachments, _ = await self._submit(job, result_type, owner, f"Reading {file.name}")
+        size = await asyncio.to_thread(_unparsed_size, file)
+        result, attachments, _ = await self._submit(job, result_type, owner, f"Reading {file.name}", size=size)
         if result.error:
             raise FileError(result.error)
         return result, b"".join(attachments)
 
     async def _submit(
-        self, job: Job, result_type: type[R], owner: str, subject: str, sql: Querier | None = None
+        self, job: Job, result_type: type[R], owner: str, subject: str, sql: Querier | None = None, size: int = 0
+    ) -> tuple[R, list[bytes], str]:
+        """An evicted job waits until all the memory that it may use can be reserved, and starts again."""
+        limit = job.memory_mb * MB
+        for expected in (min(JOB_BYTES + BYTES_PER_BYTE_READ * size, limit), limit):
+            with suppress(Evicted):
+                async with self._capacity.claim(owner, expected) as claim:
+                    return await self._attempt(job, result_type, subject, sql, partial(self._capacity.report, claim))
+        problem = f"{subject} needed more memory than the sandbox has for all runs: {self._capacity.total // MB} MB."
+        return result_type(error=problem), [], ""
+
+    async def _attempt(
+        self, job: Job, result_type: type[R], subject: str, sql: Querier | None, report: Callable[[int], None]
     ) -> tuple[R, list[bytes], str]:
         """A job has no effect outside its scratch folder, so it is retried if the server dies."""
-        async with self._gate.slot(owner):
-            for _ in range(2):
-                if (server := await self._ready()) is None:
-                    return result_type(error=self.known_problem or "The bot is shutting down. Ask again."), [], ""
-                try:
-                    async with server.fork() as fork:
-                        return await _finish(fork, job, result_type, subject, sql)
-                except ServerGone:
-                    if server is self._server and self._starting and self._starting.done() and not self._closed:
-                        log.warning("fork server lost")
-                        self._starting = None
-                except OSError as error:
-                    return result_type(error=f"{subject} could not start: {error.strerror}. Tell the operator."), [], ""
+        for _ in range(2):
+            if (server := await self._ready()) is None:
+                return result_type(error=self.known_problem or "The bot is shutting down. Ask again."), [], ""
+            try:
+                async with server.fork() as fork:
+                    return await _finish(fork, job, result_type, subject, sql, report)
+            except ServerGone:
+                if server is self._server and self._starting and self._starting.done() and not self._closed:
+                    log.warning("fork server lost")
+                    self._starting = None
+            except OSError as error:
+                return result_type(error=f"{subject} could not start: {error.strerror}. Tell the operator."), [], ""
         return result_type(error=f"{subject} was interrupted twice, because the sandbox died. Try again."), [], ""
 
     async def _ready(self) -> ForkServer | None:
@@ -194,14 +210,18 @@ class Sandbox:
 
 
 async def _finish(
-    fork: Fork, job: Job, result_type: type[R], subject: str, sql: Querier | None
+    fork: Fork, job: Job, result_type: type[R], subject: str, sql: Querier | None, report: Callable[[int], None]
 ) -> tuple[R, list[bytes], str]:
     try:
-        await fork.work(job, sql)
+        await fork.work(job, sql, report)
         return await asyncio.to_thread(lambda: (*results.read(fork.result, result_type), fork.output()))
     except ForkStopped as stop:
         fork.kill()
         return result_type(error=f"{subject} {stop}."), [], await asyncio.to_thread(fork.output)
+
+
+def _unparsed_size(file: LocalFile) -> int:
+    return file.path.stat().st_size if file.path.exists() and not file.parsed.exists() else 0
 
 
 def _with_files(job: Job, files: Sequence[LocalFile]) -> Job:

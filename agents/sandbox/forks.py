@@ -7,6 +7,7 @@ import signal
 import socket
 import tempfile
 import uuid
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -16,8 +17,9 @@ from agents.sandbox.channel import Channel, ForkStopped, Querier
 from agents.sandbox.jobs import Job
 from agents.tasks import cancel_and_wait
 
-# Disk use has no kernel quota, so it is sampled. Code can overshoot by what it writes in this time.
+# Disk use and the memory of all runs have no kernel quota, so they are sampled. Code can overshoot for this long.
 WATCH_SECONDS = 0.1
+MEMORY_COUNTERS = ("RssAnon", "RssShmem", "VmSwap")  # In kB. Mapped files are left out: the kernel can drop those.
 
 
 class ServerGone(Exception):
@@ -41,8 +43,13 @@ class Fork:
             ends = (far_monitor, far_channel, self._output, self.result)
             socket.send_fds(control, [b"f"], [end.fileno() for end in ends])
 
-    async def work(self, job: Job, querier: Querier | None = None) -> None:
-        """Returns when the result is written. Raises ForkStopped or ServerGone."""
+    async def work(
+        self, job: Job, querier: Querier | None = None, report: Callable[[int], None] = lambda _: None
+    ) -> None:
+        """Returns when the result is written. Raises ForkStopped or ServerGone.
+
+        `report` is told again and again how many bytes of memory the job has added, and may raise to end it.
+        """
         message = json.dumps([str(self._folder), asdict(job)]).encode() + b"\n"
         try:
             await asyncio.to_thread(self._folder.mkdir, 0o700)
@@ -51,10 +58,11 @@ class Fork:
         try:
             async with asyncio.timeout(job.seconds) as deadline:
                 pid = await self._read_monitor()
+                inherited = _memory(_counters(pid))
                 finished = asyncio.create_task(Channel(self._channel, querier, deadline).exchange(message))
                 try:
                     while not (await asyncio.wait([finished], timeout=WATCH_SECONDS))[0]:
-                        await asyncio.to_thread(self._check, pid)
+                        report(max(await asyncio.to_thread(self._check, pid) - inherited, 0))
                 finally:
                     await cancel_and_wait(finished)
         except TimeoutError:
@@ -103,7 +111,8 @@ class Fork:
                 return int.from_bytes(word, signed=True)
         raise ServerGone
 
-    def _check(self, pid: int) -> None:
+    def _check(self, pid: int) -> int:
+        """Returns the fork's memory."""
         size, entries = scratch.measure(self._folder)
         counters = _counters(pid)
         if os.fstat(self._output.fileno()).st_size > limits.PRINTED_BYTES:
@@ -115,6 +124,11 @@ class Fork:
             raise ForkStopped(f"made more than {limits.DISK_ENTRIES} files and folders and was stopped")
         if counters.get("Threads", 0) > limits.THREADS:
             raise ForkStopped(f"started more than {limits.THREADS} threads and was stopped")
+        return _memory(counters)
+
+
+def _memory(counters: dict[str, int]) -> int:
+    return 1024 * sum(counters.get(name, 0) for name in MEMORY_COUNTERS)
 
 
 def _counters(pid: int) -> dict[str, int]:
@@ -124,8 +138,8 @@ def _counters(pid: int) -> dict[str, int]:
         with suppress(OSError):
             for line in Path(f"/proc/{pid}/{table}").read_bytes().splitlines():
                 name, _, value = line.partition(b":")
-                if value.strip().isdigit():
-                    counters[name.decode()] = int(value)
+                if (number := value.removesuffix(b"kB").strip()).isdigit():
+                    counters[name.decode()] = int(number)
     return counters
 
 

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -17,6 +17,8 @@ from bot.storage.records import Turn
 
 UPDATE_SECONDS = 1.0  # Between edits. An answer is streamed once the model has been writing it for half this.
 IN_FLIGHT_SECONDS = 2.0  # How long an answer waits for a progress call that is under way.
+WAIT_SECONDS = 1.5  # A shorter wait for room on this machine is not worth a message.
+WAITING = "⏳ Waiting for other programs and files to finish first."
 TASK_CHARS = 140
 COMPACT_LINES = 8
 STATE_ICONS = {"working": "🔄", "done": "✅", "failed": "⚠️", "stopped": "⏹️"}
@@ -57,6 +59,8 @@ class Progress:
         self._ended = False
         self._task: asyncio.Task[None] | None = None
         self._working: asyncio.Task[None] | None = None
+        self._waits = 0
+        self._wait_notice: asyncio.Task[None] | None = None
 
     @property
     def draft_part(self) -> str:
@@ -89,6 +93,26 @@ class Progress:
         if not self._task and not self._ended and self._style != "quiet":
             self._task = self._background.start(self._update_loop())
 
+    @contextlib.contextmanager
+    def waiting(self) -> Iterator[None]:
+        """Some of the turn's work is queued. That is shown in every style, like a queued message."""
+        self._waits += 1
+        if not self._wait_notice or self._wait_notice.done():
+            self._wait_notice = self._background.start(self._show_wait())
+        try:
+            yield
+        finally:
+            self._waits -= 1
+
+    async def _show_wait(self) -> None:
+        while self._waits and not self._ended:
+            part = f"waiting {time.time()}"  # Discord ignores a post with the key of a deleted one.
+            await asyncio.sleep(WAIT_SECONDS)
+            while self._waits and not self._ended:
+                await self._show(part, WAITING, "progress", finished=False)
+                await asyncio.sleep(UPDATE_SECONDS)
+            await self._outbox.withdraw(part)
+
     async def end(self, *, waiting: bool) -> None:
         """Stop updating. Steps that ended before they could be posted are posted now, so they precede the reply.
 
@@ -113,6 +137,7 @@ class Progress:
 
     def cancel(self) -> None:
         self._stop_working()
+        self._ended = True
         if self._task:
             self._task.cancel()
 
