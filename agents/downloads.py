@@ -1,7 +1,7 @@
 """Fetching a data file from an address that a person wrote or a search returned.
 
-An address is fetched as it was given, with no credentials, cookies or proxy. At each redirect its host is resolved
-once, all of its addresses must be public, and the connection is made to those addresses and no others.
+An address is fetched as it was given, with no credentials or cookies. At each redirect its host is resolved once,
+all of its addresses must be public, and the connection is made to those addresses and no others, by a proxy too.
 """
 
 import asyncio
@@ -14,6 +14,7 @@ from contextlib import suppress
 from email.message import EmailMessage
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from pathlib import PurePosixPath
+from typing import Any
 from urllib.parse import parse_qsl, quote, urljoin, urlsplit
 
 import aiohttp
@@ -22,10 +23,12 @@ from yarl import URL
 
 from agents.errors import FileError
 from agents.files import NewFile
+from agents.proxies import proxy_for
 
 TOTAL_SECONDS = 60  # For all redirects and the whole body. The question waits meanwhile.
 CONNECT_SECONDS = 10
 MAX_REDIRECTS = 5  # Google Sheets needs one, and a data portal two or three.
+HEADERS = {"User-Agent": "Threadcrew"}
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".parquet", ".jsonl", ".ndjson")
 DATA_SUFFIXES = (*TABLE_SUFFIXES, ".json", ".zip")
@@ -96,6 +99,8 @@ async def fetch(address: str, max_bytes: int, *, private_hosts: Collection[str] 
         raise FileError("its server was too slow. Download the file and attach it.") from None
     except aiohttp.ClientSSLError:
         raise FileError("its server's certificate is not trusted. Download the file and attach it.") from None
+    except (aiohttp.ClientHttpProxyError, aiohttp.ClientProxyConnectionError):
+        raise FileError("my proxy did not let the request through. Attach the file, or tell the operator.") from None
     except (aiohttp.ClientError, OSError, ValueError):
         raise FileError("its server could not be reached, or broke off. Check the link, or attach the file.") from None
 
@@ -150,16 +155,42 @@ async def _follow(url: URL, name: str, max_bytes: int, private_hosts: Collection
         # Once a host that is not listed has had a say, the next address is its choice and not the person's.
         if url.host not in private_hosts and f"{url.host}:{url.port}" not in private_hosts:
             private_hosts = ()
-        connector = aiohttp.TCPConnector(resolver=_Checked(await _addresses(url, exempt=bool(private_hosts))))
-        timeout = aiohttp.ClientTimeout(connect=CONNECT_SECONDS)
+        resolver, request = await _route(url, exempt=bool(private_hosts))
+        connector, timeout = aiohttp.TCPConnector(resolver=resolver), aiohttp.ClientTimeout(connect=CONNECT_SECONDS)
         async with (
-            aiohttp.ClientSession(connector=connector, timeout=timeout, trust_env=False) as session,
-            session.get(url, allow_redirects=False, headers={"User-Agent": "Threadcrew"}) as response,
+            aiohttp.ClientSession(connector=connector, timeout=timeout, headers=HEADERS) as session,
+            session.get(**request, allow_redirects=False) as response,
         ):
             if response.status not in (301, 302, 303, 307, 308) or "Location" not in response.headers:
                 return NewFile(_served_name(response, name), await _body(response, max_bytes))
             url = _parse(urljoin(str(url), response.headers["Location"]))
     raise FileError(f"the link redirects more than {MAX_REDIRECTS} times. Download the file and attach it.")
+
+
+async def _route(url: URL, *, exempt: bool) -> tuple[AbstractResolver | None, dict[str, Any]]:
+    """How to send the request. A proxy is given the checked address, since it might resolve the name otherwise."""
+    proxy = proxy_for(url)
+    try:
+        addresses = await _addresses(url, exempt=exempt)
+    except socket.gaierror:
+        if not proxy:
+            raise
+        if exempt:
+            return None, {"url": url, "proxy": proxy}
+        raise FileError(
+            f"I cannot look up {url.host} from behind this proxy, so I cannot tell that it is public. Check the link, "
+            "or attach the file. The operator can allow the host with THREADCREW_LINK_HOSTS."
+        ) from None
+    if not (proxy and all(is_public(ip_address(address)) for address in addresses)):
+        return _Checked(addresses), {"url": url}
+    pinned = url.with_host(min(addresses, key=lambda address: ip_address(address).version))
+    name = url.raw_host if url.scheme == "https" else None
+    return None, {
+        "url": pinned,
+        "proxy": proxy,
+        "headers": {"Host": url.host_port_subcomponent},
+        "server_hostname": name,
+    }
 
 
 async def _addresses(url: URL, *, exempt: bool) -> list[str]:

@@ -5,6 +5,7 @@ from pathlib import PurePosixPath
 import discord
 
 from agents.errors import FileError
+from agents.proxies import proxy_for
 from bot.core.messages import Attachment
 from bot.core.platform import Refused, too_large
 from bot.discord.connection import Connection
@@ -38,7 +39,10 @@ async def download(connection: Connection, attachment: Attachment, max_bytes: in
 
 
 async def _fetch(rest: Rest, url: str, attachment: Attachment, max_bytes: int) -> bytes | None:
-    async with time_limit(attachment.size), rest.session.get(url, allow_redirects=False) as response:
+    async with (
+        time_limit(attachment.size),
+        rest.session.get(url, allow_redirects=False, proxy=proxy_for(url)) as response,
+    ):
         if response.status == 429 or response.status >= 500:
             raise unreachable()
         if response.status != 200:

@@ -19,6 +19,7 @@ from cachetools import LRUCache
 from discord.http import HTTPClient, Route
 from discord.utils import MISSING
 
+from agents.proxies import proxy_for
 from bot.core.platform import Throttled
 from bot.discord.errors import DiscordRefusal, unreachable
 
@@ -94,6 +95,10 @@ class Rest(HTTPClient):
         await super().close()
         self.connector = MISSING
 
+    async def ws_connect(self, url: str, *, compress: int = 0) -> aiohttp.ClientWebSocketResponse:
+        self.proxy = proxy_for(url)
+        return await super().ws_connect(url, compress=compress)
+
     async def request(self, route: Route, **options: Any) -> Any:
         return await self.call(route, options.get("json"), params=options.get("params"))
 
@@ -110,6 +115,7 @@ class Rest(HTTPClient):
         bucket = self._check_rate_limit(route, reserve)
         headers = {"Authorization": f"Bot {self.token}"}
         content: dict[str, Any] = {"data": _form(body, upload)} if upload else {"json": body}
+        content["proxy"] = proxy_for(route.url)
         bucket.in_flight += 1
         try:
             async with (

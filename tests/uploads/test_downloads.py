@@ -2,6 +2,7 @@
 
 import asyncio
 import gzip
+from functools import partial
 from ipaddress import ip_address
 
 import pytest
@@ -11,6 +12,7 @@ from agents import downloads
 from agents.downloads import PrivateSheet, WebPage, fetch, is_data_address, is_public
 from agents.errors import FileError
 from agents.files import NewFile
+from tests.fakes.proxy import FakeProxy, tls_for
 from tests.fakes.site import WEB_PAGE, FakeSite, redirecting, responding
 
 CSV = b"a,b\n1,2\n"
@@ -87,7 +89,7 @@ async def test_a_public_host_cannot_redirect_to_a_listed_one(site, other, monkey
     assert (len(site.requests), other.requests) == (1, [])
 
 
-async def test_no_proxy_credential_or_cookie_is_used(site, other, monkeypatch, tmp_path):
+async def test_a_private_host_gets_no_proxy_credential_or_cookie(site, other, monkeypatch, tmp_path):
     (tmp_path / "netrc").write_text("default login me password secret")
     for name, value in {
         "NETRC": tmp_path / "netrc",
@@ -103,6 +105,35 @@ async def test_no_proxy_credential_or_cookie_is_used(site, other, monkeypatch, t
         await fetch(f"http://me:secret@127.0.0.1:{site.port}/a.csv", 100, private_hosts=HERE)
     assert [{"Authorization", "Cookie"} & set(request.headers) for request in site.requests] == [set(), set()]
     assert not other.requests
+
+
+async def test_a_proxy_is_given_the_checked_address_and_the_name_is_verified(site, monkeypatch, tmp_path):
+    monkeypatch.setattr(downloads, "is_public", lambda address: True)
+    serving, trusting = tls_for("public.test", tmp_path)
+    monkeypatch.setattr(downloads.aiohttp, "TCPConnector", partial(downloads.aiohttp.TCPConnector, ssl=trusting))
+    await web.TCPSite(site._runner, "127.0.0.1", 0, ssl_context=serving).start()
+    port = site._runner.addresses[1][1]
+    site.put("/a b.csv", CSV)
+    async with FakeProxy(monkeypatch, site.port, port) as proxy:
+        for origin in (f"http://public.test:{site.port}", f"https://public.test:{port}"):
+            assert (await fetch(f"{origin}/a%20b.csv?sig=a%2Fb", 100)).data == CSV
+            asked = site.requests[-1]
+            assert (asked.host, asked.raw_path) == (origin.partition("//")[2], "/a%20b.csv?sig=a%2Fb")
+        with pytest.raises(FileError, match="certificate"):
+            await fetch(f"https://other.test:{port}/a.csv", 100)
+    assert {host for _, host, _ in proxy.requests} == {"127.0.0.1"}
+    assert [method for method, _, _ in proxy.requests] == ["GET", "CONNECT", "CONNECT"]
+
+
+async def test_a_proxy_reaches_no_host_that_is_neither_public_nor_listed(site, monkeypatch):
+    site.put("/a.csv", CSV)
+    async with FakeProxy(monkeypatch, site.port) as proxy:
+        for host, said in (("inside.test", "not a public address"), ("unknown.invalid", "cannot look up")):
+            with pytest.raises(FileError, match=said):
+                await fetch(f"http://{host}:{site.port}/a.csv", 100)
+        assert not proxy.requests
+        address = f"http://unknown.invalid:{site.port}/a.csv"
+        assert (await fetch(address, 100, private_hosts=["unknown.invalid"])).data == CSV
 
 
 async def endless(request):
