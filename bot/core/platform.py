@@ -92,6 +92,10 @@ class Platform(Protocol):
     async def member(self, workspace: str, person: str, *, fresh: bool = False) -> Member:
         """Who this is. The answer may come from a cache some minutes old, unless `fresh`."""
 
+    async def members_named(self, workspace: str, name: str) -> Sequence[Member]:
+        """Whom `@name` may mean, where a command's text does not say."""
+        return ()
+
     async def channel_kind(self, channel: str) -> ChannelKind:
         """Who can read the channel, as it is now. A platform that cannot tell gets no database."""
         raise Refused("This chat service does not say.")

@@ -75,6 +75,10 @@ class DiscordPlatform:
     async def member(self, workspace: str, person: str, *, fresh: bool = False) -> Member:
         return await self._people.member(workspace, person, fresh=fresh)
 
+    async def members_named(self, workspace: str, name: str) -> Sequence[Member]:
+        """Discord sends a picked person's id, and listing members takes a privileged intent."""
+        return ()
+
     async def channel_kind(self, channel: str) -> ChannelKind:
         return await channels.kind_of(self._connection, channel)
 

@@ -6,14 +6,13 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mappin
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from typing import Any
-from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
-from yarl import URL
 
+from agents.proxies import proxy_for
 from agents.settings import reveal
 from bot.core.platform import PlatformError, Refused, Throttled, Unavailable
 from bot.settings import Settings
@@ -63,6 +62,7 @@ class Identity:
     bot: str
     scopes: frozenset[str] | None  # None if the server does not tell.
     url: str  # The workspace's address, ending in a slash.
+    enterprise: str | None = None  # The organisation, on Enterprise Grid.
 
     @property
     def workspace(self) -> str:
@@ -129,13 +129,12 @@ class Api(AsyncWebClient):
 
     @asynccontextmanager
     async def opened(self) -> AsyncIterator[None]:
-        url = URL(self.base_url)
         try:
             async with aiohttp.ClientSession(
                 connector=aiohttp.TCPConnector(limit=0),
                 timeout=aiohttp.ClientTimeout(total=CALL_SECONDS),
                 cookie_jar=aiohttp.DummyCookieJar(),
-                proxy=None if proxy_bypass(url.host or "") else getproxies().get(url.scheme),
+                proxy=proxy_for(self.base_url),
             ) as self.session:
                 yield
         finally:
@@ -154,7 +153,9 @@ class Api(AsyncWebClient):
         listed = found.headers.get("x-oauth-scopes")
         scopes = frozenset(listed.replace(",", " ").split()) if listed else None
         url = found.get("url") or "https://slack.com/"
-        self._identity = Identity(found["team_id"], found["user_id"], found["bot_id"], scopes, url)
+        self._identity = Identity(
+            found["team_id"], found["user_id"], found["bot_id"], scopes, url, found.get("enterprise_id")
+        )
         self._login_ended.set()
         return self._identity
 

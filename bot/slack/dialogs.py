@@ -5,6 +5,7 @@ Slack wants each acknowledged within three seconds, so the work goes on in the b
 
 import asyncio
 import json
+import re
 from collections.abc import Coroutine, Mapping
 from typing import Any, TypeVar
 
@@ -24,6 +25,7 @@ FORM = "form"  # The callback id of our modals.
 ACK_SECONDS = 1.5  # Half of Slack's three, leaving the rest to the network and a busy machine.
 UPDATE_DELAY_SECONDS = 0.5  # An update must not arrive before the acknowledgement that shows "Working on it…".
 TITLE_CHARACTERS, VALUE_CHARACTERS = 24, 2000  # Slack's limits.
+MENTION = re.compile(r"<@(\w+)(?:\|[^<>]*)?>")
 
 
 def _modal(title: str, text: str) -> Json:
@@ -51,9 +53,12 @@ class Dialogs:
 
     async def command(self, body: Json) -> None:
         caller = Caller(body["user_id"], body["channel_id"], body.get("response_url"))
-        await self._start_and_wait(
-            self._run(caller, as_typed(body.get("text", "")).strip(), body.get("trigger_id", ""))
-        )
+        text = body.get("text", "").strip()
+        if text.lower().startswith(
+            "set "
+        ):  # A setting names people by id. Elsewhere, as in a note, they read as names.
+            text = MENTION.sub(r" \1 ", text)
+        await self._start_and_wait(self._run(caller, as_typed(text).strip(), body.get("trigger_id", "")))
 
     async def pick(self, body: Json) -> None:
         action = body["actions"][0]

@@ -89,6 +89,9 @@ class SlackPlatform:
     async def member(self, workspace: str, person: str, *, fresh: bool = False) -> Member:
         return await self._members.get(person, fresh=fresh)
 
+    async def members_named(self, workspace: str, name: str) -> Sequence[Member]:
+        return await self._members.named(name)
+
     async def channel_kind(self, channel: str) -> ChannelKind:
         return await channels.kind_of(self._api, self._members, channel)
 

@@ -131,6 +131,27 @@ async def test_access_can_be_limited_to_named_people(world):
     assert "Hello" in (await world.ask("hello", user="colleague")).text
 
 
+@pytest.mark.parametrize("platform", ["slack"])
+async def test_access_takes_people_as_either_manifest_has_slack_send_them(world):
+    chat = world.chat
+    alice, walter = chat.user_id("alice"), chat.user_id("walter")
+    chat.workspace.user("walter")["profile"]["display_name"] = "Walter van Dam"
+
+    async def allowed(people):
+        await admin(world, f"set access {people}")
+        return world.sql("SELECT value FROM options WHERE name = 'access'")[0][0].split()
+
+    assert await allowed(f"{chat.at('alice')}, {chat.at('walter')}") == [alice, walter]
+    assert not chat.calls["users.list"]
+    chat.escapes_commands = False
+    assert await allowed(chat.at("alice")) == [alice]
+    assert await allowed("@Walter van Dam and @Alice here") == [walter, alice]
+    assert await allowed("@WALTER") == [walter]
+    chat.workspace.user("impostor")["profile"]["display_name"] = "alice"
+    assert "Several people" in (await chat.command("set access @alice", user="admin")).text
+    assert "nobody called" in (await chat.command("set access @bob @walter", user="admin")).text
+
+
 @pytest.mark.parametrize(("style", "messages"), [("compact", 1), ("quiet", 0)])
 async def test_progress_styles(world, style, messages):
     await admin(world, f"set progress {style}")

@@ -58,3 +58,13 @@ async def test_a_throttled_look_up_outside_the_directory_says_so(slack, platform
     slack.fail("member", "429")
     with pytest.raises(Throttled):
         await platform.member(HOME, slack.user_id("outsider"))
+
+
+@pytest.mark.parametrize(("organisation", "standing"), [("E0OURS", "guest"), ("E0THEIRS", "outsider")])
+async def test_a_colleague_from_a_sibling_workspace_is_a_guest(slack, platform, organisation, standing):
+    await platform.member(HOME, slack.user_id("member"))
+    slack.enterprise = "E0OURS"
+    await platform._api.log_in()
+    slack.workspace.user("outsider")["enterprise_user"] = {"enterprise_id": organisation, "teams": ["T0ELSEWHERE"]}
+    member = await platform.member(HOME, slack.user_id("outsider"))
+    assert (member.standing, member.admin) == (standing, False)

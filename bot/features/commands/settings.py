@@ -1,19 +1,17 @@
 """`/crew set`. It chooses among what the operator defined: nothing here can name an endpoint, a secret or a command."""
 
-import re
 from collections.abc import Mapping, Sequence
 
 from agents.errors import CrewError
 from bot.core.dialogs import Choice, Field, Form, Response
 from bot.core.options import BUDGETS, CHOICES, Budget
-from bot.features.commands import databases
+from bot.features.commands import databases, people
 from bot.features.commands.call import Call, channel_label, one_of
 
 SINGLE = ("model", "progress", "followups", "access")  # Each takes one of a few values.
 NAMES = (*SINGLE, "budget", "databases")
 SPELLINGS = {"follow-ups": "followups", "follow-up": "followups", "followup": "followups", "budgets": "budget"}
 SPELLINGS["database"] = "databases"
-PERSON = re.compile(r"<?@?!?([UW][A-Z0-9]{2,20}|\d{5,20})(?:\|[^>]*)?>?,?")  # An id, or a mention on either platform.
 
 
 def completions(call: Call) -> Sequence[str]:
@@ -48,9 +46,8 @@ async def change(call: Call) -> Response:
         return Response(
             f"Pick the {name} for {where}. Now: {await call.display_value(name, _current(call, name))}.", choices=picks
         )
-    people = [PERSON.fullmatch(word) for word in words]
-    if name == "access" and all(people):
-        value = " ".join(person[1] for person in people if person)
+    if name == "access" and (allowed := await people.ids(call, " ".join(words))):
+        value = " ".join(allowed)
     else:
         value = one_of(" ".join(words), [*_values(call, name), "default"], f"{name} called")
     await call.change({(channel, name): None if value == "default" else value})

@@ -38,6 +38,8 @@ class FakeSlack(FakeChat):
         super().__init__()
         manifest = json.loads((package_files("bot") / "slack/manifest.json").read_text(encoding="utf-8"))
         self.scopes = set(manifest["oauth_config"]["scopes"]["bot"])
+        self.escapes_commands = manifest["features"]["slash_commands"][0]["should_escape"]
+        self.enterprise = None
         self.rate_limits = False
         self.answers_pings = True
         self.native_streams = True
@@ -183,7 +185,13 @@ class FakeSlack(FakeChat):
         self.delete_message(thread)
 
     async def command(self, text, *, user="member", channel="general"):
-        return await self.interactions.command(html.escape(text, False), self.user_id(user), self.channel_id(channel))
+        def mention(match):
+            name = self.workspace.users[match[1]]["name"]
+            return f"<@{match[1]}|{name}>" if self.escapes_commands else f"@{name}"
+
+        text = re.sub(r"<@(\w+)>", mention, text)
+        sent = _as_sent(text) if self.escapes_commands else html.escape(text, False)
+        return await self.interactions.command(sent, self.user_id(user), self.channel_id(channel))
 
     async def pick(self, private, label):
         return await self.interactions.pick(private, label)

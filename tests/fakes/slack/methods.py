@@ -53,6 +53,7 @@ class Methods:
 
     def auth_test(self, args):
         team = {"url": "https://home.slack.com/", "team": "Home", "team_id": TEAM}
+        team |= {"enterprise_id": self.slack.enterprise} if self.slack.enterprise else {}
         return team | {"user": "threadcrew", "user_id": BOT_USER, "bot_id": BOT}
 
     def apps_connections_open(self, args):
