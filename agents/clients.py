@@ -41,6 +41,7 @@ def make_sandbox(settings: TeamSettings) -> Sandbox:
     return Sandbox(
         seconds=settings.threadcrew_code_seconds,
         memory_mb=settings.threadcrew_code_memory_mb,
+        total_memory_mb=settings.threadcrew_sandbox_memory_mb,
         encodings=settings.threadcrew_encodings,
         private=[settings.threadcrew_data_dir, settings.tools_dir, settings.databases_file],
     )

@@ -1,5 +1,6 @@
 """Files as they pass between the thread, the team and the sandbox."""
 
+import tempfile
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
@@ -53,3 +54,12 @@ class NewFile:
 def plainly(warning: str) -> str:
     """A warning as people get it. Its first line is the fact; a second tells the model which argument settles it."""
     return warning.partition("\n")[0]
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    """The file is its owner's alone. A write that fails leaves nothing behind."""
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+        draft = Path(folder, path.name)
+        draft.touch(mode=0o600)
+        draft.write_bytes(data)
+        draft.replace(path)

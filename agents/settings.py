@@ -96,6 +96,9 @@ class TeamSettings(BaseSettings):
     )
     threadcrew_code_seconds: float = setting(60, "How long one run of code may take.", gt=0)
     threadcrew_code_memory_mb: int = setting(2048, "How much memory one run of code may add.", gt=0)
+    threadcrew_sandbox_memory_mb: int | None = setting(
+        None, "How much all runs may add together; by default 1.5 times that, or two thirds of the machine.", gt=0
+    )
 
     @model_validator(mode="before")
     @classmethod

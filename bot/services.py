@@ -10,6 +10,7 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from agents.catalog import Catalog
 from agents.crew import Crew, run_id
 from agents.databases import Databases
+from agents.fairness import FairGate
 from agents.sandbox import Sandbox
 from agents.tasks import Background
 from bot.core.metrics import Metrics
@@ -21,6 +22,9 @@ from bot.storage import options
 from bot.storage.database import Database
 from bot.storage.file_cache import FileCache
 from bot.storage.records import Turn
+
+# Messages whose files are being fetched, read and stored. The bot holds those in memory meanwhile.
+MAX_INTAKES, MAX_INTAKES_PER_PERSON = 12, 2
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,7 @@ class Services:
     sandbox: Sandbox
     databases: Databases  # The company's, which the team queries. The bot's own is `db`.
     rate_limiter: RateLimiter = field(default_factory=RateLimiter)
+    intakes: FairGate = field(default_factory=lambda: FairGate(MAX_INTAKES, each=MAX_INTAKES_PER_PERSON, shown=True))
     metrics: Metrics = field(default_factory=Metrics)
     background: Background = field(default_factory=Background)
 

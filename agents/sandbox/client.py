@@ -2,7 +2,6 @@
 
 import asyncio
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -14,7 +13,7 @@ from typing import Literal
 import structlog
 
 from agents.errors import FileError
-from agents.files import LocalFile, NewFile, Report, plainly
+from agents.files import LocalFile, NewFile, Report, plainly, write_atomically
 from agents.sandbox import results, selftest
 from agents.sandbox.capacity import Capacity, Evicted, default_bytes
 from agents.sandbox.channel import ForkStopped, Querier
@@ -234,12 +233,7 @@ def _with_files(job: Job, files: Sequence[LocalFile]) -> Job:
 
 
 def _store(path: Path, data: bytes) -> None:
-    """Writes an owner-only file atomically."""
     try:
-        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-            draft = Path(folder, path.name)
-            draft.touch(mode=0o600)
-            draft.write_bytes(data)
-            draft.replace(path)
+        write_atomically(path, data)
     except OSError as error:
         raise FileError(f"The file could not be stored: {error.strerror}. Tell the operator.") from None

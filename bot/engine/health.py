@@ -1,16 +1,20 @@
 """`/healthz`, `/readyz` and `/metrics`."""
 
 import asyncio
+import tempfile
+import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from pathlib import Path
 
 import structlog
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from sqlalchemy.exc import DBAPIError
 
 from agents.settings import SettingsError
 from bot.services import Services
-from bot.storage import marks
+from bot.storage import disk, marks
 from bot.storage.database import StorageError
 
 DEFAULT_PORT = 9464
@@ -28,7 +32,9 @@ async def serve_health(services: Services, draining: Callable[[], bool]) -> Asyn
 
     async def ready(_: web.Request) -> web.Response:
         parts = {name: platform.ready for name, platform in services.platforms.items()}
-        parts |= {"database": await _database_responds(services), "accepting": not draining()}
+        parts |= {"database": await _database_takes_writes(services), "accepting": not draining()}
+        folders = services.settings.threadcrew_data_dir, Path(tempfile.gettempdir())
+        parts["disk"] = min(map(disk.free_bytes, folders)) >= disk.FULL_BYTES
         return web.json_response(parts, status=200 if all(parts.values()) else 503)
 
     async def metrics(_: web.Request) -> web.Response:
@@ -53,9 +59,9 @@ async def serve_health(services: Services, draining: Callable[[], bool]) -> Asyn
         await runner.cleanup()
 
 
-async def _database_responds(services: Services) -> bool:
+async def _database_takes_writes(services: Services) -> bool:
     try:
-        await asyncio.wait_for(services.db.run(marks.get, ""), DATABASE_SECONDS)
-    except (StorageError, TimeoutError):
+        await asyncio.wait_for(services.db.run(marks.put, "probed", time.time()), DATABASE_SECONDS)
+    except (StorageError, DBAPIError, TimeoutError):
         return False
     return True

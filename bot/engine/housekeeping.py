@@ -44,6 +44,7 @@ async def run_housekeeping(services: Services, dispatcher: Dispatcher, catch_ups
     await asyncio.gather(
         _every(OFTEN_SECONDS, start_what_is_due),
         _every(OFTEN_SECONDS, remove_stale_progress),
+        _every(OFTEN_SECONDS, services.file_cache.free_full_disk),
         _every(SELDOM_SECONDS, forget_idle_threads),
         _every(SELDOM_SECONDS, services.file_cache.sweep),
         *(_every(SELDOM_SECONDS / 6, catch_up.advance_watermark) for catch_up in catch_ups),

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import sqlalchemy as sa
 import structlog
 
-from agents.fairness import FairGate
+from agents.fairness import FairGate, show_wait
 from agents.turn import Answer, Approval
 from bot.core.access import NotAllowed, require_access
 from bot.core.messages import Button
@@ -73,7 +73,7 @@ class Runner:
         self._services = services
         self._catch_ups = catch_ups
         self._running: dict[int, tuple[Turn, asyncio.Future[str]]] = {}
-        self._places = FairGate(MAX_RUNNING)
+        self._places = FairGate(MAX_RUNNING, shown=True)
         self._suspects = asyncio.Lock()
         self._summarising: set[str] = set()
         services.metrics.running.set_function(lambda: len(self._running))
@@ -178,6 +178,7 @@ class Runner:
         return Reply(Answer(f"{reason} Say `retry` to run it again."), "stopped", buttons=again, bill=context.bill)
 
     async def _handle(self, context: TurnContext) -> Result:
+        show_wait.set(context.progress.waiting)
         async with self._places.slot(context.turn.message.author):
             if context.turn.kind not in ("fire", "pin removed"):  # No person sent these.
                 if context.turn.message.starts_thread:

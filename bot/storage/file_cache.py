@@ -1,16 +1,20 @@
 """Copies of threads' files on this machine's disk, for the sandbox. Safe to delete while the bot is stopped."""
 
 import asyncio
+import errno
 import shutil
-import tempfile
 import time
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path, PurePath
 
-from agents.files import LocalFile, NewFile
-from bot.storage import files, threads
+from agents.files import LocalFile, NewFile, write_atomically
+from bot.storage import disk, files, threads
 from bot.storage.database import Database, digest
 
 IDLE_SECONDS = 7 * 24 * 3600  # After this a thread's files are copied out, and parsed, again when it is next used.
+IN_USE_SECONDS = 600  # A run may still be about to open copies that were used this recently.
+NEW_FILE_COPIES = 4  # Here, its parsed form, and twice in SQLite while it is being stored.
 
 
 class FileCache:
@@ -20,7 +24,7 @@ class FileCache:
 
     async def put(self, thread: str, file: NewFile) -> LocalFile:
         local = self._place(thread, file.name, await asyncio.to_thread(digest, file.data))
-        await asyncio.to_thread(_write, local.path, file.data)
+        await self._copy(local, file.data, NEW_FILE_COPIES)
         return local
 
     async def get(self, thread: str, stored: files.Stored) -> LocalFile:
@@ -28,18 +32,48 @@ class FileCache:
         if local.path.exists():
             local.path.parent.touch()
         else:
-            await asyncio.to_thread(_write, local.path, await self._db.run(files.content, thread, stored))
+            await self._copy(local, await self._db.run(files.content, thread, stored), 1)
         return local
 
     async def drop(self, thread: str) -> None:
         await asyncio.to_thread(shutil.rmtree, self._folder / digest(thread), ignore_errors=True)
 
+    async def discard(self, copies: Iterable[LocalFile]) -> None:
+        for path in [path for copy in copies for path in (copy.path, copy.parsed)]:
+            await asyncio.to_thread(path.unlink, missing_ok=True)
+
+    async def free_full_disk(self) -> None:
+        """Give up all that can be made again, as far as turns need the room."""
+        if disk.free_bytes(self._folder) < disk.FULL_BYTES:
+            await asyncio.to_thread(self._evict, disk.RESERVE_BYTES, time.time())
+            await self._db.scrub()
+
     async def sweep(self) -> None:
         """Drop idle threads, and those that were forgotten through another replica."""
-        used = await asyncio.to_thread(lambda: {path: path.stat().st_mtime for path in self._folder.glob("*")})
-        for folder, used_at in used.items():
+        for used_at, folder in await asyncio.to_thread(self._oldest_first):
             if used_at < max(time.time() - IDLE_SECONDS, await self._db.run(threads.erased_at, folder.name)):
                 await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
+
+    async def _copy(self, local: LocalFile, data: bytes, copies: int) -> None:
+        wanted = copies * len(data) + disk.RESERVE_BYTES
+        if await asyncio.to_thread(self._evict, wanted, time.time() - IN_USE_SECONDS) < len(data) + disk.RESERVE_BYTES:
+            raise disk.NoRoom
+        await asyncio.to_thread(_write, local.path, data)
+
+    def _evict(self, wanted: int, used_before: float) -> int:
+        """Drop threads until `wanted` bytes are free. Returns how many are."""
+        if disk.free_bytes(self._folder) < wanted:
+            for used_at, folder in self._oldest_first():
+                if used_at <= used_before and disk.free_bytes(self._folder) < wanted:
+                    shutil.rmtree(folder, ignore_errors=True)
+        return disk.free_bytes(self._folder)
+
+    def _oldest_first(self) -> list[tuple[float, Path]]:
+        found = []
+        for folder in self._folder.glob("*"):
+            with suppress(FileNotFoundError):
+                found.append((folder.stat().st_mtime, folder))
+        return sorted(found)
 
     def _place(self, thread: str, name: str, content: str) -> LocalFile:
         return LocalFile(name, self._folder / digest(thread) / f"{content}{PurePath(name).suffix.lower()[:12]}")
@@ -50,8 +84,11 @@ def keep_parsed(file: LocalFile, reading: bytes) -> None:
 
 
 def _write(path: Path, data: bytes) -> None:
-    path.parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    path.parent.mkdir(mode=0o700, exist_ok=True)
-    with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as partial:
-        partial.write(data)
-    Path(partial.name).replace(path)
+    try:
+        path.parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        path.parent.mkdir(mode=0o700, exist_ok=True)
+        write_atomically(path, data)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise disk.NoRoom from error
+        raise

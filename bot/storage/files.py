@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from agents.errors import FileError
 from agents.files import NewFile, Report
 from bot.storage.database import digest
+from bot.storage.disk import require_room
 from bot.storage.records import FormerPin, Pin
 from bot.storage.schema import files, former_pins, pins
 
@@ -120,6 +121,7 @@ def _insert(
     handle: str | None,
     report: Report | None,
 ) -> Stored:
+    require_room(db, len(file.data))
     name, fingerprint = free_name(file.name, taken), digest(file.data)
     row = {"name": name, "origin": origin, "digest": fingerprint, "handle": handle, "report": report}
     added = db.execute(files.insert(), row | {"thread": thread, "alt": file.alt, "data": file.data})

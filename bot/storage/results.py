@@ -5,6 +5,7 @@ from collections.abc import Collection
 import sqlalchemy as sa
 
 from bot.storage.database import digest
+from bot.storage.disk import require_room
 from bot.storage.files import RESULT
 from bot.storage.schema import files
 
@@ -20,6 +21,7 @@ def add(db: sa.Connection, thread: str, data: bytes) -> str:
         if row.digest == key or (room := room - row.size) < 0:
             dropped.append(row.id)
     db.execute(files.delete().where(files.c.id.in_(dropped)))
+    require_room(db, len(data))
     db.execute(files.insert(), {"thread": thread, "name": key, "origin": RESULT, "digest": key, "data": data})
     return key
 

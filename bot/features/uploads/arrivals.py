@@ -7,13 +7,14 @@ from dataclasses import dataclass, replace
 import sqlalchemy as sa
 
 from agents.errors import CrewError, FileError
-from agents.files import NewFile, Report
+from agents.files import LocalFile, NewFile, Report
 from bot.features.uploads import archives
 from bot.features.uploads.inspection import inspect_all
 from bot.features.uploads.names import safe_name
 from bot.features.uploads.sources import Source, max_bytes
 from bot.storage import files, turns
 from bot.storage.database import StorageError, digest
+from bot.storage.disk import NoRoom
 from bot.storage.files import Stored, Unread
 from bot.turn import TurnContext
 
@@ -39,20 +40,38 @@ class _Read:
 async def bring(context: TurnContext, sources: Sequence[Source]) -> list[Arrival]:
     arrivals = []
     for start in range(0, len(sources), AT_ONCE):
-        batch = sources[start : start + AT_ONCE]
-        # Read together, but stored in the order given, which decides who keeps a contested name.
-        for source, read in zip(batch, await asyncio.gather(*(_obtain(context, s) for s in batch)), strict=True):
-            arrivals.append(read if isinstance(read, Arrival) else await context.db.run(_store, context, source, read))
+        async with context.services.intakes.slot(context.turn.message.author):
+            arrivals += await _bring_together(context, sources[start : start + AT_ONCE])
     return arrivals
 
 
-async def _obtain(context: TurnContext, source: Source) -> Arrival | _Read:
+async def _bring_together(context: TurnContext, sources: Sequence[Source]) -> list[Arrival]:
+    """Read together, but stored in the order given, which decides who keeps a contested name."""
+    arrivals: list[Arrival] = []
+    copies: list[LocalFile] = []
+    try:
+        reads = await asyncio.gather(*(_obtain(context, source, copies) for source in sources))
+        for source, read in zip(sources, reads, strict=True):
+            try:
+                arrivals.append(
+                    read if isinstance(read, Arrival) else await context.db.run(_store, context, source, read)
+                )
+            except NoRoom as error:
+                arrivals.append(Arrival(source, error=error))
+        return arrivals
+    finally:  # What was not stored, for whatever reason, must not stay on the disk.
+        held = (*context.snapshot.files, *(file for arrival in arrivals for file in arrival.stored))
+        kept = {file.digest for file in held}
+        await context.services.file_cache.discard(copy for copy in copies if copy.path.stem not in kept)
+
+
+async def _obtain(context: TurnContext, source: Source, copies: list[LocalFile]) -> Arrival | _Read:
     stored, unread = await context.db.run(files.by_handle, context.thread.key, source.handle)
     if stored:
         return Arrival(source, stored, unread)
     try:
         file = await source.fetch()
-        read = await _read(context, replace(file, name=safe_name(file.name)))
+        read = await _read(context, replace(file, name=safe_name(file.name)), copies)
     except StorageError:
         raise
     except CrewError as error:
@@ -60,12 +79,15 @@ async def _obtain(context: TurnContext, source: Source) -> Arrival | _Read:
     return read if read.files else Arrival(source, unread=read.unread)
 
 
-async def _read(context: TurnContext, file: NewFile) -> _Read:
+async def _read(context: TurnContext, file: NewFile, copies: list[LocalFile]) -> _Read:
     services = context.services
     members = await asyncio.to_thread(archives.unpack, file, max_bytes(context))
     whole = [member for member in members or [file] if isinstance(member, NewFile)]
     read = _Read([], [member for member in members or () if isinstance(member, Unread)])
-    local = [await services.file_cache.put(context.thread.key, member) for member in whole]
+    local = []
+    for member in whole:
+        local.append(await services.file_cache.put(context.thread.key, member))
+        copies.append(local[-1])
     encodings, owner = services.settings.threadcrew_encodings, context.turn.message.author
     for member, result in zip(whole, await inspect_all(services.sandbox, local, encodings, owner), strict=True):
         if isinstance(result, Report):

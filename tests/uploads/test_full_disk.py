@@ -1,0 +1,83 @@
+"""The disk is a quota on the data folder: its free space is what the files there leave."""
+
+import errno
+import os
+import socket
+from pathlib import Path
+
+import aiohttp
+import pytest
+
+from agents.files import NewFile
+from bot.storage import disk
+from bot.storage.file_cache import FileCache
+from tests.fakes import script
+from tests.world import eventually
+
+MB = 2**20
+LARGE = b"a,b\n" + b"1000001,2\n" * 100_000
+
+
+def used(folder):
+    return sum(Path(root, name).stat().st_size for root, _, names in os.walk(folder) for name in names)
+
+
+def quota(monkeypatch, folder, free):
+    total = used(folder) + free
+
+    def free_bytes(_):
+        try:
+            return total - used(folder)
+        except FileNotFoundError:
+            return free_bytes(_)
+
+    monkeypatch.setattr(disk, "free_bytes", free_bytes)
+
+
+@pytest.mark.parametrize(("platform", "spare"), [("slack", MB // 2), ("discord", 2 * MB)])
+async def test_an_upload_that_does_not_fit_leaves_nothing_and_stops_nobody(world, monkeypatch, spare):
+    """There is no room for its first copy, or none to store it once it is read."""
+    quota(monkeypatch, world.data, disk.RESERVE_BYTES + spare)
+    assert "no room" in (await world.ask("Sum b", files=[("large.csv", LARGE)])).text
+    assert (used(world.data / "cache"), world.sql("SELECT id FROM files")) == (0, [])
+    small = await world.ask(script.total_of("b", "small.csv"), files=[("small.csv", b"a,b\n1,2\n3,40\n")])
+    assert "42" in small.answer.text
+
+
+@pytest.mark.parametrize("platform", ["slack"])
+async def test_a_full_disk_is_not_ready_until_the_cache_has_been_given_up(stage, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    await stage.start(THREADCREW_HEALTH_PORT=str(port))
+
+    async def readiness():
+        async with aiohttp.ClientSession() as session, session.get(f"http://127.0.0.1:{port}/readyz") as response:
+            return response.status, (await response.json())["disk"]
+
+    monkeypatch.setattr(disk, "free_bytes", lambda _: 0)
+    assert await readiness() == (503, False)
+    (folder := stage.data / "cache" / "thread").mkdir(parents=True)
+    (folder / "copy").write_bytes(bytes(2 * MB))
+    quota(monkeypatch, stage.data, 0)
+    await eventually(lambda: not folder.exists())
+    assert await readiness() == (200, True)
+
+
+async def test_idle_copies_make_way_for_a_new_file_and_those_in_use_stay(tmp_path, monkeypatch):
+    cache = FileCache(tmp_path, None)
+    idle, busy = [await cache.put(thread, NewFile("a.csv", LARGE)) for thread in ("idle", "busy")]
+    os.utime(idle.path.parent, (0, 0))
+    quota(monkeypatch, tmp_path, disk.RESERVE_BYTES + 1000)
+    await cache.put("new", NewFile("a.csv", LARGE))
+    assert (idle.path.exists(), busy.path.exists()) == (False, True)
+
+
+async def test_a_write_that_fails_halfway_leaves_nothing(tmp_path, monkeypatch):
+    def half(path, data):
+        path.write_text("half")
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(Path, "write_bytes", half)
+    with pytest.raises(disk.NoRoom):
+        await FileCache(tmp_path, None).put("thread", NewFile("a.csv", LARGE))
+    assert used(tmp_path) == 0
