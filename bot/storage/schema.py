@@ -28,7 +28,7 @@ from bot.core.messages import Deletion, Incoming, Thread
 from bot.storage.programs import Program, State
 from bot.storage.records import Brief, FormerPin, Note, Pin, Reply
 
-VERSION = "0005"
+VERSION = "0006"
 
 
 class Packed(TypeDecorator[Any]):
@@ -105,6 +105,7 @@ turns = Table(
     Column("approvals", Packed(tuple[Approval, ...])),
     Column("reply", Packed(Reply)),
     Column("deletion", Packed(Deletion)),  # Set once the message, or an attachment of it, has been deleted.
+    Column("redeliver_at", Double, index=True),  # When to try again what could not be sent of its reply.
     UniqueConstraint("thread", "message_id"),
     Index("ix_turns_state", "state", "thread"),
     sqlite_autoincrement=True,  # Buttons carry turn ids, so an id is never used twice.
