@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import time
 from collections.abc import Awaitable, Callable, Hashable, Iterable
 from dataclasses import replace
 from functools import partial
@@ -21,6 +22,8 @@ from bot.storage.records import Turn
 T = TypeVar("T")
 
 OUTAGE_SECONDS = 12 * 3600  # How long an answer waits for its platform to come back.
+REDELIVERY_SECONDS = 3 * 24 * 3600  # How long it waits to be let back into its channel: a weekend.
+REDELIVERY_PAUSE = 2  # Seconds. Later a tenth of the turn's age, which makes about a hundred tries in all.
 CLOCK_MARGIN = 60  # A button press is timed by our clock, history by the platform's.
 
 
@@ -128,6 +131,15 @@ class Outbox:
                 if sent.unfinished and sent.id not in {post.message_id for post in self._posts.values()}:
                     await self._record(Post(self._turn.id, sent.id, sent.id, provisional=True))
                     await self.withdraw(sent.id)
+
+    async def postpone(self, within: float = REDELIVERY_SECONDS) -> bool:
+        """Have the turn's stored reply delivered again later. False once the turn is older than `within` seconds."""
+        now = time.time()
+        age = now - self._turn.created_at
+        if age > within or (self._open_error and not self._posts):  # With no thread, the person has been told so.
+            return False
+        await self.services.db.run(turns.update, self._turn, redeliver_at=now + max(age / 10, REDELIVERY_PAUSE))
+        return True
 
     async def _post(self, message: Outgoing, seconds: float) -> str:
         if found := await self._find(message, seconds):

@@ -6,15 +6,17 @@ import structlog
 
 from agents.files import NewFile
 from bot.core.messages import Button, Outgoing
-from bot.core.platform import PlatformError, Refused
+from bot.core.platform import PlatformError, Refused, Unavailable
 from bot.delivery.outbox import Outbox
 from bot.markdown import escape
 from bot.markdown.spreadsheets import escape_formulas
 from bot.storage import files
 from bot.storage.records import Reply
 
-UPLOAD_SECONDS = 120  # Past this, later turns have waited long enough for a file.
+UPLOAD_SECONDS = 2  # The thread's next turn waits this long for a failing upload, which then goes on without it.
+LATE_UPLOAD_SECONDS = 3600  # Past this, a file would surprise more than help.
 LONG_TEXT = 4000  # Longer text is split off the event loop.
+LATE = "Uploads are failing just now. I will keep trying to attach what belongs to this answer."
 
 log = structlog.get_logger()
 
@@ -53,9 +55,12 @@ async def _send_file(outbox: Outbox, part: str, file: NewFile) -> None:
         cause += " Ask for a smaller extract."
     else:
         try:
-            await outbox.send(Outgoing(part, file=file), seconds=UPLOAD_SECONDS)
+            await outbox.send(Outgoing(part, file=file), seconds=0 if outbox.id_of("late") else UPLOAD_SECONDS)
             return
         except PlatformError as error:
             log.warning("a file was not delivered", exc_info=error)
+            if isinstance(error, Unavailable) and await outbox.postpone(LATE_UPLOAD_SECONDS):
+                await outbox.send(Outgoing("late", LATE))
+                return
             cause = str(error)
     await outbox.send(Outgoing(f"{part} failed", f"I could not attach {escape(file.name)}. {cause}"))

@@ -14,7 +14,7 @@ from bot.features.approvals import EXPIRED
 from bot.features.forget import forget
 from bot.features.schedules.firing import queue_due
 from bot.services import Services
-from bot.storage import posts, threads, turns
+from bot.storage import posts, redelivery, threads, turns
 
 OFTEN_SECONDS = 1
 SELDOM_SECONDS = 60
@@ -28,6 +28,7 @@ async def run_housekeeping(services: Services, dispatcher: Dispatcher, catch_ups
     async def start_what_is_due() -> None:
         await db.run(turns.expire, EXPIRED)
         await db.run(queue_due, platforms, time.time())
+        await db.run(redelivery.queue_due, time.time())
         unfinished = await db.run(turns.unfinished, platforms)
         services.metrics.queue.set(len(unfinished))
         await dispatcher.ensure_running(unfinished)

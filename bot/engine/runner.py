@@ -148,6 +148,8 @@ class Runner:
             await context.outbox.delete_provisional()
         except PlatformError as error:
             explain(error, self._services)  # Nobody in the thread can be told.
+            if isinstance(result, Reply):
+                await context.outbox.postpone()
         await self._finish(context, result if isinstance(result, Reply) else None)
 
     async def _work(self, context: TurnContext, stop: asyncio.Future[str]) -> Result:
@@ -200,8 +202,9 @@ class Runner:
         await services.drop_run(turn)
         await context.db.run(turns.finish, turn, bool(reply and reply.answer.files), context.outbox.unrecorded)
         outcome, seconds = reply.outcome if reply else "answered", time.time() - turn.created_at
-        services.metrics.turns.labels(context.thread.platform, outcome).inc()
-        services.metrics.latency.observe(seconds)
+        if not turn.reply:  # Or each redelivery would count.
+            services.metrics.turns.labels(context.thread.platform, outcome).inc()
+            services.metrics.latency.observe(seconds)
         log.info(
             "turn finished", kind=turn.kind, outcome=outcome, seconds=round(seconds, 3), tokens=context.bill.tokens
         )

@@ -50,5 +50,6 @@ def of_others(db: sa.Connection, thread: str, turn: int) -> set[str]:
 
 def stale(db: sa.Connection, platforms: Collection[str]) -> list[tuple[Thread, Post]]:
     """Progress that outlived its turn."""
-    rows = db.execute(sa.select(turns.c.message, posts).join(turns).where(posts.c.provisional, turns.c.state == "done"))
+    over = turns.c.state == "done", turns.c.redeliver_at.is_(None)
+    rows = db.execute(sa.select(turns.c.message, posts).join(turns).where(posts.c.provisional, *over))
     return [(row[0].thread, Post(*row[1:])) for row in rows if row[0].thread.platform in platforms]

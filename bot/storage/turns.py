@@ -9,7 +9,7 @@ from typing import Any, Literal
 import sqlalchemy as sa
 
 from bot.core.messages import Incoming
-from bot.storage import posts, threads
+from bot.storage import posts, redelivery, threads
 from bot.storage.database import lock, upsert
 from bot.storage.records import Brief, Kind, Turn
 from bot.storage.schema import decisions, files, markers, turns
@@ -162,7 +162,7 @@ def finish(db: sa.Connection, turn: Turn, had_files: bool, unrecorded: Iterable[
         posts.put(db, post)
     for clear in _CLEAR:
         db.execute(clear, {"turn": turn.id})
-    if had_files:
+    if had_files and not redelivery.is_pending(db, turn.message.thread.key):
         db.execute(files.delete().where(files.c.thread == turn.message.thread.key, files.c.origin == "reply"))
 
 
