@@ -49,6 +49,7 @@ async def run_python(code: Text, runtime: Runtime) -> Output:
     gave = "\n".join(filter(None, (clip(outcome.output.strip(), MAX_OUTPUT_CHARS), answer, outcome.error)))
     work = Work(step["agent"], "code", code, clip(gave, MAX_EVIDENCE_CHARS), files=tuple(kept), ok=not outcome.error)
     work = replace(work, queries=await queries.keep(results=work.ok), opened=outcome.opened)
+    context.confidential += [gave] if work.queries else []
     hints = [*warnings, *queries.warnings]
     effects: Effects = {"work": [asdict(work)], "shown": hints, "held": "", "notices": queries.problems}
     # The model sees each warning about its data once. Code that it runs after that is its considered reading.

@@ -47,6 +47,7 @@ class Context:
     short_durability: Durability | None = None  # For steps that need no checkpoints, where there is a checkpointer.
     overflows: int = 0  # How often the prompt had to shrink to fit the model. Later calls start at that size.
     schemas: dict[tuple[str, float], Schema] = field(default_factory=dict)  # As shown, by step and room.
+    confidential: list[str] = field(default_factory=list)  # What a model was shown of databases and the channel.
 
     def announce(self, step: Step, activity: str = "") -> None:
         """Show the step as a hand-off, and what it is doing now. Repeating this does no harm."""

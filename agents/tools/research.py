@@ -14,6 +14,7 @@ from agents.errors import FileError
 from agents.state import Excerpt, Step
 from agents.text import block, digest
 from agents.tools.calls import Effects, Output, Runtime, Text, Texts
+from agents.tools.confidential import WITHHELD, discloses
 from agents.tools.context import Context
 from agents.tools.reading import Part, excerpt, saved
 from agents.tools.web import Hit, WebError
@@ -81,6 +82,8 @@ async def search(context: Context, step: Step, queries: Sequence[str], shown: Se
     """The results of all the queries, without the passages that this step has already been shown."""
 
     async def fetch(query: str) -> list[Hit] | str:
+        if discloses(context, query):
+            return WITHHELD
         try:
             web = context.clients.web
             return await web.search(query, workspace=context.question.workspace) if web.enabled else SEARCH_OFF

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from datetime import datetime
@@ -18,6 +19,7 @@ from agents.turn import Answer
 from bot.core.history import Page, Posted
 from bot.core.messages import Incoming, Thread
 from bot.core.platform import PlatformError, Refused, Throttled, Unavailable
+from bot.features.grants import Grants, databases_of
 from bot.storage import answers, threads
 from bot.storage.database import digest
 from bot.turn import TurnContext
@@ -28,6 +30,7 @@ MAX_THREAD_PAGES = 40  # What Slack lets us read in a minute. A thread is one pa
 STAGE_SECONDS = 10  # For the channel's pages, and again for its threads.
 THREADS_AT_ONCE = 4  # Hides the latency, and stays under Discord's 50 calls a second.
 TRIES = 3  # For a call that fails. One that is throttled is retried for as long as there is time.
+WITHHELD = "[An answer from a database that this channel does not have now.]"
 
 
 class ChannelReader:
@@ -119,11 +122,18 @@ class ChannelReader:
         found = [posted for id, posted in sorted(self._posted.items()) if id != asking]
         found.sort(key=lambda posted: posted.message.sent_at)  # Within a millisecond, Discord's ids give the order.
         kept, ours = await self._context.db.run(_remembered, found)
+        # A later answer in the same thread may repeat what a query gave.
+        queried: defaultdict[str, set[str]] = defaultdict(set)
+        for said in (each.message for each in kept if each.message.id in ours):
+            queried[said.thread.key] |= databases_of(ours[said.id].work)
+        granted = set((await Grants(self._context).current()).names if any(queried.values()) else ())
         ids = {posted.message.id for posted in kept}
         erased = {posted.message.thread.key for posted in found if posted.message.id not in ids}
         messages = []
         for posted in kept:
             said, answer = posted.message, ours.get(posted.message.id)
+            if answer and not queried[said.thread.key] <= granted:
+                answer = Answer(WITHHELD)
             text = answer.text if answer else "" if posted.ours else _text(said)
             author = "Threadcrew" if answer else said.author_name or "someone"
             thread = said.id if said.thread.id == said.thread.channel else said.thread.id  # A DM with no threads.

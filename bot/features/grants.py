@@ -26,6 +26,10 @@ def given(options: Options, declared: Collection[str]) -> tuple[str, ...]:
     return () if value == NO_DATABASES else tuple(name for name in value.split() if name in declared)
 
 
+def databases_of(work: Iterable[Work]) -> set[str]:
+    return {query.database for entry in work for query in entry.queries if query.database}
+
+
 def refusal(options: Options, kind: ChannelKind, asker: Member) -> str:
     """Why what was given does not hold here, or nothing."""
     if kind == "shared" or asker.standing not in ("member", "guest"):
@@ -63,7 +67,7 @@ class Grants:
 
     async def require(self, work: Iterable[Work]) -> None:
         """Raises unless the channel still has the databases that this work queried."""
-        used = {query.database for entry in work for query in entry.queries if query.database}
+        used = databases_of(work)
         if used and not used <= set((grant := await self.current()).names):
             reason = grant.refusal or "An admin can give it back with `/crew set databases`."
             raise CrewError(f"That work used a database which this channel does not have now. {reason}")

@@ -9,6 +9,7 @@ from nbclient import NotebookClient
 
 from tests.databases.conftest import PASSWORD, open_shop
 from tests.databases.test_running import ENDLESS, running
+from tests.end_to_end.test_channel import Reading
 from tests.end_to_end.test_schedules import fired, make_due
 from tests.fakes import script, shop
 from tests.fakes.model import Say
@@ -238,3 +239,14 @@ async def test_stop_cancels_the_query_on_the_server_which_knows_who_asked(stage,
         assert "shop: tables big_orders, customers" in stage.model.requests[0].system
         assert PASSWORD not in seen(stage) and PASSWORD in stage.settings.secrets
         await stage.stop()
+
+
+@slack_only
+async def test_reading_the_channel_gives_a_databases_answers_only_while_it_is_granted(world):
+    await grant(world)
+    assert await counts(world)
+    for given, shown in (("shop", True), ("none", False)):
+        await grant(world, given)
+        reading = Reading(world)
+        await world.ask("catch me up")
+        assert any("150 people" in text for text in reading.texts) == shown

@@ -109,3 +109,10 @@ async def test_a_figure_needs_a_query_or_the_schema(with_shop, model, say, kind)
     answer = await with_shop(script=plans).ask("How much?", "solo")
     assert [trace.kind for trace in answer.traces] == ([kind] if kind else [])
     assert bool(answer.unverified) == (not kind)
+
+
+async def test_a_value_that_a_query_gave_is_not_searched_for(with_shop, model):
+    code = "print(sql('SELECT count(*) * 1001 AS n FROM customers').n[0])"
+    coder_calls(model, python(code).calls[0], ("web_search", {"queries": ["is 150150 a lot"]}))
+    answer = await with_shop().ask("How many?", "solo")
+    assert "Not searched" in answer.text
