@@ -29,6 +29,10 @@ def resident_mb(pid):
     return _megabytes(f"/proc/{pid}/status", "VmRSS")
 
 
+def proportional_mb(pid):
+    return _megabytes(f"/proc/{pid}/smaps_rollup", "Pss")
+
+
 def children(pid):
     return [int(child) for path in Path(f"/proc/{pid}/task").glob("*/children") for child in path.read_text().split()]
 
