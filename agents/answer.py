@@ -101,6 +101,8 @@ def _exchange(question: Question, answer: Answer, results: Sequence[Result], cav
         exchange["links"] = list(answer.links)
     if answer.work:
         exchange["looked_up"] = True
+    if answer.route:
+        exchange["route"] = list(answer.route)
     if results:
         exchange["agent"] = results[-1]["agent"]
     if codes := [result["code"] for result in results if result["code"]]:

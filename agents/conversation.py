@@ -55,6 +55,7 @@ class Exchange(TypedDict, total=False):
     links: list[str]  # Addresses in the answer that a file or a tool gave.
     looked_up: bool
     agent: str  # Who worked last.
+    route: list[str]  # All who worked, or else who replied.
     code: str  # The last that worked. Only the latest exchanges keep theirs.
     databases: list[str]  # Those whose schemas were shown, if code was run.
     choices: list[str]  # Set if `answer` is a question back.

@@ -20,6 +20,7 @@ RESERVED = (
     "stay_silent",
     "propose_note",
     "propose_schedule",
+    "edit_python",
     "revise",
     *TOOLS,
 )
@@ -80,6 +81,7 @@ class Supervisor(Part):
     prompt: str = ""
     model: str | None = None
     review: bool = False  # Decide again after every worker, in place of planning once.
+    direct: Name | None = None  # The member that takes new tables, and follow-ups to its own answers, unasked.
 
 
 class Agent(Part):
@@ -121,6 +123,12 @@ class Team(Part):
         reviewers = {agent.reviewer for agent in self.agents}
         return {agent.name: agent for agent in self.agents if agent.name not in reviewers}
 
+    @property
+    def direct(self) -> str | None:
+        """A supervisor that reviews, or a member that needs another, cannot do without a plan."""
+        name = self.supervisor.direct
+        return name if name and not (self.supervisor.review or self.agent(name).needs) else None
+
     def agent(self, name: str) -> Agent:
         return next(agent for agent in self.agents if agent.name == name)
 
@@ -145,6 +153,8 @@ class Team(Part):
             yield f"agents: a team has 1 to {MAX_AGENTS} agents, each under a heading such as [agents.researcher]"
         if self.pattern != "supervisor" and self.supervisor != Supervisor():
             yield 'supervisor: remove it, or set pattern = "supervisor"'
+        if (direct := self.supervisor.direct) and direct not in members:
+            yield f"supervisor.direct: there is no member {direct}. {suggest(direct, members)}"
         for agent in self.agents:
             where = f"agents.{agent.name}"
             if names.count(agent.name) > 1:

@@ -78,7 +78,7 @@ class Step(TypedDict):
     id: str  # Its parent's id, a dot, and a name that is unique under that parent.
     teams: list[str]  # The nested teams that it is in, outermost first.
     agent: str
-    task: str | None  # None for an agent that takes the person's question itself.
+    task: str | None  # None for an agent that takes the person's message itself. Empty if the question is its task.
     queries: list[str]  # Searched before the first model call.
     earlier: dict[str, Result]  # The turn's results so far.
     inputs: list[str]  # The ids of those that it works from.
@@ -95,7 +95,7 @@ class Step(TypedDict):
 class PlannedStep(TypedDict):
     id: str
     agent: str
-    task: str
+    task: str | None
     queries: list[str]
     after: list[str]  # The ids of the steps that it waits for.
     final: bool
@@ -149,7 +149,7 @@ def substep(
     }
     if task is not None:
         step |= {"task": task, "queries": [], "escalates": False}
-    step["announced"] = bool(agent.team or agent.graph or (step["task"] and not agent.reviewer))
+    step["announced"] = bool(agent.team or agent.graph or (step["task"] is not None and not agent.reviewer))
     step |= fields | {"final": parent["final"] and fields.get("final", False)}
     return cast(Step, step)
 

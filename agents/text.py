@@ -21,6 +21,10 @@ def clip(text: str, limit: int) -> str:
     return f"{text[: limit - tail]}\n[… {len(text) - limit:,} characters left out …]\n{text[len(text) - tail :]}"
 
 
+def is_clipped(text: str) -> bool:
+    return bool(re.search(r"\n\[… [\d,]+ characters left out …]\n", text))
+
+
 def shorten(text: str, limit: int) -> str:
     """At most `limit` characters. The end is cut."""
     return text if len(text) <= limit else text[: limit - 1].rstrip() + "…"

@@ -5,6 +5,7 @@ import operator
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Annotated, Any, NotRequired
 
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, SystemMessage, ToolCall, ToolMessage
@@ -18,7 +19,7 @@ from typing_extensions import TypedDict
 from agents.errors import LimitReached, ModelError
 from agents.events import DraftDropped, Drafted
 from agents.models import Completion, ContextOverflow
-from agents.prompts.briefing import PIECE_CHARS, brief, omissions
+from agents.prompts.briefing import PIECE_CHARS, brief, omissions, shown_code
 from agents.prompts.databases import database_prompt
 from agents.prompts.notes import notes_prompt
 from agents.prompts.system import describe_team, system_prompt
@@ -39,6 +40,8 @@ ROOM = (1.0, 1 / 4, 1 / 16, 1 / 64)
 MAX_CALLS_PER_REPLY = 12
 MAX_SAME_CALLS = 3  # A call may be repeated to poll or to confirm. Beyond this the model is going in circles.
 MAX_SALVAGED_CHARS = 6_000
+CODE_TOOLS = ["run_python", "edit_python"]
+ANNOUNCE_CHARS = 40  # Showing a hand-off again for the rest of a program would be wasted work.
 EMPTY = "Your reply was empty. Reply with text, or call a tool."
 
 
@@ -174,6 +177,7 @@ class _Worker:
                     toolbox.schemas,
                     key=f"{step['id']} {len(transcript)}",
                     on_text=(lambda text: write(Drafted(text))) if streams else None,
+                    on_call=partial(self._on_call, context, step),
                     on_restart=(lambda: write(DraftDropped())) if streams else None,
                     max_chars=context.meter.limits.output_chars,
                 )
@@ -184,6 +188,11 @@ class _Worker:
                 # A shorter schema needs `find_tables`.
                 toolbox = await equip(context, self._agent, step, self._role.tools, bool(_held(state)))
 
+    def _on_call(self, context: Context, step: Step, name: str, arguments: str) -> None:
+        """Given a call that is still being written."""
+        if name in CODE_TOOLS and "run_python" in self._agent.tools and len(arguments) < ANNOUNCE_CHARS:
+            context.announce(step, "writing code")
+
     async def _advance(self, context: Context, state: WorkerState, update: dict[str, Any]) -> Command[str]:
         """Send the last reply's open calls, each as a task of its own. When none is open, end or ask again."""
         transcript = [*state["transcript"], *update.get("transcript", ())]
@@ -193,8 +202,10 @@ class _Worker:
             return await self._end(context, state, update, halt=halt)
         if waiting := [call for call in reply.tool_calls if call["id"] not in outputs]:
             # Code runs in order, since it may read the files that earlier code wrote.
-            later = [call for call in waiting if find(call["name"], ["run_python"])][1:]
-            return Command(update=update, goto=[self._send(state, transcript, c) for c in waiting if c not in later])
+            later = [call for call in waiting if find(call["name"], CODE_TOOLS)][1:]
+            return Command(
+                update=update, goto=[self._send(context, state, transcript, c) for c in waiting if c not in later]
+            )
         finishes = [effects["finish"] for effects in outputs.values() if "finish" in effects]
         if finishes and all("finish" in effects or "proposal" in effects for effects in outputs.values()):
             return await self._end(
@@ -203,12 +214,14 @@ class _Worker:
         mistakes = [effects["mistake"] for effects in outputs.values() if "mistake" in effects]
         return await self._ask_again(context, state, update, mistakes[-1] if mistakes else "")
 
-    def _send(self, state: WorkerState, transcript: list[AnyMessage], call: ToolCall) -> Send:
+    def _send(self, context: Context, state: WorkerState, transcript: list[AnyMessage], call: ToolCall) -> Send:
         shown = [key for effects in _effects(state) for key in effects.get("shown", ())]
         calls = _calls(transcript)
         before = [earlier["name"] for earlier in calls[: calls.index(call)]]
         node = find(call["name"], list(self._role.members)) or TOOL
-        return Send(node, CallState(step=state["step"], call=call, shown=shown, before=before, held=_held(state)))
+        program = _program(context, state) if find(call["name"], ["edit_python"]) else ""
+        step, held = state["step"], _held(state)
+        return Send(node, CallState(step=step, call=call, shown=shown, before=before, held=held, program=program))
 
     async def _ask_again(
         self, context: Context, state: WorkerState, update: dict[str, Any], mistake: str
@@ -254,6 +267,12 @@ def _said(text: str, *, ok: bool = True) -> Finish:
 
 def _held(state: WorkerState) -> str:
     return next((effects["held"] for effects in reversed(_effects(state)) if "held" in effects), "")
+
+
+def _program(context: Context, state: WorkerState) -> str:
+    """The step's last, even if it failed. Before that, the one that the step was shown."""
+    ran = [work["request"] for effects in _effects(state) for work in effects.get("work", ()) if work["kind"] == "code"]
+    return ran[-1] if ran else shown_code(context, state["step"])
 
 
 def _output(call_id: str | None, text: str, effects: Effects) -> ToolMessage:

@@ -65,7 +65,12 @@ def read_plan(
             providers = [step["id"] for step in plan if step["agent"] == needed]
             if not providers and needed not in worked:
                 providers = [
-                    add(team.agent(needed), f"Provide what the {agent.name} needs for this: {task}", [], queries)
+                    add(
+                        team.agent(needed),
+                        f"Provide what the {agent.name} needs for this: {task or 'the question'}",
+                        [],
+                        queries,
+                    )
                 ]
             after = after + (providers if set(providers).isdisjoint(after) else [])
         key = f"{prefix}-{len(plan)}"
@@ -79,7 +84,8 @@ def read_plan(
         agent, queries = _agent(proposal.agent, team), list(filter(None, proposal.queries))
         after = list(dict.fromkeys(key for reference in proposal.after for key in _earlier(reference, by_index, plan)))
         if agent.name in team.members:
-            after = [add(agent, proposal.task or "; ".join(queries) or "Do your part of the question.", after, queries)]
+            own_part = "; ".join(queries) if len(proposals) > 1 else ""
+            after = [add(agent, proposal.task or own_part, after, queries)]
         by_index[str(index + counts_from_one)] = after  # A reviewer follows its author unasked, so its step is that.
     if not plan:
         raise ToolException(f"Give at least one step, for one of: {', '.join(team.members)}.")

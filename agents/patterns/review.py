@@ -28,7 +28,11 @@ def pattern(builder: Builder, author: Agent, reviewer: Agent) -> TeamGraph:
 
     def next_step(state: TeamState, agent: Agent, ask: str | None, inputs: list[str], **fields: Any) -> Step:
         task = ask and f"{ask} {state['step']['task'] or ''}".strip()
-        fields |= {"teams": state["step"]["teams"], "streams": False, "announced": bool(task or state["step"]["task"])}
+        fields |= {
+            "teams": state["step"]["teams"],
+            "streams": False,
+            "announced": (task or state["step"]["task"]) is not None,
+        }
         return substep(state, len(state["results"]) + 1, agent, task, inputs, **fields)
 
     async def write(state: TeamState) -> Command[str]:

@@ -6,6 +6,7 @@ from agents.patterns.builder import Builder, Node, TeamGraph
 from agents.patterns.plan import delegate_tool
 from agents.spec import SUPERVISOR, Agent
 from agents.state import Graph, PlannedStep, Result, TeamState, children, substep
+from agents.tools.context import Context
 from agents.worker import Role, build_worker
 
 DISPATCH = "dispatch steps"
@@ -13,13 +14,17 @@ DISPATCH = "dispatch steps"
 PROTOCOL = """Answer greetings, settled general knowledge and what this thread already says yourself. For anything \
 else call delegate, and write nothing beside it. Your team:
 {{roster}}
-They see the question, the files and the recent thread, so keep tasks short. Use the fewest steps. Steps run in \
-parallel; one that needs others' results lists their indexes (from 0) in `after`.{queries} {rhythm}"""
-QUERIES = " Give each web search step `queries`."
+They see the question, the files and the recent thread, so give a step a `task` only for what those do not say. Use \
+the fewest steps. Steps run in parallel; one that needs others' results lists their indexes (from 0) in `after`.\
+{queries} {rhythm}"""
+QUERIES = " Give each web search step `queries`; several simple lookups are one step."
 PLAN_ONCE = "Plan everything in one call: a single last step answers the person directly."
 REVIEW = "Delegate only what can start now: you decide again after it."
 RESUMED = """If these results answer the question, write the answer, with their figures unchanged; charts \
 and files are attached for you. If not, delegate what remains, in a new way, or say what is missing."""
+GIVE_BACK = """Your reply goes to the person. If the message needs anything that you cannot do, call report_missing \
+before any work, and your colleagues take over:
+{colleagues}"""
 
 
 def pattern(builder: Builder) -> TeamGraph:
@@ -72,8 +77,11 @@ def _supervisor(builder: Builder) -> Node:
 
     async def supervise(state: TeamState) -> Command[str]:
         earlier, found = children(state["step"]["id"], state["results"]), _found(state)
-        inputs, note = [result["id"] for result in found], RESUMED if earlier else ""
+        inputs, note = [result["id"] for result in found], RESUMED if found else ""
         step = substep(state, len(earlier), agent, None, inputs, announced=False, final=True, passes_on=True, note=note)
+        if team.direct and step["task"] is None and not earlier and _is_for(team.direct, await builder.context(step)):
+            direct = PlannedStep(id=step["id"], agent=team.direct, task=None, queries=[], after=[], final=True)
+            return Command(update={"plan": [direct]}, goto=DISPATCH)
         result = (await builder.perform(worker, step, short=True))[step["id"]]
         results = {step["id"]: result | {"counts": result["counts"] and not result["decisions"]}}
         if not (result["ok"] and result["decisions"]):
@@ -90,6 +98,14 @@ def _supervisor(builder: Builder) -> Node:
     return supervise
 
 
+def _is_for(member: str, context: Context) -> bool:
+    """Whether the message brings a table that nobody has asked about, or follows a turn of that member's alone."""
+    exchanges = context.history.get("exchanges", [])
+    routes = [exchange["route"] for exchange in exchanges if "route" in exchange]
+    tables = [card for card in context.question.files if card.report and card.report.kind == "table"]
+    return routes[-1:] == [[member]] or any(card.new or not (card.pinned or exchanges) for card in tables)
+
+
 def _member(builder: Builder, member: Graph, members: dict[str, Graph]) -> Node:
     async def carry_out(state: TeamState) -> Command[str]:
         """Here `plan` is one chain, whose first step is this member's."""
@@ -97,7 +113,12 @@ def _member(builder: Builder, member: Graph, members: dict[str, Graph]) -> Node:
         for planned in state["plan"]:
             agent, so_far = builder.team.agent(planned["agent"]), state | {"results": state["results"] | results}
             fields = {"id": planned["id"], "queries": planned["queries"], "final": planned["final"], "escalates": True}
-            step = substep(so_far, "", agent, planned["task"], planned["after"], **fields)
+            if (task := planned["task"]) is None:
+                others = (
+                    f"- {each.name}: {each.description}" for each in builder.team.members.values() if each != agent
+                )
+                fields["note"] = GIVE_BACK.format(colleagues="\n".join(others))
+            step = substep(so_far, "", agent, task or state["step"]["task"] or task, planned["after"], **fields)
             results |= await builder.perform(members[agent.name] if results else member, step)
             if not results[step["id"]]["ok"]:
                 break
@@ -107,4 +128,6 @@ def _member(builder: Builder, member: Graph, members: dict[str, Graph]) -> Node:
 
 
 def _found(state: TeamState) -> list[Result]:
-    return [result for result in children(state["step"]["id"], state["results"]) if result["agent"] != SUPERVISOR]
+    """The members' results, without that of one who took the message and gave it straight back."""
+    results = children(state["step"]["id"], state["results"])
+    return [each for each in results if each["agent"] != SUPERVISOR and (each["task"] is not None or each["work"])]

@@ -55,12 +55,19 @@ async def brief(context: Context, agent: Agent, step: Step, found: str = "", roo
         asked(context.question, piece),
         *(_result(result, agent, piece) for result in inputs),
         clip(_evidence(step, inputs) if step["checks"] else found, piece),
-        f"{block('task', clip(task, piece))}\n{_destination(agent, step, bool(inputs))}".strip() if task else "",
+        block("task", clip(task, piece)) if task else "",
+        "" if task is None else _destination(agent, step, bool(inputs)),
         step["note"],
     ]
     text = "\n".join(filter(None, parts))
     images = await _images(context, step)
     return [*messages, HumanMessage([{"type": "text", "text": text}, *images] if images else text)]
+
+
+def shown_code(context: Context, step: Step) -> str:
+    """The last program in the briefing: that of an input, or else of an earlier turn."""
+    codes = (step["earlier"][key]["code"] for key in reversed(step["inputs"]))
+    return next(filter(None, codes), last_code(context.history))
 
 
 def omissions(context: Context, step: Step, room: float) -> list[str]:
@@ -98,7 +105,7 @@ def _destination(agent: Agent, step: Step, has_inputs: bool) -> str:
     if step["passes_on"]:
         return ""
     if not step["final"]:
-        return prompts.TO_COLLEAGUE
+        return prompts.TO_COLLEAGUE if step["task"] else prompts.OWN_PART
     computes = has_inputs and "run_python" in agent.tools
     extras = [prompts.ELSE_GIVE_BACK if step["escalates"] else "", prompts.SHOWN_BELOW if computes else ""]
     return " ".join(filter(None, [prompts.TO_PERSON, *extras]))

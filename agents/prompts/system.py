@@ -49,6 +49,7 @@ OFF = "Not available now. If the question needs it, say so and pass on the fix:"
 TO_PERSON = "Your reply goes to the person, so it must answer the question."
 ELSE_GIVE_BACK = "If that takes something you cannot do, call report_missing."
 TO_COLLEAGUE = "Do only this task. A colleague does the rest with your reply."
+OWN_PART = "Do only your part of the question. A colleague does the rest with your reply."
 SHOWN_BELOW = "The results above are shown under your reply; repeat only what your answer needs."
 
 
@@ -70,7 +71,7 @@ def system_prompt(
     if "run_python" in tools:
         parts.append(CODE)
     commands = f"{COMMANDS} {FORGETS}" if "propose_note" in tools else COMMANDS
-    parts += [ALWAYS, commands if direct else "", DOCUMENTS if "read_file" in tools else "", databases, notes]
+    parts += [ALWAYS, commands if direct else "", DOCUMENTS if "read_file" in tools else "", notes, databases]
     if problems:
         parts.append("\n- ".join([OFF, *dict.fromkeys(problems)]))
     return "\n\n".join(filter(None, [*parts, f"Today is {today:%A}, {today.isoformat()}."]))

@@ -23,6 +23,7 @@ class CallState(TypedDict):
     shown: list[str]  # Keys of the passages and warnings that the model has been given in this step.
     before: list[str]  # The tools that the step called before this call.
     held: str
+    program: str  # What `edit_python` would change.
     member: NotRequired[Any]  # The graph of a colleague that is called as a tool.
 
 

@@ -1,15 +1,17 @@
-"""`run_python`."""
+"""`run_python`, and `edit_python`, which changes the last program and runs it again."""
 
 import re
 from dataclasses import asdict, replace
+from typing import Annotated
 
 from langchain_core.tools import ToolException, tool
+from pydantic import BaseModel, BeforeValidator
 
 from agents.figures import computed, has_unforeseen_minus, own_words
 from agents.sandbox import Outcome
 from agents.state import Excerpt, FileRef
-from agents.text import block, clip, digest
-from agents.tools.calls import Effects, Finish, Output, Run, Runtime, Text, finish
+from agents.text import block, clip, digest, is_clipped, shorten
+from agents.tools.calls import Effects, Finish, Output, Run, Runtime, Text, as_list, as_text, finish
 from agents.tools.sql import Queries
 from agents.turn import Work
 
@@ -27,9 +29,31 @@ FENCED = re.compile(r"```\w*\n(.*)\n```", re.DOTALL)
 @tool(response_format="content_and_artifact")
 async def run_python(code: Text, runtime: Runtime) -> Output:
     """Run Python in a sandbox."""
-    context, step, sandbox = runtime.context, runtime.state["step"], runtime.context.clients.sandbox
     if not (code := fenced[1] if (fenced := FENCED.fullmatch(code)) else code):
         raise ToolException("The argument `code` is empty.")
+    return await _run(code, runtime)
+
+
+class Edit(BaseModel):
+    old: Annotated[str, BeforeValidator(as_text)]
+    new: Annotated[str, BeforeValidator(as_text)]
+
+
+@tool(response_format="content_and_artifact")
+async def edit_python(edits: Annotated[list[Edit], BeforeValidator(as_list)], runtime: Runtime) -> Output:
+    """For a repair or a follow-up: run the last program with each unique `old` replaced. Keep its wording true."""
+    code, shown = runtime.state["program"], Effects(announced=True)
+    if not code or is_clipped(code):
+        return "Not run: there is no whole program to edit. Use run_python.", shown
+    for edit in edits:
+        if (count := code.count(edit.old)) != 1:
+            return f"Not run, and nothing is changed: {shorten(edit.old, 80)!r} occurs {count} times.", shown
+        code = code.replace(edit.old, edit.new)
+    return await _run(code, runtime)
+
+
+async def _run(code: str, runtime: Runtime) -> Output:
+    context, step, sandbox = runtime.context, runtime.state["step"], runtime.context.clients.sandbox
     context.announce(step, "running code")
     if problem := await sandbox.problem():
         return problem, {"notices": [problem]}

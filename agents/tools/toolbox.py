@@ -15,7 +15,7 @@ from agents.tools import external
 from agents.tools.arithmetic import add, divide, multiply
 from agents.tools.calls import CallState, Output, Text, finish
 from agents.tools.channel import read_channel
-from agents.tools.code import run_python, send_answer
+from agents.tools.code import edit_python, run_python, send_answer
 from agents.tools.context import Clients, Context
 from agents.tools.mcp import RemoteTool
 from agents.tools.notes import propose_note
@@ -71,6 +71,8 @@ async def equip(context: Context, agent: Agent, step: Step, extra: Sequence[Base
     tools: dict[str, BaseTool | RemoteTool] = {each.name: each for each in extra}
     tools |= {name: BUILT_IN[name] for name in agent.tools if name in BUILT_IN} | outside
     tools |= {each.name: each for each in person_tools(context, step)}
+    if run_python.name in tools:
+        tools[edit_python.name] = edit_python
     if held:
         tools[send_answer.name] = send_answer
     if step["task"] is None and not step["checks"] and context.question.notes is not None:
@@ -89,7 +91,9 @@ async def equip(context: Context, agent: Agent, step: Step, extra: Sequence[Base
         offered += [find_tables.name] if context.overflows or not schema.whole else []
     off, own = switched_off(context.clients), [name for name in offered if name in BUILT_IN]
     reasons = list(dict.fromkeys(off[name] for name in own if name in off))
-    helpless = step["task"] and own and not outside and all(name in off for name in own)
+    helpless = (
+        (step["task"] is not None or step["escalates"]) and own and not outside and all(name in off for name in own)
+    )
     return Toolbox(tools, offered, [*reasons, *problems], [*(reasons if helpless else ()), *problems, *down])
 
 

@@ -107,7 +107,7 @@ async def test_the_terminal_draws_a_chart_and_follows_up_in_a_later_process(tmp_
         (world.folder / "note.csv").write_text("a\n1\n")
         _, out, _ = await world.cli("ask", script.BAR_CHART, "--thread", "gdp", "--json", "--file", "note.csv")
         result = json.loads(out)
-        assert (result["outcome"], result["model_calls"], result["cost"]) == ("answered", 2, None)
+        assert (result["outcome"], result["model_calls"], result["cost"]) == ("answered", 1, None)
         [bars] = plotted(Path(result["files"][0]).read_bytes())
         assert (bars["kind"], bars["y"]) == ("bar", list(script.UK_GDP.values()))
 

@@ -24,7 +24,7 @@ async def test_threads_commands_and_files_hold_across_replicas(replicas):
         await asyncio.sleep(0.05)  # Slack hands each event to any one socket, and promises no order between them.
     await world.settled(last)
     assert [reply.text for reply in Exchange(last, world.chat.replies(first.thread)).messages][2:] == list("012345")
-    assert len(world.model.requests) == 8
+    assert len(world.model.requests) == 7
 
     for command in ("use math", "use solo", "use pipeline", "undo"):
         await world.chat.command(command, user="admin")

@@ -25,14 +25,14 @@ def analyst(request):
     question = prompt.last("question") or ""
     if question not in (GROWTH, CORRECTION):
         return script.ideal(request)
+    note = [("propose_note", {"text": RULE})] if question == CORRECTION and "propose_note" in prompt.tools else []
     if "delegate" in prompt.tools:
-        plan = [("delegate", {"steps": [{"agent": "coder", "task": "Compute the growth."}]})]
-        return Say(calls=[("propose_note", {"text": RULE}), *plan] if question == CORRECTION else plan)
+        return Say(calls=[*note, ("delegate", {"steps": [{"agent": "coder"}]})])
     if not (names := re.findall(r"(?m)^(\S+\.csv): ", prompt.last("files") or "")):
         return Say("I have no data.")
     excluded = question == CORRECTION or RULE in prompt.system
     code = CODE.format(name=names[0], rows="t[t.account != 'qa']" if excluded else "t")
-    return Say(calls=[("run_python", {"code": code})])
+    return Say(calls=[*note, ("run_python", {"code": code})])
 
 
 def proposing(*proposals):

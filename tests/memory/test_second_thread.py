@@ -18,7 +18,7 @@ async def test_the_second_thread_needs_no_upload_and_follows_the_correction(worl
     assert "-5.2%" in first.answer.text
     corrected = await world.follow_up(first, CORRECTION)
     assert all(part in corrected.answer.text for part in ("+3.4%", RULE, "not stored yet"))
-    assert len(world.model.requests) == 4  # The proposal cost no call of its own.
+    assert len(world.model.requests) == 2  # The proposal cost no call of its own.
     assert not world.sql("SELECT id FROM notes")
     assert "Stored as note 1" in (await world.press(first, corrected.answer, "Remember")).text
     assert "Pinned" in (await world.press(first, first.messages[0], "Pin")).text

@@ -15,9 +15,11 @@ def plotted(chart):
     return Image.open(io.BytesIO(chart.data)).text["Data"]
 
 
-async def test_six_questions_take_thirteen_model_calls(thread, model):
+async def test_six_questions_take_thirteen_model_calls(new_thread, model):
     answers, calls = [], []
     for question in script.SIX_QUESTIONS:
+        if question != script.BAR_CHART:
+            thread = new_thread()
         answers.append(await thread.ask(question))
         calls.append(len(thread.host.usage))
     _, root, capital, average, line, bar = answers

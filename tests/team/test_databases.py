@@ -48,8 +48,8 @@ async def test_the_default_teams_answer_from_a_database_unedited(with_shop, mode
 
 async def test_the_schema_is_the_same_for_every_question_and_reaches_no_researcher(with_shop, model):
     thread = with_shop()
-    await thread.ask(script.SIGNUPS)
     await thread.ask(script.AVERAGE)
+    await thread.ask(script.SIGNUPS)
     systems = [(script.role(request), request.system) for request in model.requests]
     assert len(set(systems)) == 3
     assert "shop" not in dict(systems)["researcher"]

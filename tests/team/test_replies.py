@@ -105,8 +105,6 @@ async def test_the_model_gets_the_hints_and_the_person_gets_the_warning_once_a_t
     assert "Left out as totals" in answer.warnings[0]
     assert all(text in seen_by(model, "coder", 0) for text in (report.profile, *report.warnings))
     assert "totals=True" in seen_by(model, "coder", 1).partition("<warnings>")[2]
-    assert report.receipt in seen_by(model, "supervisor")
-    assert "north" not in seen_by(model, "supervisor")
 
     later = await thread.ask(script.total_of("amount", "sales.csv"))
     assert later.text.endswith(

@@ -124,7 +124,7 @@ def test_any_plan_is_refused_or_can_run(thread):
         accepted += 1
         for index, one in enumerate(planned):
             earlier = {step["id"]: step["agent"] for step in planned[:index]}
-            assert one["task"] and set(one["after"]) <= set(earlier)
+            assert one["task"] is not None and set(one["after"]) <= set(earlier)
             assert one["agent"] == "researcher" or "researcher" in [earlier[key] for key in one["after"]]
         results, waves = {}, 0
         while chains := ready_chains(planned, results):

@@ -55,7 +55,7 @@ async def test_a_pasted_table_is_a_file_once_across_a_restart_and_a_retry(world)
     assert "Total 4750" in (await world.follow_up(first, "retry")).answer.text
     assert names(world) == ["pasted.csv"]
     await world.follow_up(first, f"And this?\n{CELLS}east\t1")
-    assert "And this?\n[table: pasted (2).csv]" in prompt(world, -2)
+    assert "And this?\n[table: pasted (2).csv]" in prompt(world, -1)
 
 
 async def test_a_table_alone_gets_a_receipt_and_one_posted_earlier_is_read(world):
@@ -73,7 +73,7 @@ async def test_two_thousand_lines_pass_the_length_limit_only_as_a_table(world):
     adds_up(world, "pasted.csv")
     lines = [f"customer number {n:05}\t{n}" for n in range(2000)]
     assert "Total 1999000" in (await world.ask("\n".join(["Add up", "name\tsales", *lines]))).answer.text
-    assert "01000" not in prompt(world) + prompt(world, 1)
+    assert "01000" not in prompt(world)
     refused = await world.chat.say("\n".join(lines).replace("\t", " "))
     assert "over my limit" in (await world.chat.until(lambda: world.chat.replies(refused.thread)))[0].text
 

@@ -1,0 +1,74 @@
+from tests.fakes import script
+from tests.team.casting import call, cast, plan, python, roles, seen_by
+
+SALES = b"region,amount\nnorth,150\nsouth,250\n"
+TOTAL = script.total_of("amount", "sales.csv")
+PROGRAM = 't = load_table("sales.csv")\nanswer(f"Sum: {t.amount.sum()}")'
+
+
+def edit(*pairs):
+    return call("edit_python", edits=[{"old": old, "new": new} for old, new in pairs])
+
+
+async def test_a_table_and_its_follow_ups_go_straight_to_the_coder(thread, model):
+    await thread.upload("sales.csv", SALES)
+    for _ in range(2):
+        answer = await thread.ask(TOTAL)
+        assert "400" in answer.text
+        assert [(event.agents, event.task) for event in thread.host.started] == [(("coder",), TOTAL)]
+
+    assert roles(model) == ["coder", "coder"]
+    assert {"ask_person", "report_missing"} <= set(model.requests[0].tools)
+
+
+async def test_the_coder_gives_back_what_is_not_its_job_and_that_shows_no_failure(thread, model):
+    await thread.ask(script.SQUARE_ROOT)
+    answer = await thread.ask(script.CAPITAL)
+
+    assert "Paris" in answer.text and "Missing" not in answer.text
+    assert answer.route == ("researcher",)
+    assert list(thread.host.ended.values()) == [True]
+    await thread.ask(script.CAPITAL)
+    assert roles(model)[2:] == ["coder", "supervisor", "researcher", "supervisor", "researcher"]
+
+
+async def test_a_team_without_the_field_asks_its_supervisor_who_sees_no_cells(thread, model):
+    await thread.upload("sales.csv", SALES)
+    await thread.ask(TOTAL, thread.catalog.source("analysts").replace("direct =", "#"))
+
+    assert roles(model) == ["supervisor", "coder"]
+    assert thread.cards["sales.csv"].report.receipt in seen_by(model, "supervisor")
+    assert "north" not in seen_by(model, "supervisor")
+
+
+async def test_a_step_needs_no_task(thread, model):
+    model.brain = cast(supervisor=plan({"agent": "coder"}))
+    answer = await thread.ask(script.SQUARE_ROOT)
+
+    assert "6.4807" in answer.text
+    assert thread.host.started[0].task == script.SQUARE_ROOT
+    assert "<task>" not in seen_by(model, "coder")
+    assert "ask_person" not in model.requests[1].tools
+
+
+async def test_a_repair_and_a_follow_up_edit_the_last_program(thread, model):
+    await thread.upload("sales.csv", SALES)
+    mean = edit(("Sum", "Mean"), (".sum()", ".mean()"))
+    model.brain = cast(coder=[python(PROGRAM.replace("amount", "amonut")), edit(("amonut", "amount")), mean])
+
+    assert (await thread.ask("The sum?")).text == "Sum: 400"
+    answer = await thread.ask("And the mean?")
+    assert answer.text == "Mean: 200.0"
+    assert answer.work[0].request == PROGRAM.replace("Sum", "Mean").replace(".sum", ".mean")
+
+
+async def test_an_edit_that_does_not_fit_changes_and_runs_nothing(thread, model):
+    await thread.upload("sales.csv", SALES)
+    padded = PROGRAM + "\n# padding" * 2000
+    unfit = [edit(("Sum", "Mean"), ("t", "u")), edit(("median", "mean"))]
+    model.brain = cast(coder=[edit(("a", "b")), python(PROGRAM), *unfit, python(padded), edit(("Sum", "All")), "No."])
+    answers = [await thread.ask(text) for text in ("The sum?", "The mean?", "Again?")]
+
+    assert [len(answer.work) for answer in answers] == [1, 1, 0]
+    assert all("no whole program" in seen_by(model, "coder", index) for index in (1, -1))
+    assert all(f"occurs {count} times" in seen_by(model, "coder", 4) for count in (PROGRAM.count("t"), 0))
