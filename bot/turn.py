@@ -114,4 +114,5 @@ class TurnContext:
             turns.confirm(db, self.turn)
             return [files.add(db, self.thread.key, file, origin, pinned=self.pinned) for file in made]
 
-        return {stored.id: stored.name for stored in await self.db.run(store)} if made else {}
+        size = sum(len(file.data) for file in made)
+        return {stored.id: stored.name for stored in await self.db.store(size, store)} if made else {}

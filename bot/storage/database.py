@@ -23,6 +23,7 @@ T = TypeVar("T")
 FILE_NAME = "threadcrew.db"
 POSTGRES_CONNECTIONS = 4
 OUTAGE_SECONDS = 30  # Long enough to sit out a Postgres restart.
+BULK_BYTES = 4 * 2**20  # SQLite takes some 50 ms to store this much, and runs nothing else meanwhile.
 SQLITE_PRAGMAS = (
     "PRAGMA busy_timeout = 30000",  # `ask` and `chat` write beside a running bot.
     "PRAGMA foreign_keys = ON",
@@ -44,6 +45,7 @@ class Database:
         self._engine = engine
         self._threads = ThreadPoolExecutor(threads, "database")
         self.shared = engine.dialect.name == "postgresql"
+        self._bulk, self._next_bulk_at = asyncio.Lock(), 0.0
 
     @classmethod
     async def open(cls, folder: Path, url: str | None = None) -> Self:
@@ -59,6 +61,18 @@ class Database:
     async def run(self, work: Callable[Concatenate[sa.Connection, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         transaction = partial(self._transact, lambda db: work(db, *args, **kwargs))
         return await asyncio.get_running_loop().run_in_executor(self._threads, transaction)
+
+    async def store(self, size: int, work: Callable[[sa.Connection], T]) -> T:
+        """As `run`, for work that writes `size` bytes. Large writes leave SQLite to other turns half of the time."""
+        if self.shared or size < BULK_BYTES:
+            return await self.run(work)
+        async with self._bulk:
+            await asyncio.sleep(self._next_bulk_at - time.monotonic())
+            began = time.monotonic()
+            try:
+                return await self.run(work)
+            finally:
+                self._next_bulk_at = 2 * time.monotonic() - began
 
     async def scrub(self) -> None:
         """Empty SQLite's log, which still holds the pages of deleted rows."""

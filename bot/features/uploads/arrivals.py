@@ -52,12 +52,7 @@ async def _bring_together(context: TurnContext, sources: Sequence[Source]) -> li
     try:
         reads = await asyncio.gather(*(_obtain(context, source, copies) for source in sources))
         for source, read in zip(sources, reads, strict=True):
-            try:
-                arrivals.append(
-                    read if isinstance(read, Arrival) else await context.db.run(_store, context, source, read)
-                )
-            except NoRoom as error:
-                arrivals.append(Arrival(source, error=error))
+            arrivals.append(read if isinstance(read, Arrival) else await _keep(context, source, read))
         return arrivals
     finally:  # What was not stored, for whatever reason, must not stay on the disk.
         held = (*context.snapshot.files, *(file for arrival in arrivals for file in arrival.stored))
@@ -97,6 +92,14 @@ async def _read(context: TurnContext, file: NewFile, copies: list[LocalFile]) ->
         else:
             raise FileError(result)
     return read
+
+
+async def _keep(context: TurnContext, source: Source, read: _Read) -> Arrival:
+    size = sum(len(file.data) for file, _ in read.files)
+    try:
+        return await context.db.store(size, lambda db: _store(db, context, source, read))
+    except NoRoom as error:
+        return Arrival(source, error=error)
 
 
 def _store(db: sa.Connection, context: TurnContext, source: Source, read: _Read) -> Arrival:
