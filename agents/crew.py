@@ -14,10 +14,21 @@ from langgraph.types import Command, Interrupt, StateSnapshot
 
 from agents import summary, triage
 from agents.answer import conclude
-from agents.conversation import Conversation, before, foldable, granted, needs_summary, opened, revise, summarised
+from agents.conversation import (
+    Conversation,
+    Exchange,
+    before,
+    foldable,
+    granted,
+    needs_summary,
+    opened,
+    revise,
+    summarised,
+)
 from agents.events import Event
 from agents.graph import compile_team
 from agents.meter import Meter
+from agents.repetition import Repetition
 from agents.spec import Team
 from agents.state import Result, first_step
 from agents.tools.context import Clients, Context
@@ -78,6 +89,17 @@ class Crew:
             await self._save(question.thread, conversation, version)
         due = needs_summary(conversation) or bool(context.overflows and foldable(conversation))
         return replace(answer, needs_summary=due)
+
+    async def repetition(self, team: Team, question: Question, host: Host) -> Repetition:
+        """For kept code. It starts from no conversation, so that no earlier figure can pass for today's."""
+        return Repetition(
+            Context(self._clients, question, {}, host, Meter(team.limits, host), team, await host.grant())
+        )
+
+    async def record(self, thread: str, exchange: Exchange) -> None:
+        """Add an exchange that no graph ran for to the thread's conversation. Idempotent."""
+        conversation, version = await self._load(thread)
+        await self._save(thread, revise(conversation, {"exchanges": [exchange]}), version)
 
     async def summarise(
         self, thread: str, previous: Summary | None, host: Host, model: str | None = None

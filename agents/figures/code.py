@@ -136,7 +136,8 @@ class _Program:
 
     def said(self, function: str, follow: bool = True) -> list[ast.Constant]:
         """The literals that calls of the function put out as they are; with `follow`, also by way of variables."""
-        calls = [node for node in ast.walk(self.tree) if isinstance(node, ast.Call) and _name(node.func) == function]
+        names = ("answer", "alert") if function == "answer" else (function,)  # An alert is part of the answer.
+        calls = [node for node in ast.walk(self.tree) if isinstance(node, ast.Call) and _name(node.func) in names]
         return self._literals([part for call in calls for part in _arguments(call)], follow)
 
     def claims(self, node: ast.Constant) -> list[Figure]:

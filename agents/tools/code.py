@@ -1,6 +1,7 @@
 """`run_python`, and `edit_python`, which changes the last program and runs it again."""
 
 import re
+from collections.abc import Collection
 from dataclasses import asdict, replace
 from typing import Annotated
 
@@ -12,6 +13,7 @@ from agents.sandbox import Outcome
 from agents.state import Excerpt, FileRef
 from agents.text import block, clip, digest, is_clipped, shorten
 from agents.tools.calls import Effects, Finish, Output, Run, Runtime, Text, as_list, as_text, finish
+from agents.tools.context import Context
 from agents.tools.sql import Queries
 from agents.turn import Work
 
@@ -57,7 +59,12 @@ async def _run(code: str, runtime: Runtime) -> Output:
     context.announce(step, "running code")
     if problem := await sandbox.problem():
         return problem, {"notices": [problem]}
-    question = context.question
+    return (await execute(context, step["agent"], code, runtime.state["shown"]))[1]
+
+
+async def execute(context: Context, agent: str, code: str, told: Collection[str] = ()) -> tuple[Outcome, Output]:
+    """Run the code, and keep its files and evidence. `told` has the warnings that the model has seen."""
+    question, sandbox = context.question, context.clients.sandbox
     queries = Queries(context.clients.databases, context.host, question.author, question.person)
     outcome = await sandbox.run(
         code, await context.host.open_files(), owner=question.person, sql=queries.run, zone=question.zone
@@ -71,13 +78,13 @@ async def _run(code: str, runtime: Runtime) -> Output:
 
     answer, warnings = (outcome.answer or "").strip(), list(outcome.hinted_warnings)
     gave = "\n".join(filter(None, (clip(outcome.output.strip(), MAX_OUTPUT_CHARS), answer, outcome.error)))
-    work = Work(step["agent"], "code", code, clip(gave, MAX_EVIDENCE_CHARS), files=tuple(kept), ok=not outcome.error)
+    work = Work(agent, "code", code, clip(gave, MAX_EVIDENCE_CHARS), files=tuple(kept), ok=not outcome.error)
     work = replace(work, queries=await queries.keep(results=work.ok), opened=outcome.opened)
     context.confidential += [gave] if work.queries else []
     hints = [*warnings, *queries.warnings]
     effects: Effects = {"work": [asdict(work)], "shown": hints, "held": "", "notices": queries.problems}
     # The model sees each warning about its data once. Code that it runs after that is its considered reading.
-    concerns = [*(hint for hint in hints if hint not in runtime.state["shown"]), *outcome.doubts]
+    concerns = [*(hint for hint in hints if hint not in told), *outcome.doubts]
     if not outcome.error:
         ref, opened, links = digest(code), list(outcome.opened), list(outcome.links)
         effects["run"] = Run(ref=ref, code=code, files=files, warnings=warnings, opened=opened, links=links)
@@ -88,7 +95,7 @@ async def _run(code: str, runtime: Runtime) -> Output:
             effects["held"] = answer
         elif answer:
             effects["finish"] = Finish(text=answer, ok=True, decision=None)
-    return _report(outcome, files, concerns, bool(effects["held"])), effects
+    return outcome, (_report(outcome, files, concerns, bool(effects["held"])), effects)
 
 
 @tool(response_format="content_and_artifact")

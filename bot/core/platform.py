@@ -100,6 +100,10 @@ class Platform(Protocol):
         """Who can read the channel, as it is now. A platform that cannot tell gets no database."""
         raise Refused("This chat service does not say.")
 
+    async def is_private(self, thread: Thread) -> bool:
+        """Whether some who can read the thread's channel cannot open it."""
+        return False
+
     async def history(self, thread: Thread) -> Sequence[Incoming]:
         """The thread's opening message and its latest 100 or so, oldest first, other bots' too but not ours."""
         return ()

@@ -16,3 +16,9 @@ async def kind_of(connection: Connection, channel: str) -> ChannelKind:
     if isinstance(found, discord.abc.GuildChannel):
         return "public" if found.permissions_for(found.guild.default_role).view_channel else "private"
     raise Refused("This is neither a server's channel nor a DM with me.")
+
+
+async def is_private_thread(connection: Connection, thread: str) -> bool:
+    await connection.wait_for_servers()
+    found = connection.get_channel(int(thread)) or await connection.fetch_channel(int(thread))
+    return isinstance(found, discord.Thread) and found.is_private()

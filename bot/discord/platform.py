@@ -82,6 +82,9 @@ class DiscordPlatform:
     async def channel_kind(self, channel: str) -> ChannelKind:
         return await channels.kind_of(self._connection, channel)
 
+    async def is_private(self, thread: Thread) -> bool:
+        return not threads.is_direct(thread) and await channels.is_private_thread(self._connection, thread.id)
+
     async def history(self, thread: Thread) -> Sequence[Incoming]:
         return await self._history.of(thread)
 

@@ -12,7 +12,7 @@ from bot.engine.catch_up import CatchUp
 from bot.engine.dispatch import Dispatcher
 from bot.features.approvals import EXPIRED
 from bot.features.forget import forget
-from bot.features.schedules.firing import queue_due
+from bot.features.schedules.queueing import follow_clock, queue_due
 from bot.services import Services
 from bot.storage import posts, redelivery, threads, turns
 
@@ -33,6 +33,9 @@ async def run_housekeeping(services: Services, dispatcher: Dispatcher, catch_ups
         services.metrics.queue.set(len(unfinished))
         await dispatcher.ensure_running(unfinished)
 
+    async def retime_schedules() -> None:
+        await db.run(follow_clock, time.time())
+
     async def remove_stale_progress() -> None:
         for thread, post in await db.run(posts.stale, platforms):
             await remove(services, thread, post)
@@ -46,6 +49,7 @@ async def run_housekeeping(services: Services, dispatcher: Dispatcher, catch_ups
         _every(OFTEN_SECONDS, start_what_is_due),
         _every(OFTEN_SECONDS, remove_stale_progress),
         _every(OFTEN_SECONDS, services.file_cache.free_full_disk),
+        _every(SELDOM_SECONDS / 6, retime_schedules),
         _every(SELDOM_SECONDS, forget_idle_threads),
         _every(SELDOM_SECONDS, services.file_cache.sweep),
         *(_every(SELDOM_SECONDS / 6, catch_up.advance_watermark) for catch_up in catch_ups),

@@ -59,6 +59,7 @@ HANDLERS: dict[Kind, Callable[[TurnContext], Awaitable[Result]]] = {
     "schedule": making.request,
     "confirm schedule": making.confirm,
     "fire": firing.fire,
+    "report": firing.publish,
     "remember": proposals.accept,
     "pin": pinning.pin,
     "replace pin": pinning.replace_pin,
@@ -180,9 +181,10 @@ class Runner:
         return Reply(Answer(f"{reason} Say `retry` to run it again."), "stopped", buttons=again, bill=context.bill)
 
     async def _handle(self, context: TurnContext) -> Result:
-        show_wait.set(context.progress.waiting)
+        if context.turn.kind != "fire":  # It would be shown in the channel, even for a quiet alert.
+            show_wait.set(context.progress.waiting)
         async with self._places.slot(context.turn.message.author):
-            if context.turn.kind not in ("fire", "pin removed"):  # No person sent these.
+            if context.turn.kind not in ("fire", "report", "pin removed"):  # No person sent these.
                 if context.turn.message.starts_thread:
                     self._services.background.start(self._open_thread(context))
                 context.member = await context.look_up_member()

@@ -1,5 +1,6 @@
 """A question back, and its buttons. The turn ends with it, and the reply, pressed or typed, is the next question."""
 
+import re
 import time
 from dataclasses import replace
 
@@ -54,6 +55,13 @@ def replied_to(db: sa.Connection, message: Incoming, turn: int) -> Turn | None:
     if message.id.startswith(PRESS_ID):
         return turns.get(db, message.thread.key, int(message.id.removeprefix(PRESS_ID)))
     return open_question(db, message.thread.key, message.author, turn)
+
+
+def picks(text: str, asked_back: Answer) -> bool:
+    """Whether the text is a number, or mostly a choice's words. Anything else may be a new question."""
+    words = re.findall(r"\w+", text.casefold())
+    labels = (set(re.findall(r"\w+", label.casefold())) for label in asked_back.choices or ())
+    return "".join(words).isdecimal() or any(2 * sum(word in label for word in words) >= len(words) for label in labels)
 
 
 async def pressed(services: Services, click: Click, member: Member, argument: str) -> Incoming:

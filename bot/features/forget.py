@@ -1,12 +1,14 @@
 """Removing all that we hold of a thread."""
 
+import time
+
 from bot.core.access import NotAllowed, is_admin
 from bot.core.messages import Button, Member
 from bot.features import approvals
 from bot.features.memory.unpinning import unpin
 from bot.services import Services
 from bot.settings import Settings
-from bot.storage import pins, threads, turns
+from bot.storage import pins, runs, schedules, threads, turns
 from bot.storage.records import Reply
 from bot.turn import TurnContext
 
@@ -29,9 +31,21 @@ async def erase(context: TurnContext) -> Reply:
     """The turn itself goes once this reply is sent."""
     await approvals.lapse_all(context.services, context.thread)
     key = context.thread.key
+    await erase_runs(context.services, key)
     await unpin(context.services, await context.db.run(pins.of_thread, key), forgotten=key)
     await forget(context.services, key, context.turn.message.sent_at)
     return Reply.plain("Forgotten. I hold nothing of this thread now.")
+
+
+async def erase_runs(services: Services, thread: str) -> None:
+    """The threads that its schedules opened hold its question and its rows. The schedules go first, so none follows."""
+    await services.db.run(schedules.remove_of_thread, thread)
+    erased: set[str] = set()
+    while left := set(await services.db.run(runs.of_thread, thread)) - erased:  # One under way may open another.
+        for run in left:
+            await unpin(services, await services.db.run(pins.of_thread, run), forgotten=run)
+            await forget(services, run, time.time())
+        erased |= left
 
 
 async def forget(services: Services, thread: str, until: float) -> None:

@@ -67,7 +67,9 @@ class Grants:
 
     async def require(self, work: Iterable[Work]) -> None:
         """Raises unless the channel still has the databases that this work queried."""
-        used = databases_of(work)
-        if used and not used <= set((grant := await self.current()).names):
+        await self.require_names(databases_of(work))
+
+    async def require_names(self, used: Collection[str]) -> None:
+        if used and not set(used) <= set((grant := await self.current()).names):
             reason = grant.refusal or "An admin can give it back with `/crew set databases`."
             raise CrewError(f"That work used a database which this channel does not have now. {reason}")

@@ -22,6 +22,7 @@ from bot.features.memory import pinning, proposals
 from bot.features.memory.disclosure import for_team
 from bot.features.memory.notes import InForce, in_force
 from bot.features.memory.wording import day
+from bot.features.schedules import making
 from bot.features.uploads import EARLIER_SOURCES, Intake, take_in
 from bot.markdown import addresses
 from bot.markdown.pasted import without_tables
@@ -72,7 +73,7 @@ async def _ask(context: TurnContext, message: Incoming, retries: int | None = No
     if brief:
         team, talk = Team.model_validate_json(brief.team), [replace(message, text="", attachments=brief.earlier_files)]
     else:
-        team = _team(context)
+        team = channel_team(context)
         talk, unread = await _talk(context)
     intake = await take_in(context, message, talk)
     if intake.receipt:
@@ -90,6 +91,7 @@ async def _ask(context: TurnContext, message: Incoming, retries: int | None = No
     question, host = _question(context, brief, intake, notes), TurnHost(context, team.name)
     may_ask_back = not (asked_back or message.scheduled)
     question = replace(question, retries=retries, aside=aside and not intake.receipt, may_ask_back=may_ask_back)
+    question = replace(question, may_schedule=question.in_channel and not message.scheduled)
     decisions = context.turn.decisions if context.turn.brief else None
     result = await context.services.crew.answer(team, question, host, context.progress.emit, decisions)
     if not isinstance(result, Answer):
@@ -99,17 +101,19 @@ async def _ask(context: TurnContext, message: Incoming, retries: int | None = No
     result = await choices.checked(context, result)
     pinned = [file for file in _files(context, intake) if file.pin]
     reply = await present(context, _asked(asked_back, brief), result, team.name, pinned, notes)
-    return await proposals.offer(context, reply, result.proposals)
+    reply = await proposals.offer(context, reply, [each for each in result.proposals if not each.cron])
+    crons = [each.cron for each in result.proposals if each.cron]
+    return await making.offer(context, reply, crons[-1]) if crons else reply
 
 
 def _asked(asked_back: Turn | None, brief: Brief) -> str:
-    """What a schedule repeats and an export shows. A reply to a question back means nothing without the question."""
-    if asked_back and asked_back.reply:
+    """What a schedule repeats and an export shows. A choice means nothing without the question that it settles."""
+    if asked_back and asked_back.reply and choices.picks(brief.text, asked_back.reply.answer):
         return f"{asked_back.reply.asked}\n{brief.text}"
     return brief.text
 
 
-def _team(context: TurnContext) -> Team:
+def channel_team(context: TurnContext) -> Team:
     options = context.options
     try:
         return context.services.catalog.load(options["team"], options.edited_teams)
@@ -175,13 +179,13 @@ def _files(context: TurnContext, intake: Intake) -> list[Stored]:
     return pins.with_pins(list(held.values()), context.snapshot.channel.pins)
 
 
+def file_card(context: TurnContext, file: Stored, *, new: bool = False) -> FileCard:
+    pinned = day(file.pin.uploaded_at, context.services.settings) if file.pin else None
+    return FileCard(file.name, file.report and file.report.for_model(), new, pinned)
+
+
 def _question(context: TurnContext, brief: Brief, intake: Intake, notes: InForce) -> Question:
     new = {file.name for file in intake.files}
-
-    def card(file: Stored) -> FileCard:
-        pinned = day(file.pin.uploaded_at, context.services.settings) if file.pin else None
-        return FileCard(file.name, file.report and file.report.for_model(), file.name in new, pinned)
-
     return Question(
         turn=context.turn.id,
         thread=context.thread.key,
@@ -192,7 +196,7 @@ def _question(context: TurnContext, brief: Brief, intake: Intake, notes: InForce
         today=brief.today,
         zone=context.timezone.key,
         remarks=brief.remarks,
-        files=tuple(map(card, _files(context, intake))),
+        files=tuple(file_card(context, file, new=file.name in new) for file in _files(context, intake)),
         summary=context.snapshot.known.summary,
         model=brief.model,
         in_channel=context.thread.platform != "terminal",

@@ -16,7 +16,7 @@ document to have it analysed. Follow-ups in the thread need no mention.
 In a thread, say:
 - `stop` to end the current run, `retry` to run the last question again
 - `show work` for the queries, sources and code behind an answer, `export` for a Jupyter notebook
-- `schedule "0 9 * * 1"` or `schedule every Monday at 9` to repeat the thread's question
+- “send me this every Monday at 9”, “tell me if…” or `schedule "0 9 * * 1"` for a report or an alert
 - `pin` to keep the thread's uploads for later threads in this channel
 - `forget` to remove all that I hold of the thread
 

@@ -122,6 +122,9 @@ class SlackPlatform:
         """Slack makes a thread with its first reply. The asker is kept because a stream needs a recipient."""
         self._askers[message.thread.key] = message.author
 
+    async def is_private(self, thread: Thread) -> bool:
+        return False
+
     def thread_under(self, channel: Thread, message_id: str) -> Thread:
         return thread_at(channel.workspace, channel.channel, message_id)
 

@@ -8,6 +8,7 @@ from agents.files import Report
 from agents.turn import Answer, Approval, Remark
 from bot.core.bill import Bill
 from bot.core.messages import Attachment, Button, Incoming
+from bot.storage.programs import Offer
 
 Kind = Literal[
     "question",
@@ -23,6 +24,7 @@ Kind = Literal[
     "schedule",
     "confirm schedule",
     "fire",  # A schedule's time has come.
+    "report",  # Opens the thread of a run of kept code with its result.
     "remember",  # The button under a proposed note.
     "pin",
     "replace pin",
@@ -106,6 +108,7 @@ class Reply:
     notes: tuple[Note, ...] = ()  # In force when it was written.
     pins: tuple[Pin, ...] = ()  # Those that it used, without their reports.
     proposed: tuple[ProposedNote, ...] = ()  # As shown. Its button stores exactly these.
+    offer: Offer | None = None  # The schedule that its Confirm button stores.
 
     @classmethod
     def plain(cls, text: str, outcome: Outcome = "answered", buttons: tuple[Button, ...] = ()) -> "Reply":

@@ -257,10 +257,3 @@ def answered_from_pins(db: sa.Connection, person: str, limit: int) -> list[Turn]
     used = sa.cast(turns.c.reply, sa.Text).contains('"pins":[')
     query = _TURN.where(turns.c.person == person, used).order_by(turns.c.id.desc()).limit(limit)
     return [Turn(*row) for row in db.execute(query)]
-
-
-def first_question(db: sa.Connection, thread: str) -> str:
-    """The question that set the team to work in this thread, or failing that, its first."""
-    query = sa.select(turns.c.reply).where(turns.c.thread == thread, turns.c.kind == "question", _in("done"))
-    replies = [reply for reply in db.scalars(query.order_by(*_IN_ORDER).limit(20)) if reply and reply.asked]
-    return next((reply.asked for reply in sorted(replies, key=lambda reply: not reply.answer.work)), "")

@@ -25,21 +25,12 @@ async def test_a_thread_s_analysis_repeats_once_in_a_new_thread_however_long_the
     [root] = await fired(world)
     assert "total of n" in root.text
     assert "42" in world.chat.replies(root.id)[-1].text
-    assert "2 model calls" in (await world.chat.command("usage")).text
+    assert "1 model call," in (await world.chat.command("usage")).text
     await world.restart()
     assert "Hello" in (await world.ask("hello", thread=root.id, mention=False)).text
     assert len(world.chat.channel_posts()) == 1
     await world.press(first, (await world.follow_up(first, "forget")).answer, "Forget")
     assert not world.sql("SELECT id FROM files UNION SELECT id FROM schedules")
-
-
-async def test_plain_words_need_a_confirmation(world):
-    first = await world.ask("echo weekly")
-    proposal = await world.follow_up(first, "Repeat this every Monday at 9am please")
-    assert not world.sql("SELECT id FROM schedules")
-    for _ in range(2):
-        assert "Scheduled" in (await world.press(first, proposal.answer, "Confirm")).text
-    assert world.sql("SELECT cron FROM schedules") == [("0 9 * * 1",)]
 
 
 async def test_the_owner_or_an_admin_pauses_and_removes(world):

@@ -17,7 +17,7 @@ from bot.core.messages import Incoming, Thread
 from bot.core.options import Options
 from bot.engine.addressing import admit
 from bot.features import budgets
-from bot.features.schedules.firing import queue_due
+from bot.features.schedules.queueing import follow_clock, queue_due
 from bot.settings import Settings
 from bot.storage import files, links, options, posts, results, schedules, schema, spending, threads, turns
 from bot.storage.database import Database, StorageError
@@ -141,6 +141,18 @@ async def test_a_due_schedule_is_queued_once(db):
     )
     await asyncio.gather(*(db.run(queue_due, ["slack"], 1e9) for _ in range(4)))
     assert await db.run(turns.unfinished, ["slack"]) == [THREAD.key, "slack:T:schedule-1"]
+
+
+async def test_a_schedule_follows_a_clock_that_is_set_back_but_not_one_that_lags(db):
+    await say(db, 1)
+    channel, nine, day = Thread(THREAD.key, "slack:T", "C", ""), 9 * 3600, 24 * 3600
+    await db.run(
+        schedules.add, schedules.Schedule(THREAD.key, "slack:T", channel, "member", "0 9 * * *", "UTC", "?", 1)
+    )
+    await db.run(queue_due, ["slack"], 365 * day + nine)
+    for now, next_run in [(365 * day + nine - 5, 366 * day + nine), (day, day + nine)]:
+        await db.run(follow_clock, now)
+        assert (await db.run(schedules.get, 1)).next_run == next_run
 
 
 async def test_another_replica_drops_its_copies_of_an_erased_thread(db, tmp_path):

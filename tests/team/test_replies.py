@@ -168,7 +168,7 @@ async def test_uncited_sources_are_those_that_hold_the_figures(thread, model, fi
 async def test_only_who_takes_the_question_is_told_of_the_threads_words(thread, model):
     await thread.ask(script.SQUARE_ROOT)
 
-    assert ["`schedule …`" in request.system for request in model.requests] == [True, False]
+    assert ["`export`" in request.system for request in model.requests] == [True, False]
     assert all("no LaTeX" in request.system for request in model.requests)
 
 

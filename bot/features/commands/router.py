@@ -48,8 +48,8 @@ ROUTES = {
         Route(
             Subcommand(
                 "schedules",
-                "List, pause, resume or remove schedules",
-                {"action": "pause, resume or remove", "number": "The schedule's number"},
+                "List, run, pause, resume or remove reports and alerts",
+                {"action": "run, pause, resume or remove", "number": "The schedule's number"},
             ),
             schedules.manage,
             completions=schedules.completions,

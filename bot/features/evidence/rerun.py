@@ -72,7 +72,7 @@ async def _run_steps(context: TurnContext, steps: Sequence[str], old: str, new: 
         opened[old] = LocalFile(old, opened[new].path)
         queries = Queries(context.services.databases, host, context.member.name, context.member.id)
         outcome = await context.services.sandbox.run(
-            code, list(opened.values()), owner=context.member.id, sql=queries.run
+            code, list(opened.values()), owner=context.member.id, sql=queries.run, zone=context.timezone.key
         )
         kept = await host.keep_files(outcome.files)
         recorded = f"use_instead({json.dumps({old: new}, ensure_ascii=False)})\n{code}"

@@ -13,7 +13,7 @@ from bot.storage import turns
 from bot.storage.records import Kind, Reply
 from bot.turn import TurnContext
 
-ANSWERING: tuple[Kind, ...] = ("question", "retry", "rerun")
+ANSWERING: tuple[Kind, ...] = ("question", "retry", "rerun", "report")
 RECENT_TURNS = 50
 IN_THREAD_CHARS = 12_000  # More is attached as a file rather than flooding the thread.
 

@@ -27,7 +27,7 @@ async def used_pins(context: TurnContext, pinned: Sequence[Stored], answer: turn
         used += [file.former.pin for file in read if file.former]
         derived = {file.id for file in read if file.origin == "team"}
         if earlier is None and (derived or current.recalled):
-            earlier = await context.db.run(turns.past, context.thread.key, ("question", "retry", "rerun"))
+            earlier = await context.db.run(turns.past, context.thread.key, ("question", "retry", "rerun", "report"))
         for past in earlier or ():
             if past.reply and past.id not in seen:
                 made = {file for work in past.reply.answer.work for file in work.files}

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 import sqlalchemy as sa
 
 from bot.core.messages import Deletion, Incoming
+from bot.features.schedules.source import is_alert
 from bot.markdown import escape
 from bot.services import Services
 from bot.storage import deletions, pins, schedules, threads, turns
@@ -60,13 +61,16 @@ async def erase_copies(services: Services, gone: Iterable[Pin]) -> None:
 
 
 def _notify(db: sa.Connection, schedule: Schedule, pin: Pin) -> None:
-    """If its runs or its own thread used the pin, queue a turn in that thread, which the owner follows."""
+    """If its runs or its own thread used the pin, queue a turn in that thread, which the owner follows.
+
+    An alert says so itself, once, at its next check.
+    """
     used = any(
         turn.message.thread.key == schedule.thread or turn.message.text == schedule.question
         for turn in turns.answered_from_pins(db, schedule.owner, SEARCHED_TURNS)
         if turn.reply and any(each.id == pin.id for each in turn.reply.pins)
     )
-    if used and (place := threads.place(db, schedule.thread)):
+    if used and not is_alert(schedule.program) and (place := threads.place(db, schedule.thread)):
         text = f"your schedule {schedule.id} used **{escape(pin.name)}**, which is no longer pinned"
         turns.add_once(
             db, "pin removed", Incoming(place, f"pin {pin.id} {schedule.id}", schedule.owner, text, time.time())

@@ -1,60 +1,144 @@
-"""Running due schedules. Each run is a stored turn, so it happens once even after a crash."""
+"""A schedule's run. It is worked out in the schedule's own queue, and handed to a new thread if there is news."""
 
 import time
-from collections.abc import Collection
 from dataclasses import replace
-from zoneinfo import ZoneInfo
+from typing import Any
 
 import sqlalchemy as sa
+from pydantic import TypeAdapter
 
-from agents.text import shorten
+from agents.turn import Remark
 from bot.core.access import NotAllowed, require_access
-from bot.core.messages import Incoming, Outgoing
+from bot.core.messages import Incoming, Outgoing, Thread
 from bot.core.platform import Refused
 from bot.delivery.outbox import OUTAGE_SECONDS
-from bot.features.schedules import timing
-from bot.markdown import escape
-from bot.storage import files, schedules, turns
-from bot.storage.records import Reply
+from bot.features.schedules import inputs, keeping, making, running, wording
+from bot.features.schedules.running import Posting
+from bot.storage import files, runs, schedules, threads, turns
+from bot.storage.programs import Program
+from bot.storage.records import Kind, Reply
+from bot.storage.schedules import Schedule
 from bot.turn import TurnContext
 
-SHOWN_CHARS = 500
-
-
-def queue_due(db: sa.Connection, platforms: Collection[str], now: float) -> None:
-    """The next run is counted from now, so runs missed during downtime collapse into one."""
-    for schedule in schedules.due(db, now):
-        if schedule.channel.platform in platforms:
-            schedules.move(db, schedule.id, timing.next_run(schedule.cron, ZoneInfo(schedule.zone), now))
-            queue = replace(schedule.channel, key=f"{schedule.workspace}:schedule-{schedule.id}")
-            run = f"{schedule.id}@{schedule.next_run:.0f}"
-            if not turns.current(db, queue.key, now):
-                turns.add_once(db, "fire", Incoming(queue, run, schedule.owner, str(schedule.id), now))
+POSTING = "posting"  # The key of the marker that holds it.
+_POSTING = TypeAdapter(Posting)
 
 
 async def fire(context: TurnContext) -> Reply | None:
-    """Open a thread in the channel, and ask the question in it as its owner."""
+    """Run the schedule as its owner, with what the owner and the channel may do now."""
     schedule = await context.db.run(schedules.get, context.target or 0)
     if not (schedule and schedule.next_run):
         return None
     try:
-        owner = await context.look_up_member(fresh=True, seconds=OUTAGE_SECONDS)
-        require_access(owner, context.options)
-        shown = shorten(" ".join(schedule.question.split()), SHOWN_CHARS)
-        heading = f"🗓️ Scheduled by {escape(owner.name)}: {escape(shown)}"
-        root = await context.outbox.send(Outgoing("root", heading))
+        private = await _private_home(context, schedule)
+        if private:
+            context.outbox.thread = replace(context.thread, id=private.id)
+        context.member = await context.look_up_member(fresh=True, seconds=OUTAGE_SECONDS)
+        require_access(context.member, context.options)
+        if schedule.program:
+            await _repeat(context, schedule, schedule.program)
+        else:
+            await _ask(context, schedule, private)
     except (NotAllowed, Refused) as refusal:
         await context.db.run(schedules.move, schedule.id, None)
         cause = "Its owner no longer has access to me here." if isinstance(refusal, NotAllowed) else str(refusal)
         return Reply.plain(f"Schedule {schedule.id} is paused. {cause}", "refused")
-    thread = context.platform.thread_under(schedule.channel, root)
-    question = Incoming(
-        thread, root, owner.id, schedule.question, time.time(), mentions_bot=True, starts_thread=True, scheduled=True
-    )
+    return None
+
+
+async def publish(context: TurnContext) -> Reply | None:
+    """The first turn of a run's thread. Its conversation begins with the run, so that follow-ups build on it."""
+    posting = _POSTING.validate_json(await context.db.run(runs.marker, context.turn.id, POSTING))
+    assert posting.reply
+    if posting.exchange:
+        exchange: Any = posting.exchange | {"turn": context.turn.id}
+        exchange["figures"] = [traced | {"turn": context.turn.id} for traced in exchange.get("figures", ())]
+        await context.services.crew.record(context.thread.key, exchange)
+    buttons = [
+        replace(button, action=f"work:{context.turn.id}") if button.action.startswith("work:") else button
+        for button in posting.reply.buttons
+    ]
+    reply = replace(posting.reply, buttons=(*[making.confirm_button(context)] * bool(posting.reply.offer), *buttons))
+    if posting.sent:
+        return reply
+    await context.db.run(turns.update, context.turn, reply=reply)
+    return None
+
+
+async def _private_home(context: TurnContext, schedule: Schedule) -> Thread | None:
+    """Its thread, if that is private: earlier releases allowed that. Nothing of it may then reach the channel."""
+    home = None if schedule.through else await context.db.run(threads.place, schedule.thread)
+    if not home:
+        return None
+    private = await context.outbox.call_with_retries("channel", lambda: context.platform.is_private(home))
+    return replace(home, private=True) if private else None
+
+
+async def _ask(context: TurnContext, schedule: Schedule, private: Thread | None) -> None:
+    root = await context.outbox.send(Outgoing("root", wording.heading(schedule, context.member.name)))
+    question = _opening(context, schedule, root, private)
+    said = await keeping.corrections(context, schedule)
+    said += [Remark("Threadcrew", keeping.CORRECTED)] * bool(schedule.through)
 
     def ask(db: sa.Connection) -> None:
-        turns.add_once(db, "question", question)
-        files.lend_uploads(db, schedule.thread, thread.key)
+        if turn := _open(db, context, schedule, "question", question):
+            for n, remark in enumerate(said):
+                at = question.sent_at - (len(said) - n) / 1000
+                # Text that a model wrote is passed on as a chosen label is, so that its links are not fetched.
+                note = Incoming(question.thread, f"{root} {n}", "", remark.text, at, chosen=remark.notice)
+                turns.add(db, "note", replace(note, author_name=remark.author), "noted")
+            files.lend_uploads(db, schedule.thread, question.thread.key)
+            state = replace(schedule.state, ran_at=time.time(), posted_in=question.thread.key, turn=turn)
+            schedules.record(db, schedule.id, state)
 
     await context.db.run(ask)
-    return None
+
+
+async def _repeat(context: TurnContext, schedule: Schedule, program: Program) -> None:
+    if stored := context.turn.markers.get(POSTING):
+        posting = _POSTING.validate_json(stored)
+    elif (posting := await running.run(context, schedule, program)).root:
+        await context.db.run(turns.mark, context.turn, POSTING, _POSTING.dump_json(posting).decode())
+    root = await context.outbox.send(Outgoing("root", posting.root)) if posting.root else ""
+
+    def finish(db: sa.Connection) -> None:
+        turns.confirm(db, context.turn)
+        state = posting.state
+        if posting.reply:
+            opening = replace(_opening(context, schedule, root), starts_thread=posting.sent)
+            if not (turn := _open(db, context, schedule, "report", opening)):
+                return  # All of this was done before a restart.
+            runs.hand_over(db, context.thread.key, opening.thread.key, turn, POSTING)
+            threads.note_question(db, opening.thread.key, schedule.owner)
+            for link in inputs.links(context, program):
+                turns.add(db, "note", replace(link, thread=opening.thread), "done")
+            state = replace(state, posted_in=opening.thread.key, turn=turn)
+        runs.clear(db, context.turn)
+        schedules.record(db, schedule.id, state, posting.program)
+
+    await context.db.run(finish)
+    await context.services.file_cache.drop(context.thread.key)
+
+
+def _opening(context: TurnContext, schedule: Schedule, root: str, thread: Thread | None = None) -> Incoming:
+    return Incoming(
+        thread or context.platform.thread_under(schedule.channel, root),
+        root,
+        schedule.owner,
+        schedule.question,
+        time.time(),
+        mentions_bot=True,
+        starts_thread=True,
+        scheduled=True,
+    )
+
+
+def _open(db: sa.Connection, context: TurnContext, schedule: Schedule, kind: Kind, message: Incoming) -> int | None:
+    """Queue the first turn of a run's thread. Returns its id, or None if it was there already."""
+    turns.confirm(db, context.turn)
+    if turns.seen(db, message):
+        return None
+    turns.add_once(db, kind, message)
+    runs.add(db, message.thread.key, schedule.thread)
+    turn = turns.by_message(db, message)
+    return turn.id if turn else None

@@ -1,9 +1,8 @@
-"""Creating a schedule: the handlers of the `schedule` keyword and its Confirm button."""
+"""Creating a schedule: the `schedule` keyword, the team's proposal, and the Confirm button."""
 
 import time
 from dataclasses import replace
 from datetime import datetime
-from zoneinfo import ZoneInfo
 
 import sqlalchemy as sa
 
@@ -11,85 +10,131 @@ from agents.errors import CrewError
 from agents.text import shorten
 from bot.core.access import NotAllowed
 from bot.core.messages import Button
-from bot.features.schedules import timing
-from bot.features.schedules.requests import Request, read_request
-from bot.markdown import escape
+from bot.features.schedules import keeping, timing, wording
+from bot.features.schedules.requests import read_request
 from bot.storage import schedules, turns
 from bot.storage.database import lock
+from bot.storage.programs import Offer, Plan
 from bot.storage.records import Reply
 from bot.storage.schedules import Schedule
 from bot.turn import TurnContext
 
 MAX_PER_PERSON = 10
 MAX_PER_WORKSPACE = 100
-SHOWN_CHARS = 200
+MAX_PIN_BUTTONS = 3
 
 
 async def request(context: TurnContext) -> Reply:
     wanted = read_request(context.turn.message.text)
     assert wanted
-    schedule = await _plan(context, wanted)
-    if wanted.in_words:
-        confirm = Button("Confirm", f"schedule:{context.turn.id}", "primary")
-        return Reply.plain(f"Shall I schedule this? {describe(schedule)}", buttons=(confirm,))
-    return await _make(context, schedule)
+    _check(context, wanted.cron)
+    plan = Plan(wanted.question) if wanted.question else await keeping.plan_of(context)
+    return await _make(context, Offer(wanted.cron, plan))
+
+
+async def offer(context: TurnContext, reply: Reply, cron: str) -> Reply:
+    """The team's reply, with what its Confirm button would schedule."""
+    if reply.answer.choices is not None:  # What is to run is not settled yet.
+        return reply
+    try:
+        if reply.outcome != "answered":
+            raise CrewError("The work did not finish.")
+        _check(context, cron)
+        offered = Offer(cron, await keeping.plan_of(context, reply))
+    except CrewError as error:
+        return _with(reply, f"🗓️ Nothing is scheduled. {error}")
+    reply = _with(reply, f"🗓️ Shall I schedule this? {_in_full(context, _schedule(context, offered))}")
+    return replace(reply, offer=offered, buttons=(confirm_button(context), *reply.buttons))
+
+
+def confirm_button(context: TurnContext) -> Button:
+    return Button("Confirm", f"schedule:{context.turn.id}", "primary")
 
 
 async def confirm(context: TurnContext) -> Reply:
     asked = await context.db.run(turns.get, context.thread.key, context.target or 0)
-    if not (asked and (wanted := read_request(asked.message.text))):
-        raise CrewError("I no longer have that request. Say `schedule` again, with the time.")
+    if not (asked and asked.reply and (offered := asked.reply.offer)):
+        raise CrewError("I no longer have that request. Ask for the schedule again.")
     if asked.message.author != context.member.id:
         raise NotAllowed("Only the person who asked for this schedule can confirm it.")
-    return await _make(context, await _plan(context, wanted))
+    if not offered.mends:
+        return await _make(context, offered)
+    if not (schedule := await context.db.run(schedules.get, offered.mends)):
+        raise CrewError("That alert has been removed.")
+    if schedule.program != offered.plan.program:
+        if not schedule.state.mend_tried:
+            raise CrewError("The alert's code has worked since then, so I have left it as it is.")
+        state = replace(schedule.state, failing=False, mend_tried=False)
+        await context.db.run(schedules.record, schedule.id, state, offered.plan.program)
+    return Reply.plain(f"Alert {schedule.id} now uses the mended code: {wording.describe(schedule)}")
 
 
-def describe(schedule: Schedule) -> str:
-    question = shorten(" ".join(schedule.question.split()), SHOWN_CHARS)
-    when = "Paused."
-    if schedule.next_run:
-        moment = datetime.fromtimestamp(schedule.next_run, ZoneInfo(schedule.zone))
-        when = f"Next run: {moment:%A} {moment.day} {moment:%B %Y, %H:%M}."
-    return f"“{escape(question)}”, {timing.describe(schedule.cron)} ({escape(schedule.zone)} time). {when}"
-
-
-async def _plan(context: TurnContext, wanted: Request) -> Schedule:
+def _check(context: TurnContext, cron: str) -> None:
     if context.thread.platform == "terminal":
         raise CrewError("Schedules run in Slack and Discord. In a terminal, run `threadcrew ask` from cron.")
     if context.thread.private:
         raise CrewError("A schedule posts in the channel, and this thread is private. Ask there, or in a DM.")
-    timing.check(wanted.cron)
-    question = wanted.question or await context.db.run(turns.first_question, context.thread.key)
-    if not question:
-        raise CrewError('This thread has no question to repeat. Add one: `schedule "0 9 * * 1" your question`.')
-    channel = replace(context.thread, id="")
-    next_run = timing.next_run(wanted.cron, context.timezone, time.time())
+    timing.check(cron)
+
+
+def _schedule(context: TurnContext, offered: Offer) -> Schedule:
+    thread, plan = context.thread, offered.plan
     return Schedule(
-        context.thread.key,
-        context.thread.workspace,
-        channel,
+        thread.key,
+        thread.workspace,
+        replace(thread, id=""),
         context.member.id,
-        wanted.cron,
+        offered.cron,
         context.timezone.key,
-        question,
-        next_run,
+        plan.question,
+        timing.next_run(offered.cron, context.timezone, time.time()),
+        through=plan.through,
+        program=plan.program,
     )
 
 
-async def _make(context: TurnContext, schedule: Schedule) -> Reply:
-    await context.db.run(_add, schedule)
-    return Reply.plain(f"Scheduled: {describe(schedule)} Each run opens a new thread; `/crew schedules` manages them.")
+async def _make(context: TurnContext, offered: Offer) -> Reply:
+    schedule = _schedule(context, offered)
+    number = await context.db.run(_add, schedule)
+    text = f"Scheduled: {_in_full(context, schedule)}\n\n`/crew schedules run {number}` runs it now."
+    return Reply.plain(text, buttons=_pin_buttons(context, schedule))
 
 
-def _add(db: sa.Connection, schedule: Schedule) -> None:
+def _in_full(context: TurnContext, schedule: Schedule) -> str:
+    return f"{wording.describe(schedule)}\n\n{wording.terms(schedule, datetime.now(context.timezone).date())}"
+
+
+def _with(reply: Reply, text: str) -> Reply:
+    return replace(reply, answer=replace(reply.answer, text=f"{reply.answer.text}\n\n{text}"))
+
+
+def _pin_buttons(context: TurnContext, schedule: Schedule) -> tuple[Button, ...]:
+    if not (schedule.program and wording.is_frozen(schedule.program)):
+        return ()
+    read = {each.digest for each in schedule.program.inputs}
+    uploads = [f for f in context.snapshot.files if f.digest in read and f.origin == "upload" and not f.home]
+    return tuple(
+        Button(shorten(f"Pin {file.name}", 75) if uploads[1:] else "Pin", f"pin:{file.id}-{file.id}")
+        for file in uploads[:MAX_PIN_BUTTONS]
+    )
+
+
+def _add(db: sa.Connection, schedule: Schedule) -> int:
+    """The same schedule, asked for again, is only resumed and brought up to date."""
     lock(db, schedule.workspace)
     others = schedules.of_workspace(db, schedule.workspace)
     for other in others:
-        if replace(other, id=0, next_run=schedule.next_run) == schedule:
-            return schedules.move(db, other.id, schedule.next_run)
+        if _identity(other) == _identity(schedule):
+            schedules.renew(db, replace(schedule, id=other.id))
+            return other.id
     if sum(other.owner == schedule.owner for other in others) >= MAX_PER_PERSON or len(others) >= MAX_PER_WORKSPACE:
         raise CrewError(
             f"The limit is {MAX_PER_PERSON} schedules a person and {MAX_PER_WORKSPACE} a workspace. "
             "Remove one with `/crew schedules`."
         )
     return schedules.add(db, schedule)
+
+
+def _identity(schedule: Schedule) -> tuple[object, ...]:
+    code = schedule.program and schedule.program.scripts
+    return schedule.thread, schedule.owner, schedule.cron, schedule.zone, schedule.question, code

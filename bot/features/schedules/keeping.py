@@ -1,0 +1,179 @@
+"""What a thread's schedule is to run: the code behind its last analysis, or else its question."""
+
+import contextlib
+import json
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from agents.errors import CrewError
+from agents.text import digest
+from agents.turn import Answer, Remark, Work
+from bot.core.platform import PlatformError
+from bot.features.evidence.rerun import SUBSTITUTION
+from bot.features.evidence.work import ANSWERING
+from bot.features.grants import Grants
+from bot.features.schedules import source
+from bot.features.uploads import sources
+from bot.storage import pins, runs, turns
+from bot.storage.files import Stored
+from bot.storage.programs import Input, Plan, Program, Script
+from bot.storage.records import Reply
+from bot.storage.schedules import Schedule
+from bot.turn import TurnContext
+
+HISTORY_SECONDS = 5
+NO_QUESTION = 'This thread has no question to repeat. Add one: `schedule "0 9 * * 1" your question`.'
+ASKED_BACK = "Threadcrew asked back"
+CORRECTED = (
+    "This is a timed run of a schedule that exists already, so just answer, afresh. The remarks above, if any, are the "
+    "thread in which it was made: keep to their corrections."
+)
+
+
+async def plan_of(context: TurnContext, current: Reply | None = None) -> Plan:
+    """`current` is this turn's own reply, if it has one."""
+    past = await context.db.run(turns.past, context.thread.key, ANSWERING)
+    replies = [reply for reply in (*(turn.reply for turn in past), current) if reply and reply.asked]
+    answers = [reply for reply in replies if reply.answer.choices is None]
+    worked = [reply for reply in answers if reply.outcome == "answered" and any(w.ok for w in reply.answer.work)]
+    if worked and (program := await _program(context, worked)):
+        await Grants(context).require(worked[-1].answer.work)
+        opening = next(reply for reply in worked if reply is worked[-1] or _shares_data(reply.answer, program))
+        return Plan(" … ".join(dict.fromkeys([opening.asked, worked[-1].asked])), context.turn.id, program)
+    if not answers:
+        raise CrewError(NO_QUESTION)
+    researched = [reply for reply in worked if any(work.kind != "code" for work in reply.answer.work)]
+    first = current if current in worked else (researched or worked or answers)[0]
+    return Plan(first.asked, context.turn.id)
+
+
+async def corrections(context: TurnContext, schedule: Schedule) -> list[Remark]:
+    """What the team was asked in the schedule's thread. It is read at each run, so a deleted message stays deleted."""
+    past = await context.db.run(turns.past, schedule.thread, ("question", "retry")) if schedule.through else []
+    said: list[Remark] = []
+    for reply in (turn.reply for turn in past if turn.id <= schedule.through):
+        if reply and reply.asked and (reply.answer.work or not reply.offer):
+            said.append(Remark("someone", reply.asked))
+            said += [Remark(ASKED_BACK, reply.answer.own_text, notice=True)] * (reply.answer.choices is not None)
+    said = list(dict.fromkeys(said))
+    return [] if [remark.text for remark in said] == [schedule.question] else said
+
+
+def select(answer: Answer, earlier: Sequence[Work], made: Mapping[int, str], given: Mapping[str, Input]) -> Program:
+    """The runs behind the answer's text and files, and those of its own or of `earlier` whose files they read.
+
+    `made` has the names of the files that the team made, by id, and `given` has every other file, by name.
+    """
+    before, own = _runs(earlier), _runs(answer.work)
+    every, quoted = [*before, *own], {trace.ref for trace in answer.traces}
+    alerting = [work for work in own if source.calls(work.request, "alert")][-1:]
+    shown = {
+        at
+        for at, work in enumerate(own, len(before))
+        if any(work is each for each in (own[-1], *alerting))
+        or set(work.files) & set(answer.files)
+        or digest(work.request) in quoted
+    }
+    scripts: list[Script] = []
+    needed, inputs, databases = set(shown), dict[str, Input](), dict[str, None]()
+    for at, work in reversed(list(enumerate(every))):
+        if at not in needed:
+            continue
+        code, written = _as_run(work.request), {made.get(file) for file in work.files}
+        makers = {made[file]: n for n, other in enumerate(every[:at]) for file in other.files if file in made}
+        # Not every library opens a file where the sandbox sees it.
+        named = [name for name in (*makers, *given) if name not in written and source.names(code, name)]
+        for name in (*work.opened, *named):
+            if name in makers:
+                needed.add(makers[name])
+            elif name in given:
+                inputs[name] = given[name]
+        databases |= dict.fromkeys(query.database for query in work.queries if query.database)
+        scripts.insert(0, Script(code, at in shown))
+    return Program(tuple(scripts), tuple(inputs.values()), tuple(databases), informed=_is_informed(own, before))
+
+
+def as_input(file: Stored, pinned: Sequence[Stored]) -> Input:
+    pin = (
+        file.pin or (file.former and file.former.pin) or next((p.pin for p in pinned if p.digest == file.digest), None)
+    )
+    return Input(file.name, file.digest, tuple(sorted(file.columns)), pin.id if pin else 0)
+
+
+async def _program(context: TurnContext, worked: Sequence[Reply]) -> Program | None:
+    """None if the last answer is better asked again: it ran no code, or rests on what no code can fetch."""
+    answer = worked[-1].answer
+    if not _runs(answer.work):
+        return None
+    pinned = [pins.as_file(pin) for pin in context.snapshot.channel.pins]
+    former = [pins.as_file(pin) for reply in worked for pin in reply.pins]
+    given = {file.name: as_input(file, pinned) for file in (*former, *pinned, *context.snapshot.files)}
+    brought = await _brought(context)
+    for file in context.snapshot.files:
+        if link := brought.get(file.handle or ""):
+            given[file.name] = replace(given[file.name], pin=0, address=link[0], typed=link[1])
+    earlier = [work for reply in worked[:-1] for work in reply.answer.work]
+    program = select(answer, earlier, await context.db.run(runs.made_files, context.thread.key), given)
+    fetched = {
+        file.name
+        for file in context.snapshot.files
+        if file.origin == "team" or not (file.home or file.handle in brought or given[file.name].pin)
+    }
+    retrieved = any(work.kind in ("search", "page", "tool") for work in (*earlier, *answer.work))
+    researched = retrieved and (
+        answer.sources
+        or any(trace.kind == "tool" for trace in answer.traces)
+        or fetched & {each.name for each in program.inputs}
+    )
+    retyped = not (program.inputs or program.databases) and (retrieved or answer.recalled or answer.described)
+    if (researched or retyped) and not source.is_alert(program):
+        return None
+    return replace(program, kept_at=context.turn.message.sent_at)
+
+
+async def _brought(context: TurnContext) -> dict[str, tuple[str, bool] | None]:
+    """By handle, what people brought to the thread. A link comes with its address, and whether a person typed it."""
+    said = await context.db.run(turns.messages, context.thread.key)
+    if context.snapshot.known.adopted:
+        with contextlib.suppress(PlatformError):
+            said += await context.outbox.call_with_retries(
+                "history", lambda: context.platform.history(context.thread), HISTORY_SECONDS
+            )
+    return {
+        each.handle: (each.address, each.address in message.typed) if each.address else None
+        for message in said
+        for each in sources.of_message(context, message, asking=True)
+    }
+
+
+def _runs(work: Sequence[Work]) -> list[Work]:
+    return [each for each in work if each.kind == "code" and each.ok]
+
+
+def _as_run(code: str) -> str:
+    """Code that was run again on a newer export goes on with that export."""
+    if not (line := SUBSTITUTION.match(code)):
+        return code
+    new_names = json.loads(line[0].strip().removeprefix("use_instead(").removesuffix(")"))
+    return source.renamed(
+        code[line.end() :], {old: new for old, new in new_names.items() if source.PLAIN_NAME.fullmatch(new)}
+    )
+
+
+def _is_informed(own: Sequence[Work], before: Sequence[Work]) -> bool:
+    """Whether the last run was written after a look at the numbers, or says a word that earlier code had computed."""
+
+    def words(text: str) -> set[str]:
+        return set(re.findall(r"[^\W\d_]{2,}", text))
+
+    computed = {word for work in before for word in words(work.output) - words(work.request)}
+    return any(work.output for work in own[:-1]) or bool(computed & words(own[-1].request) & words(own[-1].output))
+
+
+def _shares_data(answer: Answer, program: Program) -> bool:
+    files = {each.name for each in program.inputs}
+    return any(
+        files.intersection(work.opened) or any(query.database in program.databases for query in work.queries)
+        for work in answer.work
+    )

@@ -1,0 +1,131 @@
+"""An alert speaks when its condition begins and ends, or when it cannot be checked."""
+
+import pytest
+
+from tests.fakes import shop
+from tests.fakes.model import Say
+from tests.schedules.conftest import COUNT, change, coder, only_slack, run, scheduled
+from tests.team.casting import call, cast, plan, python, seen_by, step
+from tests.world import World, eventually
+
+ASKED = "Tell me if we have under 130 customers"
+CHECK = (
+    COUNT
+    + """\
+if n < 130:
+    alert(f"Only {n} customers, under 130")
+else:
+    answer(f"{n} customers")"""
+)
+CHART = "\nimport matplotlib.pyplot as plt\nplt.bar(['now'], [n])"
+LOSE = "DELETE FROM customers WHERE id >= 120"
+GAIN = "INSERT INTO customers (id) SELECT id + 1000 FROM customers"
+
+
+async def test_it_posts_as_the_condition_begins_and_ends_and_never_calls_a_model(world, platform):
+    both = Say(calls=[*call("propose_schedule", cron="0 * * * *").calls, *plan(step("coder")).calls])
+    world.model.brain = cast(supervisor=both, coder=python(CHECK + CHART))
+    first = await world.ask(ASKED)
+    assert first.answer.text.startswith("150 customers") and "alert" in first.text
+    await world.press(first, first.answer, "Confirm")
+    said = len(world.chat.replies(first.thread))
+
+    async def is_silent():
+        return not (await run(world) or world.model.requests) and len(world.chat.replies(first.thread)) == said
+
+    assert await is_silent()
+    assert "all quiet" in (await world.chat.command("schedules")).text
+    assert not world.sql("SELECT id FROM files WHERE thread LIKE '%schedule%'")
+    change(world, LOSE)
+    begun = await run(world)
+    assert "Only 120 customers, under 130" in begun.replies[0].text and "unverified" not in begun.text
+    assert len(begun.files) == 1 and not world.model.requests
+    if platform == "slack":
+        await world.restart()
+    assert await is_silent()
+
+    coder(world, Say("Some left."))
+    assert (await world.follow_up(begun, "why?", user="colleague")).text == "Some left."
+    assert all(part in seen_by(world.model, "coder") for part in ("Only 120 customers", "if n < 130"))
+    change(world, GAIN)
+    [ended] = (await run(world)).replies
+    assert "is over" in ended.text and "240 customers" in ended.text and not world.model.requests
+    assert await is_silent()
+    assert len(world.sql("SELECT id FROM turns WHERE kind = 'fire'")) == 3
+
+
+@only_slack
+async def test_a_check_that_cannot_run_says_so_once_and_a_mended_one_waits_for_its_owner(world):
+    await scheduled(world, ASKED, CHECK)
+    await world.chat.command("set databases none", user="admin")
+    [told] = (await run(world)).replies
+    assert "member, your alert 1" in told.text and "No database has been given" in told.text
+    assert not await run(world) and not world.model.requests
+    assert "could not run" in (await world.chat.command("schedules")).text
+
+    await world.chat.command("set databases shop", user="admin")
+    change(world, LOSE)
+    change(world, "ALTER TABLE customers RENAME TO clients")
+    coder(world, CHECK.replace("FROM customers", "FROM clients"))
+    mended = await run(world)
+    assert "needs your yes" in mended.text and "FROM clients" in mended.answer.text
+    assert not await run(world) and not world.model.requests
+    assert "Only the person" in (await world.press(mended, mended.answer, "Confirm", user="admin")).text
+    assert not await run(world)
+    assert "now uses" in (await world.press(mended, mended.answer, "Confirm")).text
+    assert "Only 120" in (await run(world)).replies[0].text and not world.model.requests
+
+
+@only_slack
+@pytest.mark.parametrize(
+    ("code", "fault", "cause"),
+    [
+        (
+            "s = sql('SELECT spent FROM customers').spent.astype(float).mean()\nalert('Low') if s < 5 else answer(s)",
+            lambda world: change(world, "UPDATE customers SET spent = NULL"),
+            "a value is missing",
+        ),
+        (
+            f"try:\n    {COUNT}except SQLError:\n    n = 999\nalert('Low') if n < 5 else answer('Fine')",
+            lambda world: (world.data / "shop.db").unlink(),
+            "shop",
+        ),
+    ],
+    ids=["NaN", "caught outage"],
+)
+async def test_a_check_without_its_data_is_not_taken_for_quiet(world, code, fault, cause):
+    await scheduled(world, ASKED, code)
+    fault(world)
+    told = (await run(world)).text
+    assert "could not be checked" in told and cause in told and not world.model.requests
+
+
+@only_slack
+async def test_a_stop_between_check_and_post_neither_loses_nor_repeats_the_alert(world):
+    await scheduled(world, ASKED, CHECK)
+    change(world, LOSE)
+    world.chat.fail("post", "hang")
+    await world.chat.command("schedules run 1")
+    await eventually(lambda: world.sql("SELECT key FROM markers"))
+    await world.stop()
+    change(world, GAIN)
+    await world.start()
+    await world.idle()
+    [root] = world.chat.channel_posts()
+    assert "Only 120" in root.text and len(world.chat.replies(root.id)) == 1
+    assert "is over" in (await run(world)).text
+
+
+async def test_replicas_share_an_alerts_state(tmp_path, postgres_url, shared_sandbox):
+    async with World(tmp_path, "slack", THREADCREW_DATABASE_URL=postgres_url) as world:
+        shop.declare(world.data)
+        await world.start(replicas=2)
+        await world.chat.command("set databases shop", user="admin")
+        await scheduled(world, ASKED, CHECK)
+        change(world, LOSE)
+        for due in (1, 2):
+            world.sql("UPDATE schedules SET next_run = :due", due=due)
+            await eventually(lambda: not world.sql("SELECT 1 FROM schedules WHERE next_run < 3"))
+            await world.idle()
+        [root] = world.chat.channel_posts()
+        assert "Only 120" in root.text and len(world.chat.replies(root.id)) == 1

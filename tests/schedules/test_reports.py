@@ -1,0 +1,174 @@
+"""A report repeats the analysis, on fresh data."""
+
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from tests.fakes import script
+from tests.fakes.model import Say
+from tests.fakes.script.reading import Prompt
+from tests.fakes.site import FakeSite
+from tests.schedules.conftest import COUNT, WEEKLY, change, coder, only_slack, run, scheduled
+from tests.team.casting import call, seen_by
+from tests.world import eventually
+
+SALES = ("sales.csv", b"region,amount\nNorth,1200\nSouth,900\n")
+TOTAL = "answer(f\"Total {load_table('sales.csv').amount.sum():,}\")"
+
+
+async def test_the_corrected_code_runs_with_the_runs_that_feed_it_and_no_model(world):
+    coder(world, "sql('SELECT * FROM customers').to_csv('all.csv'); answer('Saved.')")
+    first = await world.ask("Export the customers")
+    coder(world, COUNT + "answer(f'{n} people')")
+    await world.follow_up(first, "How many are there?")
+    coder(world, "t = load_table('all.csv'); answer(f\"{t[t.tier == 'gold'].spent.sum():,.2f} spent\")")
+    assert "76,875.00" in (await world.follow_up(first, "No, what gold ones spent")).text
+    made = await world.follow_up(first, WEEKLY)
+    assert "report" in made.text and "shop" in made.text and "nothing will change" not in made.text
+    change(world, "UPDATE customers SET spent = 11.5")
+    report = await run(world)
+    assert report.answer.text == "1,150.00 spent" and "1 figure traced" in report.answer.footer
+    assert not world.model.requests and not report.files
+    work = (await world.press(report, report.answer, "Show work")).text
+    assert "SELECT * FROM customers" in work and "put out by the code above" in work and "count(*)" not in work
+
+    listed = [
+        (await world.chat.command("schedules", **how)).text
+        for how in ({"user": "colleague"}, {"channel": "other"}, {"user": "admin", "channel": "other"})
+    ]
+    assert ["1,150.00" in text for text in listed] == [True, True, False]
+    assert "owner or an admin" in (await world.chat.command("schedules run 1", user="colleague")).text
+
+    await world.press(first, (await world.follow_up(first, "forget")).answer, "Forget")
+    await eventually(lambda: not world.sql("SELECT key FROM threads UNION SELECT name FROM files"))
+    held = b"".join(path.read_bytes() for path in world.data.rglob("*") if path.is_file() and path.name != "shop.db")
+    assert b"gold ones" not in held and b"1,150.00" not in held
+
+
+@only_slack
+async def test_a_frozen_upload_is_named_and_once_pinned_its_newer_export_is_followed(world):
+    first, made = await scheduled(world, "Total?", f"since = '2026-03-01'\n{TOTAL}", files=[SALES])
+    assert "nothing will change" in made.text and "2026-03-01" in made.text
+    assert (await run(world)).answer.text == "Total 2,100"
+    await world.press(first, made.answer, "Pin")
+    for name, amount in [("export 7.csv", 7000), ("bob's.csv", 8000)]:
+        newer = await world.ask("", files=[(name, b"amount,region\n%d,North\n" % amount)])
+        await world.press(newer, newer.answer, next(label for label in newer.answer.buttons if "Replace" in label))
+        report = await run(world)
+        assert f"Total {amount:,}" in report.text and name in report.text
+    await world.chat.command("files remove bob's.csv")
+    assert "is no longer pinned" in (await run(world)).text
+    assert not world.model.requests
+
+
+@only_slack
+async def test_a_link_is_fetched_again_and_the_day_is_the_schedules(stage):
+    zones = sorted(
+        ("Pacific/Kiritimati", "Etc/GMT+12"), key=lambda z: f"{datetime.now(ZoneInfo(z)):%d}" == f"{datetime.now():%d}"
+    )
+    site = FakeSite()
+    await site.start()
+    await stage.start(THREADCREW_LINK_HOSTS="127.0.0.1")
+    stage.chat.workspace.user("member")["tz"] = zones[0]
+    code = f"{TOTAL}\nimport datetime\nanswer(str(datetime.date.today()))"
+    _, made = await scheduled(stage, f"Total of {site.put('/sales.csv', SALES[1])}", code)
+    assert "fetched from its link" in made.text
+    site.put("/sales.csv", SALES[1] + b"East,5\n")
+    report = await run(stage)
+    assert report.answer.text == f"Total 2,105\n\n{datetime.now(ZoneInfo(zones[0])).date()}"
+    assert "fetched from its link" in (await stage.follow_up(report, 'schedule "0 8 * * *"')).text
+    await site.close()
+    failed = await run(stage)
+    assert "link could not be read" in failed.text and "2,10" not in failed.text and not stage.model.requests
+
+
+@only_slack
+async def test_a_conclusion_is_written_after_the_numbers_and_its_figures_are_checked(world):
+    await scheduled(world, "Are we growing?", COUNT + "print(n)", Say("Yes: 150 customers, a record."))
+    change(world, "DELETE FROM customers WHERE id >= 120")
+    world.model.brain = lambda request: Say("No: down to 120 customers, from 150.")
+    assert (await run(world)).answer.text == "No: down to 120 customers, from 150 (unverified)."
+    assert "run_python" not in world.model.requests[0].tools and "a record" not in seen_by(world.model, "coder")
+    await world.chat.command("set budget person 1", user="admin")
+    unworded = (await run(world)).text
+    assert "120" in unworded and "budget" in unworded and not world.model.requests
+
+
+@only_slack
+async def test_broken_code_is_mended_once_and_a_withdrawn_grant_is_no_bug(world):
+    spent = "answer(f\"{sql('SELECT sum(%s) AS s FROM customers').s[0]:,.2f} spent\")"
+    await scheduled(world, "Spending?", spent % "spent")
+    change(world, "ALTER TABLE customers RENAME spent TO paid")
+    coder(world, call("edit_python", edits=[{"old": "sum(spent)", "new": "sum(paid)"}]))
+    mended = await run(world)
+    assert all(part in mended.text for part in ("114,543.75 spent", "mended", "sum(paid)"))
+    assert (await run(world)).answer.text == "114,543.75 spent" and not world.model.requests
+
+    change(world, "ALTER TABLE customers DROP paid")
+    coder(world, "print(sql('SELECT * FROM customers LIMIT 1'))", Say("There is no such column now."))
+    assert "could not mend" in (await run(world)).text
+    assert "could not run" in (await run(world)).text and not world.model.requests
+    await world.chat.command("set databases none", user="admin")
+    refused = (await run(world)).text
+    assert "No database has been given" in refused and "customers" not in refused and not world.model.requests
+
+
+@only_slack
+async def test_research_is_asked_again_with_the_threads_corrections(world):
+    first = await world.ask(script.UK_CHART)
+    await world.follow_up(first, "echo in euros, please")
+    assert "corrections" in (await world.follow_up(first, WEEKLY)).text
+    assert (await run(world)).files
+    assert "in euros, please" in seen_by(world.model, "researcher")
+    assert "propose_schedule" not in world.model.requests[0].tools
+
+
+@pytest.mark.parametrize("platform", ["discord"])
+async def test_a_proposal_stores_nothing_until_its_asker_confirms(world):
+    coder(world, COUNT + "answer(f'{n} Kunden')")
+    first = await world.ask("Wie viele Kunden?")
+
+    def proposing(cron):
+        propose = call("propose_schedule", cron=cron)
+        world.model.brain = lambda request: Say("Gern.") if Prompt(request).calls else propose
+        return world.follow_up(first, "Schick mir das jeden Montag um 9")
+
+    assert "once an hour" in (await proposing("* * * * *")).text
+    proposal = await proposing("0 9 * * 1")
+    assert all(part in proposal.text for part in ("Wie viele Kunden?", "09:00 on Monday", "shop"))
+    assert "Only the person" in (await world.press(first, proposal.answer, "Confirm", user="colleague")).text
+    assert not world.sql("SELECT id FROM schedules")
+    for _ in range(2):
+        assert "Scheduled" in (await world.press(first, proposal.answer, "Confirm")).text
+    assert world.sql("SELECT cron FROM schedules") == [("0 9 * * 1",)]
+    assert (await run(world)).answer.text == "150 Kunden"
+
+
+@only_slack
+async def test_a_new_question_after_a_question_back_stands_alone(world):
+    asking = call("ask_person", question="Which?", choices=["Gross", "Net"])
+    world.model.brain = lambda request: asking
+    first = await world.ask("revenue?")
+    coder(world, COUNT + "answer(f'{n} people')")
+    await world.follow_up(first, "How many customers are there?")
+    assert "“How many customers are there?”" in (await world.follow_up(first, WEEKLY)).text
+
+
+@pytest.mark.parametrize("platform", ["discord"])
+async def test_an_older_schedule_of_a_private_thread_stays_in_it(world):
+    private = world.chat.private_thread()
+    await world.ask("hello", thread=private)
+    await world.ask(f"{WEEKLY} echo layoffs")
+    world.sql("UPDATE schedules SET thread = (SELECT key FROM threads WHERE key LIKE :id)", id=f"%:{private}")
+    assert not await run(world)
+    assert world.chat.replies(private)[-1].text == "layoffs"
+    assert "layoffs" not in (await world.chat.command("schedules", user="colleague")).text
+
+
+@pytest.mark.parametrize("platform", ["discord"])
+async def test_in_a_discord_dm_a_run_shares_its_schedules_thread(world):
+    first, _ = await scheduled(world, "Total?", TOTAL, files=[SALES], dm=True)
+    await run(world)
+    assert world.chat.replies(first.thread)[-1].text == "Total 2,100"
+    assert world.sql("SELECT name, home FROM files") == [("sales.csv", None)]
