@@ -21,7 +21,7 @@ class FakeService:
     def routes(self):
         raise NotImplementedError
 
-    async def start(self):
+    async def start(self, tls=None):
         @web.middleware
         async def count(request, handler):
             self.active += 1
@@ -35,8 +35,8 @@ class FakeService:
         app.add_routes(self.routes())
         self._runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.01)
         await self._runner.setup()
-        await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=BACKLOG).start()
-        self.origin = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
+        await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=BACKLOG, ssl_context=tls).start()
+        self.origin = f"http{'s' * bool(tls)}://127.0.0.1:{self._runner.addresses[0][1]}"
         return self
 
     async def close(self):

@@ -2,11 +2,17 @@
 
 import asyncio
 import gzip
+import ssl
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from ipaddress import ip_address
 
+import aiohttp
 import pytest
 from aiohttp import web
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
 
 from agents import downloads
 from agents.downloads import PrivateSheet, WebPage, fetch, is_data_address, is_public
@@ -214,3 +220,43 @@ async def test_a_private_sheet_says_how_to_share_it(sheets, page):
     sheets.pages |= {"/spreadsheets/d/KEY/export": page, "/login": WEB_PAGE}
     with pytest.raises(PrivateSheet, match=r"Anyone with the link.*Download"):
         await fetch(f"{SHEET}/edit", 100)
+
+
+@pytest.fixture
+async def secure(tmp_path):
+    """A site with a throwaway certificate for `data.test`. `trust` is a client's context that accepts it."""
+    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
+    name, pem = x509.Name.from_rfc4514_string("CN=data.test"), serialization.Encoding.PEM
+    certificate = (
+        x509.CertificateBuilder(name, name, key.public_key(), 1, now - timedelta(1), now + timedelta(1))
+        .add_extension(x509.SubjectAlternativeName([x509.DNSName("data.test")]), critical=False)
+        .sign(key, hashes.SHA256())
+        .public_bytes(pem)
+    )
+    private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    (tmp_path / "site.pem").write_bytes(private + certificate)
+    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    tls.load_cert_chain(tmp_path / "site.pem")
+    site = await FakeSite().start(tls)
+    site.trust = ssl.create_default_context(cadata=certificate.decode())
+    site.put("/a.csv", CSV)
+    yield site
+    await site.close()
+
+
+async def test_https_is_checked_against_the_name_though_the_address_is_pinned(secure, site, lookups, monkeypatch):
+    monkeypatch.setattr(aiohttp, "TCPConnector", partial(aiohttp.TCPConnector, ssl=secure.trust))
+    hosts, address = ["data.test", "other.test", *HERE], f"https://data.test:{secure.port}/a.csv"
+    assert await fetch(address, 100, private_hosts=hosts) == NewFile("a.csv", CSV)
+    assert (await fetch(site.put("/b.csv", redirecting(address)), 100, private_hosts=hosts)).data == CSV
+    assert lookups == ["data.test"] * 2
+    for host in hosts[1:]:
+        with pytest.raises(FileError, match="certificate is not trusted"):
+            await fetch(address.replace("data.test", host), 100, private_hosts=hosts)
+    assert [request.scheme for request in secure.requests] == ["https"] * 2
+
+
+async def test_a_server_whose_certificate_nobody_vouches_for_gets_no_request(secure):
+    with pytest.raises(FileError, match="certificate is not trusted"):
+        await fetch(f"data.test:{secure.port}/a.csv", 100, private_hosts=["data.test"])
+    assert not secure.requests
