@@ -104,19 +104,20 @@ def _after_lead_in(text: str, table: PastedTable) -> PastedTable:
     """Cells that are pasted right after a question have it in their first cell. Its words stay in the message.
 
     Nothing shows where the question ends. A sentence leaves its last word as the heading. A few words may all be the
-    heading, so they are in both.
+    heading, so they are in both, unless they look like the other headings.
     """
     (first, *names), *body = table.rows
-    words = first.split()
-    longest = max(len(cell.split()) for cell in [*names, *(row[0] for row in body if row)])
     if not text.startswith(first, table.start):
         return table
-    end = table.start + len(first)
-    if table.separator == "|" and all(len(row) == len(names) for row in body):  # It stands before the first bar.
+    words = first.split()
+    end, heading = table.start + len(first), max((len(name.split()) for name in names), default=0)
+    asks = any(mark in first and not any(mark in name for name in names) for mark in "?:")
+    # Before the first bar, or in a cell of its own. Other short rows may have lost the tab before an empty last cell.
+    if (table.separator == "|" or asks) and all(len(row) == len(names) for row in body):
         return replace(table, start=end, rows=[names, *body])
-    if len(words) > max(LABEL_WORDS, 2 * longest):
+    if len(words) > max(LABEL_WORDS, 2 * heading, *(2 * len(row[0].split()) for row in body if row)):
         return replace(table, start=text.rindex(words[-1], 0, end), rows=[[words[-1], *names], *body])
-    return replace(table, start=end) if len(words) > max(2, longest) else table
+    return replace(table, start=end) if asks or len(words) > max(1, heading) else table
 
 
 def _fenced(body: str, label: str) -> PastedTable | None:

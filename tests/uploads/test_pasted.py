@@ -83,9 +83,16 @@ def test_a_question_may_stand_before_the_first_bar():
     assert lifted(f"sum this {written(SALES, '|')}") == ("sum this@", [SALES])
 
 
-def test_a_few_words_that_may_be_a_heading_are_also_left_in_the_message():
-    rows = [["sum by region", "sales"], *SALES[1:]]
-    assert lifted(written(rows, "\t")) == ("sum by region@", [rows])
+@pytest.mark.parametrize("first", ["sum by region", "summarise region", "sum this ", "Total? region", "Totals?"])
+@pytest.mark.parametrize("separator", "\t,")
+def test_a_few_words_that_may_be_a_heading_are_also_left_in_the_message(first, separator):
+    rows = [[first, "sales"], ["New York City", "90"], *SALES[1:]]
+    assert lifted(written(rows, separator)) == (f"{first}@", [rows])
+
+
+def test_a_question_may_have_a_cell_to_itself():
+    question = "Total sales?"
+    assert lifted(f"{question}\t" + written(SALES, "\t")) == (f"{question}@", [SALES])
 
 
 def test_long_first_cells_are_no_question_if_others_are_as_long():
