@@ -11,13 +11,17 @@ import pandas as pd
 
 from agents.files import LocalFile
 from agents.sandbox import Sandbox
+from benchmarks.cases import Case
 from benchmarks.report import MeasurementError, Report, Row, within
+from benchmarks.stage import OURS, staged
+from tests.fakes import script
 
 PAGE = "files.md"
 ROUNDS = 5
 MEGABYTES = 43
-PAUSE_SECONDS = 1  # Stands for the model's call between reading and running, and is not counted.
-CODE = "answer(f\"{load_table('orders.csv')['amount'].sum():.2f}\")"
+PAUSE_SECONDS = 1  # Before each step, so that none pays for what the last one left to do.
+NAME = "orders.csv"
+EUROPEAN = {"sep": ";", "encoding": "cp1252", "decimal": ",", "thousands": "."}
 
 
 def orders(european):
@@ -37,45 +41,49 @@ def orders(european):
     }
     data = pd.DataFrame(table).to_csv(sep=";,"[not european], index=False).encode("cp1252" if european else "utf-8")
     data = data[: data.rindex(b"\n", 0, MEGABYTES * 10**6) + 1]
-    return data, f"{amounts[: data.count(10) - 1].sum():.2f}"
+    return data, round(amounts[: data.count(10) - 1].sum(), 6)
 
 
 async def measure():
     sandbox, rows = Sandbox(), []
     try:
-        for name, european, times in (("clean", False, 2.5), ("European", True, 5)):
-            data, total = orders(european)
-            rounds = [await _round(sandbox, data, total, european) for _ in range(1 + ROUNDS)][1:]
-            reading, running, peer = map(median, zip(*rounds, strict=True))
-            measure = f"A {name} CSV of {MEGABYTES} MB"
-            rows += [
-                Row(measure, "s", reading + running, peer, "pandas", within(times)),
-                Row("Each later run on it", "s", running),
-            ]
+        async with staged(OURS) as stage:
+            for name, european, times in (("Clean", False, 2.5), ("European", True, 5)):
+                data, total = orders(european)
+                rounds = [await _round(stage, sandbox, data, total, european) for _ in range(1 + ROUNDS)][1:]
+                whole, reading, running, every, numeric = map(median, zip(*rounds, strict=True))
+                peers = (every, "pandas, every column"), (numeric, "pandas, numbers only")
+                rows += [Row(f"{name}: upload to answer", "s", whole, *peer, within(times)) for peer in peers]
+                rows += [
+                    Row(f"{name}: the sandbox's part", "s", reading + running, *peers[1]),
+                    Row(f"{name}: each later run", "s", running),
+                ]
     finally:
         await sandbox.close()
     return Report(rows)
 
 
-async def _round(sandbox, data, total, european):
-    options = {"sep": ";", "encoding": "cp1252", "decimal": ",", "thousands": "."} if european else {}
+async def _round(stage, sandbox, data, total, european):
+    await asyncio.sleep(PAUSE_SECONDS)
+    whole = await stage.time(Case(script.total_of("amount", NAME), (f"is {total}.",)), files=[(NAME, data)])
     with tempfile.TemporaryDirectory() as folder:
-        file = LocalFile("orders.csv", Path(folder, "orders.csv"))
+        file = LocalFile(NAME, Path(folder, NAME))
 
         async def take_in():
             file.path.write_bytes(data)
             await sandbox.inspect(file)
 
         async def run():
-            outcome = await sandbox.run(CODE, [file])
-            if outcome.error or outcome.answer != total or outcome.hinted_warnings:
+            outcome = await sandbox.run(f"answer(round(load_table({NAME!r})['amount'].sum(), 6))", [file])
+            if outcome.error or outcome.answer != str(total) or outcome.hinted_warnings:
                 raise MeasurementError(f"The answer is {total}, but the run gave {outcome}.")
 
-        async def peer():
+        async def peer(include):
             """As a person would run it: outside the sandbox, already imported, and on all cores."""
-            pd.read_csv(file.path, **options).describe()
+            pd.read_csv(file.path, **EUROPEAN if european else {}).describe(include=include)
 
-        return [await _timed(step) for step in (take_in, run, peer)]
+        steps = take_in, run, lambda: peer("all"), lambda: peer(None)
+        return [whole.seconds, *[await _timed(step) for step in steps]]
 
 
 async def _timed(step):
