@@ -1,11 +1,16 @@
 """Files as they pass between the thread, the team and the sandbox."""
 
+import hashlib
+import io
+import shutil
 import tempfile
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import IO, Literal
 
-READER_VERSION = 3  # Raise it when files are read differently. Older caches are then made anew.
+READER_VERSION = 4  # Raise it when files are read differently. Older caches are then made anew.
 OUTDATED = "This description is old, and load_table may now give other rows and columns. Print the table first."
 
 
@@ -20,6 +25,10 @@ class Report:
     columns: dict[str, tuple[str, ...]] = field(default_factory=dict)  # By sheet; "" where there are no sheets.
     reader: int = 0  # The `READER_VERSION` that wrote it; 0 before that was recorded.
     topics: tuple[str, ...] = ()  # One for each warning, and the same for the same doubt about another file.
+
+    def about(self, name: str) -> list[tuple[str, str, str]]:
+        """The warnings as `by_topic` takes them. An old report has no topics."""
+        return [(name, *pair) for pair in zip(self.topics or self.warnings, self.warnings, strict=True)]
 
     def for_model(self) -> "Report":
         """A table that an earlier reader described may load differently now, and with other warnings."""
@@ -50,16 +59,36 @@ class NewFile:
     alt: str | None = None  # Set for charts and other images, and only for them.
     heading: str = ""  # The kind and title of a chart that has a title. A chart that is drawn again keeps them.
 
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(self.data).hexdigest()[:32]
+
 
 def plainly(warning: str) -> str:
     """A warning as people get it. Its first line is the fact; a second tells the model which argument settles it."""
     return warning.partition("\n")[0]
 
 
-def write_atomically(path: Path, data: bytes) -> None:
+def by_topic(warnings: Iterable[tuple[str, str, str]]) -> list[list[tuple[str, str]]]:
+    """From each warning's file, topic and text: for each topic, its files and texts."""
+    topics: dict[str, list[tuple[str, str]]] = {}
+    for name, topic, warning in warnings:
+        topics.setdefault(topic, []).append((name, warning))
+    return list(topics.values())
+
+
+def once_each(warnings: Iterable[tuple[str, str, str]]) -> Iterable[tuple[str, str]]:
+    """The first file and warning of each topic. It counts the others."""
+    for (name, warning), *more in by_topic(warnings):
+        likewise = f" Likewise in {len(more):,} more of these tables." * bool(more)
+        yield name, warning.replace(plainly(warning), plainly(warning) + likewise, 1)
+
+
+def write_atomically(path: Path, data: bytes | IO[bytes]) -> None:
     """The file is its owner's alone. A write that fails leaves nothing behind."""
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
         draft = Path(folder, path.name)
         draft.touch(mode=0o600)
-        draft.write_bytes(data)
+        with draft.open("wb") as file:
+            shutil.copyfileobj(io.BytesIO(data) if isinstance(data, bytes) else data, file, 2**20)
         draft.replace(path)

@@ -2,7 +2,6 @@
 
 import json
 import re
-import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
@@ -14,6 +13,7 @@ from sqlalchemy.exc import ArgumentError
 
 from agents.declarations import Seconds, Text, expand, parse, read_text, worth_hiding
 from agents.errors import CrewError
+from agents.files import write_atomically
 
 ENGINES = ("sqlite", "postgres", "mysql", "duckdb", "snowflake", "bigquery")  # Each is a module in `engines`.
 FILE_ENGINES = ("sqlite", "duckdb")
@@ -127,10 +127,6 @@ def add_database(path: Path, name: str, url: str, description: str = "") -> None
     target = path.resolve()
     try:
         target.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-        with tempfile.TemporaryDirectory(dir=target.parent) as folder:
-            draft = Path(folder, target.name)
-            draft.touch(0o600)
-            draft.write_text(text, encoding="utf-8")
-            draft.replace(target)
+        write_atomically(target, text.encode())
     except OSError as error:
         raise CrewError(f"{path} cannot be written: {error.strerror}.") from None

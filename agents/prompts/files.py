@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from agents.files import plainly
+from agents.files import once_each
 from agents.spec import Agent
 from agents.state import Step
 from agents.text import clip
@@ -42,17 +42,8 @@ def is_named(card: FileCard, question: Question, step: Step) -> bool:
 
 def _warnings(cards: Sequence[FileCard]) -> list[str]:
     """One for each topic, however many of the files share it."""
-    topics: dict[str, list[tuple[str, str]]] = {}
-    for card in cards:
-        assert card.report
-        for topic, warning in zip(card.report.topics or card.report.warnings, card.report.warnings, strict=True):
-            topics.setdefault(topic, []).append((card.name, warning))
-    lines = []
-    for (name, warning), *more in topics.values():
-        fact = plainly(warning)
-        likewise = f" Likewise in {len(more)} more of these files." if more else ""
-        lines.append(warning.replace(fact, (f"{name}: " if len(cards) > 1 else "") + fact + likewise, 1))
-    return lines
+    warnings = once_each(warning for card in cards if card.report for warning in card.report.about(card.name))
+    return [f"{name}: " * (len(cards) > 1) + warning for name, warning in warnings]
 
 
 def _same_layout(cards: Sequence[FileCard], codes: bool) -> list[str]:

@@ -106,10 +106,9 @@ class Sandbox:
 
     async def inspect(self, file: LocalFile, *, owner: str = "") -> Report:
         """Reads a file once, keeping the result in `file.parsed`. Raises FileError."""
-        result, parsed = await self._read("inspect", file, InspectResult, owner)
+        result, _ = await self._read("inspect", file, InspectResult, owner)
         if result.report is None:
             raise FileError(f"{file.name} could not be read.")
-        await asyncio.to_thread(_store, file.parsed, parsed)
         return result.report
 
     async def text(self, file: LocalFile, *, owner: str = "") -> str:
@@ -128,9 +127,8 @@ class Sandbox:
         self, kind: Literal["inspect", "text"], file: LocalFile, result_type: type[R], owner: str
     ) -> tuple[R, bytes]:
         seconds, memory_mb = max(self._defaults.seconds, READ_SECONDS), max(self._defaults.memory_mb, READ_MEMORY_MB)
-        job = await asyncio.to_thread(
-            _with_files, Job(kind, file.name, seconds, memory_mb, self._defaults.encodings), [file]
-        )
+        job = Job(kind, file.name, seconds, memory_mb, self._defaults.encodings, cache=str(file.parsed))
+        job = await asyncio.to_thread(_with_files, job, [file])
         size = await asyncio.to_thread(_unparsed_size, file)
         result, attachments, _ = await self._submit(job, result_type, owner, f"Reading {file.name}", size=size)
         if result.error:
@@ -213,10 +211,20 @@ async def _finish(
 ) -> tuple[R, list[bytes], str]:
     try:
         await fork.work(job, sql, report)
-        return await asyncio.to_thread(lambda: (*results.read(fork.result, result_type), fork.output()))
+        return await asyncio.to_thread(_collect, fork, job, result_type)
     except ForkStopped as stop:
         fork.kill()
         return result_type(error=f"{subject} {stop}."), [], await asyncio.to_thread(fork.output)
+
+
+def _collect(fork: Fork, job: Job, result_type: type[R]) -> tuple[R, list[bytes], str]:
+    result, attachments = results.read(fork.result, result_type)
+    if isinstance(result, InspectResult) and result.report and not result.error:
+        try:
+            write_atomically(Path(job.cache), fork.result)
+        except OSError as error:
+            raise FileError(f"The file could not be stored: {error.strerror}. Tell the operator.") from None
+    return result, attachments, fork.output()
 
 
 def _unparsed_size(file: LocalFile) -> int:
@@ -230,10 +238,3 @@ def _with_files(job: Job, files: Sequence[LocalFile]) -> Job:
         files={name: str(file.path.resolve()) for name, file in latest.items()},
         parsed={name: str(file.parsed.resolve()) for name, file in latest.items() if file.parsed.exists()},
     )
-
-
-def _store(path: Path, data: bytes) -> None:
-    try:
-        write_atomically(path, data)
-    except OSError as error:
-        raise FileError(f"The file could not be stored: {error.strerror}. Tell the operator.") from None

@@ -32,6 +32,7 @@ ENVIRONMENT = {
     # Freed columns are used again. Fresh pages for each would cost a third of the time that a large table takes.
     "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
     "MALLOC_TRIM_THRESHOLD_": str(128 * 2**20),
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",  # Huge pages, where the kernel offers them, save another third.
     "MPLBACKEND": "agg",
     "MPL_IGNORE_SYSTEM_FONTS": "1",
     "OBJC_DISABLE_INITIALIZE_FORK_SAFETY": "YES",

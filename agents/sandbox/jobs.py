@@ -34,3 +34,4 @@ class Job:
     files: dict[str, str] = field(default_factory=dict)  # Stored originals, by the name that code knows.
     parsed: dict[str, str] = field(default_factory=dict)  # Their cached parses, where there are any.
     zone: str = ""  # The time zone of the code's clock, by name. Empty for the machine's.
+    cache: str = ""  # Where the bot, not the fork, writes the parse that an inspection sends back.

@@ -60,10 +60,10 @@ def read(file: IO[bytes], result_type: type[R]) -> tuple[R, list[bytes]]:
         result = result_type.model_validate_json(file.readline(HEADER_BYTES))
     except ValidationError:
         raise ForkStopped("sent back a result that could not be read") from None
-    # A cached parse goes straight to disk, so it may be larger than files that stay in memory.
-    allowed = limits.DISK_BYTES if result_type is InspectResult else limits.RETURNED_BYTES
-    if sum(result.sizes) > allowed:
-        raise ForkStopped(f"sent back more than {allowed // limits.MB} MB")
+    if result_type is InspectResult:  # The rest is its cache, which goes straight to disk. The kernel caps its size.
+        return result, []
+    if sum(result.sizes) > limits.RETURNED_BYTES:
+        raise ForkStopped(f"sent back more than {limits.RETURNED_BYTES // limits.MB} MB")
     attachments = [file.read(size) for size in result.sizes]
     if tuple(map(len, attachments)) != result.sizes:
         raise ForkStopped("sent back a result that was cut short")

@@ -30,6 +30,7 @@ _DATE_NAME = re.compile(r"(?i)(?!.*to.date)(.*[\W_])?(date|datum|fecha)([\W_].*)
 SERIAL_DAYS = (25_569, 62_000)  # A spreadsheet's numbers for 1970 and 2069.
 EXACT_INTEGERS = 2**53  # A float holds every whole number below this.
 SAMPLE_CELLS = 1_000  # If a fifth of so many cells are different words, the rest need not be looked at.
+REPETITIVE = 0.8  # If no more than this share of the sample differs, each different cell is read only once.
 MOST_CHOICES = 30  # A survey's question seldom offers more, and a program seldom has more versions in use.
 YEARS_AHEAD = 10  # A two-digit year that lies further in the future may belong to the last century.
 
@@ -52,18 +53,26 @@ class Column:
         self.name, self.cells = name, cells
         self.kept: Mask = np.ones(len(cells), bool)
         self.filled: Mask = filled(cells)
-        sample = Shapes(cells.take(np.arange(0, len(cells), len(cells) // SAMPLE_CELLS + 1))).distinct.to_pylist()
-        prose = 5 * sum(not (number_spelling(shape) or date_spelling(shape)) for shape in sample) > SAMPLE_CELLS
-        self._shapes = None if prose else Shapes(cells)
-        self.missing = ~self.filled if prose else self.where(MISSING) | self._exactly(r"0000-00-00[ 0:]*", r"0999-09.*")
+        sample = cells.take(np.arange(0, len(cells), len(cells) // SAMPLE_CELLS + 1)).unique()
+        words = sum(not (number_spelling(shape) or date_spelling(shape)) for shape in Shapes(sample).distinct.tolist())
+        prose, repetitive = 5 * words > SAMPLE_CELLS, len(sample) < REPETITIVE * min(len(cells), SAMPLE_CELLS)
+        coded = cells.dictionary_encode("encode") if repetitive and not prose else None
+        self._shapes = None if prose else Shapes(cells if coded is None else coded.dictionary)
         numeric = self._has(number_spelling) and not self.where(r"0\d+").any()  # Leading zeros make codes.
         self.numbers = read_numbers(self._shapes) if self._shapes and numeric else None
         self.dates = read_dates(self._shapes) if self._shapes and self._has(date_spelling) else None
+        if self._shapes and coded is not None:
+            self._shapes.codes = self._shapes.codes.take(places := coded.indices.to_numpy().astype(np.intp))
+            self.numbers, self.dates = (found and found.take(places) for found in (self.numbers, self.dates))
+        self.missing = ~self.filled
+        if self._shapes:
+            self.missing = self.where(MISSING) | self._exactly(r"0000-00-00[ 0:]*", r"0999-09.*")
 
     def keep(self, rows: Mask) -> None:
-        self.kept = rows
-        for name in ("mostly", "kind"):
-            self.__dict__.pop(name, None)
+        if not np.array_equal(rows, self.kept):
+            self.kept = rows
+            for name in ("mostly", "kind"):
+                self.__dict__.pop(name, None)
 
     def where(self, shape: str) -> Mask:
         return self._shapes.where(shape) if self._shapes else matches(self.cells.fill_null(""), shape)

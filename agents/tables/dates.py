@@ -58,7 +58,8 @@ def read_dates(shapes: Shapes) -> Readings:
             year += np.where(year >= CENTURY_PIVOT, 1900, 2000)
         if spelling["half"]:
             hour = hour % 12 + 12 * (spelling["half"].lower() == "pm")
-        clock = ((hour * 60 + minute) * 60 + second) * 10**6 + fraction * 10**6 // 10 ** len(spelling["fraction"] or "")
+        micro = fraction * np.int64(10**6) // 10 ** len(spelling["fraction"] or "")
+        clock = ((hour * 60 + minute) * 60 + second) * np.int64(10**6) + micro
         timed = (hour <= 24) & (minute < 60) & (second < 61)
         usual[rows] = moments = _moments(year, month, day, clock, timed)
         other[rows] = _moments(year, day, month, clock, timed) if spelling.re is _ORDERS[0] else moments
@@ -84,7 +85,7 @@ def _digits(spelling: re.Match[str], part: str, characters: NDArray[np.uint8]) -
     """The part's value in each text, or one value for all."""
     if not (text := spelling[part]) or not text.isdigit():
         return _month(text) if text else 0
-    value = np.zeros(len(characters), np.int64)
+    value = np.zeros(len(characters), np.int32)
     for place in byte_places(spelling.string, *spelling.span(part)):
         value = value * 10 + (characters[:, place] - ord("0"))
     return value

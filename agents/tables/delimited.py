@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
-from .grid import Doubt, Grid, check_size, each, stack, trimmed, whole
+from .grid import Doubt, Grid, check_size, each, slices, stack, trimmed, whole
 from .shapes import matches
 from .wording import rows_named
 
@@ -24,7 +24,6 @@ MAX_CELL_CHARACTERS = 10_000_000  # The csv module's own limit is less than a pa
 
 _LINE = re.compile(r".+\n?|\n")
 _COMMA_NUMBER = re.compile(r"[^\w,]*\d[\d. ]*(,\d{3})*,\d+(\.\d+)?([^\w,]*| \w+)")
-_MARKDOWN_RULE = re.compile(r"^\|?( *:?-{3,}:? *\|)+( *:?-{3,}:? *)?$", re.MULTILINE)
 
 
 def read_delimited(text: bytes) -> Grid:
@@ -32,11 +31,10 @@ def read_delimited(text: bytes) -> Grid:
     lines = [line.decode() for line in islice(io.BytesIO(text), SAMPLE_LINES)]
     if declared := re.match(r'"?sep=(\\t|[ -~\t])"?[,;\t ]*$', lines[0], re.IGNORECASE):
         separator, text = declared[1].replace("\\t", "\t"), b"\n" + text.partition(b"\n")[2]
-    elif (separator := _find_separator(lines)) == "|":
-        sample = "".join(lines)
-        text = _MARKDOWN_RULE.sub("", sample).encode() + text[len(sample.encode()) :]
+    else:
+        separator = _find_separator(lines)
     width = mode([len(row) for row in _records(lines, separator, []) if row] or [1])
-    check_size(int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n"))), width)
+    check_size(sum(int(np.count_nonzero(part == ord("\n"))) for part in slices(text)), width)
     unclosed: list[int] = []
     cells = _cells(_with_regular_quotes(text, separator, unclosed), separator, width)
     fact = f"A quotation mark in {rows_named(unclosed)} is never closed. It was read as an ordinary character."

@@ -13,7 +13,7 @@ from ..errors import FileError
 from . import images
 from .delimited import SEPARATORS, looks_delimited, read_delimited
 from .encodings import as_utf8
-from .grid import Grid
+from .grid import Doubt, Grid
 from .pdf import read_pdf
 from .records import read_json, read_parquet
 from .word import read_word
@@ -39,7 +39,7 @@ class Content:
     grids: list[Grid] = field(default_factory=list)
     text: str | None = None  # Set for documents, and only for them.
     image: bytes | None = None
-    warnings: Sequence[str] = ()
+    doubts: Sequence[Doubt] = ()
     encoding: str = ""  # Set for text, and only for it.
 
 
@@ -71,7 +71,12 @@ def _read(data: bytes, suffix: str, encodings: Sequence[str], as_table: bool) ->
     if data[:1024].lstrip().startswith(b"%PDF-"):
         with _or_damaged("PDF"):
             text, pages, grids, warnings = read_pdf(data)
-        return Content(f"PDF, {counted(pages, 'page')}", grids[:MAX_SHEETS], text, warnings=warnings)
+        return Content(
+            f"PDF, {counted(pages, 'page')}",
+            grids[:MAX_SHEETS],
+            text,
+            doubts=[Doubt("file", fact) for fact in warnings],
+        )
     if images.SIGNATURE.match(data):
         with _or_damaged("image"):
             description, picture = images.read_image(data)
@@ -82,9 +87,8 @@ def _read(data: bytes, suffix: str, encodings: Sequence[str], as_table: bool) ->
         if not (decoded := as_utf8(data, encodings)):
             other = f", or is text in an encoding other than {', '.join(encodings)}" * bool(encodings)
             raise FileError(f"This is not a supported type of file{other}. {SUPPORTED} Save text as UTF-8.")
-        utf8, encoding, whole = decoded
-        lost = [f"Some characters are not valid {encoding}, and show as \ufffd. Save the file as UTF-8."] * (not whole)
-        return replace(_textual(utf8, encoding, suffix, as_table), encoding=encoding, warnings=lost)
+        utf8, encoding, doubts = decoded
+        return replace(_textual(utf8, encoding, suffix, as_table), encoding=encoding, doubts=doubts)
     except FileError:
         if _BINARY_NAME.fullmatch(suffix):
             raise _misnamed(suffix) from None

@@ -2,7 +2,7 @@
 
 import json
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import timedelta
@@ -12,6 +12,7 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from ..errors import FileError
 from .shapes import Mask, buffers
@@ -20,6 +21,7 @@ MAX_CELLS = 30_000_000  # More than a 50 MB text file can fill, and well inside 
 MAX_ROWS = 5_000_000  # Five times what a spreadsheet holds. Each costs a microsecond or two, however narrow it is.
 MAX_COLUMNS = 5_000  # Each column costs a few milliseconds, however short it is.
 BATCH_ROWS = 2_000  # Only this many rows exist as Python objects at a time.
+SLICE_BYTES = 2**18  # Work on so many bytes stays in the processor's cache.
 PARALLEL_ROWS = 20_000  # For shorter columns, threads cost more than they save.
 
 # Begins a cell that its file stores as a number, so that a workbook's 1.234 is never taken for a thousand. A space and
@@ -116,13 +118,19 @@ def written(cells: pa.Array) -> pa.Array:
     return pa.array([text and as_written(text) for text in cells.to_pylist()], cells.type)
 
 
+def slices(data: bytes) -> Iterator[NDArray[np.uint8]]:
+    codes = np.frombuffer(data, np.uint8)
+    return (codes[start : start + SLICE_BYTES] for start in range(0, len(codes), SLICE_BYTES))
+
+
 def trimmed(texts: pa.Array) -> pa.Array:
-    """Most columns have nothing to trim, which the first and last byte of each text show sooner."""
+    """Most columns have nothing to trim, which their least byte shows soonest, or else each text's first and last."""
     offsets, data = buffers(texts)
-    edges = (data.take(places, mode="clip").view(np.int8) for places in (offsets, offsets - 1))
-    if not len(data) or any(edge.min() <= ord(" ") for edge in edges):
-        texts = pc.utf8_trim_whitespace(texts)
-    return texts if pc.min(pc.binary_length(texts)).as_py() else pc.if_else(pc.equal(texts, ""), None, texts)
+    signed = data.view(np.int8)  # Bytes beyond ASCII are negative.
+    edges = (signed.take(places, mode="clip") for places in (offsets, offsets - 1))
+    if signed.min(initial=127) <= ord(" ") and any(edge.min() <= ord(" ") for edge in edges):
+        offsets, _ = buffers(texts := pc.utf8_trim_whitespace(texts))
+    return pc.if_else(empty, None, texts) if (empty := offsets[1:] == offsets[:-1]).any() else texts
 
 
 def filled(cells: pa.Array) -> Mask:

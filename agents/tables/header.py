@@ -188,7 +188,7 @@ class Top:
         """Whether the row holds units, or dashes as a rule under the names."""
         if row + 1 >= len(self.places) or self.values(row):
             return False
-        if all(re.fullmatch("[-=]{2,}|", text) for text in self.texts[row]):
+        if all(re.fullmatch(":?[-=]{2,}:?|", text) for text in self.texts[row]):
             return True
         units = [self.texts[row][place] for place in np.flatnonzero(self.typed & (self.kinds[row] == WORD))]
         unlabelled = not self.filled[row, ~self.typed].any()
@@ -225,8 +225,8 @@ def joined(rows: list[list[str]]) -> list[str]:
         if filled:
             groups[filled[0] :] = cells[filled[0] :]
         names.append(" ".join(dict.fromkeys(filter(None, groups))) if filled else "")
-        if filled and not cells[-1]:  # With nothing below it, it names one column and no group.
-            groups[filled[-1]] = ""
+        # With nothing below it, or nothing but itself again, it names one column and no group.
+        groups = [group * (not filled or group != cells[filled[-1]]) for group in groups]
     return names
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from ..errors import FileError
+from ..files import once_each
 from .columns import Column
 from .conventions import Choices, Typing
 from .formats import Content, read
@@ -17,7 +18,7 @@ from .grid import Doubt
 from .parsed import Sheet, default_sheet, sheets_of, unpack
 from .report import sheet_doubts
 from .tables import Table
-from .wording import counted, listed, quoted
+from .wording import listed, quoted
 
 NAMED_IN_ERRORS = 50  # Sheets or files: enough for the coder to find the one that it meant.
 
@@ -83,7 +84,10 @@ def table_loader(
         data = [table.data for table in tables]
         if len(tables) > 1:
             data, doubts = _typed_alike(parts, tables, doubts, choices, same_columns=len(parts) == len(paths))
-        _tell([pair for pair in doubts if not pair[1].columns or any(map(is_used, pair[1].columns))], filename, warn)
+        pattern = f"{Path(filename).name}: " if several and isinstance(filename, str) else ""
+        bearing = ((name, d.topic, str(d)) for name, d in doubts if not d.columns or any(map(is_used, d.columns)))
+        for name, warning in once_each(bearing):
+            warn(f"{pattern}{name}: {warning}")
         frames = [one.grid().frame() for _, one in parts] if raw else [t.to_pandas(use_threads=False) for t in data]
         labels = {"file": [path.name for path, _ in parts]} if several else {}
         labels |= {} if isinstance(sheet, str | int | None) else {"sheet": [one.name for _, one in parts]}
@@ -196,14 +200,3 @@ def _typed_alike(
     doubts = [(name, doubt) for name, doubt in doubts if not (doubt.columns and {*doubt.columns} <= {*again})]
     new = [doubt for doubt in typing.doubts if doubt.fact and getattr(choices, doubt.option) is None]
     return tables, doubts + [(parts[0][0].name, replace(doubt, fact=f"Stacked: {doubt.fact}")) for doubt in new]
-
-
-def _tell(doubts: list[tuple[str, Doubt]], asked: Name | Sequence[Name], warn: Callable[[str], None]) -> None:
-    """One line for each topic, however many files or sheets share it."""
-    topics: dict[str, list[tuple[str, Doubt]]] = {}
-    for name, doubt in doubts:
-        topics.setdefault(doubt.topic, []).append((name, doubt))
-    for (name, doubt), *more in topics.values():
-        likewise = f" The same goes for {counted(len(more), 'more table')}." * bool(more)
-        pattern = f"{Path(asked).name}: " if isinstance(asked, str) and Path(asked).name != name else ""
-        warn(f"{pattern}{name}: {replace(doubt, fact=doubt.fact + likewise)}")

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from ..files import READER_VERSION, Report
 from .conventions import Choices
 from .formats import Content
-from .grid import Doubt
+from .grid import Doubt, each
 from .parsed import Sheet, default_sheet
 from .tables import CHOOSE_HEADER, Table
 from .wording import counted, listed, quoted, short
@@ -36,8 +36,10 @@ def report(content: Content, sheets: Sequence[Sheet]) -> Report:
         profile = f"{receipt}. {extent}:\n{content.text[:DOCUMENT_CHARACTERS]}"
         if sheets:
             profile += f"\n\nload_table reads its tables. {_profile(sheets, PROFILE_CHARACTERS - len(profile) - 50)}"
-        return Report("document", receipt, profile, tuple(content.warnings), columns, READER_VERSION)
-    doubts = [Doubt("file", warning) for warning in content.warnings]
+        return Report(
+            "document", receipt, profile, tuple(doubt.fact for doubt in content.doubts), columns, READER_VERSION
+        )
+    doubts = list(content.doubts)
     doubts += [doubt for sheet in sheets for doubt in sheet_doubts(sheet, sheet.table(), Choices(), sheets)]
     warnings = list(map(str, doubts))
     if len(warnings) > MAX_WARNINGS:
@@ -122,10 +124,13 @@ def _describe(tables: Sequence[Table], room: int) -> str:
     room -= sum(map(len, lines)) + len(lines) + 60
     unsaid = sum(len(name[:80]) + 4 for name in names)
     described = 0
-    for name in names:
+
+    def describe(name: str) -> str:
         units = list(dict.fromkeys(table.units[name] for table in tables if name in table.units))
         note = f"in {listed(units)} " * bool(units) + first.notes.get(name, "")
-        line = f"- {name[:80]!r}: {_values(data[name], note)}"
+        return f"- {name[:80]!r}: {_values(data[name], note)}"
+
+    for name, line in zip(names, each(describe, names[: room // 12], len(data)), strict=False):  # No more could fit.
         unsaid -= len(name[:80]) + 4
         if len(line) + 1 + min(unsaid, room * 0.7 if described < 10 else room) > room:
             break
@@ -153,8 +158,9 @@ def _values(column: pa.ChunkedArray, note: str) -> str:
     if column.null_count == len(column):
         return "empty"
     if pa.types.is_large_string(kind):
-        counted_rows = len(column) if len(column[:COUNTED_ROWS].unique()) < COUNTED_ROWS // 2 else COUNTED_ROWS
-        distinct, partly = column[:counted_rows].unique().drop_null(), counted_rows < len(column)
+        distinct = column[:COUNTED_ROWS].unique()
+        partly = len(column) > COUNTED_ROWS and len(distinct) >= COUNTED_ROWS // 2
+        distinct = (distinct if partly else column.unique()).drop_null()
         if len(distinct) <= CATEGORIES:
             return f"text, one of {', '.join(repr(short(value)) for value in distinct.to_pylist())}{empty}"
         examples = ", ".join(repr(short(value)) for value in distinct[:3].to_pylist())

@@ -38,6 +38,9 @@ class Readings:
     def ambiguous(self) -> Mask:
         return np.asarray(~np.isnan(self.usual) & ~np.isnan(self.other) & (self.usual != self.other))
 
+    def take(self, places: NDArray[Any]) -> "Readings":
+        return Readings(self.usual[places], self.other[places], None if self.offsets is None else self.offsets[places])
+
     def values(self, prefer_other: bool) -> NDArray[Any]:
         first, second = (self.other, self.usual) if prefer_other else (self.usual, self.other)
         return np.where(gaps, second, first) if (gaps := np.isnan(first)).any() else first

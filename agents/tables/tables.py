@@ -102,7 +102,7 @@ class _Reading:
         used = [place for place, column in enumerate(columns) if header.names[place] or column.null_count < len(column)]
         names = dict(zip(used, column_names([header.names[place] for place in used]), strict=True))
         if header.units:
-            self.result.units = {names[p]: short(header.units[p]) for p in used if header.units[p].strip("-=")}
+            self.result.units = {names[p]: short(header.units[p]) for p in used if header.units[p].strip("-=:")}
         for doubt in self.grid.doubts:
             about = [name for place, name in names.items() if self.cells.column_names[place] in doubt.columns]
             self.result.doubts += [replace(doubt, columns=about)] * bool(about or not doubt.columns)

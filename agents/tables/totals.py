@@ -20,7 +20,8 @@ _TOTAL = (
 # Not a letter or a digit. Arrow compiles a pattern anew on each call, and Unicode's own classes take milliseconds.
 _SIGN = r"[\x00-/:-@\[-`{-¿\x{2000}-\x{2bff}\x{3000}-\x{3011}（）：．，]"
 _PLAIN_TOTAL = f"{_SIGN}*(?:{_TOTAL}){_SIGN}*"
-_NAMES_TOTAL = f"{_SIGN}*(?:{_TOTAL}|all|overall|world)(?:{_SIGN}.*)?|.*{_SIGN}(?:{_TOTAL}|ergebnis){_SIGN}*"
+_EVERYTHING = "all|overall|world"
+_NAMES_TOTAL = f"{_SIGN}*(?:{_TOTAL}|{_EVERYTHING})(?:{_SIGN}.*)?|.*{_SIGN}(?:{_TOTAL}|ergebnis){_SIGN}*"
 _STATISTICS: dict[str, Any] = {
     "average|avg|mean|durchschnitt|moyenne|promedio": np.mean,
     "median": np.median,
@@ -31,6 +32,7 @@ _STATISTICS: dict[str, Any] = {
 _NOTE_MARK = re.compile(r"[*#©†‡(\[¹²³]|[^:]{1,25}:|\w[.)/] |\d+ \w+ \w")  # "* Estimated", "Source: …", "1) Revised"
 
 ROUNDING = 0.01  # A printed total may differ from the sum of its rounded parts, but by no more than this share.
+CHANCE = 3  # So few parts may add up by chance to a figure with so few significant digits.
 FOOT_ROWS = 100  # How far from the end notes and statistics are looked for.
 
 
@@ -69,7 +71,7 @@ class Summaries:
 
     def __init__(self, columns: Sequence[Column], figures: list[NDArray[Any]], data: Mask) -> None:
         self._figures, self._data = figures, data
-        self._plain, self._named, statistic = np.zeros((3, len(data)), bool)
+        self._plain, self._named, vague, statistic = np.zeros((4, len(data)), bool)
         self._labels = np.zeros(len(data), np.int64)  # Equal for rows with the same label.
         statistics: dict[int, Any] = {}
         words = [column for column in columns if column.kind != "number" or column is columns[0]]
@@ -77,6 +79,7 @@ class Summaries:
             if (found := column.where(f"{_NAMES_TOTAL}|(?:{'|'.join(_STATISTICS)}){_SIGN}*") & data).any():
                 self._plain |= column.where(_PLAIN_TOTAL) & data
                 self._named |= column.where(_NAMES_TOTAL) & data
+                vague |= column.where(f"(?:{_EVERYTHING}){_SIGN}+.+") & ~column.where(f".*{_SIGN}(?:{_TOTAL}){_SIGN}*")
                 codes = column.cells.filter(found).dictionary_encode().indices.to_numpy()
                 self._labels[found] = (codes + np.int64(1)) * len(columns) + place
                 for label, measure in _STATISTICS.items():
@@ -88,17 +91,20 @@ class Summaries:
         sums = self._adding_up(self._named | self._blank, statistic) | self._adding_up(self._plain, statistic)
         sums |= self._adding_up(self._named, statistic)
         self._parts = data & ~(self._plain | sums | statistic)
-        self.sure = sums.copy()
+        self.sure, once = sums.copy(), self._labels_seen(self._named) == 1
+        # "All cities" is a total and "All Access" is a ticket, so more than chance has to speak for it.
+        for row in np.flatnonzero(sums & vague & once)[:FOOT_ROWS].tolist():
+            self.sure[row] = self._parts.sum() > CHANCE or sum(_digits(n) for n, _ in self._against_rest(row)) > CHANCE
         # With cells suppressed, a total is not the sum. But if no other text cell shows what it is, it must be large.
-        alone = self._plain & (written == 1) & (self._labels_seen(self._plain) == 1) & bool(figures)
+        alone = self._plain & (written == 1) & once & bool(figures)
         for row in np.flatnonzero(alone & ~sums).tolist():
             usual = [column for column in words if not column.filled[row] and column.filled[self._parts].any()]
             self.sure[row] = bool(usual) or (self._exceeds(row) and not self._is_inside(row))
         for row, measure in statistics.items():
             self.sure[row] = self._agrees(row, measure)
         self.unequal = self.sure & self._plain & ~sums
-        self.possible = self._plain.copy()
-        for row in np.flatnonzero(self._named & (self._labels_seen(self._named) == 1))[:FOOT_ROWS].tolist():
+        self.possible = self._plain | sums
+        for row in np.flatnonzero(once)[:FOOT_ROWS].tolist():
             self.possible[row] |= (self.sure & self._named & ~self._plain).any() or self._is_large(row)
         for row, step in ((int(np.argmax(data)), 1), (len(data) - 1 - int(np.argmax(data[::-1])), -1)):
             self.possible[row] |= not self.sure.any() and self._sums_neighbours(row, step)
@@ -135,10 +141,11 @@ class Summaries:
         result[places] = (agreed & (sure | self._named[places])) | (sure & enough[3] & (sizes[3] > 2))
         return result
 
-    def _against_rest(self, row: int) -> list[tuple[float, NDArray[Any]]]:
+    def _against_rest(self, row: int, columns: list[Any] | None = None) -> list[tuple[float, NDArray[Any]]]:
         rest = self._parts.copy()
         rest[row] = False
-        pairs = ((figures[row], figures[rest & np.isfinite(figures)]) for figures in self._figures)
+        columns = self._figures if columns is None else columns
+        pairs = ((figures[row], figures[rest & np.isfinite(figures)]) for figures in columns)
         return [(own, others) for own, others in pairs if np.isfinite(own) and own and len(others)]
 
     def _exceeds(self, row: int) -> bool:
@@ -162,15 +169,18 @@ class Summaries:
         """For the first or last row, whatever its label. Small or round numbers add up by chance too often to count."""
         found: list[Any] = []
         near = slice(max(0, row - FOOT_ROWS), row + FOOT_ROWS)
-        if not any(abs(figures[row]) >= np.fmax.reduce(np.abs(figures[near])) for figures in self._figures):
-            return False
-        for own, rest in self._against_rest(row):
+        largest = [values for values in self._figures if abs(values[row]) >= np.fmax.reduce(np.abs(values[near]))]
+        for own, rest in self._against_rest(row, largest):
             if len(rest) > 2 and abs(own) > np.abs(rest).max():
-                running, digits = np.cumsum(rest[::step]), len(f"{abs(own):.12g}".replace(".", "").strip("0"))
+                running, digits = np.cumsum(rest[::step]), _digits(own)
                 levels = running[-1] / own  # Regions and then their states make two.
                 whole = abs(levels - round(levels)) < 1e-9 and (abs(own) >= 100 or digits > 2)
-                found.append((whole or digits > 3) and np.isclose(running, own, rtol=1e-9).any())
+                found.append((whole or digits > CHANCE) and np.isclose(running, own, rtol=1e-9).any())
         return bool(2 * sum(found) >= max(len(found), 1))
+
+
+def _digits(figure: float) -> int:
+    return len(f"{abs(figure):.12g}".replace(".", "").strip("0"))
 
 
 def _last_digit(values: NDArray[Any]) -> float:

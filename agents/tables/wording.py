@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 
+from ..text import shorten
+
 NAMED = 5  # Items named before "and 12 more".
 
 
 def short(value: object, limit: int = 40) -> str:
-    text = " ".join("".join(c if c.isprintable() else " " for c in str(value)[: 4 * limit]).split())
-    return text if len(text) <= limit else text[: limit - 1] + "…"
+    return shorten(" ".join("".join(c if c.isprintable() else " " for c in str(value)[: 4 * limit]).split()), limit)
 
 
 def quoted(value: object, limit: int = 40) -> str:

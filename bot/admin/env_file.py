@@ -2,13 +2,13 @@
 
 import os
 import re
-import tempfile
 from collections.abc import Mapping
 from io import StringIO
 from pathlib import Path
 
 from dotenv.parser import Binding, parse_stream
 
+from agents.files import write_atomically
 from agents.settings import SettingsError
 
 PATH = Path(".env")
@@ -90,10 +90,6 @@ def _assignment(name: str, value: str) -> str:
 def _replace(text: str) -> None:
     target = PATH.resolve()  # A link stays a link.
     try:
-        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".env-") as folder:
-            draft = Path(folder, "draft")
-            draft.touch(mode=0o600)
-            draft.write_text(text, encoding="utf-8")
-            draft.replace(target)
+        write_atomically(target, text.encode())
     except OSError as error:
         raise SettingsError(f"{target} cannot be written: {error.strerror}. Work in a folder of your own.") from None

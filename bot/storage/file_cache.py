@@ -23,7 +23,7 @@ class FileCache:
         self._db = db
 
     async def put(self, thread: str, file: NewFile) -> LocalFile:
-        local = self._place(thread, file.name, await asyncio.to_thread(digest, file.data))
+        local = self._place(thread, file.name, await asyncio.to_thread(lambda: file.digest))
         await self._copy(local, file.data, NEW_FILE_COPIES)
         return local
 

@@ -10,7 +10,6 @@ import sqlalchemy as sa
 
 from agents.errors import FileError
 from agents.files import NewFile, Report
-from bot.storage.database import digest
 from bot.storage.disk import require_room
 from bot.storage.records import FormerPin, Pin
 from bot.storage.schema import files, former_pins, pins
@@ -122,7 +121,7 @@ def _insert(
     report: Report | None,
 ) -> Stored:
     require_room(db, len(file.data))
-    name, fingerprint = free_name(file.name, taken), digest(file.data)
+    name, fingerprint = free_name(file.name, taken), file.digest
     row = {"name": name, "origin": origin, "digest": fingerprint, "handle": handle, "report": report}
     added = db.execute(files.insert(), row | {"thread": thread, "alt": file.alt, "data": file.data})
     assert added.inserted_primary_key

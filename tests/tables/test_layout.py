@@ -1,6 +1,7 @@
 """Finding the table in a text file: separators, encodings, headers."""
 
 import re
+from pathlib import Path
 
 import pytest
 
@@ -166,6 +167,7 @@ def test_a_first_row_of_counting_numbers_is_data_unless_it_stands_beside_labels(
     [
         ("farm,cows,pigs\nAsh,(S),(S)\nElm,4,8\nOak,9,5\nYew,3,1\n", ["farm", "cows", "pigs"], 4),
         ("task,tag,tag,days\nPaint,a,b,TBD\nSand,c,d,3\nOil,e,f,5\nDry,g,h,2\n", ["task", "tag", "tag (2)", "days"], 4),
+        ("item,n,cost,n\nPen,TBD,TBD,TBD\nInk,1,2,3\nNib,4,5,9\n", ["item", "n", "cost", "n (2)"], 3),
         ("well,,depth\nEast,dry,n/a\nWest,wet,2.5\nMid,wet,9.1\n", ["well", "column 2", "depth"], 3),
         (
             "town,Base,Forecast,\n,,2030,2040\nAsh,41,45,51\nElm,22,21,20\n",
@@ -175,6 +177,11 @@ def test_a_first_row_of_counting_numbers_is_data_unless_it_stands_beside_labels(
         ("town,Revenue,Cost\n,Actual,Budget\nAsh,5,7\nElm,6,8\n", ["town", "Revenue Actual", "Cost Budget"], 2),
         ("site,Heat,Flow\n,°C,m3/s\nAsh,5.1,7\nElm,6.2,8\n", ["site", "Heat", "Flow"], 2),
         ("Purpose,,low,high\nsex,age,,\nMale,old,5,7\nMale,young,6,8\n", ["sex", "age", "low", "high"], 2),
+        (
+            "code,land,,sales,,size\ncode,land,area,old,new,size\nA,Chad,hot,9,5,7\nB,Peru,high,4,6,8\n",
+            ["code", "land", "area", "sales old", "sales new", "size"],
+            2,
+        ),
         ("Account,17\nPeriod,May\ncity,a,b\nOslo,1,7\nRome,4,5\n", ["city", "a", "b"], 2),
     ],
 )
@@ -246,8 +253,25 @@ def test_a_sign_or_two_are_read_as_western(upload, text, rows):
     assert list(file.load()) == ["item", text]
 
 
+@pytest.mark.parametrize(
+    ("word", "encoding"), [("Tromsø", "cp1252"), ("naïve", "cp1252"), ("Łódź", "cp1250"), ("İstanbul", "cp1254")]
+)
+def test_a_word_that_several_encodings_fit_is_right_or_named(upload, word, encoding):
+    file = upload(f"item,price\nTea,{word}\nJam,tin\n".encode(encoding))
+    (taken, _), doubts = file.columns()["price"], " ".join(file.report.warnings)
+    assert taken == word or f"The encoding is a guess: “{taken}”" in doubts
+    assert file.columns(encoding=encoding)["price"][0] == word
+
+
 def test_pounds_are_amounts(upload):
-    assert upload("item,price\nTea,£5\nJam,£7\n".encode("cp1252")).columns()["price"] == [5, 7]
+    file = upload("item,price\nTea,£5\nJam,£7\n".encode("cp1252"))
+    assert (file.columns()["price"], file.report.warnings) == ([5, 7], ())
+
+
+def test_the_exams_european_file_is_read_without_a_doubt_about_its_encoding(upload):
+    file = upload((Path(__file__).parents[2] / "docs/exam/expenses.csv").read_bytes())
+    assert {"Málaga", "Köln"} <= set(file.load().iloc[:, 1])
+    assert "encoding" not in file.report.topics
 
 
 def test_a_letter_beyond_ascii_may_come_late(upload):

@@ -132,3 +132,12 @@ def test_damage_anywhere_is_survived_or_named(upload, name, content):
         damaged[chance.randrange(len(damaged))] ^= 0xFF
         with contextlib.suppress(FileError):
             assert upload(bytes(damaged), name).report.receipt
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_repeated_cells_are_read_like_single_ones(upload, seed):
+    chance = random.Random(seed)
+    table = random_table(chance)
+    rows = [0, *chance.choices(range(len(table["day"])), k=80)]
+    table = {name: [values[row] for row in rows] for name, values in table.items()}
+    assert upload(write(table, chance, total=False)).columns() == table

@@ -20,7 +20,7 @@ PACKAGES = ("pandas", "numpy", "scipy", "matplotlib", "pyarrow", "tabulate", "ch
 FORMAT_PACKAGES = ("python-calamine", "openpyxl", "pypdf", "pdfplumber", "python-docx")
 FONT_PACKAGES = ("noto-cjk-sans-otc", "fontpkg-noto-sans-thai")
 # The readers travel as source, under a name that no installed package has.
-CARRIED = ("errors.py", "files.py", "sandbox/chart.mplstyle", "tables/*.py")
+CARRIED = ("errors.py", "files.py", "text.py", "sandbox/chart.mplstyle", "tables/*.py")
 CARRIED_AS = "threadcrew_export"
 NAME_CHARACTERS = 50  # Of the first question, in the file's name.
 NO_RESULTS: Mapping[str, bytes] = {}

@@ -13,7 +13,7 @@ from bot.features.uploads.inspection import inspect_all
 from bot.features.uploads.names import safe_name
 from bot.features.uploads.sources import Source, max_bytes
 from bot.storage import files, turns
-from bot.storage.database import StorageError, digest
+from bot.storage.database import StorageError
 from bot.storage.disk import NoRoom
 from bot.storage.files import Stored, Unread
 from bot.turn import TurnContext
@@ -107,7 +107,7 @@ def _store(db: sa.Connection, context: TurnContext, source: Source, read: _Read)
     thread, linked = context.thread.key, source.kind == "link"
     if linked:  # Data that has not changed since it was last linked to is not stored again.
         held = {file.digest: file for file in files.listing(db, thread) if file.origin == "upload"}
-        same = [held.get(digest(file.data)) for file, _ in read.files]
+        same = [held.get(file.digest) for file, _ in read.files]
         if all(same):
             return Arrival(source, [file for file in same if file], read.unread)
     stored = files.add_uploads(db, thread, source.handle, read.files, read.unread, over_lent=linked)

@@ -2,10 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from itertools import zip_longest
 from typing import TypeVar
 
-from agents.files import Report, plainly
+from agents.files import Report, by_topic, plainly
 from bot.features.uploads.arrivals import Arrival
 from bot.markdown import escape
 
@@ -61,15 +60,12 @@ def _grouped(pairs: Iterable[tuple[T, str]]) -> dict[T, list[str]]:
 
 def _warnings(reports: Mapping[str, Report]) -> list[tuple[list[str], str]]:
     """One doubt about many files is said once, in the first one's words."""
-    by_topic: dict[str, dict[str, str]] = defaultdict(dict)
-    for name, report in reports.items():
-        for warning, topic in zip_longest(report.warnings, report.topics[: len(report.warnings)]):
-            said = by_topic[topic or warning]
-            said[name] = f"{said.get(name, '')} {plainly(warning)}".lstrip()
+    topics = by_topic(warning for name, report in reports.items() for warning in report.about(name))
     lines = []
-    for said in sorted(by_topic.values(), key=len, reverse=True):
-        first = next(iter(said.values()))
-        lines.append((list(said), first if set(said.values()) == {first} else f"In the first: {first}"))
+    for said in sorted(topics, key=len, reverse=True):
+        first = " ".join(plainly(warning) for name, warning in said if name == said[0][0])
+        alike = all(plainly(warning) in first for _, warning in said)
+        lines.append((list(dict(said)), first if alike else f"In the first: {first}"))
     return lines
 
 
