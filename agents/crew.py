@@ -109,6 +109,14 @@ class Crew:
         conversation = granted(revise(conversation, summarised(previous)), ())  # A summary outlives a grant.
         return await summary.summarise(conversation, self._clients.models, host, model)
 
+    async def rewrite(
+        self, thread: str, latest: Summary | None, change: Callable[[Conversation], Conversation]
+    ) -> None:
+        """Change a conversation, with its `latest` summary taken in. No turn of the thread may be running."""
+        conversation, version = await self._load(thread)
+        if conversation:
+            await self._save(thread, change(revise(conversation, summarised(latest))), version)
+
     async def wants_reply(self, text: str, host: Host, model: str | None = None) -> bool:
         """One small model call, for a message that the team cannot take yet."""
         return await triage.wants_reply(text, self._clients.models, host, model)

@@ -105,7 +105,7 @@ async def serve(settings: Settings, stop: asyncio.Event) -> None:
         start = services.background.start
         listening = [asyncio.create_task(platform.run(inbox)) for platform in services.platforms.values()]
         for catch_up in catch_ups.values():
-            start(catch_up.run(inbox.receive))
+            start(catch_up.run(inbox))
         start(run_housekeeping(services, dispatcher, catch_ups.values()))
         start(_report_sandbox(services.sandbox))
         try:

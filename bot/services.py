@@ -18,7 +18,7 @@ from bot.core.options import Options
 from bot.core.platform import Platform
 from bot.core.rate_limits import RateLimiter
 from bot.settings import Settings
-from bot.storage import options
+from bot.storage import checkpoints, options
 from bot.storage.database import Database
 from bot.storage.file_cache import FileCache
 from bot.storage.records import Turn
@@ -54,6 +54,12 @@ class Services:
     async def drop_run(self, turn: Turn) -> None:
         """Delete the checkpoints of a turn that will not be resumed."""
         await self.checkpoints.adelete_thread(run_id(turn.message.thread.key, turn.id))
+
+    async def scrub(self) -> None:
+        """Empty SQLite's logs, which still hold the pages of what was erased."""
+        await self.db.scrub()
+        if isinstance(self.checkpoints, checkpoints.Saver):
+            await self.checkpoints.scrub()
 
     def today(self) -> date:
         """The day that budgets are counted in."""

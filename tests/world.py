@@ -185,6 +185,18 @@ class World:
     async def idle(self, timeout=30):
         await eventually(lambda: not self.sql("SELECT 1 FROM turns WHERE state IN ('queued', 'running')"), timeout)
 
+    def traces(self, word):
+        """The files in the data folder, and the tables in Postgres, that hold these bytes."""
+        found = []
+        for path in self.data.rglob("*"):
+            with contextlib.suppress(FileNotFoundError, IsADirectoryError):
+                found += [path.name] * (word in path.read_bytes())
+        if self.env.get("THREADCREW_DATABASE_URL"):
+            tables = self.sql("SELECT tablename FROM pg_tables WHERE schemaname = 'public'")
+            each = (f"SELECT '{name}' FROM {name} t WHERE t::text ~ :pattern" for [name] in tables)
+            found += self.sql(" UNION ".join(each), pattern=f"{word.decode()}|{word.hex()}")
+        return found
+
     def sql(self, statement, **values):
         url = self.env.get("THREADCREW_DATABASE_URL") or f"sqlite:///{self.data / 'threadcrew.db'}"
         with _engine(url).begin() as db:
@@ -212,6 +224,12 @@ async def eventually(condition, timeout=30):
         while not (result := condition()):
             await asyncio.sleep(0.02)
     return result
+
+
+async def missed(platform, since, threads):
+    places = await platform.missed(since, threads)
+    found = [message for read in places.values() for message in await read(since)]
+    return sorted(found, key=lambda message: float(message.id) if "." in message.id else int(message.id))
 
 
 def plotted(png):

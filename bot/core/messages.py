@@ -60,11 +60,18 @@ class Incoming:
     quoted_chars: int = 0  # How much of the end of `text` no person typed here: it was forwarded, or an app wrote it.
     chosen: bool = False  # It is the label of a button that they pressed, so a model wrote it.
     scheduled: bool = False  # A schedule asks it in its author's name.
+    by_app: bool = False  # Another bot wrote it, so it is only ever context.
+    edited_at: float = 0
     unshared: bool = field(default=False, compare=False)  # Its event says that outsiders could not read the channel.
 
     @property
     def typed(self) -> str:
         return self.text[: len(self.text) - self.quoted_chars]
+
+    @property
+    def is_written(self) -> bool:
+        """It stands in the chat as someone wrote it, and was not made up by us for them."""
+        return bool(self.author) and not (self.chosen or self.scheduled)
 
     @property
     def aside(self) -> bool:
@@ -74,13 +81,13 @@ class Incoming:
 
 @dataclass(frozen=True)
 class Deletion:
-    """A person has deleted a message, some of its attachments, or a whole thread."""
+    """Someone has deleted a message, a whole thread, or, if only `channel` is set, a channel."""
 
     platform: str
     message: str = ""
-    channel: str = ""  # Only where message ids are not unique without it.
-    kept: tuple[str, ...] | None = None  # If the message is still there: the names of the attachments that it has left.
+    channel: str = ""  # With a message, only where ids are not unique without it.
     thread: str = ""  # The key of a thread that went with all its messages.
+    reference: str = ""  # What answers in other threads cite it by, such as its address.
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """The interface between the core and a chat service. Platforms translate and render; the core decides."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from typing import Protocol
 
 import structlog
@@ -33,6 +33,14 @@ class Refused(PlatformError):
     """A retry will not help: the thread is gone, a permission is missing, a token is bad."""
 
 
+class Gone(Refused):
+    """The thread has been deleted."""
+
+
+# Gives people's messages from a time on, oldest first within each thread.
+ReadPlace = Callable[[float], Awaitable[Sequence[Incoming]]]
+
+
 def too_large(file: Attachment, max_bytes: int) -> FileError:
     return FileError(f"{file.name} is larger than the limit of {max_bytes / 1e6:.3g} MB. Send a smaller file.")
 
@@ -53,7 +61,10 @@ class Inbox(Protocol):
         """Idempotent. Once this returns, the message is stored and may be acknowledged."""
 
     async def deleted(self, deletion: Deletion) -> None:
-        """Idempotent. Removes the pins of what was deleted."""
+        """Idempotent. Once this returns, the message is not run, and all that was made from it will be erased."""
+
+    async def edited(self, message: Incoming) -> None:
+        """Idempotent. Call it with a later `edited_at`, or with fewer attachments. It starts no turn."""
 
     async def click(self, click: Click) -> str | None:
         """Returns a private reply to that person, if any."""
@@ -64,7 +75,7 @@ class Inbox(Protocol):
         """At most 25 completions for the last word of `command.text`, which is empty after a space."""
 
     async def connected(self, platform: str) -> None:
-        """Call on each connection and reconnection, since events may have been lost. Returns at once."""
+        """Call on each connection before which events may have been lost. Returns at once."""
 
     async def homes(self, platform: str, present: Collection[str]) -> Collection[str]:
         """The workspaces that the bot was first installed in. The first non-empty `present` is stored for good."""
@@ -78,6 +89,7 @@ class Platform(Protocol):
 
     name: str
     max_file_bytes: int
+    splits_events: bool = False  # Each event reaches only one replica, so none of them sees a thread in order.
 
     @property
     def ready(self) -> bool:
@@ -108,9 +120,27 @@ class Platform(Protocol):
         """The thread's opening message and its latest 100 or so, oldest first, other bots' too but not ours."""
         return ()
 
-    async def missed(self, since: float, threads: Sequence[Thread]) -> Sequence[Incoming]:
-        """People's messages since then, oldest first: in `threads`, and wherever else we can see, at best effort."""
+    async def missed(self, since: float, threads: Sequence[Thread]) -> Mapping[str, ReadPlace]:
+        """By a lasting name, the places that may have messages since then, likeliest first. `threads` are ours.
+
+        This call, a `ReadPlace` and `messages` wait out rate limits, since starting again might never reach the end.
+        """
+        return {}
+
+    async def messages(self, thread: Thread, since: float, *, posted: bool) -> Sequence[Incoming]:
+        """All that others have written in the thread since then, oldest first. What it lacks counts as deleted.
+
+        Raises `Gone`, or else `Refused` if it cannot be sure. `posted` says that we have written there, so it existed.
+        """
+        raise Refused("This chat service has no history to read.")
+
+    def linked_threads(self, workspace: str, url: str) -> Sequence[str]:
+        """The keys of the threads that a link may lead to, likeliest first."""
         return ()
+
+    async def retitle(self, old: Incoming, new: Incoming | None) -> None:
+        """A message has been edited or deleted. If a thread is named after it, rename that."""
+        return
 
     async def read_channel(self, asked_in: Thread, person: str, since: float, cursor: str) -> Page:
         """A page of the thread's channel, from its newest message backwards, with its threads that are active since.

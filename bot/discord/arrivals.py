@@ -1,6 +1,7 @@
 """Passes messages from the gateway to the inbox, in order within each thread."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from weakref import WeakValueDictionary
 
@@ -22,6 +23,25 @@ STORE_TRIES = 8  # Most of a minute with back-off. Discord never resends a messa
 MAX_DIRECT_CHANNELS = 200  # Discord does not list a bot's, and each costs a call when catching up.
 
 
+async def keep_trying(store: Callable[[], Awaitable[None]], inbox: Inbox) -> None:
+    failed = False
+
+    async def attempt() -> None:
+        nonlocal failed
+        try:
+            await store()
+        except Exception as error:
+            log.warning("discord_event_not_taken", error=type(error).__name__)
+            if not isinstance(error, Refused):
+                failed = True
+                raise
+
+    with suppress(Exception):  # Each failure has been logged.
+        await retry(attempt, Exception, stop_after_attempt(STORE_TRIES))
+    if failed:
+        await inbox.connected(threads.PLATFORM)  # Starts a catch-up, which reads what could not be stored.
+
+
 class Arrivals:
     def __init__(self, connection: Connection, people: People) -> None:
         self._connection = connection
@@ -29,27 +49,16 @@ class Arrivals:
         self._thread_locks: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
         self.direct_channels = LRUCache[int, None](MAX_DIRECT_CHANNELS)
 
-    async def deliver(self, message: discord.Message, inbox: Inbox) -> None:
+    async def deliver(self, message: discord.Message, inbox: Inbox, *, edit: bool = False) -> None:
         """Calls must start in the order of arrival."""
-        failed = False
 
         async def store() -> None:
-            nonlocal failed
-            try:
-                await inbox.receive(await self.translate(message))
-            except Exception as error:
-                log.warning("discord_message_not_taken", message=message.id, error=type(error).__name__)
-                if not isinstance(error, Refused):
-                    failed = True
-                    raise
+            await (inbox.edited if edit else inbox.receive)(await self.translate(message))
 
         self._people.remember_author(message.author)
         in_channel = isinstance(message.channel, discord.abc.GuildChannel)
         async with self._thread_locks.setdefault(message.id if in_channel else message.channel.id, asyncio.Lock()):
-            with suppress(Exception):  # Each failure has been logged.
-                await retry(store, Exception, stop_after_attempt(STORE_TRIES))
-            if failed:
-                await inbox.connected(threads.PLATFORM)  # Starts a catch-up, which reads what could not be stored.
+            await keep_trying(store, inbox)
 
     async def translate(self, message: discord.Message) -> Incoming:
         return await inbound.translate(message, await self._thread(message), self._connection.bot_id, self._people)

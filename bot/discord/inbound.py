@@ -68,6 +68,8 @@ async def translate(message: discord.Message, thread: Thread, bot: int, people: 
         starts_thread=opens and (earlier is None or earlier.author.id == bot),
         author_name=message.author.display_name,
         quoted_chars=len(passed_on),
+        by_app=not from_person(message),
+        edited_at=message.edited_at.timestamp() if message.edited_at else 0,
     )
 
 

@@ -61,10 +61,9 @@ class Outbound:
 
     async def _create_thread(self, message: Incoming) -> str | None:
         """Returns why the thread cannot be created, if the person can do something about it."""
-        name = threads.name_for(message.text.strip() or " ".join(file.name for file in message.attachments))
         try:
             await self._connection.http.start_thread_with_message(
-                message.thread.channel, message.id, name=name, auto_archive_duration=ARCHIVE_MINUTES
+                message.thread.channel, message.id, name=_name(message), auto_archive_duration=ARCHIVE_MINUTES
             )
         except DiscordRefusal as rejection:
             if rejection.status == 404:
@@ -72,6 +71,14 @@ class Outbound:
             if rejection.code != Code.THREAD_EXISTS:
                 return _NO_THREAD_PERMISSION if rejection.code == Code.NO_PERMISSION else str(rejection)
         return None
+
+    async def retitle(self, old: Incoming, new: Incoming | None) -> None:
+        """Only while the thread has the name that we gave it."""
+        if old.id == old.thread.id and (name := _name(new)) != _name(old):
+            rest = await self._connection.wait_for_login()
+            channel: Any = await rest.get_channel(old.id)
+            if channel["name"] == _name(old) and int(channel["owner_id"]) == self._connection.bot_id:
+                await rest.edit_channel(old.id, name=name, archived=False)
 
     async def post(self, thread: Thread, message: Outgoing) -> str:
         payload = render.message(message)
@@ -126,6 +133,10 @@ class Outbound:
 
     async def _call(self, route: Route, body: render.Payload | None = None, *, reserve: int | None = None) -> Any:
         return await (await self._connection.wait_for_login()).call(route, body, reserve=reserve)
+
+
+def _name(question: Incoming | None) -> str:
+    return threads.name_for(question.text.strip() or " ".join(f.name for f in question.attachments) if question else "")
 
 
 def _reserve(message: Outgoing) -> int | None:

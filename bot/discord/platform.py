@@ -1,6 +1,7 @@
 """Discord as a `bot.core.platform.Platform`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import structlog
@@ -8,12 +9,13 @@ import structlog
 from agents.tasks import Background
 from bot.core.history import Page
 from bot.core.messages import Attachment, ChannelKind, Incoming, Member, Outgoing, Sent, Thread
-from bot.core.platform import Inbox
+from bot.core.platform import Inbox, ReadPlace
 from bot.discord import attachments, channels, deletions, inbound, render, threads
-from bot.discord.arrivals import Arrivals
+from bot.discord.arrivals import Arrivals, keep_trying
 from bot.discord.connection import Connection
 from bot.discord.history import History
 from bot.discord.interactions import Interactions
+from bot.discord.missed import Missed
 from bot.discord.outbound import Outbound
 from bot.discord.people import People, listed_servers
 from bot.discord.reader import Reader
@@ -25,13 +27,15 @@ log = structlog.get_logger()
 class DiscordPlatform:
     name = threads.PLATFORM
     max_file_bytes = 10 * 1024 * 1024  # What Discord takes in a server without boosts.
+    splits_events = False
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._connection = Connection(settings, self._on_event)
         self._people = People(self._connection, settings)
         self._arrivals = Arrivals(self._connection, self._people)
-        self._history = History(self._connection, self._people, self._arrivals)
+        self._history = History(self._connection, self._people)
+        self._missed = Missed(self._connection, self._people, self._arrivals)
         self._reader = Reader(self._connection, self._people)
         self._outbound = Outbound(self._connection)
         self._tasks = Background()
@@ -55,6 +59,8 @@ class DiscordPlatform:
         match event:
             case "message" if inbound.from_person(args[0]):
                 self._tasks.start(self._arrivals.deliver(args[0], self._inbox))
+            case "raw_message_edit" if inbound.from_person(args[0].message):
+                self._tasks.start(self._arrivals.deliver(args[0].message, self._inbox, edit=True))
             case "interaction":
                 self._tasks.start(self._interactions.answer(args[0]))
             case "synced":
@@ -63,7 +69,7 @@ class DiscordPlatform:
                 self._tasks.start(self._people.find_homes())
             case _:
                 for deletion in deletions.of(event, *args):
-                    self._tasks.start(self._inbox.deleted(deletion))
+                    self._tasks.start(keep_trying(partial(self._inbox.deleted, deletion), self._inbox))
 
     async def _begin_session(self) -> None:
         log.info("discord_connected", servers=len(self._connection.guilds))
@@ -88,8 +94,17 @@ class DiscordPlatform:
     async def history(self, thread: Thread) -> Sequence[Incoming]:
         return await self._history.of(thread)
 
-    async def missed(self, since: float, threads: Sequence[Thread]) -> Sequence[Incoming]:
-        return await self._history.missed(since, threads)
+    async def missed(self, since: float, threads: Sequence[Thread]) -> Mapping[str, ReadPlace]:
+        return await self._missed.places(since, threads)
+
+    async def messages(self, thread: Thread, since: float, *, posted: bool) -> Sequence[Incoming]:
+        return await self._missed.in_thread(thread, since, posted=posted)
+
+    def linked_threads(self, workspace: str, url: str) -> Sequence[str]:
+        return threads.linked(url)
+
+    async def retitle(self, old: Incoming, new: Incoming | None) -> None:
+        await self._outbound.retitle(old, new)
 
     async def sent(self, thread: Thread, since: float) -> Sequence[Sent]:
         return await self._history.sent(thread, since)

@@ -76,7 +76,7 @@ class Reader:
         bot, thread = self._connection.bot_id, place
         if str(message.channel.id) == place.channel and not threads.is_direct(place):
             thread = threads.in_server(place.workspace, place.channel, message.id)
-        url = f"https://discord.com/channels/{threads.server_in_key(place)}/{message.channel.id}/{message.id}"
+        url = threads.link_to(threads.server_in_key(place), message.channel.id, message.id)
         return Posted(await inbound.translate(message, thread, bot, self._people), url, message.author.id == bot)
 
     async def _get(self, channel: str, listing: str, before: str) -> Any:

@@ -1,5 +1,7 @@
 """Discord channels to `Thread`. A thread has the id of its root message."""
 
+import re
+
 import discord
 
 from bot.core.messages import Thread
@@ -48,3 +50,13 @@ def name_for(question: str) -> str:
     if len(encoded) > 2 * MAX_NAME:
         name = encoded[: 2 * (MAX_NAME - 1)].decode("utf-16-le", "ignore").rstrip() + "…"
     return name or "Question"
+
+
+def link_to(server: int | str, channel: int | str, message: int | str) -> str:
+    return f"https://discord.com/channels/{server}/{channel}/{message}"
+
+
+def linked(url: str) -> list[str]:
+    """A link leads into a thread, or to the message in a channel that a thread hangs from."""
+    found = re.search(r"/channels/(\d+|@me)/(\d+)(?:/(\d+))?", url)
+    return [f"{workspace_of(found[1])}:{id}" for id in found.groups()[1:] if id] if found else []

@@ -1,6 +1,6 @@
 """Whether a message is for us, and storing it if so. One transaction, so it is idempotent across replicas."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import sqlalchemy as sa
 
@@ -10,8 +10,8 @@ from bot.features import choices
 from bot.features.uploads import MAX_QUESTION_CHARS
 from bot.markdown.pasted import without_tables
 from bot.settings import Settings
-from bot.storage import options, threads, turns
-from bot.storage.database import digest, lock
+from bot.storage import deletions, options, threads, turns
+from bot.storage.database import lock
 from bot.storage.records import Kind, Turn
 
 MAX_OPEN_IN_THREAD = 20
@@ -26,18 +26,22 @@ class Admitted:
     stopped: int | None = None  # The turn that a `stop` ends.
 
 
-def admit(db: sa.Connection, settings: Settings, message: Incoming, word: Kind | None) -> Admitted | None:
-    """None for a duplicate, for a message that is stored only as context, and for one that is ignored."""
+def admit(
+    db: sa.Connection, settings: Settings, message: Incoming, word: Kind | None, too_old: str | None = None
+) -> Admitted | None:
+    """None for a duplicate, for a message that is stored only as context, and for one that is ignored.
+
+    A message that is `too_old` gets those words for its reply.
+    """
     key = message.thread.key
     lock(db, key)
     known = threads.find(db, key)
     addressed = message.mentions_bot or message.direct
     if not addressed and (not known or message.sent_at < known.opened_at):
         return None
-    if known and turns.seen(db, message):
-        _add_late_files(db, message)
+    if known and turns.seen(db, message) and not _receive_again(db, message):
         return None
-    if message.sent_at <= threads.forgotten_at(db, digest(key)):
+    if deletions.is_erased(db, message):
         return None
     if not known:
         threads.add(db, message)
@@ -46,6 +50,10 @@ def admit(db: sa.Connection, settings: Settings, message: Incoming, word: Kind |
     elif not (addressed or word or _follows_up(db, settings, message, known) or _replies(db, message)):
         turns.add(db, "note", message, "noted")
         return None
+    if too_old:
+        turn = turns.add(db, word or "question", message)
+        turns.update(db, turn, stop_reason=too_old)
+        return Admitted(replace(turn, stop_reason=too_old))
     running = turns.current(db, key, message.sent_at) if word == "stop" else None
     if running and turns.request_stop(db, key, running.id):
         return Admitted(turns.add(db, "stop", message, "done"), stopped=running.id)
@@ -54,11 +62,18 @@ def admit(db: sa.Connection, settings: Settings, message: Incoming, word: Kind |
     return Admitted(turns.add(db, word or "question", message, "done" if refusal else "queued"), ahead, refusal)
 
 
-def _add_late_files(db: sa.Connection, message: Incoming) -> None:
-    """A message can come first without its files. If its turn has begun by now, they are there for `retry`."""
-    turn = turns.by_message(db, message) if message.attachments else None
-    if turn and len(turn.message.attachments) < len(message.attachments):
+def _receive_again(db: sa.Connection, message: Incoming) -> bool:
+    """True if it is to be taken as new: a mention that we had only read as its thread's history."""
+    turn = turns.by_message(db, message) if message.attachments or message.mentions_bot else None
+    if not turn or turn.kind == "deleted":
+        return False
+    if turn.kind == "note" and turn.message.mentions_bot:
+        turns.remove(db, turn)
+        return True
+    # A message can come first without its files. If its turn has begun by now, they are there for `retry`.
+    if len(turn.message.attachments) < len(message.attachments) and turn.message.edited_at <= message.edited_at:
         turns.update(db, turn, message=message)
+    return False
 
 
 def _follows_up(db: sa.Connection, settings: Settings, message: Incoming, known: threads.Known) -> bool:

@@ -1,23 +1,36 @@
-"""Reading the messages that were sent while the bot was disconnected."""
+"""Reading what was sent, edited or deleted while the bot was disconnected.
+
+Every channel is read in the background, for as long as that takes. No turn waits for it: a thread with a turn to run
+is read by itself first, which is one call as a rule.
+"""
 
 import asyncio
 import contextlib
 import time
-from collections import deque
-from collections.abc import Awaitable, Callable
+from functools import partial
 
 import structlog
+from tenacity import stop_before_delay
 
 from agents.retries import retry
-from bot.core.messages import Incoming
-from bot.core.platform import Platform
+from bot.core.messages import Deletion, Incoming, Thread
+from bot.core.platform import Gone, Inbox, Platform, PlatformError, ReadPlace, Refused, Unavailable
 from bot.services import Services
-from bot.storage import marks, threads
+from bot.storage import deletions, marks, posts, threads, turns
+from bot.storage.database import digest
+from bot.storage.records import Turn
+from bot.storage.turns import Heard
 
+DAY = 24 * 3600
 OVERLAP_SECONDS = 180  # A dead socket goes unnoticed for a while, and clocks differ.
-HOLD_SECONDS = 10  # How long new messages wait, so that older ones in their thread are answered first.
-WATCHED_THREADS = 200
-MAX_IGNORED_MESSAGES = 1000
+LOOK_BACK_SECONDS = 30 * DAY  # After a longer outage, nobody still waits for a word on an older mention.
+COMPARED_SECONDS = 85 * DAY  # A free Slack workspace hides messages at 90 days, which must not pass for a deletion.
+AT_ONCE = 4  # Enough to hide the latency; the rate limit is the real bound.
+FAILING_SECONDS = 30  # How long a thread waits while its history fails. A rate limit is always waited out.
+LATE_EVENT_SECONDS = 8  # Slack sends an event to another replica after 3 s without an acknowledgement. Twice that.
+SWEPT_SECONDS = 7 * DAY  # Threads that were active this lately are checked unasked; the others, when next used.
+SWEEP_BURST = 10
+SWEEP_PAUSE_SECONDS = 3  # After the burst. It leaves most of Slack's 50 calls a minute to threads that wait.
 
 log = structlog.get_logger()
 
@@ -26,63 +39,156 @@ class CatchUp:
     """For one platform. Its stored watermark is the time up to which every message has been received."""
 
     def __init__(self, services: Services, platform: Platform) -> None:
-        self._services = services
-        self._platform = platform
+        self._services, self._db, self._platform = services, services.db, platform
+        self._hours = services.settings.threadcrew_catch_up_hours
         self._watermark = f"heard:{platform.name}"
         self._gap = asyncio.Event()
+        self._gap_at = time.time()  # When the latest gap ended.
         self._behind = True
-        self._ignored: deque[Incoming] = deque(maxlen=MAX_IGNORED_MESSAGES)
-        self._released = asyncio.Event()
-
-    @property
-    def holding(self) -> bool:
-        """While true, no turn may begin, since an older message of its thread may still be found."""
-        return not self._released.is_set()
-
-    async def released(self) -> None:
-        with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(self._released.wait(), HOLD_SECONDS)
-        self._released.set()
+        self._first_since: float | None = None  # When the first gap began.
+        self._inbox: asyncio.Future[Inbox] = asyncio.get_running_loop().create_future()
+        self._checking = asyncio.Semaphore(AT_ONCE)
+        self.unordered = services.db.shared and platform.splits_events
 
     def note_gap(self) -> None:
-        self._released.clear()
-        self._behind = True
+        self._gap_at, self._behind = time.time(), True
         self._gap.set()
 
-    def reconsider(self, message: Incoming) -> None:
-        """An ignored message may be a follow-up to a missed mention, so it is received again after the catch-up."""
-        if self._behind:
-            self._ignored.append(message)
+    def too_old(self, message: Incoming) -> str | None:
+        """What to say in place of an answer. Its age counts up to our return, however long the reading then takes."""
+        if self._hours and message.sent_at < self._gap_at - self._hours * 3600:
+            return (
+                f"I was offline when you sent this, and for over {self._hours:g} hours after, so I did not act on it."
+            )
+        return None
 
     async def advance_watermark(self) -> None:
         if self._platform.ready and not self._behind:
-            await self._services.db.run(marks.put, self._watermark, time.time())
+            await self._db.run(marks.put, self._watermark, time.time())
 
-    async def run(self, receive: Callable[[Incoming], Awaitable[None]]) -> None:
-        async def attempt() -> None:
-            self._gap.clear()
-            try:
-                await self._read(receive)
-            except Exception as error:
-                log.warning("catching up failed", platform=self._platform.name, exc_info=error)
-                raise
+    def holds(self, turn: Turn, heard: Heard) -> bool:
+        """Whether the turn's thread must be checked first, since we may lack an earlier message or a change to one."""
+        message = turn.message
+        if turn.stop_reason or turn.reply or not message.thread.id:
+            return False
+        if message.starts_thread and turn.created_at >= self._gap_at:
+            return False
+        return self._spans_gap(heard) or (
+            self.unordered and not (turn.attempt or message.starts_thread) and heard.checked_at < turn.created_at
+        )
 
+    async def check(self, key: str) -> None:
+        """Bring one thread up to date. If the platform cannot say, the thread goes on with what we hold."""
+        thread, heard = await self._db.run(threads.place, key), await self._db.run(turns.heard, key)
+        if not (thread and heard):
+            return
+        after_gap = self._spans_gap(heard)
+        # Without a gap, all that can be missing is an event on its way to another replica, which arrives by itself.
+        with contextlib.suppress(TimeoutError, PlatformError):
+            async with asyncio.timeout(None if after_gap else LATE_EVENT_SECONDS), self._checking:
+                await self._compare(thread, heard, after_gap)
+
+    async def run(self, inbox: Inbox) -> None:
+        self._inbox.set_result(inbox)
         while await self._gap.wait():
-            await retry(attempt, Exception)  # New messages stay held meanwhile, for up to HOLD_SECONDS.
+            await retry(self._read_places, Exception)
             if not self._gap.is_set():
                 self._behind = False
-                self._released.set()
+                log.info("caught up", platform=self._platform.name)
+                await retry(self._sweep, Exception)
 
-    async def _read(self, receive: Callable[[Incoming], Awaitable[None]]) -> None:
-        db, now = self._services.db, time.time()
-        watermark = await db.run(marks.get, self._watermark)
-        hours = self._services.settings.threadcrew_catch_up_hours
-        if watermark and hours:
-            watched = await db.run(threads.recent, self._platform.name, WATCHED_THREADS)
-            for message in await self._platform.missed(max(watermark - OVERLAP_SECONDS, now - hours * 3600), watched):
-                await receive(message)
-        ignored = list(self._ignored)
-        for message in ignored:
-            await receive(message)
-        self._ignored.clear()
-        await db.run(marks.put, self._watermark, now)
+    def _spans_gap(self, heard: Heard) -> bool:
+        # We may have missed an earlier mention in a thread that began without us, unless every channel has been read.
+        whole_from = 0 if heard.adopted and self._behind else heard.opened_at
+        return max(heard.checked_at, whole_from) < self._gap_at
+
+    async def _since(self) -> float | None:
+        """From when messages may be missing. None if none are to be looked for."""
+        watermark, start = [await self._db.run(marks.get, key) for key in (self._watermark, marks.CATCH_UP_FROM)]
+        if not (watermark and self._hours):
+            self._first_since = self._gap_at
+            return None
+        since: float = max(watermark - OVERLAP_SECONDS, time.time() - LOOK_BACK_SECONDS, start or 0)
+        self._first_since = self._first_since or since
+        return since
+
+    async def _read_places(self) -> None:
+        """Each place has a mark of its own, so that a restart goes on with those that have waited longest."""
+        self._gap.clear()
+        began, prefix = time.time(), f"read:{self._platform.name}:"
+        try:
+            if since := await self._since():
+                known = await self._db.run(threads.recent, self._platform.name)
+                places = {
+                    prefix + digest(name): read for name, read in (await self._platform.missed(since, known)).items()
+                }
+                read_at = await self._db.run(marks.starting, prefix)
+                queue = iter(sorted(places, key=lambda mark: max(read_at.get(mark, 0), since)))
+                failures: list[Exception] = []
+
+                async def work() -> None:
+                    for mark in queue:
+                        try:
+                            await self._read_place(mark, places[mark], since)
+                        except Exception as error:  # The other places need not wait for this one.
+                            failures.append(error)
+
+                await asyncio.gather(*(work() for _ in range(AT_ONCE)))
+                if failures:
+                    raise failures[0]
+            await self._db.run(marks.put, self._watermark, began)
+            await self._db.run(marks.expire, prefix, began - DAY)
+        except Exception as error:
+            log.warning("catching up failed", platform=self._platform.name, exc_info=error)
+            raise
+
+    async def _read_place(self, mark: str, read: ReadPlace, since: float) -> None:
+        read_at, now = await self._db.run(marks.get, mark) or 0, time.time()
+        if read_at < self._gap_at:  # Otherwise an earlier try, or another replica, has read it.
+            for message in await read(max(since, read_at - OVERLAP_SECONDS)):
+                await (await self._inbox).receive(message)
+            await self._db.run(marks.put, mark, now)
+
+    async def _sweep(self) -> None:
+        """Find what was deleted during the gap, also in threads where nobody asks again."""
+        recent = await self._db.run(threads.recent, self._platform.name, time.time() - SWEPT_SECONDS)
+        checked = 0
+        for thread in recent:
+            if self._gap.is_set():
+                return
+            if (heard := await self._db.run(turns.heard, thread.key)) and self._spans_gap(heard):
+                await self.check(thread.key)
+                if (checked := checked + 1) >= SWEEP_BURST:
+                    with contextlib.suppress(TimeoutError):
+                        await asyncio.wait_for(self._gap.wait(), SWEEP_PAUSE_SECONDS)
+
+    async def _compare(self, thread: Thread, heard: Heard, after_gap: bool) -> None:
+        inbox, now = await self._inbox, time.time()
+        if self._first_since is None:
+            await self._since()
+        since = max(self._first_since or 0, heard.checked_at - OVERLAP_SECONDS)
+        # A message that has only just arrived may not be listed yet, so only those from before the gap are compared.
+        written = await self._db.run(turns.written, thread.key, now - COMPARED_SECONDS) if after_gap else []
+        held = {turn.message.id: turn.message for turn in written if turn.created_at < self._gap_at}
+        start, posted = (
+            min([since, *(said.sent_at for said in held.values())]),
+            await self._db.run(posts.any_in, thread.key),
+        )
+        read = partial(self._platform.messages, thread, start, posted=posted)
+        try:
+            found = {said.id: said for said in await retry(read, Unavailable, stop_before_delay(FAILING_SECONDS))}
+        except Gone:
+            if held:
+                await inbox.deleted(Deletion(thread.platform, thread=thread.key))
+        except Refused:
+            pass
+        else:
+            for said in held.values():
+                if said.id not in found:
+                    await inbox.deleted(Deletion(thread.platform, said.id, thread.channel))
+                elif deletions.as_edited(said, found[said.id]) != said:
+                    await inbox.edited(found[said.id])
+            for said in found.values():
+                if said.id not in held and said.sent_at >= since and not said.by_app:
+                    await inbox.receive(said)
+        await self._db.run(threads.update, thread.key, checked_at=now)

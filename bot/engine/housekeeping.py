@@ -14,7 +14,7 @@ from bot.features.approvals import EXPIRED
 from bot.features.forget import forget
 from bot.features.schedules.queueing import follow_clock, queue_due
 from bot.services import Services
-from bot.storage import posts, redelivery, threads, turns
+from bot.storage import deletions, marks, posts, redelivery, threads, turns
 
 OFTEN_SECONDS = 1
 SELDOM_SECONDS = 60
@@ -45,11 +45,15 @@ async def run_housekeeping(services: Services, dispatcher: Dispatcher, catch_ups
             for thread, last in (await db.run(threads.idle, time.time() - days * 24 * 3600)).items():
                 await forget(services, thread, math.nextafter(last, math.inf))
 
+    async def expire_tombstones() -> None:
+        await db.run(marks.expire, deletions.TOMBSTONE, time.time() - deletions.TOMBSTONE_SECONDS)
+
     await asyncio.gather(
         _every(OFTEN_SECONDS, start_what_is_due),
         _every(OFTEN_SECONDS, remove_stale_progress),
         _every(OFTEN_SECONDS, services.file_cache.free_full_disk),
         _every(SELDOM_SECONDS / 6, retime_schedules),
+        _every(SELDOM_SECONDS, expire_tombstones),
         _every(SELDOM_SECONDS, forget_idle_threads),
         _every(SELDOM_SECONDS, services.file_cache.sweep),
         *(_every(SELDOM_SECONDS / 6, catch_up.advance_watermark) for catch_up in catch_ups),

@@ -15,7 +15,7 @@ from bot.core.dialogs import Command, Response, Subcommand
 from bot.core.messages import Button, Click, Deletion, Incoming, Outgoing
 from bot.delivery.outbox import Outbox, bucket_of
 from bot.engine.addressing import admit
-from bot.engine.catch_up import CatchUp
+from bot.engine.catch_up import LATE_EVENT_SECONDS, CatchUp
 from bot.engine.failures import explain
 from bot.engine.runner import Runner
 from bot.features import approvals, choices, forget, manners
@@ -24,7 +24,7 @@ from bot.features.commands import router
 from bot.features.memory.unpinning import unpin_deleted
 from bot.features.words import word
 from bot.services import Services
-from bot.storage import marks, threads, turns
+from bot.storage import deletions, marks, threads, turns
 from bot.storage.database import StorageError
 from bot.storage.records import Kind, Turn
 
@@ -67,7 +67,7 @@ class ChatInbox:
     async def receive(self, message: Incoming) -> None:
         if (message.thread.key, message.id, len(message.attachments)) in self._stored:
             return
-        message = replace(message, text=message.text.encode(errors="replace").decode())  # No lone surrogates.
+        message = _storable(message)
         kind = word(message)
         if kind == "stop" and not await self._may_stop(message):
             return
@@ -80,7 +80,19 @@ class ChatInbox:
             raise
 
     async def deleted(self, deletion: Deletion) -> None:
-        await unpin_deleted(self._services, deletion)
+        pending = await self._services.db.run(deletions.record, deletion)
+        for turn in pending.stopped:
+            self._runner.stop(turn, turns.DELETED)
+        for thread in pending.threads | await unpin_deleted(self._services, deletion):
+            await self._wake(thread)
+
+    async def edited(self, message: Incoming) -> None:
+        message, thread = _storable(message), message.thread
+        pending, message = await self._services.db.run(deletions.record_edit, message, word(message) or "question")
+        kept = [file.name for file in message.attachments]
+        citing = await unpin_deleted(self._services, Deletion(thread.platform, message.id, thread.channel), kept)
+        for key in pending.threads | citing:
+            await self._wake(key)
 
     async def click(self, click: Click) -> str | None:
         try:
@@ -90,13 +102,13 @@ class ChatInbox:
 
     async def command(self, command: Command) -> Response:
         try:
-            return await router.respond(self._services, command)
+            return await router.respond(self._services, self, command)
         except Exception as error:
             return Response(explain(error, self._services))
 
     async def suggest(self, command: Command) -> Sequence[str]:
         try:
-            return await router.suggest(self._services, command)
+            return await router.suggest(self._services, self, command)
         except CrewError:
             return ()
 
@@ -107,12 +119,14 @@ class ChatInbox:
     async def homes(self, platform: str, present: Collection[str]) -> Collection[str]:
         return await self._services.db.run(marks.first, f"homes:{platform}", present)
 
-    async def _enqueue(self, message: Incoming, kind: Kind | None) -> None:
+    async def _enqueue(self, message: Incoming, kind: Kind | None, *, again: bool = False) -> None:
         services, key = self._services, message.thread.key
-        admitted = await services.db.run(admit, services.settings, message, kind)
+        catch_up = self._catch_ups.get(message.thread.platform)
+        too_old = catch_up.too_old(message) if catch_up else None
+        admitted = await services.db.run(admit, services.settings, message, kind, too_old)
         if not admitted:
-            if catch_up := self._catch_ups.get(message.thread.platform):
-                catch_up.reconsider(message)
+            if catch_up and catch_up.unordered and not (again or message.starts_thread or message.mentions_bot):
+                services.background.start(self._reconsider(message, kind))
             return
         self._stored[key, message.id, len(message.attachments)] = None
         if admitted.refusal:
@@ -121,11 +135,16 @@ class ChatInbox:
         if admitted.stopped:
             self._runner.stop(admitted.stopped)
         await self._wake(key)
-        if admitted.turn.kind == "question":
+        if admitted.turn.kind == "question" and not too_old:
             if admitted.behind:
                 services.background.start(self._show_queued(admitted.turn, admitted.behind))
             if not message.chosen:  # A press leaves no message to react to.
                 services.background.start(self._acknowledge(message))
+
+    async def _reconsider(self, message: Incoming, kind: Kind | None) -> None:
+        """It may follow up on a mention that another replica has yet to store."""
+        await asyncio.sleep(LATE_EVENT_SECONDS)
+        await self._enqueue(message, kind, again=True)
 
     async def _acknowledge(self, message: Incoming) -> None:
         await asyncio.sleep(REACTION_DELAY_SECONDS)
@@ -183,3 +202,7 @@ class ChatInbox:
             return None
         await self._wake(key)
         return None
+
+
+def _storable(message: Incoming) -> Incoming:
+    return replace(message, text=message.text.encode(errors="replace").decode())  # No lone surrogates.

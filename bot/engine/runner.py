@@ -19,6 +19,7 @@ from bot.delivery.replies import deliver
 from bot.engine.catch_up import CatchUp
 from bot.engine.failures import explain
 from bot.features import approvals, forget, questions
+from bot.features.deleting.purge import purge
 from bot.features.evidence import export, rerun, work
 from bot.features.memory import pinning, proposals, unpinning
 from bot.features.schedules import firing, making
@@ -27,7 +28,7 @@ from bot.services import Services
 from bot.storage import turns
 from bot.storage.database import StorageError
 from bot.storage.records import Kind, Reply, Turn
-from bot.storage.turns import STOPPED, LeaseLost, current_turn
+from bot.storage.turns import DELETED, STOPPED, Hold, LeaseLost, current_turn
 from bot.turn import TurnContext, TurnSnapshot
 
 MAX_RUNNING = 200
@@ -82,19 +83,18 @@ class Runner:
     async def run_next(self, thread: str) -> bool:
         """False when the thread has nothing to run."""
         catch_up = self._catch_ups.get(thread.partition(":")[0])
-        held = bool(catch_up and catch_up.holding)
         async with contextlib.AsyncExitStack() as stack:
-            claimed = await self._services.db.run(_claim, thread, held, False)
+            claimed = await self._services.db.run(_claim, thread, catch_up.holds if catch_up else None, False)
+            if catch_up and claimed == "held":
+                await catch_up.check(thread)
+                claimed = await self._services.db.run(_claim, thread, None, False)
             if claimed == "suspect":
                 await stack.enter_async_context(self._suspects)
-                claimed = await self._services.db.run(_claim, thread, held, True)
+                claimed = await self._services.db.run(_claim, thread, None, True)
             if isinstance(claimed, tuple):
-                await self._run(TurnContext(self._services, *claimed))
-                return True
-        if catch_up and held:
-            await catch_up.released()
-            return await self.run_next(thread)
-        return False
+                context = TurnContext(self._services, *claimed)
+                await (self._purge if context.turn.kind == "purge" else self._run)(context)
+        return isinstance(claimed, tuple)
 
     def stop(self, turn: int, reason: str = STOPPED) -> None:
         """End a turn's work now, if it is running here."""
@@ -109,6 +109,15 @@ class Runner:
                 attempt, reason = standing.get(turn.id, (0, None))
                 if (reason or attempt != turn.attempt) and self._running.get(turn.id, (None,))[0] is turn:
                     self.stop(turn.id, reason or STOPPED)
+
+    async def _purge(self, context: TurnContext) -> None:
+        """It has no reply, and is never given up. If it fails, housekeeping starts it again."""
+        owned = current_turn.set(context.turn)
+        try:
+            with contextlib.suppress(LeaseLost):
+                await purge(context)
+        finally:
+            current_turn.reset(owned)
 
     async def _run(self, context: TurnContext) -> None:
         turn = context.turn
@@ -157,7 +166,7 @@ class Runner:
         """Whatever happens to the handler, there is something to say."""
         turn = context.turn
         again = (Button("Retry", f"retry:{turn.id}"),) if turn.kind in ("question", "retry") else ()
-        if turn.crashes >= MAX_CRASHES:
+        if turn.crashes >= MAX_CRASHES and not turn.stop_reason:
             return Reply.plain(GIVEN_UP, "failed")
         reason = turn.stop_reason
         if not reason:
@@ -178,7 +187,10 @@ class Runner:
             except Exception as error:
                 return Reply(Answer(explain(error, self._services)), "failed", buttons=again, bill=context.bill)
             reason = stop.result() if stop.done() else STOPPED
-        return Reply(Answer(f"{reason} Say `retry` to run it again."), "stopped", buttons=again, bill=context.bill)
+        if reason == DELETED:
+            return None
+        text = f"{reason} Say `retry` to run it again." if again else reason
+        return Reply(Answer(text), "stopped", buttons=again, bill=context.bill)
 
     async def _handle(self, context: TurnContext) -> Result:
         if context.turn.kind != "fire":  # It would be shown in the channel, even for a quiet alert.
@@ -219,7 +231,7 @@ class Runner:
 
 
 def _claim(
-    db: sa.Connection, thread: str, begun_only: bool, suspects: bool
-) -> tuple[Turn, TurnSnapshot] | Literal["suspect"] | None:
-    turn = turns.claim(db, thread, begun_only, suspects)
+    db: sa.Connection, thread: str, hold: Hold | None, suspects: bool
+) -> tuple[Turn, TurnSnapshot] | Literal["suspect", "held"] | None:
+    turn = turns.claim(db, thread, hold, suspects)
     return (turn, TurnSnapshot.read(db, turn)) if isinstance(turn, Turn) else turn

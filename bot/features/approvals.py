@@ -46,7 +46,7 @@ async def decide(services: Services, thread: Thread, member: Member, ticket: str
     if not (turn and approval and decided):
         raise CrewError("That call has already been decided, or has expired.")
     verdict = f"{'Approved' if approved else 'Denied'} by {member.name}."
-    services.background.start(_stamp(await _outbox_of(services, turn), approval, verdict))
+    services.background.start(_stamp(await outbox_of(services, turn), approval, verdict))
 
 
 async def lapse(outbox: Outbox, turn: Turn) -> None:
@@ -60,10 +60,10 @@ async def lapse_all(services: Services, thread: Thread) -> None:
     """For a thread that is about to be forgotten, with the turns that wait in it."""
     for turn in await services.db.run(turns.waiting, thread.key):
         with contextlib.suppress(PlatformError):
-            await lapse(await _outbox_of(services, turn), turn)
+            await lapse(await outbox_of(services, turn), turn)
 
 
-async def _outbox_of(services: Services, turn: Turn) -> Outbox:
+async def outbox_of(services: Services, turn: Turn) -> Outbox:
     """For a turn that is not ours, so without a lease to check."""
     return Outbox(services, replace(turn, attempt=0), await services.db.run(posts.of_turn, turn.id))
 

@@ -30,11 +30,14 @@ async def confirm(context: TurnContext) -> Reply:
 async def erase(context: TurnContext) -> Reply:
     """The turn itself goes once this reply is sent."""
     await approvals.lapse_all(context.services, context.thread)
-    key = context.thread.key
-    await erase_runs(context.services, key)
-    await unpin(context.services, await context.db.run(pins.of_thread, key), forgotten=key)
-    await forget(context.services, key, context.turn.message.sent_at)
+    await erase_thread(context.services, context.thread.key, context.turn.message.sent_at)
     return Reply.plain("Forgotten. I hold nothing of this thread now.")
+
+
+async def erase_thread(services: Services, thread: str, until: float) -> None:
+    await erase_runs(services, thread)
+    await unpin(services, await services.db.run(pins.of_thread, thread), forgotten=thread)
+    await forget(services, thread, until)
 
 
 async def erase_runs(services: Services, thread: str) -> None:

@@ -2,6 +2,7 @@
 
 import sqlalchemy as sa
 
+from agents.erasure import masked
 from agents.errors import CrewError
 from bot.core.access import NotAllowed, require_access
 from bot.features.host import TurnHost
@@ -12,14 +13,17 @@ from bot.turn import TurnContext, TurnSnapshot
 
 
 async def needs_notice(services: Services, turn: Turn) -> bool:
-    """True if the model cannot be asked. False if the turn has begun meanwhile."""
+    """True if the model cannot be asked. False if the turn has begun meanwhile.
+
+    A queued message may yet be deleted, so the model is shown nothing of it that could be a secret.
+    """
     if not (snapshot := await services.db.run(_while_queued, turn)):
         return False
     context = TurnContext(services, turn, snapshot)
     try:
         require_access(await context.platform.member(context.thread.workspace, turn.message.author), context.options)
         host = TurnHost(context, context.options["team"], capped=False)
-        if not await services.crew.wants_reply(turn.message.text, host, context.model):
+        if not await services.crew.wants_reply(masked(turn.message.text), host, context.model):
             return False
     except NotAllowed:
         return False
@@ -30,4 +34,4 @@ async def needs_notice(services: Services, turn: Turn) -> bool:
 
 def _while_queued(db: sa.Connection, turn: Turn) -> TurnSnapshot | None:
     stored = turns.get(db, turn.message.thread.key, turn.id)
-    return TurnSnapshot.read(db, turn) if stored and not stored.attempt else None
+    return TurnSnapshot.read(db, turn) if stored and not (stored.attempt or stored.stop_reason) else None

@@ -26,8 +26,8 @@ from bot.features.schedules import making
 from bot.features.uploads import EARLIER_SOURCES, Intake, take_in
 from bot.markdown import addresses
 from bot.markdown.pasted import without_tables
-from bot.storage import links, pins, threads, turns
-from bot.storage.database import digest
+from bot.storage import deletions, links, pins, threads, turns
+from bot.storage.database import digest, lock
 from bot.storage.files import Stored
 from bot.storage.records import Brief, Reply, Turn
 from bot.turn import TurnContext
@@ -51,6 +51,8 @@ async def retry(context: TurnContext) -> Handled:
         ):
             break
         asked = pressed
+    if asked.kind == "deleted":
+        return Reply.plain("That question has been deleted. Ask me another.")
     if asked.kind == "question":
         return await _ask(context, asked.message, asked.id)
     uploads: tuple[Attachment, ...] = ()  # Sent without words since the last question, as when it lacked its file.
@@ -157,9 +159,19 @@ async def _talk(context: TurnContext) -> tuple[list[Incoming], bool]:
         )
     except PlatformError:
         return context.snapshot.remarks, True
-    forgotten = await context.db.run(threads.forgotten_at, digest(context.thread.key))
-    earlier = {said.id: said for said in (*history, *context.snapshot.remarks) if said.id != context.turn.message.id}
-    return [said for said in earlier.values() if forgotten < said.sent_at <= context.turn.message.sent_at], False
+    return await context.db.run(_keep_history, context.turn, [*history, *context.snapshot.remarks]), False
+
+
+def _keep_history(db: sa.Connection, turn: Turn, history: Sequence[Incoming]) -> list[Incoming]:
+    """The messages before the question. They are stored, so that a deletion finds what was made from them."""
+    lock(db, turn.message.thread.key)
+    earlier = {}
+    for said in history:
+        if said.id != turn.message.id and said.sent_at <= turn.message.sent_at and not deletions.is_erased(db, said):
+            held = turns.by_message(db, said) or turns.add(db, "note", said, "done")
+            if held.kind != "deleted":
+                earlier[said.id] = held.message
+    return list(earlier.values())
 
 
 async def _names(context: TurnContext, talk: Sequence[Incoming]) -> list[str]:
@@ -207,8 +219,9 @@ def _question(context: TurnContext, brief: Brief, intake: Intake, notes: InForce
 async def summarise(context: TurnContext) -> None:
     """Runs after the answer, beside the thread's next turns."""
     host = TurnHost(context, context.options["team"], capped=False)
+    revised = await context.db.run(threads.revision, digest(context.thread.key))
     known = await context.db.run(threads.find, context.thread.key)
     if known and (
         summary := await context.services.crew.summarise(context.thread.key, known.summary, host, context.model)
     ):
-        await context.db.run(threads.keep_summary, context.thread.key, summary)
+        await context.db.run(threads.keep_summary, context.thread.key, summary, revised)

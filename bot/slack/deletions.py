@@ -1,31 +1,40 @@
-"""Slack events to `Deletion`."""
+"""Slack's events for a deleted or edited message, and for a deleted channel."""
 
 from bot.core.messages import Deletion
-from bot.slack import content
-from bot.slack.api import Json
-from bot.slack.files import attachment
-from bot.slack.incoming import by_person
+from bot.slack import content, tags
+from bot.slack.api import Identity, Json
+from bot.slack.incoming import by_person, is_chat_message, thread_at
+from bot.slack.links import link_to
 
 
-def deletion_in(event: Json) -> Deletion | None:
-    """A deleted file, and a deleted message that has replies, arrive as edits that leave a tombstone."""
-    if event["type"] != "message" or not (before := event.get("previous_message")):
+def deletion_in(event: Json, me: Identity) -> Deletion | None:
+    """A deleted root that has replies arrives as an edit that leaves a tombstone. Any other takes its thread along."""
+    if event["type"] in ("channel_deleted", "group_deleted"):
+        return Deletion("slack", channel=event["channel"])
+    if event["type"] != "message":
         return None
-    after = event.get("message")
-    if not after or after.get("subtype") == "tombstone":
-        # Our own progress is deleted in most turns. Another app's message matters only if it brought a file.
-        return Deletion("slack", before["ts"], event["channel"]) if by_person(before) or _files(before) else None
-    kept = _files(after)
-    return (
-        Deletion("slack", before["ts"], event["channel"], kept)
-        if len(kept) < len(_files(before)) or _has_tombstone(after)
-        else None
+    after, channel = event.get("message") or {}, event.get("channel", "")
+    if event.get("subtype") != "message_deleted" and after.get("subtype") != "tombstone":
+        return None
+    before = {"ts": event.get("deleted_ts") or after.get("ts"), **(event.get("previous_message") or {})}
+    if me.wrote(before) and tags.is_unfinished(before):  # Most turns delete some progress.
+        return None
+    ts, root = before["ts"], before.get("thread_ts") or before["ts"]
+    whole = root == ts and not after and "previous_message" in event
+    thread = thread_at(me.workspace, channel, ts).key if whole else ""
+    return Deletion("slack", ts, channel, thread, link_to(me, channel, before))
+
+
+def edit_in(event: Json, me: Identity) -> Json | None:
+    """The message as it is now. Slack also calls a link's preview a change, and a deleted file leaves a tombstone."""
+    if event.get("subtype") != "message_changed" or not is_chat_message(after := event["message"], me):
+        return None
+    before = event.get("previous_message") or {}
+    lost_file = len(_files(after)) < len(_files(before)) or any(
+        file.get("mode") == "tombstone" for file in after.get("files") or ()
     )
+    return after if lost_file or (by_person(after) and after.get("edited") != before.get("edited")) else None
 
 
-def _files(message: Json) -> tuple[str, ...]:
-    return tuple(attachment(file).name for file in content.of(message, by_person(message)).files)
-
-
-def _has_tombstone(message: Json) -> bool:
-    return any(file.get("mode") == "tombstone" for file in message.get("files") or ())
+def _files(message: Json) -> list[Json]:
+    return content.of(message, by_person(message)).files

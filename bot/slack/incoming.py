@@ -58,4 +58,6 @@ async def translate(message: Json, channel: str, me: Identity, names: Names, *, 
         starts_thread=root == ts,
         author_name=(message.get("bot_profile") or {}).get("name") or message.get("username", ""),
         quoted_chars=len(quoted),
+        by_app=not by_person(message),
+        edited_at=float((message.get("edited") or {}).get("ts", 0)),
     )

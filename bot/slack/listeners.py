@@ -13,7 +13,7 @@ from bot.core.platform import Inbox
 from bot.slack.api import Api, Identity, Json, silent_logger
 from bot.slack.blocks import PRESS
 from bot.slack.channels import is_unshared
-from bot.slack.deletions import deletion_in
+from bot.slack.deletions import deletion_in, edit_in
 from bot.slack.dialogs import FORM, Dialogs
 from bot.slack.incoming import by_person, is_chat_message, translate
 from bot.slack.mentions import Mentions
@@ -34,24 +34,30 @@ def build_app(api: Api, me: Identity, names: Names, inbox: Inbox, dialogs: Dialo
         authorize=authorize,
         signing_secret=signing_secret,
         process_before_response=True,
+        ignoring_self_events_enabled=False,  # Bolt would drop the deletion of an answer too.
         attaching_conversation_kwargs_enabled=False,
         logger=silent_logger(),
     )
     thread_locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
     mentions = Mentions(api)
 
+    def in_order(channel: str, message: Json) -> asyncio.Lock:
+        """Ask for it before anything is awaited, so that it is given in the order of arrival."""
+        return thread_locks.setdefault(f"{channel}:{message.get('thread_ts') or message['ts']}", asyncio.Lock())
+
     @app.event(re.compile(""))
     async def on_event(event: Json, body: Json) -> None:
-        if deletion := deletion_in(event):
+        if deletion := deletion_in(event, me):
             await inbox.deleted(deletion)
+        elif edited := edit_in(event, me):
+            async with in_order(event["channel"], edited):
+                await inbox.edited(await translate(edited, event["channel"], me, names, as_context=True))
         # Editing a message fires its `app_mention` again.
         if event["type"] not in ("message", "app_mention") or "edited" in event or not by_person(event):
             return
         if is_chat_message(event, me):
             mentions.notice(event)
-            # Nothing has been awaited since the event arrived, so the lock is asked for in the order of arrival.
-            thread = f"{event['channel']}:{event.get('thread_ts') or event['ts']}"
-            async with thread_locks.setdefault(thread, asyncio.Lock()):
+            async with in_order(event["channel"], event):
                 message = await translate(await mentions.whole(event), event["channel"], me, names)
                 await inbox.receive(replace(message, unshared=is_unshared(body)))
 

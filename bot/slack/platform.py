@@ -1,6 +1,6 @@
 """Slack as a `bot.core.platform.Platform`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 import structlog
@@ -11,9 +11,9 @@ from agents.settings import reveal
 from agents.tasks import Background
 from bot.core.history import Page
 from bot.core.messages import Attachment, ChannelKind, Incoming, Member, Outgoing, Sent, Thread
-from bot.core.platform import Inbox, Refused, Throttled, Unavailable
+from bot.core.platform import Inbox, ReadPlace, Refused, Throttled, Unavailable
 from bot.settings import Settings
-from bot.slack import channels, checks, files, history, markup, tags
+from bot.slack import channels, checks, files, history, links, markup, missed, tags
 from bot.slack.api import Api, Identity, SlackRefusal
 from bot.slack.dialogs import Dialogs
 from bot.slack.http_mode import HttpMode
@@ -45,6 +45,7 @@ def _ignoring(*codes: str) -> Iterator[None]:
 class SlackPlatform:
     name = "slack"
     max_file_bytes = files.MAX_FILE_BYTES
+    splits_events = True
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
@@ -98,8 +99,17 @@ class SlackPlatform:
     async def history(self, thread: Thread) -> Sequence[Incoming]:
         return await history.context(self._api, self._names, thread)
 
-    async def missed(self, since: float, threads: Sequence[Thread]) -> Sequence[Incoming]:
-        return await history.missed(self._api, self._names, since, threads)
+    async def missed(self, since: float, threads: Sequence[Thread]) -> Mapping[str, ReadPlace]:
+        return await missed.places(self._api, self._names, threads)
+
+    async def messages(self, thread: Thread, since: float, *, posted: bool) -> Sequence[Incoming]:
+        return await missed.in_thread(self._api, self._names, thread, since)
+
+    def linked_threads(self, workspace: str, url: str) -> Sequence[str]:
+        return links.linked_threads(workspace, url)
+
+    async def retitle(self, old: Incoming, new: Incoming | None) -> None:
+        """Slack's threads have no names."""
 
     async def read_channel(self, asked_in: Thread, person: str, since: float, cursor: str) -> Page:
         """Whoever is in a Slack channel can read all of it."""

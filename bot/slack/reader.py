@@ -7,8 +7,9 @@ from dataclasses import replace
 from bot.core.history import Page, Posted
 from bot.core.messages import Incoming, Thread
 from bot.core.platform import Throttled
-from bot.slack.api import Api, Identity, Json, next_cursor
+from bot.slack.api import Api, Json, next_cursor
 from bot.slack.incoming import is_chat_message, thread_at, translate
+from bot.slack.links import link_to
 from bot.slack.members import Members
 from bot.slack.names import Names
 
@@ -61,7 +62,7 @@ class Reader:
         me = await self._api.identity()
 
         async def posted(message: Json) -> Posted:
-            url = _link(me, channel, message)
+            url = link_to(me, channel, message)
             if me.wrote(message):
                 thread = thread_at(me.workspace, channel, message.get("thread_ts") or message["ts"])
                 return Posted(Incoming(thread, message["ts"], me.user, "", float(message["ts"])), url, ours=True)
@@ -71,9 +72,3 @@ class Reader:
 
         await self._members.preload({message["user"] for message in messages if "user" in message})
         return await asyncio.gather(*(posted(m) for m in messages if me.wrote(m) or is_chat_message(m, me)))
-
-
-def _link(me: Identity, channel: str, message: Json) -> str:
-    """As `chat.getPermalink` would give it, without a call for each message."""
-    url, root = f"{me.url}archives/{channel}/p{message['ts'].replace('.', '')}", message.get("thread_ts")
-    return url if root in (None, message["ts"]) else f"{url}?thread_ts={root}&cid={channel}"

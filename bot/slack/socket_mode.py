@@ -72,9 +72,11 @@ class SocketMode:
                     if frame.type == aiohttp.WSMsgType.PING:
                         await socket.pong(frame.data)
                     elif frame.type == aiohttp.WSMsgType.PONG and socket not in self._live:
+                        handed_over = self.ready  # The old socket is still open, so there was no gap.
                         self._live.add(socket)
                         log.info("slack.connected")
-                        await self._connected()
+                        if not handed_over:
+                            await self._connected()
                     elif frame.type == aiohttp.WSMsgType.TEXT:
                         envelope = frame.json()
                         if "envelope_id" in envelope:

@@ -24,6 +24,10 @@ def metadata(message: Outgoing) -> Json:
     return {"event_type": EVENT_TYPE, "event_payload": {"key": message.key, "unfinished": unfinished}}
 
 
+def is_unfinished(message: Json) -> bool:
+    return bool(((message.get("metadata") or {}).get("event_payload") or {}).get("unfinished"))
+
+
 def recognise(message: Json) -> list[Sent]:
     """One of our messages from the history."""
     if "files" in message:
@@ -34,4 +38,4 @@ def recognise(message: Json) -> list[Sent]:
     if found.get("event_type") != EVENT_TYPE:  # A stream has no metadata until the edit that replaces it.
         return [Sent(message["ts"], "", unfinished=True)]
     payload = found.get("event_payload") or {}
-    return [Sent(message["ts"], payload.get("key", ""), bool(payload.get("unfinished")))]
+    return [Sent(message["ts"], payload.get("key", ""), is_unfinished(message))]

@@ -71,7 +71,10 @@ class _ThreadedSaver(SqliteSaver):
     async def adelete_thread(self, thread_id: str) -> None:
         await self.run(self.delete_thread, thread_id)
         if RUN_MARK not in thread_id:  # A conversation is being forgotten, and the log still holds its pages.
-            await self.run(self.conn.executescript, "PRAGMA wal_checkpoint(TRUNCATE)")
+            await self.scrub()
+
+    async def scrub(self) -> None:
+        await self.run(self.conn.executescript, "PRAGMA wal_checkpoint(TRUNCATE)")
 
     async def run(self, call: Callable[..., T], *args: Any, **kwargs: Any) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._thread, partial(call, *args, **kwargs))

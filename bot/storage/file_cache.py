@@ -2,6 +2,7 @@
 
 import asyncio
 import errno
+import math
 import shutil
 import time
 from collections.abc import Iterable
@@ -9,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path, PurePath
 
 from agents.files import LocalFile, NewFile, write_atomically
-from bot.storage import disk, files, threads
+from bot.storage import disk, files, pins, threads
 from bot.storage.database import Database, digest
 
 IDLE_SECONDS = 7 * 24 * 3600  # After this a thread's files are copied out, and parsed, again when it is next used.
@@ -38,6 +39,19 @@ class FileCache:
     async def drop(self, thread: str) -> None:
         await asyncio.to_thread(shutil.rmtree, self._folder / digest(thread), ignore_errors=True)
 
+    async def prune(self, thread: str, before: float = math.inf) -> None:
+        """Drop the copies, made before then, of files that the thread no longer holds."""
+        kept = {file.digest for file in await self._db.run(files.everything, thread)}
+        kept |= {pin.digest for _, pin in await self._db.run(pins.of_thread, thread)}
+
+        def remove() -> None:
+            for path in (self._folder / digest(thread)).glob("*"):
+                with suppress(FileNotFoundError):
+                    if path.name.partition(".")[0] not in kept and path.stat().st_mtime < before:
+                        path.unlink()
+
+        await asyncio.to_thread(remove)
+
     async def discard(self, copies: Iterable[LocalFile]) -> None:
         for path in [path for copy in copies for path in (copy.path, copy.parsed)]:
             await asyncio.to_thread(path.unlink, missing_ok=True)
@@ -49,10 +63,12 @@ class FileCache:
             await self._db.scrub()
 
     async def sweep(self) -> None:
-        """Drop idle threads, and those that were forgotten through another replica."""
+        """Drop idle threads, and what was erased through another replica."""
         for used_at, folder in await asyncio.to_thread(self._oldest_first):
             if used_at < max(time.time() - IDLE_SECONDS, await self._db.run(threads.erased_at, folder.name)):
                 await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
+            elif self._db.shared and (revised := await self._db.run(threads.revision, folder.name)):
+                await self.prune(revised[1], revised[0])
 
     async def _copy(self, local: LocalFile, data: bytes, copies: int) -> None:
         wanted = copies * len(data) + disk.RESERVE_BYTES

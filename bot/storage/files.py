@@ -33,8 +33,8 @@ class Stored:
 
     @property
     def withheld(self) -> bool:
-        """A schedule's run gets no former pin. Its row is there only so that the run can say what it lacks."""
-        return bool(self.home and self.former)
+        """A deleted upload, or a former pin in a scheduled run. Its row lets a run say what it lacks."""
+        return bool(self.former and (self.home or not self.digest))
 
     @property
     def columns(self) -> set[str]:
@@ -66,6 +66,10 @@ def listing(db: sa.Connection, thread: str) -> list[Stored]:
     """The latest file of each name, oldest first."""
     latest = {row.name: Stored(**row._mapping) for row in db.execute(_LISTING, {"thread": thread})}
     return sorted(latest.values(), key=lambda file: file.id)
+
+
+def everything(db: sa.Connection, thread: str) -> list[Stored]:
+    return [Stored(**row._mapping) for row in db.execute(_ROWS, {"thread": thread})]
 
 
 def by_handle(db: sa.Connection, thread: str, handle: str) -> tuple[list[Stored], list[Unread]]:
@@ -100,7 +104,7 @@ def add_uploads(
     over_lent: bool = False,
 ) -> list[Stored]:
     """As `add`, for an archive's members. With `over_lent`, fresh data hides the copy that a schedule lent."""
-    taken = {other.name.casefold() for other in listing(db, thread) if not (over_lent and other.home)}
+    taken = {other.name.casefold() for other in listing(db, thread) if other.digest and not (over_lent and other.home)}
     added = []
     for file, report in read:
         added.append(_insert(db, thread, file, taken, "upload", handle, report))

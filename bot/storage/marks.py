@@ -8,11 +8,34 @@ import sqlalchemy as sa
 from bot.storage.database import upsert
 from bot.storage.schema import marks
 
+CATCH_UP_FROM = "catch up from"  # Nothing that was sent before this time is caught up on.
+
 _GET = sa.select(marks.c.value).where(marks.c.key == sa.bindparam("key"))
+_GET_TWO = sa.select(marks).where((marks.c.key == sa.bindparam("one")) | (marks.c.key == sa.bindparam("other")))
 
 
 def get(db: sa.Connection, key: str) -> Any:
     return db.scalar(_GET, {"key": key})
+
+
+def get_two(db: sa.Connection, one: str, other: str) -> tuple[Any, Any]:
+    found: dict[str, Any] = dict(db.execute(_GET_TWO, {"one": one, "other": other}).all())
+    return found.get(one), found.get(other)
+
+
+def starting(db: sa.Connection, prefix: str) -> dict[str, Any]:
+    return dict(db.execute(sa.select(marks).where(marks.c.key.startswith(prefix))).all())
+
+
+def remove(db: sa.Connection, key: str) -> None:
+    db.execute(marks.delete().filter_by(key=key))
+
+
+def expire(db: sa.Connection, prefix: str, before: float) -> None:
+    """For marks whose values are times."""
+    for key, at in starting(db, prefix).items():
+        if at < before:
+            remove(db, key)
 
 
 def put(db: sa.Connection, key: str, value: Any) -> None:

@@ -29,6 +29,10 @@ def of_thread(db: sa.Connection, thread: str) -> list[tuple[Scope, Pin]]:
     return _found(db, _PINS.filter_by(thread=thread))
 
 
+def of_channel(db: sa.Connection, channel: str) -> list[tuple[Scope, Pin]]:
+    return _found(db, _PINS.filter_by(channel=channel))
+
+
 def of_message(db: sa.Connection, platform: str, message: str) -> list[tuple[Scope, Pin]]:
     """Those that came with a message of this id. On Slack, another channel's message can have the same."""
     return _found(db, _PINS.filter_by(message=message).where(pins.c.thread.startswith(f"{platform}:")))

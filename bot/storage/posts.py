@@ -53,3 +53,7 @@ def stale(db: sa.Connection, platforms: Collection[str]) -> list[tuple[Thread, P
     over = turns.c.state == "done", turns.c.redeliver_at.is_(None)
     rows = db.execute(sa.select(turns.c.message, posts).join(turns).where(posts.c.provisional, *over))
     return [(row[0].thread, Post(*row[1:])) for row in rows if row[0].thread.platform in platforms]
+
+
+def any_in(db: sa.Connection, thread: str) -> bool:
+    return bool(db.scalar(sa.select(posts.c.turn).join(turns).where(turns.c.thread == thread).limit(1)))

@@ -7,12 +7,14 @@ from typing import Literal, NamedTuple
 from agents.files import Report
 from agents.turn import Answer, Approval, Remark
 from bot.core.bill import Bill
-from bot.core.messages import Attachment, Button, Incoming
+from bot.core.messages import Attachment, Button, Deletion, Incoming
 from bot.storage.programs import Offer
 
 Kind = Literal[
     "question",
     "note",  # Said in the thread, but not to us.
+    "deleted",  # All that is left of a deleted message.
+    "purge",  # Erases what was made from a deleted or edited message.
     "help",
     "stop",
     "retry",
@@ -127,6 +129,7 @@ class Turn:
     approvals: tuple[Approval, ...] | None = None
     reply: Reply | None = None
     created_at: float = 0
+    deletion: Deletion | None = None  # Of a purge.
     decisions: dict[str, bool] = field(default_factory=dict)  # By the approval's key.
     markers: dict[str, str] = field(default_factory=dict)
 

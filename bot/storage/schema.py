@@ -104,7 +104,7 @@ turns = Table(
     Column("brief", Packed(Brief)),
     Column("approvals", Packed(tuple[Approval, ...])),
     Column("reply", Packed(Reply)),
-    Column("deletion", Packed(Deletion)),  # Set once the message, or an attachment of it, has been deleted.
+    Column("deletion", Packed(Deletion)),  # What a purge is for.
     Column("redeliver_at", Double, index=True),  # When to try again what could not be sent of its reply.
     UniqueConstraint("thread", "message_id"),
     Index("ix_turns_state", "state", "thread"),

@@ -57,7 +57,7 @@ def add(db: sa.Connection, message: Incoming) -> None:
     )
 
 
-def update(db: sa.Connection, key: str, **values: object) -> None:
+def update(db: sa.Connection, key: str, /, **values: object) -> None:
     db.execute(threads.update().where(threads.c.key == key).values(values))
 
 
@@ -72,15 +72,33 @@ def note_question(db: sa.Connection, key: str, asker: str) -> None:
     db.execute(_ASKED, {"_key": key, "_asker": asker, "active_at": time.time()})
 
 
-def keep_summary(db: sa.Connection, key: str, summary: Summary) -> None:
-    """Does nothing if the turns that it sums up have been forgotten meanwhile."""
-    if db.scalar(sa.select(turns.c.id).where(turns.c.id == summary.through)):
+def revision(db: sa.Connection, key_digest: str) -> tuple[float, str] | None:
+    """When something was last erased from a thread that is still held, and its key."""
+    found = marks.get(db, f"revised:{key_digest}")
+    return (found[0], found[1]) if found else None
+
+
+def note_revision(db: sa.Connection, key: str) -> None:
+    """The conversation has taken in the stored summary, or has dropped it."""
+    lock(db, key)
+    update(db, key, summary=None)
+    marks.put(db, f"revised:{digest(key)}", [time.time(), key])
+
+
+def keep_summary(db: sa.Connection, key: str, summary: Summary, revised: tuple[float, str] | None = None) -> None:
+    """Does nothing if what it sums up has been forgotten meanwhile, or the `revision` is no longer `revised`."""
+    lock(db, key)
+    if db.scalar(sa.select(turns.c.id).where(turns.c.id == summary.through)) and revision(db, digest(key)) == revised:
         update(db, key, summary=summary)
 
 
-def recent(db: sa.Connection, platform: str, limit: int) -> list[Thread]:
-    query = sa.select(threads.c.place).where(threads.c.platform == platform).order_by(threads.c.active_at.desc())
-    return [thread for thread in db.scalars(query.limit(limit)) if thread.id]
+def recent(db: sa.Connection, platform: str, since: float = 0) -> list[Thread]:
+    """Those that were active since then, or that a pin or a schedule keeps in use. The latest come first."""
+    kept = (sa.exists().where(table.c.thread == threads.c.key) for table in (pins, schedules))
+    query = sa.select(threads.c.place).where(
+        threads.c.platform == platform, sa.or_(threads.c.active_at >= since, *kept)
+    )
+    return [thread for thread in db.scalars(query.order_by(threads.c.active_at.desc())) if thread.id]
 
 
 def idle(db: sa.Connection, before: float) -> dict[str, float]:
@@ -101,7 +119,7 @@ def erase(db: sa.Connection, key: str, at: float) -> None:
     Pins that were made from its uploads take over their bytes.
     """
     lock(db, key)
-    to_come = turns.c.state.in_(("queued", "running")) & (turns.c.sent_at >= at)
+    to_come = turns.c.state.in_(("queued", "running")) & (turns.c.sent_at >= at) & (turns.c.kind != "purge")
     db.execute(turns.delete().where(turns.c.thread == key, ~to_come))
     held = sa.select(files.c.data).where(files.c.thread == key, files.c.digest == pins.c.digest, files.c.home.is_(None))
     db.execute(pins.update().filter_by(thread=key, data=None).values(data=held.limit(1).scalar_subquery()))
@@ -110,7 +128,8 @@ def erase(db: sa.Connection, key: str, at: float) -> None:
         db.execute(table.delete().where(table.c.thread == key))
     update(db, key, summary=None)
     db.execute(threads.delete().where(threads.c.key == key, ~sa.exists().where(turns.c.thread == key)))
-    marks.put(db, f"forgotten:{digest(key)}", at)
+    marks.put(db, forgotten_mark(digest(key)), at)
+    marks.remove(db, f"revised:{digest(key)}")
     expire_copies(db, key)
 
 
@@ -124,5 +143,9 @@ def erased_at(db: sa.Connection, key_digest: str) -> float:
     return marks.get(db, f"erased:{key_digest}") or 0
 
 
+def forgotten_mark(key_digest: str) -> str:
+    return f"forgotten:{key_digest}"
+
+
 def forgotten_at(db: sa.Connection, key_digest: str) -> float:
-    return marks.get(db, f"forgotten:{key_digest}") or 0
+    return marks.get(db, forgotten_mark(key_digest)) or 0

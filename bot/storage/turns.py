@@ -1,10 +1,10 @@
 """A turn's life: queued, running (waiting while an approval is open), done."""
 
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextvars import ContextVar
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import sqlalchemy as sa
 
@@ -18,6 +18,7 @@ from bot.storage.threads import OPEN
 
 SUSPECT_CRASHES = 2  # From here on such turns run one at a time, so that one cannot crash the others with it.
 STOPPED = "Stopped."  # The reason given when a person stops a turn.
+DELETED = "Deleted."  # A turn with this reason ends without a reply.
 LONGEST_TALK = 100  # Remarks passed to the team with one question.
 
 current_turn: ContextVar[Turn] = ContextVar("current_turn")  # For writers that are not handed it: the checkpoint saver.
@@ -25,6 +26,17 @@ current_turn: ContextVar[Turn] = ContextVar("current_turn")  # For writers that 
 
 class LeaseLost(Exception):
     """Another replica has taken this turn over, or it was forgotten."""
+
+
+class Heard(NamedTuple):
+    """How far we can be sure of having all a thread's messages."""
+
+    checked_at: float
+    opened_at: float
+    adopted: bool
+
+
+Hold = Callable[[Turn, Heard], bool]
 
 
 def _is(column: str) -> sa.ColumnElement[bool]:
@@ -42,11 +54,13 @@ _SEEN = sa.select(turns.c.id).where(_is("thread"), _is("message_id"))
 _LOAD = sa.select(
     sa.func.count().filter(_is("thread")),
     sa.func.count().filter(_is("person")),
-    sa.func.count().filter(_is("thread"), _in("queued", "running")),
+    sa.func.count().filter(_is("thread"), _in("queued", "running"), turns.c.stop_reason.is_(None)),
 ).where(_in(*OPEN))
+_HEARD = sa.func.coalesce(thread_table.c.checked_at, 0), thread_table.c.opened_at, thread_table.c.adopted
 _NEXT = (
-    _TURN.add_columns(turns.c.state)
-    .where(_is("thread"), _in("queued", "running"), turns.c.attempt >= sa.bindparam("_attempts"))
+    _TURN.add_columns(turns.c.state, *_HEARD)
+    .select_from(turns.join(thread_table))
+    .where(_is("thread"), _in("queued", "running"))
     .order_by(turns.c.state.desc(), *_IN_ORDER)
     .limit(1)
 )
@@ -96,13 +110,22 @@ def by_message(db: sa.Connection, message: Incoming) -> Turn | None:
     return Turn(*row) if row else None
 
 
-def claim(db: sa.Connection, thread: str, begun_only: bool, suspects: bool) -> Turn | Literal["suspect"] | None:
+def heard(db: sa.Connection, thread: str) -> Heard | None:
+    row = db.execute(sa.select(*_HEARD).where(thread_table.c.key == thread)).first()
+    return Heard(*row) if row else None
+
+
+def claim(
+    db: sa.Connection, thread: str, hold: Hold | None, suspects: bool
+) -> Turn | Literal["suspect", "held"] | None:
     """Take the thread's next turn. One found running has lost its process."""
     lock(db, thread)
-    row = db.execute(_NEXT, {"_thread": thread, "_attempts": int(begun_only)}).first()
+    row = db.execute(_NEXT, {"_thread": thread}).first()
     if not row:
         return None
-    turn = Turn(*row[:-1])
+    turn = Turn(*row[: -1 - len(_HEARD)])
+    if hold and hold(turn, Heard(*row[-len(_HEARD) :])):
+        return "held"
     attempt, crashes = turn.attempt + 1, turn.crashes + (row.state == "running")
     held_back = crashes >= SUSPECT_CRASHES and not suspects
     update(db, turn, state="queued" if held_back else "running", attempt=attempt, crashes=crashes)
@@ -124,6 +147,10 @@ def update(db: sa.Connection, turn: Turn, /, **values: object) -> None:
 
 def confirm(db: sa.Connection, turn: Turn) -> None:
     update(db, turn, attempt=turn.attempt)
+
+
+def remove(db: sa.Connection, turn: Turn) -> None:
+    db.execute(turns.delete().filter_by(id=turn.id))
 
 
 def mark(db: sa.Connection, turn: Turn, key: str, text: str) -> None:
@@ -201,7 +228,8 @@ def current(db: sa.Connection, thread: str, before: float) -> Turn | None:
 def request_stop(db: sa.Connection, thread: str, turn: int) -> bool:
     lock(db, thread)
     target = (turns.c.id == turn, turns.c.thread == thread, _in(*OPEN), turns.c.reply.is_(None))
-    if not db.execute(turns.update().where(*target).values(stop_reason=STOPPED)).rowcount:
+    reason = sa.func.coalesce(turns.c.stop_reason, STOPPED)
+    if not db.execute(turns.update().where(*target).values(stop_reason=reason)).rowcount:
         return False
     _release(db, turn)
     return True
@@ -250,6 +278,18 @@ def messages(db: sa.Connection, thread: str) -> list[Incoming]:
     """All that we hold of what people said in the thread, oldest first."""
     said = sa.select(turns.c.message).where(turns.c.thread == thread, turns.c.kind.in_(("question", "note")))
     return list(db.scalars(said.order_by(*_IN_ORDER)))
+
+
+def of_thread(db: sa.Connection, thread: str) -> list[Turn]:
+    return [Turn(*row) for row in db.execute(_TURN.where(turns.c.thread == thread).order_by(*_IN_ORDER))]
+
+
+def written(db: sa.Connection, thread: str, since: float) -> list[Turn]:
+    """Without their replies, the turns whose messages should be in the platform's history, oldest first."""
+    kinds = turns.c.kind.in_(("question", "note", "schedule"))
+    query = sa.select(turns.c.id, turns.c.kind, turns.c.message, turns.c.created_at)
+    rows = db.execute(query.where(turns.c.thread == thread, turns.c.sent_at >= since, kinds).order_by(*_IN_ORDER))
+    return [Turn(**row._mapping) for row in rows if row.message.is_written]
 
 
 def answered_from_pins(db: sa.Connection, person: str, limit: int) -> list[Turn]:

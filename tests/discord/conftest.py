@@ -21,7 +21,7 @@ class Inbox:
     def __init__(self, fake):
         self._fake = fake
         self.messages, self.clicks, self.commands, self.connections = [], [], [], []
-        self.deletions = []
+        self.deletions, self.edits = [], []
         self.home_servers = []
         self.on_message = self.on_click = self.on_command = self.on_suggest = None
 
@@ -50,6 +50,9 @@ class Inbox:
 
     async def deleted(self, deletion):
         self._record(self.deletions, deletion)
+
+    async def edited(self, message):
+        self._record(self.edits, message)
 
     async def connected(self, platform):
         self._record(self.connections, platform)

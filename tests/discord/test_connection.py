@@ -6,6 +6,7 @@ from bot.core.messages import Outgoing
 from bot.core.platform import Refused
 from bot.discord import checks, connection
 from tests.discord.conftest import eventually, settings_for
+from tests.world import missed
 
 
 async def refusal(bot):
@@ -95,7 +96,7 @@ async def test_a_new_session_tells_the_core_to_catch_up(fake, bot):
     lost = await fake.say("during the gap")
     await fake.until(lambda: len(bot.inbox.connections) == 2)
     assert bot.inbox.messages == [] and bot.platform.ready
-    assert [message.id for message in await bot.platform.missed(0, [])] == [lost.id]
+    assert [message.id for message in await missed(bot.platform, 0, [])] == [lost.id]
 
 
 async def test_a_socket_that_stops_answering_fails_readiness_and_is_replaced(fake, start, monkeypatch):

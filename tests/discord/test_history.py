@@ -7,6 +7,7 @@ from agents.files import NewFile
 from bot.core.messages import Button, Outgoing, Sent
 from bot.core.platform import Unavailable
 from tests.discord.conftest import eventually
+from tests.world import missed
 
 
 def texts(messages):
@@ -94,10 +95,10 @@ async def test_what_was_said_while_away_is_found_with_a_call_for_each_place_that
     await fake.say("not served", user="outsider")
     restarted = await start(wait=False)
     restarted.inbox.home_servers = bot.inbox.home_servers
-    missed = await restarted.platform.missed(since, [quiet, known, archived, direct])
-    assert texts(missed) == ["1", "2", "3", "4"] and restarted.inbox.messages == []
-    assert [missed[0].thread, missed[1].thread] == [known, direct]
-    assert missed[2].thread.id == mention.thread and missed[2].mentions_bot and missed[2].starts_thread
+    found = await missed(restarted.platform, since, [quiet, known, archived, direct])
+    assert texts(found) == ["1", "2", "3", "4"] and restarted.inbox.messages == []
+    assert [found[0].thread, found[1].thread] == [known, direct]
+    assert found[2].thread.id == mention.thread and found[2].mentions_bot and found[2].starts_thread
     assert fake.rest.calls["history"] == 4
 
 
@@ -109,7 +110,7 @@ async def test_catching_up_pages_and_waits_out_limits(fake, bot):
         await fake.say(str(n), thread=thread.id)
     await bot.hear("direct", dm=True)
     fake.fail("history", "429")
-    assert texts(await bot.platform.missed(since, [])) == [*map(str, range(230)), "direct"]
+    assert texts(await missed(bot.platform, since, [])) == [*map(str, range(230)), "direct"]
 
 
 async def test_after_a_long_gap_threads_archived_meanwhile_are_read_and_deleted_ones_skipped(fake, bot):
@@ -118,11 +119,11 @@ async def test_after_a_long_gap_threads_archived_meanwhile_are_read_and_deleted_
     fake.archive(archived.id)
     fake.delete_thread(gone.id)
     await bot.hear("now")
-    assert texts(await bot.platform.missed(0, [archived, gone])) == ["A question", "hours ago", "now"]
+    assert texts(await missed(bot.platform, 0, [archived, gone])) == ["A question", "hours ago", "now"]
 
 
 async def test_an_outage_is_not_taken_for_silence(fake, bot):
     await bot.hear("hello")
     fake.fail("history", "500")
     with pytest.raises(Unavailable):
-        await bot.platform.missed(0, [])
+        await missed(bot.platform, 0, [])

@@ -186,7 +186,7 @@ async def test_a_deleted_thread_or_a_missing_permission_harms_no_other(world):
     await world.model.until(lambda: world.model.active)
     world.chat.delete_thread(first.thread)
     release.set()
-    await world.settled(doomed)
+    await eventually(lambda: not world.sql("SELECT 1 FROM turns WHERE message_id = :id", id=doomed.id))
     world.chat.fail("upload", "forbidden")
     assert "could not attach" in (await world.ask(script.UK_CHART)).text
     assert "Hello" in (await world.ask("hello")).text
@@ -208,32 +208,6 @@ async def test_answers_go_first_under_the_real_rate_limits(world):
     await eventually(lambda: not any(r.text[0] == "🔄" for e in exchanges for r in world.chat.replies(e.thread)))
 
 
-async def test_what_was_said_while_offline_is_answered_in_order(world):
-    first = await world.ask("echo before")
-    await world.stop()
-    await world.chat.say("echo missed", thread=first.thread, mention=False)
-    fresh = await world.chat.say("echo new thread", channel="general")
-    world.chat.fail("history", "500")
-    await world.start()
-    await world.follow_up(first, "echo after")
-    await world.settled(fresh)
-    assert texts(world, first.said) == ["before", "missed", "after"]
-    assert texts(world, fresh) == ["new thread"]
-
-
-async def test_old_mentions_are_left_alone(world):
-    first = await world.ask("hello")
-    await world.stop()
-    old = await world.chat.say("hello")
-    await world.start(THREADCREW_CATCH_UP_HOURS="0.000001")
-    await world.follow_up(first, "hello")
-    assert not world.chat.replies(old.thread)
-
-
-def traces(world, word):
-    return [path.name for path in world.data.rglob("*") if path.is_file() and word in path.read_bytes()]
-
-
 async def test_forget_removes_all_that_is_held_of_the_thread(world):
     kept = await world.ask("echo plover")
     first = await world.ask("echo heron", files=[("birds.csv", b"bird,n\nheron,1\n")])
@@ -242,9 +216,9 @@ async def test_forget_removes_all_that_is_held_of_the_thread(world):
     question = (await world.follow_up(first, "forget")).answer
     refusal = await world.chat.press(question, "Forget", user="colleague")
     await world.chat.until(lambda: "started this thread" in refusal.text)
-    assert traces(world, b"heron")
+    assert world.traces(b"heron")
     assert "Forgotten" in (await world.press(first, question, "Forget")).text
-    await eventually(lambda: not traces(world, b"heron") + traces(world, first.thread.encode()))
+    await eventually(lambda: not world.traces(b"heron") + world.traces(first.thread.encode()))
 
     await world.restart()
     await world.follow_up(first, "hello", mention=True)
@@ -258,10 +232,10 @@ async def test_idle_threads_go_only_when_retention_is_set(world):
     world.sql("UPDATE threads SET active_at = active_at - 40 * 86400")
     await world.restart()
     await world.ask("echo plover")
-    assert traces(world, b"heron")
+    assert world.traces(b"heron")
     await world.restart(THREADCREW_RETENTION_DAYS="30")
-    await eventually(lambda: not traces(world, b"heron"))
-    assert traces(world, b"plover")
+    await eventually(lambda: not world.traces(b"heron"))
+    assert world.traces(b"plover")
 
 
 @pytest.mark.parametrize("platform", ["slack"])

@@ -61,7 +61,7 @@ class FakeChat:
     await pick(private, label) -> Private;  await submit(private, **values) -> Private
     await press(reply, label, *, user="member") -> Private, once the press is acknowledged
     with earlier(days): what is said was said that long ago, and reaches the bot only as history
-    delete_thread(thread)
+    edit(said, text); delete_message(id); delete_thread(thread); link(said) -> its address
     fail(operation, how, times=1)
         `operation` is "post", "edit", "upload", "history" or "member". `how` is "429", "500", "hang", "forbidden",
         or "lost", where the call takes effect and its response never arrives.

@@ -224,10 +224,9 @@ async def test_a_deleted_upload_is_not_pinned(world):
     upload = await world.ask("", files=[REVENUE], thread=root.thread)
     world.chat.delete_message(unheard.id)
     world.chat.delete_message(upload.said.id)
-    await eventually(lambda: world.sql("SELECT id FROM turns WHERE deletion IS NOT NULL"))
+    await eventually(lambda: not world.sql("SELECT id FROM files"))
     await world.follow_up(upload, "", files=[("costs.csv", b"c\n1\n")], mention=True)
-    reply = await world.follow_up(upload, "pin", mention=True)
-    assert reply.text.count("I did not pin") == 2
+    await world.follow_up(upload, "pin", mention=True)
     assert re.findall(r"\w+\.csv", await listing(world)) == ["costs.csv"]
 
 

@@ -18,7 +18,7 @@ class RecordingInbox:
     def __init__(self, slack):
         self._slack = slack
         self.messages, self.clicks, self.commands, self.connections = [], [], [], []
-        self.deletions = []
+        self.deletions, self.edits = [], []
 
     async def on_message(self, message):
         pass
@@ -47,6 +47,9 @@ class RecordingInbox:
 
     async def deleted(self, deletion):
         self._record(self.deletions, deletion)
+
+    async def edited(self, message):
+        self._record(self.edits, message)
 
     async def connected(self, platform):
         self._record(self.connections, platform)

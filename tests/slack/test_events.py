@@ -6,6 +6,7 @@ import pytest
 from bot.slack import socket_mode
 from tests.fakes.slack.workspace import BOT_USER, TEAM
 from tests.slack.conftest import both_modes, running
+from tests.world import eventually
 
 
 @both_modes
@@ -75,7 +76,7 @@ async def test_everything_else_is_acknowledged_and_dropped(slack, inbox, hear):
     assert await slack.emit({"type": "reaction_added", "user": "U1"}) == {}
     assert await slack.emit({"type": "app_uninstalled"}) == {}
     await slack.acknowledged()
-    assert (inbox.messages, len(inbox.deletions)) == ([], 1)
+    assert (inbox.messages, len(inbox.deletions), [edit.text for edit in inbox.edits]) == ([], 1, ["changed"])
 
 
 @both_modes
@@ -175,8 +176,8 @@ async def test_it_reconnects_through_slacks_failures(slack, inbox, hear):
 async def test_a_refresh_leaves_no_gap(slack, inbox, platform):
     slack.refresh_sockets()
     await slack.say("meanwhile", mention=False)
-    await slack.until(lambda: len(inbox.connections) == 2 and inbox.messages)
-    assert len(slack.events.links) == 2
+    await eventually(lambda: len(platform._transport._live) == 2 and inbox.messages)
+    assert len(inbox.connections) == 1  # So nothing is caught up on, and no question waits.
 
 
 @pytest.mark.parametrize("mode", ["http"])

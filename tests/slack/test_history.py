@@ -2,7 +2,7 @@ import pytest
 
 from bot.core.messages import Outgoing
 from bot.core.platform import Unavailable
-from bot.slack import history
+from tests.world import missed
 
 
 def now(slack):
@@ -47,8 +47,8 @@ async def test_missed_covers_our_threads_channels_dms_and_other_threads(slack, p
     await slack.say_as_bot("beep")
     await platform.post(thread, Outgoing("a", "ours"))
 
-    missed = await platform.missed(since, [thread])
-    assert [message.text for message in missed] == ["follow-up", "new question", "in private", "double that"]
+    found = await missed(platform, since, [thread])
+    assert [message.text for message in found] == ["follow-up", "new question", "in private", "double that"]
 
 
 async def test_only_threads_with_news_are_read(slack, platform, hear):
@@ -59,7 +59,7 @@ async def test_only_threads_with_news_are_read(slack, platform, hear):
     since = now(slack)
     await slack.say("news", mention=False, thread=threads[0].id)
 
-    assert [message.text for message in await platform.missed(since, threads)] == ["news"]
+    assert [message.text for message in await missed(platform, since, threads)] == ["news"]
     assert (slack.calls["conversations.history"], slack.calls["conversations.replies"]) == (3, 1)
 
 
@@ -69,7 +69,7 @@ async def test_a_thread_far_back_is_read_directly(slack, platform, thread):
         await slack.say("chatter", mention=False)
     since = now(slack)
     await slack.say("news", mention=False, thread=thread.id)
-    assert [message.text for message in await platform.missed(since, [thread])] == ["news"]
+    assert [message.text for message in await missed(platform, since, [thread])] == ["news"]
     assert slack.calls["conversations.history"] == 1
 
 
@@ -80,11 +80,10 @@ async def test_catching_up_outlasts_a_rate_limit_a_deleted_thread_and_a_missing_
     await slack.say("news", mention=False, thread=thread.id)
     slack.fail("history", "429")
     slack.scopes.remove("channels:read")
-    assert [message.text for message in await platform.missed(since, [gone, thread])] == ["news"]
+    assert [message.text for message in await missed(platform, since, [gone, thread])] == ["news"]
 
 
-async def test_a_thread_of_ours_that_cannot_be_read_is_not_passed_over(slack, platform, thread, monkeypatch):
-    monkeypatch.setattr(history, "TRIES", 1)
+async def test_a_thread_of_ours_that_cannot_be_read_is_not_passed_over(slack, platform, thread):
     slack.fail("history", "500")
     with pytest.raises(Unavailable):
-        await platform.missed(0, [thread])
+        await missed(platform, 0, [thread])

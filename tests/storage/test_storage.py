@@ -33,7 +33,7 @@ async def say(db, number, text="hello"):
 
 
 async def claim(db, suspects=True):
-    return await db.run(turns.claim, THREAD.key, False, suspects)
+    return await db.run(turns.claim, THREAD.key, None, suspects)
 
 
 async def test_the_migrations_lead_to_the_schema(db):
@@ -69,11 +69,10 @@ async def test_a_message_is_stored_once_and_run_in_the_order_sent(db):
 
 async def test_missed_messages_take_their_place_before_one_that_came_in_live(db):
     await say(db, 3)
-    assert await db.run(turns.claim, THREAD.key, True, True) is None
+    assert await db.run(turns.claim, THREAD.key, lambda turn, heard: heard.opened_at == 3, True) == "held"
     await say(db, 1)
     assert await db.run(admit, Settings(), Incoming(THREAD, "2", "member", "and this", 2), None)
     assert (await claim(db)).message.id == "1"
-    assert (await db.run(turns.claim, THREAD.key, True, True)).message.id == "1"
 
 
 async def test_a_turn_that_was_taken_over_keeps_its_markers_and_shuts_out_its_old_holder(db):

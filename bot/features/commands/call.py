@@ -10,7 +10,7 @@ from bot.core.access import is_admin
 from bot.core.dialogs import Command
 from bot.core.messages import ChannelKind, Member
 from bot.core.options import CHOICES, Options
-from bot.core.platform import PlatformError
+from bot.core.platform import Inbox, PlatformError
 from bot.markdown import escape
 from bot.services import Services
 from bot.storage import channels, options
@@ -24,6 +24,7 @@ FILLER = ("for", "in", "this", "the", "whole")  # "use solo for this channel"
 @dataclass(frozen=True)
 class Call:
     services: Services
+    inbox: Inbox
     command: Command
     member: Member
     options: Options

@@ -4,8 +4,9 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
 from bot.core.dialogs import Command, Response, Subcommand
+from bot.core.platform import Inbox
 from bot.features.authorization import authorize
-from bot.features.commands import changes, files, notes, schedules, settings, teams, usage
+from bot.features.commands import changes, files, forgetting, notes, schedules, settings, teams, usage
 from bot.features.commands.call import Call, one_of
 from bot.features.words import help_for
 from bot.services import Services
@@ -75,6 +76,10 @@ ROUTES = {
             completions=files.completions,
         ),
         Route(
+            Subcommand("forget", "Remove all that I hold of a thread", {"link": "A link to it, or to a message in it"}),
+            forgetting.forget,
+        ),
+        Route(
             Subcommand("use", "Switch the team", {"team": "The team's name", "scope": SCOPE}),
             teams.use,
             admin=True,
@@ -103,25 +108,25 @@ ROUTES = {
 SUBCOMMANDS = [route.subcommand for route in ROUTES.values()]
 
 
-async def respond(services: Services, command: Command) -> Response:
+async def respond(services: Services, inbox: Inbox, command: Command) -> Response:
     name, *words = command.text.split() or ["help"]
     route = ROUTES[one_of(name, ROUTES, "command")]
-    return await route.handler(await _authorized_call(services, command, words, route, fresh=True))
+    return await route.handler(await _authorized_call(services, inbox, command, words, route, fresh=True))
 
 
-async def suggest(services: Services, command: Command) -> Sequence[str]:
+async def suggest(services: Services, inbox: Inbox, command: Command) -> Sequence[str]:
     name, *words = command.text.split() or [""]
     typed = "" if command.text.endswith(" ") or not words else words.pop().lower()
     if not (route := ROUTES.get(name.lower())):
         return ()
-    call = await _authorized_call(services, command, words, route, fresh=False)
+    call = await _authorized_call(services, inbox, command, words, route, fresh=False)
     return [choice for choice in route.completions(call) if typed in choice.lower()][:25]
 
 
 async def _authorized_call(
-    services: Services, command: Command, words: list[str], route: Route, *, fresh: bool
+    services: Services, inbox: Inbox, command: Command, words: list[str], route: Route, *, fresh: bool
 ) -> Call:
     member, options = await authorize(
         services, command.workspace, command.channel, command.person, fresh=fresh, admin=route.admin
     )
-    return Call(services, command, member, options, words)
+    return Call(services, inbox, command, member, options, words)

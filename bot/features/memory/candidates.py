@@ -7,10 +7,9 @@ from dataclasses import replace
 from agents.files import NewFile
 from bot.core.messages import Incoming
 from bot.core.platform import PlatformError
-from bot.features.memory.unpinning import takes
 from bot.features.uploads import sources
 from bot.markdown import escape
-from bot.storage import deletions, files, turns
+from bot.storage import files, turns
 from bot.storage.files import Stored
 from bot.storage.records import Pin
 from bot.turn import TurnContext
@@ -30,7 +29,7 @@ def uploads(context: TurnContext) -> list[Stored]:
 
 async def as_pins(context: TurnContext, wanted: Sequence[Stored]) -> tuple[list[tuple[Stored, Pin]], list[str]]:
     """The files that can be pinned, each with its pin, and a sentence on each of the others."""
-    origins, deleted = await _origins(context)
+    origins = await _origins(context)
     found, skipped, member = [], [], context.member
     for file in wanted:
         # What a tool fetched came with no message. It is no older than the thread.
@@ -39,8 +38,6 @@ async def as_pins(context: TurnContext, wanted: Sequence[Stored]) -> tuple[list[
         if file.handle in origins:
             message, attachment = origins[file.handle]
             new = replace(new, uploaded_at=message.sent_at, message=message.id, attachment=attachment)
-        elif file.handle in deleted:
-            reason = "deleted"
         elif not reason and context.snapshot.known.adopted and not await _from_tool(context, file):
             reason = "lost"
         if reason:
@@ -50,24 +47,20 @@ async def as_pins(context: TurnContext, wanted: Sequence[Stored]) -> tuple[list[
     return found, skipped
 
 
-async def _origins(context: TurnContext) -> tuple[dict[str | None, tuple[Incoming, str]], set[str]]:
-    """By handle, the first remaining message that brought a file and its name there; and the deleted files' handles."""
+async def _origins(context: TurnContext) -> dict[str | None, tuple[Incoming, str]]:
+    """By handle, the first message that brought a file, and its name there."""
     said = await context.db.run(turns.messages, context.thread.key)
-    gone = await context.db.run(deletions.of_thread, context.thread.key)
     if context.snapshot.known.adopted:  # Files from before we were called came from the thread's history.
         with contextlib.suppress(PlatformError):
             said += await context.outbox.call_with_retries(
                 "history", lambda: context.platform.history(context.thread), HISTORY_SECONDS
             )
-    origins, deleted = dict[str | None, tuple[Incoming, str]](), set[str]()
+    origins = dict[str | None, tuple[Incoming, str]]()
     for message in said:
         for index, source in enumerate(sources.of_message(context, message, asking=True)):
             attachment = message.attachments[index].name if source.kind == "attachment" else ""
-            if message.id in gone and takes(gone[message.id], attachment):
-                deleted.add(source.handle)
-            else:
-                origins.setdefault(source.handle, (message, attachment))
-    return origins, deleted
+            origins.setdefault(source.handle, (message, attachment))
+    return origins
 
 
 async def _from_tool(context: TurnContext, file: Stored) -> bool:

@@ -1,7 +1,7 @@
 """Removing pins, and telling the owners of the schedules that used them."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import sqlalchemy as sa
 
@@ -9,7 +9,7 @@ from bot.core.messages import Deletion, Incoming
 from bot.features.schedules.source import is_alert
 from bot.markdown import escape
 from bot.services import Services
-from bot.storage import deletions, pins, schedules, threads, turns
+from bot.storage import deletions, erasing, pins, schedules, threads, turns
 from bot.storage.records import FormerPin, Pin, Reply, Scope
 from bot.storage.schedules import Schedule
 from bot.turn import TurnContext
@@ -17,19 +17,24 @@ from bot.turn import TurnContext
 SEARCHED_TURNS = 1_000  # Of a schedule's owner, for answers that used the pin. Ten hourly schedules make 240 a day.
 
 
-async def unpin_deleted(services: Services, deletion: Deletion) -> None:
-    if deletion.thread:
-        found = await services.db.run(pins.of_thread, deletion.thread)
-    else:
-        await services.db.run(deletions.record, deletion)
-        found = await services.db.run(pins.of_message, deletion.platform, deletion.message)
-    here = [(scope, pin) for scope, pin in found if deletion.channel in ("", scope.channel)]
-    await unpin(services, [(scope, pin) for scope, pin in here if takes(deletion, pin.attachment)], deleted=True)
+async def unpin_deleted(services: Services, deletion: Deletion, kept: Collection[str] | None = None) -> set[str]:
+    """Returns the other threads that have answers to erase. `kept` names the attachments that an edit has left."""
 
+    def find(db: sa.Connection) -> list[tuple[Scope, Pin]]:
+        if not deletion.message:
+            return pins.of_thread(db, deletion.thread) if deletion.thread else pins.of_channel(db, deletion.channel)
+        found = [*pins.of_message(db, deletion.platform, deletion.message), *pins.of_thread(db, deletion.thread)]
+        # A link or a pasted table, which is no attachment, goes only with its whole message.
+        taken = (each for each in found if kept is None or each[1].attachment not in ("", *kept))
+        return [(scope, pin) for scope, pin in taken if deletion.channel in ("", scope.channel)]
 
-def takes(deletion: Deletion, attachment: str) -> bool:
-    """A link or a pasted table, which is no `attachment`, goes only with its whole message."""
-    return deletion.kept is None or attachment not in ("", *deletion.kept)
+    def withdraw(db: sa.Connection, pin: Pin) -> set[str]:
+        return deletions.withdraw(db, erasing.citing(db, deletion.platform, pin), pin.digest).threads
+
+    found = await services.db.run(find)
+    citing = [await services.db.run(withdraw, pin) for _, pin in found]
+    await unpin(services, found, forgotten=deletion.thread, deleted=True)
+    return set().union(*citing)
 
 
 async def unpin(

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import contextmanager
+from datetime import UTC, datetime
 
 from aiohttp import web
 
@@ -208,6 +209,17 @@ class FakeDiscord(FakeChat):
 
     def thread_name(self, thread):
         return self.world.channels[thread].name
+
+    def edit(self, said, text):
+        """Change a person's message, keeping its mention of the bot."""
+        message = self.world.homes[said.id].messages[said.id]
+        mention = f"{self.at_bot()} " if self.at_bot() in message["content"] else ""
+        message.update(content=mention + text, edited_timestamp=datetime.now(UTC).isoformat())
+        self.world.announce("MESSAGE_UPDATE", message)
+
+    def link(self, said):
+        channel = self.world.homes[said.id]
+        return f"https://discord.com/channels/{channel.server.id if channel.server else '@me'}/{channel.id}/{said.id}"
 
     def delete_message(self, message_id):
         channel = self.world.homes.pop(message_id)

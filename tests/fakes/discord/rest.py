@@ -282,5 +282,6 @@ class Rest:
         thread = self._world.find(channel)
         if thread.locked:
             raise Refusal(403, 160005, "Thread is locked")
+        thread.name = body.get("name", thread.name)
         self._world.set_archived(thread, body["archived"])
         return self._world.channel_payload(thread)

@@ -175,14 +175,27 @@ class FakeSlack(FakeChat):
         if mention:
             self.emit(message.wire | {"type": "app_mention", "channel": message.channel})
 
+    def link(self, said):
+        channel = self.workspace.messages[said.id].channel
+        reply = f"?thread_ts={said.thread}&cid={channel}" * (said.id != said.thread)
+        return f"https://home.slack.com/archives/{channel}/p{said.id.replace('.', '')}{reply}"
+
     def delete_message(self, ts):
+        """A root with replies leaves a tombstone."""
+        message = self.workspace.messages[ts]
+        if not self.workspace.threads.get(ts):
+            return self.delete_thread(ts)
+        previous = message.wire
+        kept = {name: previous[name] for name in ("type", "ts", "thread_ts", "reply_count", "latest_reply")}
+        message.wire = kept | {"subtype": "tombstone", "user": "USLACKBOT", "text": "This message was deleted."}
+        return self.announce_edit(message, previous)
+
+    def delete_thread(self, ts):
+        """Slack would tell of each reply first. Here one event stands for all."""
         message = self.workspace.messages[ts]
         self.workspace.remove(message)
         self._announce_change(message, subtype="message_deleted", deleted_ts=ts, previous_message=message.wire)
         self.changed()
-
-    def delete_thread(self, thread):
-        self.delete_message(thread)
 
     async def command(self, text, *, user="member", channel="general"):
         def mention(match):

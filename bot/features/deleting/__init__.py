@@ -1,0 +1,1 @@
+"""A deleted or edited message: `plan` finds all that was made from it, and `purge` erases that."""

@@ -1,0 +1,144 @@
+"""What a thread loses with a message that has been deleted or edited. Nothing here writes."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, replace
+
+from agents.conversation import Conversation, Exchange
+from agents.erasure import ERASED, Erasure, fingerprints, restored
+from agents.turn import Answer, Remark
+from bot.core.messages import Deletion, Incoming
+from bot.features.uploads import sources
+from bot.markdown import addresses
+from bot.storage.erasing import Held
+from bot.storage.records import Reply, Turn
+from bot.turn import TurnContext
+
+
+class Plan:
+    def __init__(self, context: TurnContext, deletion: Deletion, held: Held) -> None:
+        self._context, self._held = context, held
+        self.old = old = replace(context.turn.message, id=deletion.message)
+        self._own = own = next((turn for turn in held.turns if turn.message.id == old.id), None)
+        self.new = new = own.message if own and own.kind != "deleted" else None
+        self.asked = own.reply.asked if own and own.reply and own.reply.asked else old.text
+        others = [turn.message for turn in held.turns if turn is not own and turn.message.is_written]
+        remaining = [*others, *filter(None, [new])]
+
+        handles = self._handles([old]) - self._handles(remaining) if held.files else set()
+        self.uploads = [file for file in held.files if file.handle in handles]
+        self.links = {*addresses(old.text), deletion.reference} - {
+            u for said in remaining for u in addresses(said.text)
+        }
+
+        answer = next((turn for turn in held.turns if turn.id == held.answer), None)  # It was ours that was deleted.
+        self._since = since = (answer.message if answer else old).sent_at
+        before = [turn.reply.answer.text for turn in held.turns if turn.reply and turn.message.sent_at < since]
+        unique = fingerprints(answer.reply.answer.own_text if answer and answer.reply else _words(old))
+        for text in (*map(_words, others), *before):
+            unique -= fingerprints(text)
+        self.erasure = Erasure(
+            prints=unique - fingerprints(_words(new) if new else ""),
+            names={*(file.name for file in self.uploads), *(_names([old]) - _names(remaining)), deletion.reference}
+            - {""},
+            old=old.text,
+            new=new.text if new else "",
+            turn=own.id if own else None,
+            own_prints=set() if answer else unique,
+            unanswered={answer.id} if answer else set(),
+        )
+        self._derived: set[str] = set()  # The names of the files that erased answers made.
+        self.turns = [self._revised(turn) if turn.message.sent_at >= since else turn for turn in held.turns]
+
+    @property
+    def interrupted(self) -> list[Turn]:
+        """Turns that wait half-way, with the message in their checkpoints."""
+        lost = not self.new or self.erasure.prints or self.erasure.names
+        later = (turn for turn in self._held.turns if turn.brief and turn.message.sent_at >= self._since)
+        return [turn for turn in later if lost or turn is self._own]
+
+    @property
+    def made(self) -> list[int]:
+        """What code made, unless an answer that stays accounts for it. A stopped turn leaves no record of its files."""
+        if not (self.erasure.dropped or self.erasure.unanswered):
+            return []
+        interrupted = {turn.id for turn in self.interrupted}
+        work = [work for turn in self.turns if turn.reply for work in turn.reply.answer.work]
+        ids = {file for each in work for file in each.files}
+        ids |= {file for turn in self.turns if turn.reply for file in turn.reply.answer.files}
+        results = {query.result for each in work for query in each.queries}
+        waiting = any(turn.brief and turn.id not in interrupted for turn in self.turns)  # Its files have no record yet.
+        unused = (
+            f for f in self._held.files if not f.handle and not f.home and f.id not in ids and f.digest not in results
+        )
+        return [file.id for file in unused if file.origin != "upload" and (not waiting or file.name in self._derived)]
+
+    @property
+    def unheard(self) -> list[int]:
+        """The remarks that came with a deleted question. They go to the team with the next."""
+        if not (self._own and self._own.attempt and not self.new):
+            return []
+        asked = (turn.message.sent_at for turn in self.turns if turn.kind == "question")
+        last = max((at for at in asked if at < self._since), default=0)
+        return [turn.id for turn in self.turns if turn.kind == "note" and last < turn.message.sent_at <= self._since]
+
+    def unsummarised(self, conversation: Conversation) -> list[Exchange] | None:
+        """The exchanges that the summary stands for, if it may hold any of what goes."""
+        if "summary" not in conversation:
+            return None
+        live = {exchange["turn"] for exchange in conversation.get("exchanges", [])}
+        through = next((t.message.sent_at for t in self.turns if t.id == conversation["through"]), float("inf"))
+        folded = [turn for turn in self.turns if turn.message.sent_at <= through and turn.id not in live]
+        touched = self.erasure.dropped | self.erasure.unanswered | {self.erasure.turn}
+        if not (any(turn.id in touched for turn in folded) or self.erasure.is_in(conversation | {"exchanges": []})):
+            return None
+        exchanges, remarks = [], []
+        for turn in folded:
+            name = turn.message.author_name or "someone"
+            if turn.kind == "note":
+                remarks.append(Remark(name, turn.message.text))
+            elif turn.kind in ("question", "retry") and turn.reply and turn.reply.asked:
+                exchanges.append(restored(turn.id, remarks, Remark(name, turn.reply.asked), turn.reply.answer))
+                remarks = []
+        return exchanges
+
+    def _revised(self, turn: Turn) -> Turn:
+        """Called oldest first: what one answer loses, those that build on it lose too."""
+        erasure, reply = self.erasure, turn.reply
+        again = turn.kind in ("retry", "rerun") and bool(self.asked and reply and reply.asked.startswith(self.asked))
+        repeats = turn is self._own or again
+        if repeats and not self.new:
+            erasure.dropped.add(turn.id)
+        ours = "" if turn.message.is_written or turn.kind not in ("question", "note", "report") else turn.message.text
+        if ours and (erasure.is_in(ours) or (ours == erasure.old and not self._own)):
+            erasure.dropped.add(turn.id)
+            turn = replace(turn, kind="deleted", message=replace(turn.message, text=""))
+        if not reply:
+            return turn
+        asked, answer = reply.asked, reply.answer
+        if self.asked and (repeats or f"\n{self.asked}\n" in f"\n{asked}"):  # A reply to a question back has it too.
+            asked = asked.replace(self.asked, erasure.new, 1).strip()
+        lost = erasure.dropped | erasure.unanswered
+        if not (
+            lost & {turn.id, *answer.recalled}
+            or (lost and turn.kind == "show work")
+            or self._derived & {name for work in answer.work for name in work.opened}
+            or erasure.is_in(asdict(replace(reply, asked="", notes=())))
+        ):
+            return replace(turn, reply=replace(reply, asked=asked))
+        erasure.unanswered.add(turn.id)
+        erasure.code |= {work.request for work in answer.work if work.kind == "code"}
+        made = {file for work in answer.work for file in work.files}
+        self._derived |= {file.name for file in self._held.files if file.id in made}
+        asked = "" if turn.id in erasure.dropped else asked
+        return replace(turn, reply=Reply(Answer(ERASED), reply.outcome, asked=asked))
+
+    def _handles(self, messages: Iterable[Incoming]) -> set[str]:
+        return {source.handle for said in messages for source in sources.of_message(self._context, said, asking=True)}
+
+
+def _words(message: Incoming) -> str:
+    return "\n".join([message.text, *(" ".join(row) for file in message.attachments for row in file.cells)])
+
+
+def _names(messages: Sequence[Incoming]) -> set[str]:
+    return {file.name for said in messages for file in said.attachments if not file.cells}

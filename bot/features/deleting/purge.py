@@ -1,0 +1,91 @@
+"""The `purge` turn. Every step is idempotent, since it runs again until it has ended."""
+
+import asyncio
+import contextlib
+from dataclasses import asdict, replace
+
+import sqlalchemy as sa
+
+from agents.erasure import erase
+from bot.core.messages import Deletion, Outgoing
+from bot.core.platform import PlatformError
+from bot.delivery.outbox import Outbox
+from bot.features import approvals, forget
+from bot.features.deleting.plan import Plan
+from bot.storage import deletions, erasing, schedules, threads, turns
+from bot.turn import TurnContext
+
+INTERRUPTED = "I stopped, because a message that I had read for this was deleted or changed."
+SCHEDULE_REMOVED = "is removed, since it repeated a message that was deleted or changed."
+SCHEDULE_EDITED = "now asks the edited question."
+SAME_CODE = "still runs the code that was written before this edit. To change that, say `retry` and schedule it again."
+TELLING_SECONDS = 5  # The thread's next turn waits for these calls, and nothing depends on them.
+
+
+async def purge(context: TurnContext) -> None:
+    services, turn, key = context.services, context.turn, context.thread.key
+    assert turn.deletion
+    if turn.deletion.thread:
+        await forget.erase_thread(services, key, turn.message.sent_at)
+    elif turn.deletion.message or turn.deletion.reference:
+        await _erase(context, turn.deletion)
+    await services.file_cache.prune(key)
+    await services.scrub()
+    await context.db.run(turns.remove, turn)
+
+
+async def _erase(context: TurnContext, deletion: Deletion) -> None:
+    services, key = context.services, context.thread.key
+    held = await context.db.run(erasing.held, key, deletion.message)
+    plan = await asyncio.to_thread(Plan, context, deletion, held)
+    for turn in plan.interrupted:
+        await context.db.run(erasing.interrupt, turn, INTERRUPTED)
+        with contextlib.suppress(PlatformError):
+            await approvals.lapse(await approvals.outbox_of(services, turn), turn)
+        await services.drop_run(turn)
+    summary = context.snapshot.known.summary
+    await services.crew.rewrite(key, summary, lambda kept: erase(kept, plan.erasure, plan.unsummarised(kept)))
+    notices = await context.db.run(_apply, context, plan, held)
+    with contextlib.suppress(PlatformError, TimeoutError):
+        async with asyncio.timeout(TELLING_SECONDS):
+            for number, notice in notices.items():
+                await Outbox(services, context.turn).send(Outgoing(f"schedule {number}", f"Schedule {number} {notice}"))
+            await context.platform.retitle(plan.old, plan.new)
+
+
+def _apply(db: sa.Connection, context: TurnContext, plan: Plan, held: erasing.Held) -> dict[int, str]:
+    """Returns what to say of schedules. The purge gives up the old message in the same transaction."""
+    turn, key = context.turn, context.thread.key
+    blank = replace(turn.message, text="", quoted_chars=0, attachments=())
+    turns.update(db, turn, message=blank, deletion=Deletion(context.thread.platform))
+    for before, after in zip(held.turns, plan.turns, strict=True):
+        erasing.revise(db, before, after)
+    erasing.reset(db, [each.id for each in plan.interrupted], plan.unheard)
+    notices = _revise_schedules(db, plan)
+    for file in plan.uploads:
+        deletions.withdraw(db, erasing.borrowers(db, key, file), file.name)
+    erasing.remove_files(db, plan.old, plan.uploads, plan.made)
+    erasing.remove_links(db, key, plan.links, plan.erasure.is_in)
+    threads.note_revision(db, key)
+    return notices
+
+
+def _revise_schedules(db: sa.Connection, plan: Plan) -> dict[int, str]:
+    """A schedule follows its owner's edit. Nobody else may change what is asked in that person's name."""
+    key, new, notices = plan.old.thread.key, plan.new, {}
+    words = replace(plan.erasure, names=set())  # One whose file is gone says so when it runs.
+    gone = not new and not any(turn.message.is_written and turn.message.text == plan.asked for turn in plan.turns)
+    for schedule in erasing.schedules_of(db, key):
+        question = schedule.question
+        if question == plan.asked and new and new.text.strip() and new.author == schedule.owner:
+            question = new.text
+        if (gone and question == plan.asked) or words.is_in([question, schedule.program and asdict(schedule.program)]):
+            schedules.remove(db, schedule.id)
+            notices[schedule.id] = SCHEDULE_REMOVED
+        elif question != schedule.question:
+            erasing.reword_schedule(db, schedule.id, question)
+            notices[schedule.id] = SAME_CODE if schedule.program else SCHEDULE_EDITED
+    for run, texts in erasing.asked_in_runs(db, key).items():
+        if words.is_in(texts) or (gone and plan.asked in texts):
+            deletions.pass_on(db, run, replace(plan.old, attachments=()))
+    return notices

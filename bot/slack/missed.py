@@ -1,0 +1,87 @@
+"""Reading what was said while we were disconnected. Every call here waits out the rate limit."""
+
+import asyncio
+import sys
+import time
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from functools import partial
+
+import structlog
+
+from agents.retries import retry
+from bot.core.messages import Incoming, Thread
+from bot.core.platform import Gone, ReadPlace, Refused, Throttled
+from bot.slack.api import Api, Json, SlackRefusal, pages
+from bot.slack.history import MAX_PAGES, Method, each_message, starting_at
+from bot.slack.incoming import by_person, is_chat_message, translate
+from bot.slack.names import Names
+
+log = structlog.get_logger()
+
+EVERY_PAGE = sys.maxsize
+FAR_THREADS = 50  # Of ours in one channel that its pages did not reach, the latest. Each takes a call.
+VISIBLE_SECONDS = 85 * 24 * 3600  # A free workspace hides older threads, which must not pass for a deletion.
+
+
+async def places(api: Api, names: Names, threads: Sequence[Thread]) -> dict[str, ReadPlace]:
+    """Slack does not say which conversations have news, so all are read, those with our latest threads first."""
+    roots: dict[str, list[str]] = {}
+    for thread in threads:
+        roots.setdefault(thread.channel, []).append(thread.id)
+    kinds = "public_channel,private_channel,im,mpim"
+    try:
+        listing = pages(_patient(api.users_conversations), "channels", EVERY_PAGE, types=kinds, exclude_archived=True)
+        roots |= {each["id"]: [] async for page in listing for each in page if each["id"] not in roots}
+    except SlackRefusal as refusal:
+        log.warning("slack.conversations_not_listed", code=refusal.code)
+    return {channel: partial(_in_channel, api, names, channel, ours) for channel, ours in roots.items()}
+
+
+async def in_thread(api: Api, names: Names, thread: Thread, since: float) -> list[Incoming]:
+    try:
+        found = await _replies(api, thread.channel, thread.id, since)
+    except SlackRefusal as refusal:
+        if refusal.code == "thread_not_found" and float(thread.id) > time.time() - VISIBLE_SECONDS:
+            raise Gone(str(refusal)) from None
+        raise
+    return await _translated(api, names, thread.channel, found, since)
+
+
+async def _in_channel(api: Api, names: Names, channel: str, roots: Sequence[str], since: float) -> list[Incoming]:
+    """A channel's history gives each thread's latest reply, so only threads with new replies are read."""
+    found, active, unseen, old_pages = list[Json](), list[str](), dict.fromkeys(roots), 0
+    try:
+        async for page in pages(_patient(api.conversations_history), "messages", EVERY_PAGE, channel=channel):
+            found += (message for message in page if float(message["ts"]) >= since)
+            active += (message["ts"] for message in page if float(message.get("latest_reply", "-inf")) >= since)
+            for message in page:
+                unseen.pop(message["ts"], None)
+            # Past `since`, another page is worth its call only if it may save reading several threads.
+            old_pages += bool(page and float(page[-1]["ts"]) < since)
+            if old_pages and (len(unseen) <= 1 or old_pages >= MAX_PAGES):
+                active += list(unseen)[:FAR_THREADS]
+                break
+    except Refused:  # We have been removed from it.
+        return []
+    for root in active:
+        with suppress(Refused):  # A deleted thread.
+            found += await _replies(api, channel, root, since)
+    return await _translated(api, names, channel, filter(by_person, found), since)
+
+
+async def _replies(api: Api, channel: str, root: str, since: float) -> list[Json]:
+    replies = _patient(api.conversations_replies)
+    # A time that has been through a float may have gained a microsecond.
+    listing = each_message(replies, EVERY_PAGE, channel=channel, ts=root, **starting_at(since - 0.001))
+    return [message async for message in listing]
+
+
+async def _translated(api: Api, names: Names, channel: str, found: Iterable[Json], since: float) -> list[Incoming]:
+    me = await api.identity()
+    wanted = {each["ts"]: each for each in found if is_chat_message(each, me) and float(each["ts"]) >= since}
+    return await asyncio.gather(*(translate(wanted[ts], channel, me, names) for ts in sorted(wanted, key=float)))
+
+
+def _patient(method: Method) -> Method:
+    return lambda **arguments: retry(partial(method, **arguments), Throttled)

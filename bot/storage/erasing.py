@@ -1,0 +1,106 @@
+"""What a purge reads and writes."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+
+from agents.files import Report
+from bot.core.messages import Incoming
+from bot.markdown import canonical
+from bot.storage import deletions
+from bot.storage.database import digest, lock, upsert
+from bot.storage.files import Stored, everything
+from bot.storage.records import FormerPin, Pin, Turn
+from bot.storage.schema import files, former_pins, links, markers, runs, schedules, turns
+from bot.storage.turns import DELETED, of_thread
+
+
+@dataclass(frozen=True)
+class Held:
+    turns: Sequence[Turn]  # Oldest first.
+    files: Sequence[Stored]
+    answer: int | None  # The turn that posted the message, if it is of an answer.
+
+
+def held(db: sa.Connection, thread: str, message: str) -> Held:
+    said = [turn for turn in of_thread(db, thread) if turn.kind != "purge"]
+    return Held(said, everything(db, thread), deletions.answer_posted_as(db, thread, message))
+
+
+def interrupt(db: sa.Connection, turn: Turn, reason: str) -> None:
+    """From here on it cannot be resumed, so its checkpoints may go."""
+    lock(db, turn.message.thread.key)
+    stop_reason = sa.func.coalesce(turns.c.stop_reason, reason)
+    db.execute(turns.update().filter_by(id=turn.id).values(state="queued", stop_reason=stop_reason))
+
+
+def revise(db: sa.Connection, before: Turn, after: Turn) -> None:
+    """Only what differs is written, since the message may have been changed again meanwhile."""
+    changes = {name: value for name, value in vars(after).items() if value != getattr(before, name)}
+    if "kind" in changes:  # If it has not run yet, it never does.
+        changes["stop_reason"] = DELETED
+    if before.reply and after.reply and before.reply.answer != after.reply.answer:
+        changes["redeliver_at"] = None
+    if changes:
+        db.execute(turns.update().filter_by(id=before.id).values(changes))
+
+
+def reset(db: sa.Connection, interrupted: Collection[int], unheard: Collection[int]) -> None:
+    db.execute(turns.update().where(turns.c.id.in_(interrupted)).values(brief=None, approvals=None))
+    db.execute(markers.delete().where(markers.c.turn.in_(interrupted)))
+    db.execute(turns.update().where(turns.c.id.in_(unheard), turns.c.kind == "note").values(state="noted"))
+
+
+def borrowers(db: sa.Connection, thread: str, upload: Stored) -> set[str]:
+    """The scheduled runs that were lent the upload."""
+    return set(db.scalars(sa.select(files.c.thread).filter_by(home=thread, digest=upload.digest))) - {thread}
+
+
+def remove_files(db: sa.Connection, message: Incoming, uploads: Sequence[Stored], made: Collection[int]) -> None:
+    """Where a schedule needs an upload, its name and its columns' stay, so that the runs can say what they lack."""
+    thread = message.thread.key
+    scheduled = db.scalar(sa.select(sa.exists().where(schedules.c.thread == thread)))
+    db.execute(files.delete().where(files.c.id.in_(made)))
+    for file in uploads:
+        db.execute(files.delete().filter_by(home=thread, digest=file.digest))
+        if not (scheduled and file.origin == "upload"):
+            db.execute(files.delete().filter_by(id=file.id))
+            continue
+        report = file.report and Report(file.report.kind, "", "", columns=file.report.columns)
+        db.execute(files.update().filter_by(id=file.id).values(data=b"", digest="", handle=None, report=report))
+        pin = file.former.pin if file.former else Pin(file.name, "", thread, message.sent_at, message.author, "")
+        former = {"file": file.id, "former": FormerPin(pin, "deleted")}
+        db.execute(upsert(db, former_pins, replace=("former",)), former)
+
+
+def remove_links(db: sa.Connection, thread: str, urls: Collection[str], repeats: Callable[[str], bool]) -> None:
+    named = {digest(canonical(url)) for url in urls if url}
+    known = db.execute(sa.select(links.c.digest, links.c.url).filter_by(thread=thread))
+    for key in [key for key, url in known if key in named or repeats(url)]:
+        db.execute(links.delete().filter_by(thread=thread, digest=key))
+
+
+def schedules_of(db: sa.Connection, thread: str) -> Sequence[sa.Row[Any]]:
+    return db.execute(schedules.select().filter_by(thread=thread)).all()
+
+
+def reword_schedule(db: sa.Connection, schedule: int, question: str) -> None:
+    db.execute(schedules.update().filter_by(id=schedule).values(question=question))
+
+
+def asked_in_runs(db: sa.Connection, home: str) -> dict[str, list[str]]:
+    """What we passed on from this thread to each that its schedules opened."""
+    query = sa.select(turns.c.thread, turns.c.message).join(runs, runs.c.thread == turns.c.thread)
+    found: dict[str, list[str]] = {}
+    for thread, message in db.execute(query.where(runs.c.home == home).order_by(turns.c.thread)):
+        if not message.is_written:
+            found.setdefault(thread, []).append(message.text)
+    return found
+
+
+def citing(db: sa.Connection, platform: str, pin: Pin) -> set[str]:
+    """The other threads in which an answer used the pin."""
+    used = sa.cast(turns.c.reply, sa.Text).contains(pin.digest), turns.c.thread.startswith(f"{platform}:")
+    return set(db.scalars(sa.select(turns.c.thread).where(*used))) - {pin.thread}

@@ -1,0 +1,214 @@
+"""A deleted message is not run, leaves the conversation, and leaves the disk. An edit counts from then on."""
+
+import asyncio
+
+import pytest
+
+from tests.end_to_end.test_schedules import fired, make_due
+from tests.fakes import script
+from tests.fakes.model import Say
+from tests.world import eventually
+
+SECRET = "hunter2-Xq9"
+only_on_slack = pytest.mark.parametrize("platform", ["slack"])
+
+
+async def erased(world, secret=SECRET):
+    await eventually(lambda: not world.traces(secret.encode()), 10)
+    await world.idle()
+    assert not world.traces(secret.encode())
+
+
+async def prompt_after(world, earlier):
+    await world.follow_up(earlier, "hello", mention=True, user="colleague")
+    return str(next(r for r in reversed(world.model.requests) if script.role(r) == "supervisor").messages)
+
+
+async def running(world, text, **how):
+    """A turn that waits in its model call until the returned event is set."""
+    release = asyncio.Event()
+
+    async def brain(request):
+        if script.role(request) == "supervisor":
+            await release.wait()
+        return script.ideal(request)
+
+    world.model.brain = brain
+    said = await world.chat.say(text, **how)
+    await world.model.until(lambda: world.model.active)
+    return said, release
+
+
+async def stored(world, said, kind):
+    await eventually(lambda: world.sql("SELECT 1 FROM turns WHERE message_id = :id AND kind = :k", id=said.id, k=kind))
+
+
+async def queued_running_and_answered(world):
+    first = await world.ask("echo plover")
+    answered = await world.follow_up(first, f"echo the password is {SECRET}")
+    world.model.brain = lambda request: Say(f"You said {SECRET}.")
+    await world.follow_up(first, "what did I say?")
+    assert world.traces(SECRET.encode())
+    world.chat.delete_message(answered.said.id)
+    await erased(world)
+
+    before, asked = len(world.chat.replies(first.thread)), len(world.model.requests)
+    run, release = await running(world, "echo running-Zk4", thread=first.thread)
+    queued = await world.chat.say(f"echo use {SECRET}", thread=first.thread, mention=False)
+    await world.chat.until(lambda: any("Queued" in reply.text for reply in world.chat.replies(first.thread)))
+    world.chat.delete_message(queued.id)
+    await stored(world, queued, "deleted")
+    world.chat.delete_message(run.id)
+    await erased(world)
+    await erased(world, "running-Zk4")
+    assert len(world.chat.replies(first.thread)) == before
+    release.set()
+    prompt = await prompt_after(world, first)
+    assert ("plover" in prompt, "what did I say?" in prompt, "Zk4" in prompt) == (True, True, False)
+    assert SECRET not in str([request.messages for request in world.model.requests[asked:]])
+
+
+async def test_a_password_goes_whether_queued_running_or_answered(world):
+    await queued_running_and_answered(world)
+
+
+async def test_and_so_it_does_on_replicas(postgres_url, stage):
+    await stage.start(replicas=2, THREADCREW_DATABASE_URL=postgres_url)
+    await queued_running_and_answered(stage)
+
+
+@only_on_slack
+async def test_a_summary_is_written_again_without_it(world, monkeypatch):
+    def brain(request):
+        return Say(request.messages[-1]["content"]) if script.role(request) == "archivist" else script.ideal(request)
+
+    monkeypatch.setattr("agents.conversation.SUMMARY_DUE_CHARS", 100)
+    world.model.brain = brain
+    first = await world.ask("echo plover")
+    remark = await world.ask(f"{world.chat.at('admin')} try {SECRET}", thread=first.thread, mention=False)
+    for number in range(5):
+        await world.follow_up(first, f"echo {number}", mention=True)
+    await eventually(lambda: world.sql(f"SELECT 1 FROM threads WHERE summary LIKE '%{SECRET}%'"))
+    await world.follow_up(first, "echo 5")
+    world.chat.delete_message(remark.said.id)
+    await erased(world)
+    prompt = await prompt_after(world, first)
+    assert "plover" in prompt
+    assert SECRET not in prompt
+
+
+async def test_what_was_said_before_the_bot_was_called_goes_too(world):
+    root = await world.chat.say("the figures are in", mention=False, user="colleague")
+    remark = await world.chat.say(f"log in with {SECRET}", mention=False, thread=root.thread)
+    first = await world.ask("hello", thread=root.thread)
+    assert SECRET in str(world.model.requests[-1].messages)
+    world.chat.delete_message(remark.id)
+    await erased(world)
+    world.chat.delete_message(first.said.id)
+    await stored(world, first.said, "deleted")
+    assert "the figures are in" in await prompt_after(world, first)
+
+
+async def test_an_upload_goes_with_its_evidence_and_the_threads_name(world, platform):
+    first = await world.ask(f"echo {SECRET}", files=[("pay.csv", b"name,n\nZebedee,918273\n")])
+    await world.follow_up(first, "", files=[("kept.csv", b"n\n42\n")])
+    assert "918" in (await world.follow_up(first, script.total_of("n", "pay.csv"))).text
+    await world.follow_up(first, "show work")
+    world.chat.delete_message(first.said.id)
+    for secret in (SECRET, "Zebedee", "918273", "918,273"):
+        await erased(world, secret)
+    assert "42" in (await world.follow_up(first, script.total_of("n", "kept.csv"))).text
+    assert platform == "slack" or world.chat.thread_name(first.thread) == "Question"
+
+
+async def test_a_thread_goes_when_it_is_deleted_or_by_its_link(world):
+    deleted, linked = [await world.ask("echo a", files=[("a.csv", f"n\n{n}\n".encode())]) for n in ("Zebedee", SECRET)]
+    world.chat.delete_thread(deleted.thread)
+    await erased(world, "Zebedee")
+    reply, _ = await running(world, "echo more", thread=linked.thread)
+    command = f"forget {world.chat.link(reply)}"
+    assert "started this thread" in (await world.chat.command(command, user="colleague")).text
+    assert "Give one link" in (await world.chat.command("forget it")).text
+    assert "hold nothing" in (await world.chat.command(command)).text
+    await erased(world)
+    assert not world.sql("SELECT 1 FROM threads")
+    assert "hold nothing" in (await world.chat.command(f"forget {world.chat.link(linked.said)}")).text
+
+
+async def test_an_edit_counts_from_then_on(world):
+    first = await world.ask(f"echo {SECRET}")
+    world.chat.edit(first.said, "echo mended")
+    await erased(world)
+    assert (await world.follow_up(first, "retry")).text == "mended"
+    _, release = await running(world, "echo busy", thread=first.thread)
+    queued = await world.chat.say(f"echo {SECRET}", thread=first.thread)
+    await stored(world, queued, "question")
+    world.chat.edit(queued, "echo in time")
+    await eventually(lambda: world.sql("SELECT 1 FROM turns WHERE kind = 'purge'"))
+    release.set()
+    await world.settled(queued)
+    assert world.chat.replies(first.thread)[-1].text == "in time"
+    assert SECRET not in str([request.messages for request in world.model.requests[1:]])
+
+
+async def test_what_was_deleted_or_edited_while_the_bot_was_off(world):
+    edited, gone, busy = [await world.ask(f"echo {word}") for word in ("old-Yt7", "gone-Wm3", "plover")]
+    run, release = await running(world, f"echo {SECRET}", thread=busy.thread)
+    await world.stop()
+    asked = len(world.model.requests)
+    release.set()
+    world.chat.edit(edited.said, "echo new")
+    world.chat.delete_thread(gone.thread)
+    world.chat.delete_message(run.id)
+    await world.start()
+    for secret in (SECRET, "old-Yt7", "gone-Wm3"):
+        await erased(world, secret)
+    assert len(world.model.requests) == asked
+    assert "plover" in await prompt_after(world, busy)
+
+
+@pytest.mark.parametrize("platform", ["discord"])
+async def test_a_history_that_may_not_be_read_is_no_deletion(world):
+    first = await world.ask("echo plover")
+    await world.follow_up(first, "echo heron")
+    world.chat.deny("read_message_history")
+    await world.restart()
+    prompt = await prompt_after(world, first)
+    assert "plover" in prompt
+    assert "heron" in prompt
+
+
+@only_on_slack
+async def test_a_message_that_arrives_after_its_deletion_is_not_run(world):
+    first = await world.ask("hello")
+    with world.chat.earlier(-1):
+        said = await world.chat.say(f"echo {SECRET}", thread=first.thread)
+    message = world.chat.workspace.messages[said.id]
+    world.chat.delete_message(said.id)
+    await world.chat.acknowledged()
+    world.chat.announce(message)
+    await world.chat.acknowledged()
+    assert not world.traces(SECRET.encode())
+
+
+@only_on_slack
+async def test_our_answer_goes_when_someone_deletes_it(world):
+    world.model.brain = lambda request: Say(f"It is {SECRET}.")
+    first = await world.ask("what is the key?")
+    world.chat.delete_message(first.answer.id)
+    await erased(world)
+    assert "what is the key?" in await prompt_after(world, first)
+
+
+@only_on_slack
+async def test_a_schedule_follows_an_edit_and_goes_with_its_question(world):
+    first = await world.ask("echo old-Yt7")
+    await world.follow_up(first, 'schedule "0 9 * * 1"')
+    make_due(world)
+    await fired(world)
+    world.chat.edit(first.said, f"echo {SECRET}")
+    await erased(world, "old-Yt7")
+    assert SECRET in (await world.chat.command("schedules")).text
+    world.chat.delete_message(first.said.id)
+    await erased(world)
+    assert "Schedule 1 is removed" in world.chat.replies(first.thread)[-1].text
