@@ -1,7 +1,7 @@
 """From a team's final state to its reply. Code, not a model, makes sure that no caveat, source or file is lost.
 
-Code retells nothing, so whatever it computed from is shown whole. A model that retells a result is asked to keep the
-caveats that were marked in it, and they are added if it did not.
+A model that retells a result is asked to keep the caveats that were marked in it, and they are added if it did not.
+The findings that code worked from are shown under its answer if they are short, and in `show work` otherwise.
 """
 
 import itertools
@@ -14,6 +14,7 @@ from agents.conversation import Exchange, Traced, opened, storable
 from agents.errors import ModelError
 from agents.figures import find_figures
 from agents.files import plainly
+from agents.inputs import excerpts
 from agents.state import Result, TeamState
 from agents.text import addresses
 from agents.tools.context import Context
@@ -39,13 +40,25 @@ def conclude(context: Context, state: TeamState) -> tuple[Answer, Exchange]:
     inputs = _computed_from(results, state["results"])
     caveats = list(dict.fromkeys(caveat for result in results for caveat in result["caveats"]))
     if last["ok"]:
-        parts = [last["text"], *(_signed(result) for result in inputs if not _says(last["text"], result["text"]))]
+        unsaid = [result for result in inputs if not _says(last["text"], result["text"])]
+        short = excerpts([result["text"] for result in unsaid], last["text"])
+        parts = [last["text"], *(_signed(result | {"text": text}) for result, text in zip(unsaid, short, strict=True))]
     else:
         reason = halt["reason"] if halt else f"{last['text']} Try again in other words, or with a stronger model."
         found = [_signed(result) for result in every if result["counts"] and (halt or result["text"] != last["text"])]
         parts = [f"**Stopped early.** {reason}" if route or found or not halt else reason, *dict.fromkeys(found)]
     warnings = tuple(dict.fromkeys(plainly(warning) for result in results for warning in result["warnings"]))
-    notes = [*caveats, *_untold(context.question, warnings), *(note for result in every for note in result["notices"])]
+    # The same chart or file from a later step is a second attempt at it.
+    files = {(file["name"], file["alt"]): file for result in results for file in result["files"]}
+    caveats += [caveat for result in inputs for caveat in result["caveats"] if caveat not in caveats]
+    gaps = [result["text"].rpartition("\n\n")[2] for result in inputs if not result["ok"]]  # It ends on what it lacks.
+    notes = [
+        *caveats,
+        *gaps,
+        *_untold(context.question, warnings),
+        *(note for result in every for note in result["notices"]),
+    ]
+    notes += [file["caveat"] for file in files.values() if file.get("caveat")]
 
     sources = {url: title for result in (*results, *inputs) for url, title in result["sources"].items()}
     text = _noted("\n\n".join(filter(None, parts)), notes).encode(errors="replace").decode()
@@ -54,13 +67,11 @@ def conclude(context: Context, state: TeamState) -> tuple[Answer, Exchange]:
     traced = [traces[figure.text] for figure in figures if figure.text in traces and not figure.marked]
     typed = [each for result in results if result["code"] for each in result["figures"]]
     described, recalled = _grounds(context.question, [*traced, *typed])
-    # The same chart or file from a later step is a second attempt at it.
-    files = {(file["name"], file["alt"]): file["id"] for result in results for file in result["files"]}
     answer = Answer(
         text,
         tuple(route or ([] if halt else [last["agent"]])),
         tuple(Source(url, title) for url, title in sources.items()),
-        tuple(files.values()),
+        tuple(file["id"] for file in files.values()),
         WORK.validate_python([work for result in every for work in result["work"]]),
         partial=not last["ok"],
         warnings=warnings,
@@ -73,6 +84,7 @@ def conclude(context: Context, state: TeamState) -> tuple[Answer, Exchange]:
         proposals=tuple(Proposal(**each) for result in every for each in result["proposals"]),
         described=described,
         recalled=recalled,
+        findings=storable("\n\n".join(_signed(result) for result in inputs if not _says(text, result["text"]))),
     )
     return answer, _exchange(context.question, answer, results, caveats)
 
@@ -97,6 +109,8 @@ def _exchange(question: Question, answer: Answer, results: Sequence[Result], cav
         exchange["figures"] = [*figures[:MAX_PASSAGES], *(each | {"passage": ""} for each in figures[MAX_PASSAGES:])]
     if origins := {name: origin for result in results for name, origin in result["origins"].items()}:
         exchange["origins"] = origins
+    if previews := {name: text for result in results for name, text in result["previews"].items() if text}:
+        exchange["previews"] = previews
     if answer.links:
         exchange["links"] = list(answer.links)
     if answer.work:

@@ -52,6 +52,7 @@ class Exchange(TypedDict, total=False):
     sources: list[list[str]]  # Address and title.
     figures: list[Traced]  # They are evidence for later turns.
     origins: dict[str, Origin]  # Of the files that it made, by name.
+    previews: dict[str, str]  # The columns of the tables among them.
     links: list[str]  # Addresses in the answer that a file or a tool gave.
     looked_up: bool
     agent: str  # Who worked last.
@@ -70,6 +71,7 @@ class Conversation(TypedDict, total=False):
     databases: list[str]  # Of that code.
     figures: list[Traced]  # Those that the summary holds.
     origins: dict[str, Origin]  # Of the summarised exchanges.
+    previews: dict[str, str]  # Likewise.
     looked_up: bool  # A tool has run in the thread.
 
 
@@ -107,7 +109,20 @@ def _folded(conversation: Conversation, exchanges: Sequence[Exchange], summary: 
     kept = {(each["figure"], each["ref"]): each for each in figures if _digits(each["figure"]) in digits}
     looked_up = has_looked_up(conversation | {"exchanges": list(exchanges)})
     origins = dict(list(origins.items())[-MAX_ORIGINS:])
-    return {"summary": summary, "figures": list(kept.values()), "origins": origins, "looked_up": looked_up}
+    previews = dict(list(file_previews(conversation | {"exchanges": list(exchanges)}).items())[-MAX_ORIGINS:])
+    return {
+        "summary": summary,
+        "figures": list(kept.values()),
+        "origins": origins,
+        "previews": previews,
+        "looked_up": looked_up,
+    }
+
+
+def file_previews(conversation: Conversation) -> dict[str, str]:
+    """The columns of the tables that the team wrote to files, by name."""
+    held = [conversation.get("previews", {}), *(each.get("previews", {}) for each in conversation.get("exchanges", ()))]
+    return {name: preview for previews in held for name, preview in previews.items()}
 
 
 def _digits(figure: str) -> str:

@@ -12,7 +12,7 @@ from agents.figures import Evidence, Figure, Index, find_figures
 from agents.prompts.briefing import image_names
 from agents.prompts.files import file_entries
 from agents.spec import Agent
-from agents.state import Excerpt, Step
+from agents.state import Excerpt, Step, file_origins
 from agents.tools.calls import Effects, Run
 from agents.tools.context import Context
 from agents.tools.sql import schema_evidence
@@ -63,15 +63,7 @@ class Tracer:
 
     @cached_property
     def origins(self) -> dict[str, Origin]:
-        """Of the thread's files that hold retrieved data, by name."""
-        history = self._context.history
-        holders = [
-            history.get("origins", {}),
-            *(exchange.get("origins", {}) for exchange in history.get("exchanges", [])),
-        ]
-        return {
-            name: origin for held in (*holders, *(r["origins"] for r in self._results)) for name, origin in held.items()
-        }
+        return file_origins(self._context.history, self._results)
 
     @cached_property
     def titles(self) -> dict[str, str]:

@@ -58,6 +58,8 @@ class NewFile:
     data: bytes = field(repr=False)
     alt: str | None = None  # Set for charts and other images, and only for them.
     heading: str = ""  # The kind and title of a chart that has a title. A chart that is drawn again keeps them.
+    caveat: str = ""  # What whoever gets the file must be told.
+    preview: str = ""  # A table's columns, for code that reads it later.
 
     @cached_property
     def digest(self) -> str:

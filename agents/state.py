@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Iterable, Sequence
+from pathlib import PurePath
 from typing import Annotated, Any, NotRequired, cast
 
 from langchain_core.messages import AnyMessage
@@ -9,7 +10,7 @@ from langgraph.graph import add_messages
 from langgraph.graph.state import CompiledStateGraph
 from typing_extensions import TypedDict  # The one that pydantic accepts on Python 3.11.
 
-from agents.conversation import Origin, Traced
+from agents.conversation import Conversation, Origin, Traced
 from agents.spec import Agent
 
 Graph = CompiledStateGraph[Any, Any, Any, Any]
@@ -23,6 +24,7 @@ class FileRef(TypedDict):
     alt: str | None  # Only images have one.
     heading: str  # A chart's kind and title.
     doubted: bool  # Something seemed wrong with the run that made it.
+    caveat: NotRequired[str]  # What the person must be told if they get it.
 
 
 class Excerpt(TypedDict):
@@ -175,12 +177,19 @@ def children(parent: str, results: dict[str, Result]) -> list[Result]:
     return [result for key, result in results.items() if key.rpartition(".")[0] == parent]
 
 
+def file_origins(history: Conversation, results: Iterable[Result]) -> dict[str, Origin]:
+    """Of the thread's files that hold retrieved data, by name."""
+    holders = [history.get("origins", {}), *(exchange.get("origins", {}) for exchange in history.get("exchanges", []))]
+    return {name: origin for held in (*holders, *(r["origins"] for r in results)) for name, origin in held.items()}
+
+
 def supersede(earlier: Iterable[FileRef], later: Sequence[FileRef]) -> list[FileRef]:
     """The files of two runs at one task, without charts that were redrawn and files that were written again."""
 
     def replaces(new: FileRef, old: FileRef) -> bool:
         if not (old["alt"] and new["alt"]):
-            return old["name"] == new["name"]
+            is_other_format = bool(old.get("caveat")) and PurePath(old["name"]).stem == PurePath(new["name"]).stem
+            return old["name"] == new["name"] or is_other_format
         return old["doubted"] or (old["heading"] or old["alt"]) == (new["heading"] or new["alt"])
 
     return [*(old for old in earlier if not any(replaces(new, old) for new in later)), *later]

@@ -151,6 +151,7 @@ class Answer:
     proposals: tuple[Proposal, ...] = ()
     described: tuple[str, ...] = ()  # The files whose description or picture gave a figure in this turn.
     recalled: tuple[int, ...] = ()  # The earlier turns in which code or a file gave one of its figures.
+    findings: str = ""  # What its code worked from, unless `text` holds all of it. Its links are not checked.
 
     @property
     def own_text(self) -> str:

@@ -28,9 +28,14 @@ LEVELS = {1.645: 0.9, 0.95: 0.95, 0.975: 0.95, 1.96: 0.95, 0.99: 0.99, 0.995: 0.
 CHARS_PER_WORD = {"[\u3040-\u30ff\u3400-\u9fff]": 2, "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff]": 5}  # No spaces.
 
 _SETTING = re.compile(
-    r"(?:^|_)(?:seed|random_?state|bins|dpi|[xy]?ticks|[xy]lim|figsize|axes|colors?|ids?)$", re.IGNORECASE
+    r"(?:^|_)(?:seed|random_?state|bins|dpi|[xy]?ticks|[xy]lim|figsize|axes|(?:[fb]g)?colors?|ids?"
+    # The lengths, colours and formats of Office files.
+    r"|num_?format|number_format|formats|set_column|set_row|from_string)$"
+    r"|^(?-i:Inches|Pt|Cm|Emu|RGBColor|PatternFill)$",
+    re.IGNORECASE,
 )
 _TAKES_DATA = {"append", "insert", "assign", "Decimal", "Fraction", *dir(builtins)} - {"range", "print"}
+_TAKES_DATA |= {"write", "write_number", "cell"}  # A workbook's cells.
 _TAKES_LIMITS = {"gt", "ge", "lt", "le", "between", "clip", "cut", "qcut", "quantile", "percentile"}  # In pandas.
 _JOINS_TEXT = {"join", "format", "strip", "rstrip", "lstrip", "dedent", "str"}
 _FIELD = re.compile(r"\{[^{}]*\}|%[-+#\d.]*[sdfg]\b")
@@ -197,6 +202,8 @@ def _data(program: _Program) -> Iterator[tuple[ast.Constant, type | None]]:
                 children = []
             case ast.Subscript(value) | ast.FormattedValue(value):
                 children = [value]
+            case ast.Assign([ast.Attribute(_, "width" | "height" | "slide_width" | "slide_height")]):
+                children = []
             case ast.Assign([target]) | ast.Call(target) if _SETTING.search(_name(target)):
                 children = []
             case ast.Call(ast.Attribute(value, name)) if name in _TAKES_LIMITS:

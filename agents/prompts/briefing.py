@@ -13,6 +13,7 @@ from agents.conversation import (
     NO_ANSWER,
     Conversation,
     asked,
+    file_previews,
     is_cut,
     last_code,
     latest,
@@ -46,7 +47,7 @@ async def brief(context: Context, agent: Agent, step: Step, found: str = "", roo
     history, task, piece = context.history, step["task"], int(PIECE_CHARS * room)
     shared = task is None or agent.context == "shared"
     code = last_code(history) if "run_python" in agent.tools else ""
-    inputs, files = _inputs(agent, step), file_entries(context.question, agent, step, room)
+    inputs, files = _inputs(agent, step), file_entries(context.question, agent, step, room, file_previews(history))
     messages, earlier = _conversation(history, room) if shared else ([], _earlier(history, agent, step, room))
     parts = [
         earlier,
@@ -107,7 +108,7 @@ def _destination(agent: Agent, step: Step, has_inputs: bool) -> str:
     if not step["final"]:
         return prompts.TO_COLLEAGUE if step["task"] else prompts.OWN_PART
     computes = has_inputs and "run_python" in agent.tools
-    extras = [prompts.ELSE_GIVE_BACK if step["escalates"] else "", prompts.SHOWN_BELOW if computes else ""]
+    extras = [prompts.ELSE_GIVE_BACK if step["escalates"] else "", prompts.REPEAT_LITTLE if computes else ""]
     return " ".join(filter(None, [prompts.TO_PERSON, *extras]))
 
 

@@ -1,6 +1,6 @@
 """How the thread's files are described to an agent."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from agents.files import once_each
 from agents.spec import Agent
@@ -11,10 +11,16 @@ from agents.turn import FileCard, Question
 PROFILES_CHARS = 16_000
 MAX_LISTED_FILES = 40
 MAX_LISTED_NAMES = 30  # Of files with one layout. Code can list the rest.
+NO_PREVIEWS: Mapping[str, str] = {}
 
 
-def file_entries(question: Question, agent: Agent, step: Step, room: float = 1) -> dict[str, str]:
-    """By name: profiles for the agent that can open the file, as far as there is room, and a line for each other."""
+def file_entries(
+    question: Question, agent: Agent, step: Step, room: float = 1, made: Mapping[str, str] = NO_PREVIEWS
+) -> dict[str, str]:
+    """By name: profiles for the agent that can open the file, as far as there is room, and a line for each other.
+
+    `made` has the columns of files that the team made. A model wrote those, so they are left out of the evidence.
+    """
     codes, left, entries = "run_python" in agent.tools, int(PROFILES_CHARS * room), {}
     previews = {name: text for result in step["earlier"].values() for name, text in result["previews"].items()}
     layouts: dict[object, list[FileCard]] = {}
@@ -28,7 +34,10 @@ def file_entries(question: Question, agent: Agent, step: Step, room: float = 1) 
             entries[card.name] = "\n".join([receipt, *details, *_same_layout(alike, codes)])
             left -= len(entries[card.name])
         elif card.name not in previews and (codes or is_named(card, question, step)):
-            entries[card.name] = "made earlier"
+            entries[card.name] = "made earlier" + (
+                f"\n{made[card.name]}" if codes and left > 0 and card.name in made else ""
+            )
+            left -= len(entries[card.name])
     if len(layouts) > MAX_LISTED_FILES:
         entries["…"] = f"and {sum(map(len, list(layouts.values())[MAX_LISTED_FILES:]))} older files"
     return entries | {

@@ -46,6 +46,7 @@ class Outcome:
     opened: tuple[str, ...] = ()  # The names of the given files that it read.
     links: tuple[str, ...] = ()  # Addresses that it typed into the files that it made.
     alert: str | None = None  # What it passed to `alert()`, which `answer` holds too.
+    hints: tuple[str, ...] = ()  # For the model, once: what may well be intended, such as "=1+1" saved as text.
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -86,10 +87,19 @@ class Sandbox:
         return self.known_problem
 
     async def run(
-        self, code: str, files: Sequence[LocalFile] = (), *, owner: str = "", sql: Querier | None = None, zone: str = ""
+        self,
+        code: str,
+        files: Sequence[LocalFile] = (),
+        *,
+        owner: str = "",
+        sql: Querier | None = None,
+        zone: str = "",
+        sources: dict[str, dict[str, str]] | None = None,
     ) -> Outcome:
         """Errors in the code are returned, not raised. Cancelling kills the code, and cancels its query."""
-        job = await asyncio.to_thread(_with_files, replace(self._defaults, subject=code, zone=zone), files)
+        job = await asyncio.to_thread(
+            _with_files, replace(self._defaults, subject=code, zone=zone, sources=sources or {}), files
+        )
         result, attachments, output = await self._submit(job, RunResult, owner, "The code", sql)
         made = results.new_files(result, attachments)
         return Outcome(
@@ -102,6 +112,7 @@ class Sandbox:
             result.opened,
             result.links,
             result.alert,
+            result.hints,
         )
 
     async def inspect(self, file: LocalFile, *, owner: str = "") -> Report:
@@ -155,7 +166,7 @@ class Sandbox:
             if (server := await self._ready()) is None:
                 return result_type(error=self.known_problem or "The bot is shutting down. Ask again."), [], ""
             try:
-                async with server.fork() as fork:
+                async with server.fork(job.subject if job.kind == "run" else "") as fork:
                     return await _finish(fork, job, result_type, subject, sql, report)
             except ServerGone:
                 if server is self._server and self._starting and self._starting.done() and not self._closed:

@@ -13,6 +13,7 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 from agents.errors import CrewError
+from agents.sandbox import libraries
 from agents.sandbox.forks import Fork, ServerGone
 from agents.sandbox.jobs import LIBRARY_FOLDERS, Setup
 from agents.sandbox.scratch import ScratchRoot
@@ -26,6 +27,8 @@ START_SECONDS = 180
 ENVIRONMENT = {
     "OPENBLAS_NUM_THREADS": "1",
     "OMP_NUM_THREADS": "2",
+    "RAYON_NUM_THREADS": "2",
+    "JOBLIB_MULTIPROCESSING": "0",
     "ARROW_DEFAULT_MEMORY_POOL": "system",
     "JE_ARROW_MALLOC_CONF": "background_thread:false",
     "MALLOC_ARENA_MAX": "1",
@@ -64,18 +67,19 @@ class ForkServer:
         self._control.setblocking(False)
         self._process: asyncio.subprocess.Process | None = None
         self._spare: Fork | None = None
+        self._imported: set[int] = set()
         self._discards = Background()
         self._closing: asyncio.Task[None] | None = None
 
     async def start(self, private: Sequence[Path]) -> None:
         """Returns once the server is warm. Raises SandboxUnavailable, ServerGone or OSError."""
         setup = Setup(self._far_control.fileno(), str(self.folder), [str(path) for path in private])
-        libraries = [entry for entry in sys.path if entry.endswith(LIBRARY_FOLDERS)]
+        folders = [entry for entry in sys.path if entry.endswith(LIBRARY_FOLDERS)]
         fonts = user_cache_path("threadcrew") / "matplotlib"
         with self._far_control:
             self._process = await asyncio.create_subprocess_exec(
                 *(sys.executable, "-I", "-X", "utf8", "-c", BOOT, json.dumps(asdict(setup))),
-                *(str(Path(__file__).parents[2]), *libraries),
+                *(str(Path(__file__).parents[2]), *folders),
                 env={**ENVIRONMENT, "MPLCONFIGDIR": str(fonts), "TMPDIR": str(self.folder)},
                 cwd=self.folder,
                 stdin=asyncio.subprocess.DEVNULL,
@@ -99,10 +103,17 @@ class ForkServer:
         raise SandboxUnavailable(stderr.decode(errors="replace").strip().rpartition("\n")[2])
 
     @asynccontextmanager
-    async def fork(self) -> AsyncIterator[Fork]:
-        """A fork that dies when the block ends. The next one gets ready meanwhile."""
+    async def fork(self, code: str = "") -> AsyncIterator[Fork]:
+        """A fork that has `code`'s libraries, and dies when the block ends. The next one gets ready meanwhile."""
         if self._closing:
             raise ServerGone
+        if missing := libraries.named_in(code) - self._imported:
+            self._imported |= missing
+            with suppress(OSError):  # If the server is dead, using the fork says so.
+                self._control.send(bytes(sorted(missing)))
+            if self._spare:
+                self._discard(self._spare)
+                self._spare = None
         try:
             fork, self._spare = self._spare or Fork(self._control, self.folder), None
         except FileNotFoundError:  # Something cleaned the temporary folder.

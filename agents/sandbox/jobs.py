@@ -35,3 +35,5 @@ class Job:
     parsed: dict[str, str] = field(default_factory=dict)  # Their cached parses, where there are any.
     zone: str = ""  # The time zone of the code's clock, by name. Empty for the machine's.
     cache: str = ""  # Where the bot, not the fork, writes the parse that an inspection sends back.
+    # For files that the team made, the pages that their data is from, as titles by address. Deliverables cite these.
+    sources: dict[str, dict[str, str]] = field(default_factory=dict)

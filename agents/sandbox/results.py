@@ -25,6 +25,8 @@ class FileHeader(BaseModel):
     name: Annotated[str, Field(max_length=limits.NOTE_CHARS)]
     alt: Annotated[str, Field(max_length=limits.ALT_CHARS), _without_nul] | None = None
     heading: Annotated[str, Field(max_length=limits.ALT_CHARS), _without_nul] = ""
+    caveat: Note = ""
+    preview: Note = ""
 
 
 class JobResult(BaseModel):
@@ -37,6 +39,7 @@ class RunResult(JobResult):
     alert: Annotated[str, Field(max_length=limits.ANSWER_CHARS), _without_nul] | None = None
     warnings: Notes = ()
     doubts: Notes = ()
+    hints: Notes = ()
     opened: tuple[Note, ...] = ()
     links: Annotated[tuple[Note, ...], Field(max_length=limits.LINKS)] = ()
     files: tuple[FileHeader, ...] = ()
@@ -79,7 +82,7 @@ def new_files(result: RunResult, attachments: list[bytes]) -> tuple[NewFile, ...
         while name.casefold() in files:
             count += 1
             name = f"{stem}-{count}{suffix}"
-        files[name.casefold()] = NewFile(name, data, attachment.alt, attachment.heading)
+        files[name.casefold()] = NewFile(name, data, **attachment.model_dump(exclude={"name"}))
     return tuple(files.values())
 
 

@@ -13,11 +13,10 @@ from ..errors import FileError
 from ..files import Report
 from .formats import Content, read
 from .loader import table_loader
-from .markdown import as_markdown, keep_digits
 from .parsed import pack, sheets_of, unpack
 from .report import report
 
-__all__ = ["as_markdown", "inspect", "keep_digits", "preload", "read_text", "table_loader"]
+__all__ = ["inspect", "preload", "read_text", "table_loader"]
 
 
 def preload() -> None:

@@ -21,16 +21,12 @@ import pandas as pd
 from matplotlib import font_manager, pyplot
 from matplotlib.figure import Figure
 
+from ..deliverables import Helpers, as_markdown, keep_text_as_text, use_readable_markdown
+from ..deliverables.theme import FONTS
 from ..files import plainly
 from .frames import SQLError
 from .loader import table_loader
-from .markdown import as_markdown, keep_digits
 from .replay import Replay
-
-FONTS = {
-    "fontpkg_noto_sans_thai": ("files/NotoSansThai[wdth,wght].ttf", "Noto Sans Thai"),
-    "noto_cjk_sans_otc": ("NotoSansCJK-Regular.ttc", "Noto Sans CJK SC"),
-}
 
 
 class Session:
@@ -43,7 +39,7 @@ class Session:
         self._figures: list[Figure] = []
         self._fonts = []
         logging.getLogger("matplotlib").setLevel(logging.ERROR)  # It remarks on every font that has no bold.
-        for package, (file, family) in FONTS.items():
+        for family, (package, file) in FONTS.items():
             if util.find_spec(package):
                 font_manager.fontManager.addfont(str(resources.files(package) / file))
                 self._fonts.append(family)
@@ -53,6 +49,7 @@ class Session:
             "answer": lambda markdown: print(as_markdown(markdown)),
             "alert": lambda markdown="": print(as_markdown(markdown)),
             "load_table": table_loader({}, encodings, lambda warning: print(f"Note: {plainly(warning)}")),
+            **Helpers().by_name(),
             "sql": replay.sql,
             "SQLError": SQLError,
             "use_results": replay.use_results,
@@ -63,7 +60,8 @@ class Session:
         }
         vars(builtins).update(self._tools)
         shutil.copytree(data, self._folder, dirs_exist_ok=True)
-        keep_digits()
+        use_readable_markdown()
+        keep_text_as_text(lambda text: None)
         self._watch_figures()
         shell.events.register("post_run_cell", self._after_cell)
         self.new_run()

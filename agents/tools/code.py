@@ -10,7 +10,7 @@ from pydantic import BaseModel, BeforeValidator
 
 from agents.figures import computed, has_unforeseen_minus, own_words
 from agents.sandbox import Outcome
-from agents.state import Excerpt, FileRef
+from agents.state import Excerpt, FileRef, Result, file_origins
 from agents.text import block, clip, digest, is_clipped, shorten
 from agents.tools.calls import Effects, Finish, Output, Run, Runtime, Text, as_list, as_text, finish
 from agents.tools.context import Context
@@ -59,20 +59,36 @@ async def _run(code: str, runtime: Runtime) -> Output:
     context.announce(step, "running code")
     if problem := await sandbox.problem():
         return problem, {"notices": [problem]}
-    return (await execute(context, step["agent"], code, runtime.state["shown"]))[1]
+    return (await execute(context, step["agent"], code, runtime.state["shown"], step["earlier"].values()))[1]
 
 
-async def execute(context: Context, agent: str, code: str, told: Collection[str] = ()) -> tuple[Outcome, Output]:
+async def execute(
+    context: Context, agent: str, code: str, told: Collection[str] = (), earlier: Collection[Result] = ()
+) -> tuple[Outcome, Output]:
     """Run the code, and keep its files and evidence. `told` has the warnings that the model has seen."""
     question, sandbox = context.question, context.clients.sandbox
     queries = Queries(context.clients.databases, context.host, question.author, question.person)
+    sources: dict[str, dict[str, str]] = {card.name: {} for card in question.files if not card.report}
+    sources |= {name: each["sources"] for name, each in file_origins(context.history, earlier).items()}
     outcome = await sandbox.run(
-        code, await context.host.open_files(), owner=question.person, sql=queries.run, zone=question.zone
+        code,
+        await context.host.open_files(),
+        owner=question.person,
+        sql=queries.run,
+        zone=question.zone,
+        sources=sources,
     )
     new = () if outcome.error else outcome.files
     kept = await context.host.keep_files(new) if new else {}
     files = [
-        FileRef(id=number, name=name, alt=file.alt, heading=file.heading, doubted=bool(outcome.doubts))
+        FileRef(
+            id=number,
+            name=name,
+            alt=file.alt,
+            heading=file.heading,
+            doubted=bool(outcome.doubts),
+            caveat=file.caveat,
+        )
         for (number, name), file in zip(kept.items(), new, strict=True)
     ]
 
@@ -81,7 +97,7 @@ async def execute(context: Context, agent: str, code: str, told: Collection[str]
     work = Work(agent, "code", code, clip(gave, MAX_EVIDENCE_CHARS), files=tuple(kept), ok=not outcome.error)
     work = replace(work, queries=await queries.keep(results=work.ok), opened=outcome.opened)
     context.confidential += [gave] if work.queries else []
-    hints = [*warnings, *queries.warnings]
+    hints = [*warnings, *queries.warnings, *outcome.hints]
     effects: Effects = {"work": [asdict(work)], "shown": hints, "held": "", "notices": queries.problems}
     # The model sees each warning about its data once. Code that it runs after that is its considered reading.
     concerns = [*(hint for hint in hints if hint not in told), *outcome.doubts]
@@ -90,7 +106,10 @@ async def execute(context: Context, agent: str, code: str, told: Collection[str]
         effects["run"] = Run(ref=ref, code=code, files=files, warnings=warnings, opened=opened, links=links)
         shown = "\n".join([gave, *(file["alt"] for file in files if file["alt"])])
         effects["evidence"] = [Excerpt(kind="code", ref=ref, title="", text=computed(code, shown))]
-        effects["found"], effects["previews"] = work.output, {file["name"]: "" for file in files if not file["alt"]}
+        effects["found"] = work.output
+        effects["previews"] = {
+            name: file.preview for name, file in zip(kept.values(), new, strict=True) if not file.alt
+        }
         if answer and (concerns or may_conclude(code, answer)):
             effects["held"] = answer
         elif answer:

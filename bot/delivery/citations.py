@@ -41,12 +41,11 @@ def cite(source: Source) -> str:
     return link(shorten(title, TITLE_CHARS), source.url)
 
 
-def ends_with(text: str, sources: Sequence[Source]) -> bool:
-    """Whether the text's own last line already links all of these sources."""
-    return not sources or {source.url for source in sources} <= set(links(text.rstrip().rpartition("\n")[2]))
-
-
-def listing(sources: Sequence[Source]) -> str:
-    unique = list({source.url: source for source in sources}.values())
+def listing(sources: Sequence[Source], text: str = "") -> str:
+    """The sources that `text` does not link. Empty if it links them all."""
+    linked = set(links(text))
+    if not (unique := list({source.url: source for source in sources if source.url not in linked}.values())):
+        return ""
+    label = "More sources: " if any(source.url in linked for source in sources) else "Sources: "
     more = f" · {len(unique) - LISTED_SOURCES} more in `show work`" if len(unique) > LISTED_SOURCES else ""
-    return "Sources: " + " · ".join(map(cite, unique[:LISTED_SOURCES])) + more
+    return label + " · ".join(map(cite, unique[:LISTED_SOURCES])) + more

@@ -5,11 +5,11 @@ import asyncio
 import structlog
 
 from agents.files import NewFile
+from agents.spreadsheets import escape_formulas
 from bot.core.messages import Button, Outgoing
 from bot.core.platform import PlatformError, Refused, Unavailable
 from bot.delivery.outbox import Outbox
 from bot.markdown import escape
-from bot.markdown.spreadsheets import escape_formulas
 from bot.storage import files
 from bot.storage.records import Reply
 

@@ -8,9 +8,9 @@ from functools import cache
 from itertools import zip_longest
 
 from markdown_it import MarkdownIt
-from wcwidth import ljust, rjust, width
+from wcwidth import ljust, rjust, width, wrap
 
-from bot.markdown import spreadsheets
+from agents import spreadsheets
 from bot.markdown.blocks import Prose, Table, blocks, cells, may_have_table, replaced
 from bot.markdown.inline import edit, scan
 from bot.markdown.urls import is_remote
@@ -18,6 +18,7 @@ from bot.markdown.writing import fence, link, table_row
 
 # Longer lines wrap in a phone's code block, which scrambles columns. A wider table is listed row by row.
 MAX_ALIGNED_WIDTH = 48
+MAX_NAME_LINES = 3
 # More than this fills the screen, and is better opened in a spreadsheet.
 MAX_ROWS = 20
 MAX_COLUMNS = 10
@@ -60,7 +61,10 @@ def _preview(header: list[str], rule: list[str], rows: list[list[str]]) -> str:
     counts = ((len(shown), len(rows), "rows"), (columns, len(header), "columns"))
     extent = " and ".join(f"{some} of {total:,} {what}" for some, total, what in counts if some < total)
     lines = "\n".join(table_row(row[:columns]) for row in (header, rule, *shown))
-    return f"{lines}\n\n_The first {extent}. The whole table is attached as CSV._"
+    escapes = any(spreadsheets.looks_like_formula(_plain(cell)[0]) for row in (header, *rows) for cell in row)
+    return (
+        f"{lines}\n\n_The first {extent}. The whole table is attached as CSV._" + f" {spreadsheets.ESCAPED}" * escapes
+    )
 
 
 def _csv(rows: Sequence[Sequence[str]]) -> bytes:
@@ -90,16 +94,30 @@ def _columns(grid: list[list[str]], rule: list[str]) -> list[str] | None:
         return None
     columns = list(zip_longest(*grid, fillvalue=""))
     widths = [max(map(width, column)) for column in columns]
-    if sum(widths) + 2 * (len(widths) - 1) > MAX_ALIGNED_WIDTH:
+    room = MAX_ALIGNED_WIDTH - 2 * (len(widths) - 1)
+    if sum(widths) > room:  # A name is often wider than its figures, and may take several lines.
+        widths = [max(map(width, [*name.split(), *values, ""])) for name, *values in columns]
+    names = [_wrapped(name, size) for (name, *_), size in zip(columns, widths, strict=True)]
+    depth = max(map(len, names))
+    if sum(widths) > room or depth > MAX_NAME_LINES:
         return None
     padded = []
     marked_right = {index for index, dashes in enumerate(rule) if dashes[0] + dashes[-1] == "-:"}
-    for index, ((name, *values), size) in enumerate(zip(columns, widths, strict=True)):
+    for index, ((_, *values), name, size) in enumerate(zip(columns, names, widths, strict=True)):
         right = index in marked_right or all(
             spreadsheets.NUMBER.fullmatch(value) for value in values if value.strip("-–—")
         )
-        padded.append([(rjust if right else ljust)(cell, size) for cell in (name, "-" * size, *values)])
+        padded.append(
+            [
+                (rjust if right else ljust)(cell, size)
+                for cell in (*[""] * (depth - len(name)), *name, "-" * size, *values)
+            ]
+        )
     return ["  ".join(row).rstrip() for row in zip(*padded, strict=True)]
+
+
+def _wrapped(name: str, size: int) -> list[str]:
+    return [name] if width(name) <= size else wrap(name, size)
 
 
 def _records(grid: list[list[str]]) -> Iterator[str]:

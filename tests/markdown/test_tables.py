@@ -98,3 +98,9 @@ def test_any_plain_cell_comes_back_from_the_file():
     cells = [" ".join(f"x{text}".split()) for text in jumbles(300, [*'ab1 |\\*_`[]()<>&#;~\n,"', "&amp;", "<br>"])]
     _, (file,) = shorten_tables(table(["text", "n"], [[cell, 1] for cell in cells]))
     assert read_csv(file)[1:] == [[cell, "1"] for cell in cells]
+
+
+def test_long_names_wrap_so_that_a_table_of_figures_stays_a_table():
+    table = "| Region | Revenue last year | Revenue this year | Growth in percent |\n|-|-|-|-|\n"
+    table += "| North | 1,200 | 1,500 | 25 |"
+    assert align_tables(table).splitlines()[-2].split() == ["North", "1,200", "1,500", "25"]

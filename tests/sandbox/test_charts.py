@@ -110,14 +110,16 @@ for axis in plt.gca().xaxis, plt.gca().yaxis:
 @pytest.mark.parametrize("style", ["", "plt.style.use('default'); plt.rcParams['font.family'] = 'SimHei'"])
 async def test_asian_scripts_have_glyphs(box, style):
     outcome = await draw(
-        box, f"{style}\nplt.bar(['ประเทศไทย', '대한민국', '中国经济', 'にほん'], 1); plt.title('Việt Nam 한국')"
+        box,
+        f"{style}\nplt.bar(['ไทย', '대한', '中国', 'にほん', 'भारत', 'مصر'], 1); plt.title('Việt Nam 한국')",
     )
     assert (outcome.doubts, outcome.files[0].name) == ((), "việt-nam-한국.png")
 
 
 async def test_missing_glyphs_and_values_are_doubts(box):
-    outcome = await draw(box, "plt.plot([1, np.nan, 3], label='GDP'); plt.title('भारत')")
-    assert "भ" in outcome.doubts[0] and "1 of the 3 values of GDP" in outcome.doubts[1]
+    outcome = await draw(box, "plt.plot([1, np.nan, 3], label='GDP'); plt.title('বাংলা')")
+    assert "boxes" in outcome.files[0].caveat
+    assert "ব" in outcome.doubts[0] and "1 of the 3 values of GDP" in outcome.doubts[1]
     assert points(outcome.files[0])[0]["y"] == [1, None, 3]
 
 
@@ -136,3 +138,38 @@ print(title.get_parse_math(), formula.get_parse_math())
 async def test_a_failed_run_returns_no_half_drawn_chart(box):
     outcome = await box.run(PYPLOT + "plt.plot([1, 2]); plt.savefig('a.png'); 1 / 0")
     assert "ZeroDivisionError" in outcome.error and not outcome.files
+
+
+async def test_horizontal_bars_are_ready_for_a_slide(box):
+    outcome = await draw(
+        box,
+        """
+axes = pd.Series([1_300_607, 982_114], ["North", "South"]).plot.barh(); plt.savefig("a.png")
+print([text.get_text() for text in axes.texts], [a.get_gridlines()[0].get_visible() for a in (axes.xaxis, axes.yaxis)])
+""",
+    )
+    (chart,) = outcome.files
+    assert outcome.output == "['1.30M', '0.98M'] [True, False]\n"
+    assert Image.open(io.BytesIO(chart.data)).width > 1500
+
+
+@pytest.mark.parametrize(
+    ("index", "thinned"),
+    [("days", True), ("days.strftime('%d/%m/%Y')", True), ("days.day.map('Shop {}'.format)", False)],
+)
+async def test_crowded_dates_stand_level_and_no_name_is_dropped(box, index, thinned):
+    outcome = await draw(
+        box,
+        f"""
+days = pd.date_range("2026-12-01", periods=31)
+axes = pd.Series(range(31), {index}).plot.bar(); plt.savefig("a.png")
+print(len(axes.get_xticklabels()) < 10, axes.get_xticklabels()[0].get_rotation() == 0)
+""",
+    )
+    assert (outcome.output, len(outcome.files)) == (f"{thinned} {thinned}\n", 1)
+
+
+async def test_a_legend_hides_no_bar(box):
+    code = "axes = pd.DataFrame({'a': [5, 5], 'b': [5, 5]}).plot.bar(stacked=True, width=1); plt.savefig('a.png')"
+    outcome = await draw(box, f"{code}\naxes.get_legend().get_window_extent().x0 >= axes.bbox.x1")
+    assert outcome.output == "True\n"

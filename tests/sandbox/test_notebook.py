@@ -122,14 +122,14 @@ answer("Inflation in Nan province: finance, nanometres, info")
 @pytest.mark.parametrize(
     ("table", "rows"),
     [
-        ("df", ["code|id|sum", "007|9007199254740993|1234567.5", "1e5|2|0.3"]),
-        ("df.to_markdown()", ["|code|id|sum", "0|007|9007199254740993|1234567.5", "1|1e5|2|0.3"]),
+        ("df", ["code|id|sum", "007|9007199254740993|1,234,567.50", "1e5|2|0.30"]),
+        ("df.to_markdown()", ["|code|id|sum", "0|007|9007199254740993|1,234,567.50", "1|1e5|2|0.30"]),
         (
             "df[['id', 'sum']].to_markdown(index=False, floatfmt=',.2f')",
             ["id|sum", "9007199254740993|1,234,567.50", "2|0.30"],
         ),
-        ("df.set_index('code')['sum']", ["code|sum", "007|1234567.5", "1e5|0.3"]),
-        ("df.set_index('code')['sum'].to_markdown()", ["code|sum", "007|1234567.5", "1e5|0.3"]),
+        ("df.set_index('code')['sum']", ["code|sum", "007|1,234,567.50", "1e5|0.30"]),
+        ("df.set_index('code')['sum'].to_markdown()", ["code|sum", "007|1,234,567.50", "1e5|0.30"]),
         ("pd.Series(['a|b\\nc'], pd.to_datetime(['2026-01-31']))", ["|", "2026-01-31|a\\|b c"]),
         ("df[:0]", ["code|id|sum"]),
     ],

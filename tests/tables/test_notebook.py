@@ -87,7 +87,7 @@ def test_the_figures_are_the_same(outputs):
 
 
 def test_tables_keep_their_digits(outputs):
-    assert [printed(outputs["table"]).count(cell) for cell in ("| 007 ", " 1234567.5 |")] == [2, 2]
+    assert [printed(outputs["table"]).count(cell) for cell in ("| 007 ", " 1,234,567.50 |")] == [2, 2]
 
 
 def test_a_chart_is_shown_once_in_the_products_style(outputs):

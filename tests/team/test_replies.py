@@ -1,5 +1,8 @@
 """Caveats, warnings and files reach the reply by code."""
 
+import io
+
+import docx
 import pytest
 
 from agents.turn import Remark
@@ -58,6 +61,57 @@ async def test_findings_arrive_as_they_were_written(thread, model):
     model.brain = cast(supervisor=CHAIN, researcher=table, coder=python("answer('Done.')"))
 
     assert (await thread.ask("Go")).text == f"Done.\n\n**Researcher:**\n\n{table}"
+
+
+TABLE = "| Year | GDP |\n|---|---|\n| 2019 | 1651.42 |"
+
+
+@pytest.mark.parametrize(
+    ("reply", "findings", "under"),
+    [
+        ("GDP was 1,651.4.", f"GDP by year:\n\n{TABLE}\n\nSource: [Bank](https://example.org/korea)", ""),
+        ("Done.", f"{TABLE}\n\n{'A long account. ' * 50}", f"\n\n**Researcher:**\n\n{TABLE}"),
+        ("Done.", "A long account. " * 50, ""),
+    ],
+)
+async def test_findings_are_shown_only_if_short_and_new(thread, model, reply, findings, under):
+    model.brain = cast(supervisor=CHAIN, researcher=f"{findings}\n\n> An estimate.", coder=[python("1"), reply])
+    answer = await thread.ask("Is it 1651.42?")
+
+    assert answer.text == f"{reply}{under}\n\n> An estimate."
+    assert findings.splitlines()[0].strip() in answer.findings
+
+
+@pytest.mark.parametrize(("then", "name"), [(call("send_answer"), "people.csv"), (None, "people.xlsx")])
+async def test_a_csv_that_will_be_escaped_is_replaced_or_explained(thread, model, then, name):
+    table = "import pandas\ndf = pandas.DataFrame({'handle': ['@ann']})\nanswer('Here.')\n"
+    first, second = python(table + "df.to_csv('people.csv')"), python(table + "save_workbook('people.xlsx', df)")
+    model.brain = cast(coder=[first, then or second])
+    answer = await thread.ask(script.SQUARE_ROOT)
+
+    assert "save a workbook" in seen_by(model, "coder", 1)
+    assert [file.name for file in thread.files(answer)] == [name]
+    assert ("people.csv: Text that starts with" in answer.text) == bool(then)
+
+
+async def test_a_later_question_is_shown_the_columns_of_files_made_earlier(thread, model):
+    model.brain = cast(coder=python("open('clean.csv', 'w').write('shop' + ';takings\\na;1'); answer('Done.')"))
+    await thread.ask(script.SQUARE_ROOT)
+    await thread.ask(script.SQUARE_ROOT)
+
+    assert "clean.csv: made earlier\nColumns: ['shop', 'takings']" in seen_by(model, "coder", 1)
+
+
+async def test_a_deliverable_cites_the_pages_behind_its_data(thread, model):
+    code = "import glob\nsave_document('a.docx', load_table(glob.glob('*.csv')[0]))\nanswer('Done.')"
+    model.brain = cast(supervisor=CHAIN, researcher=TABLE, coder=python(code))
+    answer = await thread.ask("Go")
+
+    (file,) = thread.files(answer)
+    links = [
+        link.address for paragraph in docx.Document(io.BytesIO(file.data)).paragraphs for link in paragraph.hyperlinks
+    ]
+    assert links == [source.url for source in answer.sources] != []
 
 
 @pytest.mark.parametrize(("team", "finder"), [("analysts", "researcher"), ("hierarchy", "research")])

@@ -7,6 +7,7 @@ import os
 import re
 import warnings
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import wraps
 from importlib.resources import files
 from pathlib import Path
@@ -18,6 +19,7 @@ from matplotlib import font_manager, mathtext, pyplot
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import PlaceHolderLayoutEngine
 
+from agents.deliverables.theme import FONTS
 from agents.files import NewFile
 from agents.sandbox.inside import legibility
 from agents.sandbox.inside.plotted import Plotted, is_blank, watch_kinds
@@ -26,6 +28,9 @@ from agents.sandbox.inside.workspace import check_count
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
 # Several times faster than the default, for a file that is a third larger.
 PNG_COMPRESSION = 1
+WIDTH_PIXELS = 1700  # Before its margins are cut. A chart that fills most of a full-HD slide stays sharp.
+MAX_PIXELS = 12_000_000  # So that a very tall chart does not take seconds to draw.
+BOXES = "A chart shows boxes in place of some characters, because I have no font for their script."
 
 _savefig = Figure.savefig
 
@@ -33,14 +38,11 @@ _savefig = Figure.savefig
 def preload() -> None:
     # Only fonts that we ship are used, so a chart looks the same on every machine.
     del os.environ["MPL_IGNORE_SYSTEM_FONTS"]
-    for font in (
-        files("noto_cjk_sans_otc") / "NotoSansCJK-Regular.ttc",
-        files("fontpkg_noto_sans_thai") / "files" / "NotoSansThai[wdth,wght].ttf",
-    ):
-        font_manager.fontManager.addfont(str(font))
+    for package, file in FONTS.values():
+        font_manager.fontManager.addfont(str(files(package) / file))
     logging.getLogger("matplotlib").setLevel(logging.ERROR)
     pyplot.style.use(Path(__file__).parents[1] / "chart.mplstyle")
-    matplotlib.rcParams["font.family"] = ["sans-serif", *legibility.FALLBACK_FONTS]
+    matplotlib.rcParams["font.family"] = ["sans-serif", *FONTS]
     matplotlib.rcParams["figure.max_open_warning"] = 0
     watch_kinds()
     mathtext.MathTextParser("path").parse("$x$")  # Builds the grammar that logarithmic axes need.
@@ -67,6 +69,7 @@ class FigureCollector:
     def __init__(self, doubt: Callable[[str], None]) -> None:
         self._doubt = doubt
         self._figures: list[Figure] = []
+        self._has_boxes = False
         # By content, so that a chart is still known after its file was renamed.
         self._saved: dict[bytes, tuple[Figure, Plotted]] = {}
         create = Figure.__init__
@@ -87,11 +90,11 @@ class FigureCollector:
         # As in a notebook, whatever is plotted after show() is a new chart.
         setattr(pyplot, "show", lambda *_, **__: pyplot.close("all"))  # noqa: B010
 
-    def with_charts(self, made: list[tuple[str, bytes]]) -> list[NewFile]:
-        """The files that the code made, then each figure that is not already among them."""
+    def with_charts(self, made: list[tuple[str, bytes]], placed: list[Figure]) -> list[NewFile]:
+        """The files that the code made, then each figure that is neither among them nor `placed` in one."""
         found = [self._described(name, data) for name, data in made]
         saved = [chart for _, data in made if (chart := self._saved.get(_digest(data)))]
-        drawn = [(figure, Plotted(figure)) for figure in self._figures if not is_blank(figure)]
+        drawn = [(figure, Plotted(figure)) for figure in self._figures if not is_blank(figure) and figure not in placed]
         unsaved = [
             (figure, plotted)
             for figure, plotted in drawn
@@ -102,7 +105,7 @@ class FigureCollector:
             image = io.BytesIO()
             self._draw(figure, plotted, image, format="png")
             found.append(NewFile(f"{plotted.stem}.png", image.getvalue(), plotted.alt, plotted.heading))
-        return found
+        return [replace(file, caveat=BOXES) if self._has_boxes and _holds_images(file) else file for file in found]
 
     def without_charts(self, made: list[tuple[str, bytes]]) -> list[NewFile]:
         """For a run that failed: its charts may be half drawn, and the next attempt draws them again."""
@@ -133,6 +136,7 @@ class FigureCollector:
             _render(figure, plotted, target, **options)
         codes = {int(found[1]) for warning in caught if (found := re.match(r"Glyph (\d+)", str(warning.message)))}
         if codes:
+            self._has_boxes = True
             missing = " ".join(map(chr, sorted(codes)))
             self._doubt(f"No font has these characters, so the chart shows boxes for them: {missing}")
         for doubt in plotted.doubts:
@@ -143,6 +147,11 @@ def _render(figure: Figure, plotted: Plotted, target: Any, **options: Any) -> No
     legibility.improve(figure, plotted)
     if options.get("format") == "png":
         options["metadata"] = {"Description": plotted.alt, "Data": plotted.data, **(options.get("metadata") or {})}
+        wide, high = figure.get_size_inches()
+        options.setdefault(
+            "dpi",
+            round(min(max(WIDTH_PIXELS / wide, matplotlib.rcParams["figure.dpi"]), (MAX_PIXELS / wide / high) ** 0.5)),
+        )
         options.setdefault("pil_kwargs", {"compress_level": PNG_COMPRESSION})
         _measure_once(figure, options)
     _savefig(figure, target, **options)
@@ -155,6 +164,10 @@ def _measure_once(figure: Figure, options: dict[str, Any]) -> None:
     tight = options.get("bbox_inches", matplotlib.rcParams["savefig.bbox"]) == "tight"
     if tight and figure.get_layout_engine() is None and all(axes.name == "rectilinear" for axes in figure.axes):
         options["bbox_inches"] = figure.get_tightbbox().padded(matplotlib.rcParams["savefig.pad_inches"])
+
+
+def _holds_images(file: NewFile) -> bool:
+    return bool(file.alt) or file.name.lower().endswith((".docx", ".pptx", ".xlsx", ".pdf", ".svg"))
 
 
 def _digest(data: bytes) -> bytes:

@@ -10,17 +10,18 @@ import time
 import traceback
 import warnings
 from contextlib import suppress
+from functools import partial
 from types import ModuleType
 from typing import Any
 
 import numpy
-import openpyxl
 import pandas
 
-from agents import tables
+from agents import deliverables, tables
 from agents.errors import FileError
 from agents.files import NewFile
 from agents.sandbox import limits
+from agents.sandbox.inside import compatibility, spreadsheets
 from agents.sandbox.inside.figures import FigureCollector
 from agents.sandbox.inside.links import typed_links
 from agents.sandbox.inside.source import Source
@@ -48,6 +49,10 @@ NOISY_TEXT = re.compile(
     re.IGNORECASE,
 )
 NOT_A_NUMBER = re.compile(r"(?<![\w/])(?:nan|NaN|NaT|inf)(?![^\W\dA-Z])|<NA>")
+KEPT_AS_TEXT = (
+    "Text that starts with = was saved in the workbook as text, such as {!r}. That is right for data. "
+    "A live formula must be written as formula(text)."
+)
 
 
 def preload() -> None:
@@ -55,16 +60,8 @@ def preload() -> None:
     pandas.set_option("display.width", 200, "display.max_columns", 50, "display.max_colwidth", 100)
     # On several threads, `read_csv` maps a large file as shared memory, which the system-call filter refuses.
     pandas.set_option("mode.max_threads", 1)
-    tables.keep_digits()
-    bind = openpyxl.cell.Cell._bind_value
-
-    def bind_text_as_text(cell: Any, value: object) -> None:
-        """openpyxl makes a formula of any text that starts with "=", though it may come from a page or an upload."""
-        bind(cell, value)
-        if cell.data_type == "f" and isinstance(value, str):
-            cell.data_type = "s"
-
-    openpyxl.cell.Cell._bind_value = bind_text_as_text
+    deliverables.use_readable_markdown()
+    compatibility.adapt()
 
 
 class Cell:
@@ -76,15 +73,20 @@ class Cell:
         self._alerts: dict[str, None] = {}
         self._warnings: list[str] = []
         self._doubts: list[str] = []
+        self._helpers = deliverables.Helpers(self._sources)
+        self._kept_as_text: list[str] = []
 
     def run(self) -> tuple[dict[str, Any], list[bytes]]:
         """The reply's header and attachments."""
         collector = FigureCollector(self._doubt)
         error = self._execute()
+        hints = [KEPT_AS_TEXT.format(text[:80]) for text in self._kept_as_text[:1]]
+        hint = partial(_note, hints)
         files, opened, links = list[NewFile](), list(self._workspace.opened), list[str]()
         try:
             made = self._workspace.made()
-            files = collector.without_charts(made) if error else collector.with_charts(made)
+            files = collector.without_charts(made) if error else collector.with_charts(made, self._helpers.placed)
+            files = [file if error or file.alt else spreadsheets.finish(file, self._doubt, hint) for file in files]
             links = typed_links(self._job.subject, files)
         except FileError as refusal:
             error = error or str(refusal)
@@ -101,9 +103,10 @@ class Cell:
             "alert": "\n\n".join(self._alerts) or None,
             "warnings": self._warnings,
             "doubts": self._doubts,
+            "hints": hints,
             "opened": opened,
             "links": [url[: limits.NOTE_CHARS] for url in links[: limits.LINKS]],
-            "files": [{"name": file.name, "alt": file.alt, "heading": file.heading} for file in files],
+            "files": [{field: value for field, value in vars(file).items() if field != "data"} for file in files],
         }
         return header, [file.data for file in files]
 
@@ -112,7 +115,8 @@ class Cell:
         sys.argv = [FILENAME]
         load_table = tables.table_loader(self._workspace, self._job.encodings, self._warn, self._source.uses)
         vars(builtins).update(answer=self.answer, load_table=load_table, display=print, exit=sys.exit, quit=sys.exit)
-        vars(builtins).update(alert=self.alert)
+        vars(builtins).update(alert=self.alert, **self._helpers.by_name())
+        deliverables.keep_text_as_text(self._kept_as_text.append)
         if self._job.zone:
             os.environ["TZ"] = self._job.zone
             time.tzset()
@@ -124,7 +128,7 @@ class Cell:
             if isinstance(last, ast.Expr):
                 value = eval(compile(ast.Expression(last.value), FILENAME, "eval"), vars(module))
                 if value is not None and not _is_drawing(value):
-                    print(repr(value))
+                    print(deliverables.as_markdown(value) if deliverables.is_styled(value) else repr(value))
         except SystemExit as stop:
             return f"The code exited with: {stop.code}" if stop.code else None
         except BaseException as error:
@@ -138,7 +142,7 @@ class Cell:
 
     def answer(self, markdown: object) -> None:
         """Makes `markdown` the reply. The code goes on, and further calls add paragraphs."""
-        text = tables.as_markdown(markdown).strip()
+        text = deliverables.as_markdown(markdown).strip()
         if sum(len(part) + 2 for part in self._answers) + len(text) > limits.ANSWER_CHARS:
             raise ValueError(f"An answer may have {limits.ANSWER_CHARS:,} characters. Write long results to a file.")
         if text and text not in self._answers:
@@ -146,9 +150,13 @@ class Cell:
 
     def alert(self, markdown: object = "") -> None:
         """Says that a watched condition holds. A schedule posts `markdown`; in a thread it is part of the answer."""
-        text = tables.as_markdown(markdown).strip() or "The condition holds."
+        text = deliverables.as_markdown(markdown).strip() or "The condition holds."
         self.answer(text)
         self._alerts[text] = None
+
+    def _sources(self) -> dict[str, str]:
+        held = (self._job.sources.get(name, {name: ""}) for name in self._workspace.opened)
+        return {source: title for sources in held for source, title in sources.items()}
 
     def _explain(self, error: BaseException) -> str:
         """A traceback with only the code's own lines."""
@@ -180,7 +188,7 @@ class Cell:
 
 def _is_drawing(value: Any, depth: int = 2) -> bool:
     """Whether it is what a plotting call returns: a part of a chart, or a few of them in some container."""
-    if type(value).__module__.startswith("matplotlib."):
+    if type(value).__module__.startswith(("matplotlib.", "seaborn.")):
         return True
     if isinstance(value, numpy.ndarray | pandas.Series):
         value = list(numpy.ravel(value)[:PARTS]) if value.dtype == object else None

@@ -30,6 +30,7 @@ LABEL_CHARS = 80
 # Alt text lists this many values. Longer series are described by their range.
 ALT_POINTS = 8
 STEM_CHARS = 60
+MIDNIGHT = " 00:00:00"  # pandas names a day's bar with its time.
 
 # Charts that cannot be recognised from their lines and patches, by the method that draws them.
 KINDS = {
@@ -57,6 +58,10 @@ def watch_kinds() -> None:
 
     for name, kind in KINDS.items():
         setattr(Axes, name, noting(getattr(Axes, name), kind))
+
+
+def kind_of(axes: Axes) -> str | None:
+    return _kinds.get(axes)
 
 
 def is_blank(figure: Figure) -> bool:
@@ -131,6 +136,8 @@ def _series(axes: Axes) -> Iterator[Series]:
     for line in axes.lines:
         if line.get_transform() is axes.transData:  # Not a rule across the chart.
             x, y = numpy.asarray(line.get_xydata()).T
+            if axes.containers and not _label(line) and _is_error_bar(x, y):
+                continue
             kind = "scatter" if line.get_linestyle() == "None" else "line"
             yield Series(kind, _label(line), x, y, axes.xaxis, axes.yaxis)
     for bars in axes.containers:
@@ -149,6 +156,11 @@ def _series(axes: Axes) -> Iterator[Series]:
     if wedges := [patch for patch in axes.patches if isinstance(patch, Wedge)]:
         shares = numpy.array([(wedge.theta2 - wedge.theta1) / 3.6 for wedge in wedges]).round(4)
         yield Series("pie", "Share in percent", numpy.array([_label(wedge) for wedge in wedges], object), shares)
+
+
+def _is_error_bar(x: Any, y: Any) -> bool:
+    """seaborn draws one as a line along its bar, and as a line of gaps where there is no error to show."""
+    return len(x) <= 2 and any(len(set(values[numpy.isfinite(values)])) <= 1 for values in (x, y))
 
 
 def _label(artist: Any) -> str:
@@ -179,7 +191,10 @@ def _reader(axis: Axis, values: Any) -> Callable[[float], object]:
         return lambda value: str(pandas.Period(ordinal=int(value), freq=getattr(axis.axes, "freq", frequency)))
     if has_names(axis) and (values == values.round()).all():
         ticks = list(axis.get_majorticklocs())
-        names = {tick: name[:LABEL_CHARS] for tick, name in zip(ticks, formatter.format_ticks(ticks), strict=True)}
+        names = {
+            tick: name.removesuffix(MIDNIGHT)[:LABEL_CHARS]
+            for tick, name in zip(ticks, formatter.format_ticks(ticks), strict=True)
+        }
         if not all(name.replace("−", "-") == f"{tick:g}" for tick, name in names.items()):
             return lambda value: names.get(value, "")
     return _plain

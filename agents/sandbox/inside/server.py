@@ -4,18 +4,20 @@ Every fork inherits this process's memory, so it never reads a job, a reply or e
 """
 
 import gc
+import importlib
 import json
 import os
 import selectors
 import signal
 import socket
 import sys
+import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from agents.sandbox import scratch
+from agents.sandbox import libraries, scratch
 from agents.sandbox.jobs import Setup
 
 Child = Callable[[int, int, int], None]
@@ -61,9 +63,12 @@ def _serve(control: socket.socket, child: Child) -> None:
         while True:
             ready = {key.fileobj for key, _ in selector.select()}
             if control in ready:
-                _, descriptors, _, _ = socket.recv_fds(control, 1, 4)
-                if not descriptors:
+                request, descriptors, _, _ = socket.recv_fds(control, 1, 4)
+                if not request:
                     return
+                if not descriptors:
+                    _import(request[0])
+                    continue
                 monitor = socket.socket(fileno=descriptors.pop(0))
                 forks[monitor] = _fork(partial(child, *descriptors), [control, monitor, *forks])
                 for descriptor in descriptors:
@@ -77,6 +82,16 @@ def _serve(control: socket.socket, child: Child) -> None:
     finally:
         for pid in forks.values():
             _kill(pid)
+
+
+def _import(library: int) -> None:
+    """A failure is left for the code's own import to report."""
+    gc.disable()
+    with suppress(Exception), warnings.catch_warnings():
+        for module in libraries.ON_DEMAND[library][1]:
+            importlib.import_module(module)
+    gc.freeze()
+    gc.enable()
 
 
 def _fork(work: Callable[[], None], own: list[socket.socket]) -> int:

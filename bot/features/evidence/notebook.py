@@ -16,11 +16,22 @@ from agents.files import LocalFile, NewFile
 from agents.turn import Answer, Source, Work
 from bot import markdown
 
-PACKAGES = ("pandas", "numpy", "scipy", "matplotlib", "pyarrow", "tabulate", "chardet")
-FORMAT_PACKAGES = ("python-calamine", "openpyxl", "pypdf", "pdfplumber", "python-docx")
-FONT_PACKAGES = ("noto-cjk-sans-otc", "fontpkg-noto-sans-thai")
+PACKAGES = ("pandas", "numpy", "scipy", "matplotlib", "pyarrow", "tabulate", "chardet", "wcwidth")
+ANALYSIS_PACKAGES = ("statsmodels", "scikit-learn", "seaborn", "jinja2")
+FORMAT_PACKAGES = (
+    "python-calamine",
+    "openpyxl",
+    "pypdf",
+    "pdfplumber",
+    "python-docx",
+    "python-pptx",
+    "xlsxwriter",
+    "formualizer",
+    "markdown-it-py",
+)
+FONT_PACKAGES = ("noto-cjk-sans-otc", *(f"fontpkg-noto-sans-{script}" for script in ("thai", "devanagari", "arabic")))
 # The readers travel as source, under a name that no installed package has.
-CARRIED = ("errors.py", "files.py", "text.py", "sandbox/chart.mplstyle", "tables/*.py")
+CARRIED = ("errors.py", "files.py", "text.py", "sandbox/chart.mplstyle", "tables/*.py", "deliverables/*.py")
 CARRIED_AS = "threadcrew_export"
 NAME_CHARACTERS = 50  # Of the first question, in the file's name.
 NO_RESULTS: Mapping[str, bytes] = {}
@@ -35,7 +46,7 @@ packages and run every cell from the top:
 pip install {packages}
 ```
 
-Charts with Thai, Korean or Chinese text also need `{fonts}`.
+Charts with Thai, Hindi, Arabic, Korean or Chinese text also need `{fonts}`.
 
 A model wrote the code, and it first ran in a sandbox. Here it runs with your own rights, so read it before you run it.
 
@@ -44,6 +55,7 @@ The next cell, which is folded, unpacks {data} and defines:
 - `load_table(name)`, the same table reader that the code first ran with;
 - `sql(query)`, which reaches no database, but gives what the query gave in the run that `use_results(number)` names;
 - `answer(text)` and `alert(text)`, which print a result;
+- `formula`, `save_workbook`, `save_slides` and `save_document`, which write Office files;
 - `new_run()`, which clears the variables, since each run began with only the files of the earlier ones;
 - `use_instead({{old: new}})`, which makes a file's name stand for a newer file until the cell ends.\
 """
@@ -77,7 +89,9 @@ def notebook(
     title = " ".join(exchanges[0][0].split())[:80] if exchanges else ""
     introduction = INTRODUCTION.format(
         title=_plain(title or "Analysis"),
-        packages=" ".join(f"{package}=={version(package)}" for package in PACKAGES + FORMAT_PACKAGES),
+        packages=" ".join(
+            f"{package}=={version(package)}" for package in PACKAGES + ANALYSIS_PACKAGES + FORMAT_PACKAGES
+        ),
         fonts=" ".join(FONT_PACKAGES),
         data=f"the data ({', '.join(_plain(file.name) for file in files)})" if files else "the table reader",
     )

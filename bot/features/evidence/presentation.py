@@ -32,7 +32,7 @@ async def present(
     used = await disclosure.used_pins(context, pinned, answer)
     notes = [*disclosure.name_pins(context, used), *filter(None, [in_force.problem])]
     notes += [citations.UNCONFIRMED] if removed else []
-    notes += [citations.listing(answer.sources)] if not citations.ends_with(text, answer.sources) else []
+    notes += filter(None, [citations.listing(answer.sources, own)])
     names = ["table.csv"] if len(tables) == 1 else [f"table-{n + 1}.csv" for n in range(len(tables))]
     attached = await context.keep([NewFile(name, data) for name, data in zip(names, tables, strict=True)], "reply")
     return Reply(

@@ -8,7 +8,7 @@ from agents.turn import Answer, Query, Source, Trace, Work
 from bot.delivery.citations import cite
 from bot.features.grants import Grants
 from bot.features.memory.disclosure import list_notes, with_visible_notes
-from bot.markdown import drop_links, escape, fence, links
+from bot.markdown import defuse_images, drop_links, escape, fence, links
 from bot.storage import turns
 from bot.storage.records import Kind, Reply
 from bot.turn import TurnContext
@@ -40,7 +40,12 @@ async def show(context: TurnContext) -> Reply:
     worked = await with_visible_notes(context, worked)
     await Grants(context).require(worked.answer.work)
     title = f"**The work behind** “{escape(' '.join(worked.asked.split())[:100])}”"
-    parts = [*list_notes(context, worked.notes), *map(_describe, worked.answer.work), *_figures(worked.answer)]
+    parts = [
+        *list_notes(context, worked.notes),
+        *map(_describe, worked.answer.work),
+        _findings(worked.answer),
+        *_figures(worked.answer),
+    ]
     text = "\n\n".join(filter(None, [intro, title, *parts]))
     if len(text) <= IN_THREAD_CHARS:
         return Reply.plain(text)
@@ -61,6 +66,12 @@ def _describe(work: Work) -> str:
     if work.output.strip():
         blocks += ["Output:", fence(work.output)]
     return "\n\n".join(blocks)
+
+
+def _findings(answer: Answer) -> str:
+    listed = {source.url for source in answer.sources}
+    text = defuse_images(answer.findings)
+    return drop_links(text, [url for url in links(text) if url not in listed])
 
 
 def _has_evidence(answer: Answer) -> bool:

@@ -10,12 +10,17 @@ from agents.files import NewFile
 NUMBER = re.compile(r"[-+−]?[$€£¥]?(?:\d[\d,.]*+|\.\d++)(?:[eE][-+]?\d++)?%?")
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "＝", "＋", "－", "＠")
 BOM = "\ufeff"
+ESCAPED = "Text that starts with `=`, `+`, `-` or `@` got a `'` in front, so that a spreadsheet does not run it."
 
 
 def cell(text: str) -> str:
     if NUMBER.fullmatch(text):
         return text.replace("−", "-")
-    return f"'{text}" if text.startswith(FORMULA_STARTS) and text != "-" else text
+    return f"'{text}" if looks_like_formula(text) else text
+
+
+def looks_like_formula(text: str) -> bool:
+    return text.startswith(FORMULA_STARTS) and text != "-" and not NUMBER.fullmatch(text)
 
 
 def escape_formulas(file: NewFile) -> NewFile:
@@ -24,7 +29,7 @@ def escape_formulas(file: NewFile) -> NewFile:
         return file
     text = file.data.decode(errors="surrogateescape")
     body = text.removeprefix(BOM)
-    separator = max(",;\t", key=body.partition("\n")[0].count)
+    separator = separator_of(body)
     csv.field_size_limit(max(len(body), csv.field_size_limit()))
     out, changed = io.StringIO(), False
     writer = csv.writer(out, delimiter=separator)
@@ -34,3 +39,11 @@ def escape_formulas(file: NewFile) -> NewFile:
         writer.writerow(safe)
     rewritten = BOM * (body != text) + out.getvalue()
     return replace(file, data=rewritten.encode(errors="surrogateescape")) if changed else file
+
+
+def separator_of(text: str) -> str:
+    return max(",;\t", key=text.partition("\n")[0].count)
+
+
+def needs_escaping(file: NewFile) -> bool:
+    return escape_formulas(file).data.count(b"'") > file.data.count(b"'")

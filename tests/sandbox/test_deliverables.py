@@ -1,0 +1,183 @@
+"""Workbooks, slides and documents, and the libraries behind them."""
+
+import io
+
+import docx
+import openpyxl
+import pandas as pd
+import pptx
+import pytest
+
+from agents.deliverables import as_markdown
+from agents.figures import typed_figures
+from agents.sandbox import libraries
+
+PRELUDE = "import pandas as pd, matplotlib.pyplot as plt, openpyxl, xlsxwriter\n"
+DATA = ["=SUM(A1:A2)", "{=A1}", "mailto:a@example.org", "#N/A", "<r><t>x</t></r>", "+49 151", "007"]
+CHART = "figure, axes = plt.subplots(); axes.plot([1, 2]); axes.set_title('Trend')\n"
+
+
+async def made(box, code, files=()):
+    outcome = await box.run(PRELUDE + code, files)
+    assert outcome.error is None
+    (file,) = outcome.files
+    return outcome, io.BytesIO(file.data)
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        "book = openpyxl.Workbook(); [book.active.append([c]) for c in ['n', *cells]]; book.save(name)",
+        "with xlsxwriter.Workbook(name) as book: book.add_worksheet().write_column('A1', ['n', *cells])",
+        "pd.DataFrame({'n': cells}).to_excel(name, index=False, engine='openpyxl')",
+        "pd.DataFrame({'n': cells}).to_excel(name, index=False, engine='xlsxwriter')",
+        "save_workbook(name, pd.DataFrame({'n': cells}))",
+    ],
+)
+async def test_only_formula_is_live_whoever_writes_the_workbook(box, write):
+    outcome, data = await made(box, f"name, cells = 'a.xlsx', [42, formula('=SUM(A1:A2)'), *{DATA}]\n{write}")
+    _, _, live, *texts = openpyxl.load_workbook(data).active["A"]
+
+    assert (live.value, live.data_type) == ("=SUM(A1:A2)", "f")
+    assert [(cell.value, cell.data_type, cell.hyperlink) for cell in texts] == [(text, "s", None) for text in DATA]
+    assert openpyxl.load_workbook(data, data_only=True).active["A3"].value == 42
+    assert "formula(text)" in outcome.hints[0] and not outcome.doubts
+
+
+async def test_an_edited_workbook_keeps_its_formulas_and_gets_their_new_values(box, stored):
+    book, old = openpyxl.Workbook(), io.BytesIO()
+    book.active["A1"], book.active["B1"] = 1, "=A1*2"
+    book.save(old)
+    code = "b = openpyxl.load_workbook('a.xlsx'); b.active['A1'] = 4; b.active['C1'] = formula('ifs(B1>1,\"ifs(\")')"
+    outcome, data = await made(box, f"{code}; b.save('a.xlsx')", [stored("a.xlsx", old.getvalue())])
+
+    assert list(openpyxl.load_workbook(data).active.values) == [(4, "=A1*2", '=_xlfn.IFS(B1>1,"ifs(")')]
+    assert list(openpyxl.load_workbook(data, data_only=True).active.values) == [(4, 8, "ifs(")]
+    assert not outcome.hints
+
+
+@pytest.mark.parametrize(("text", "problem"), [("=1/0", "#DIV/0! in Sheet1!A2"), ("=A2", "CIRC"), ("=SUMM(1)", "SUMM")])
+async def test_a_broken_formula_is_told_to_the_model_and_the_person(box, text, problem):
+    outcome, _ = await made(box, f"save_workbook('a', pd.DataFrame({{'n': [formula({text!r})]}}))")
+    assert problem in outcome.doubts[0] and problem in outcome.files[0].caveat
+
+
+async def test_a_workbook_is_formatted_and_names_its_source(box, stored):
+    code = f"""{CHART}
+df = load_table('costs.csv')
+df['Share'] = [formula(f'=C{{row}}/C5') for row in (2, 3, 4)]
+df.loc[3] = ['Total', None, formula('=SUM(C2:C4)'), formula('=SUM(D2:D4)')]
+save_workbook('a.xlsx', {{'Costs': [df, figure]}}, formats={{'Share': '0.0%'}})"""
+    rows = b"Team,Year,Cost\nA team with a rather long name,2026,1250000.5\nB,2026,20\nC,2026,31\n"
+    _, data = await made(box, code, [stored("costs.csv", rows)])
+    sheet = openpyxl.load_workbook(data)["Costs"]
+
+    assert [cell.number_format for cell in sheet[2]][1:4] == ["0", "#,##0.00", "0.0%"]
+    assert sheet.column_dimensions["A"].width > 30 and sheet.column_dimensions["C"].width > len("1,250,051.50")
+    assert [cell.font.b for cell in sheet["C"][:5]] == [True, False, False, False, True]
+    assert (sheet.freeze_panes, sheet["A7"].value) == ("A2", "Source: costs.csv")
+    assert sheet._images[0].anchor._from.row > 6 and sheet.sheet_properties.pageSetUpPr.fitToPage
+
+
+async def test_slides_keep_everything_on_the_page_and_lose_nothing(box):
+    code = f"""{CHART}
+table = pd.DataFrame({{'Name': [f'*row* {{n}}' for n in range(30)], 'Amount': 1234.5}})
+points = '\\n'.join(f'- Point {{n}}' for n in range(25))
+save_slides('a', '# Review\\nQ1', '## Trend\\n- Up\\n- Again', figure, '> Estimated',
+    '## Rows', table, '## All\\n' + points)"""
+    deck = pptx.Presentation((await made(box, code))[1])
+    shapes = [shape for slide in deck.slides for shape in slide.shapes]
+    cells = [row.cells[0].text for shape in shapes if shape.has_table for row in shape.table.rows]
+    lines = [line for shape in shapes if shape.has_text_frame for line in shape.text.splitlines()]
+
+    assert list(dict.fromkeys(slide.shapes.title.text for slide in deck.slides)) == ["Review", "Trend", "Rows", "All"]
+    assert all(s.left + s.width <= deck.slide_width and s.top + s.height <= deck.slide_height for s in shapes)
+    assert [cell for cell in cells if cell != "Name"] == [f"*row* {n}" for n in range(30)]
+    assert {"Estimated", *(f"Point {n}" for n in range(25))} <= set(lines)
+    (picture,) = (shape for shape in shapes if hasattr(shape, "image"))
+    assert picture.image.size[0] / picture.width.inches > 150
+
+
+async def test_a_document_uses_words_own_styles(box):
+    code = (
+        f"{CHART}save_document('a', '# Brief\\n## Why\\nText\\n- One\\n\\n> Note', pd.DataFrame({{'n': [1e4]}}), axes)"
+    )
+    document = docx.Document((await made(box, code))[1])
+    page = document.sections[0]
+
+    assert [each.style.name for each in document.paragraphs][:5] == [
+        "Title",
+        "Heading 1",
+        "Normal",
+        "List Bullet",
+        "Caption",
+    ]
+    assert document.tables[0].cell(1, 0).text == "10,000"
+    assert document.inline_shapes[0].width <= page.page_width - page.left_margin - page.right_margin
+
+
+@pytest.mark.parametrize(
+    "call", ["save_document('a', {})", "save_slides('a', {})", "save_workbook('a', {{'S': [pd.Series([1]), {}]}})"]
+)
+async def test_links_and_figures_typed_into_a_deliverable_are_found(box, call):
+    code = call.format("'Sales were 48,213, says [a page](https://example.org/a?b=1&c=2).'")
+    outcome, _ = await made(box, code)
+
+    assert outcome.links == ("https://example.org/a?b=1&c=2",)
+    assert [typed.figure.text for typed in typed_figures(code)] == ["48,213"]
+
+
+def test_a_cells_value_is_a_figure_and_its_layout_is_not():
+    code = """
+deck.slide_width = Inches(13.333); box = add_textbox(Inches(12.25), Pt(10.5)); sheet.column_dimensions['A'].width = 14.5
+sheet.set_column(0, 3, 18.5); fill = PatternFill('solid', fgColor='404040'); cell.number_format = '#,##0.000'
+total = formula('=SUM(B2:B400)*C$120'); sheet.write(1, 2, 48213); sheet.cell(1, 2, value=777); formula('=B2+9150')"""
+    assert {typed.figure.text for typed in typed_figures(code)} == {"48,213", "777", "9150"}
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "shown"),
+    [
+        ("mean", [4.5757071547421, 12.0, None], ["4.58", "12.00", ""]),
+        ("p", [3.41888560012975e-05, 0.51234567, 2e-12], ["0.0000342", "0.5123", "2e-12"]),
+        ("revenue", [1300607, 950], ["1,300,607", "950"]),
+        ("price", [1.2345, 2.5], ["1.2345", "2.5000"]),
+        ("customer_id", [1300607, None], ["1300607", ""]),
+        ("año", [2025, 2026], ["2025", "2026"]),
+        ("when", pd.to_datetime(["2026-01-31", None]), ["2026-01-31", ""]),
+    ],
+)
+def test_a_table_in_an_answer_is_readable(name, values, shown):
+    rows = as_markdown(pd.DataFrame({name: values})).splitlines()[2:]
+    assert [row.strip("| ") for row in rows] == shown
+
+
+def test_row_numbers_are_left_out_and_labels_are_not():
+    table = pd.DataFrame({"shop": ["a", "b", "c"], "n": [1, 3, 2]}).nlargest(2, "n")
+    assert as_markdown(table).splitlines()[2].count("|") == 3
+    assert "2025" in as_markdown(pd.Series([1], [2025]))
+
+
+async def test_the_analysts_libraries_and_everyday_calls_work(box, stored):
+    code = """
+import sys; warm = {'statsmodels.api', 'sklearn.cluster', 'seaborn'} <= set(sys.modules)
+import shutil, pandas as pd, seaborn, statsmodels.formula.api as smf
+from multiprocessing.pool import ThreadPool
+from sklearn.cluster import KMeans
+from sklearn.ensemble import RandomForestRegressor
+df = pd.DataFrame({'x': [1, 2, 11, 12], 'y': [2, 4, 22, 24]})
+shutil.copy('a.txt', 'b.txt'); shutil.copy2('b.txt', 'c.txt'); open('b.txt', 'a').write('er')
+RandomForestRegressor(2, n_jobs=-1).fit(df[['x']], df.y)
+seaborn.barplot(df, x='x', y='y')
+slope, groups = smf.ols('y ~ x', df).fit().params.x, KMeans(2).fit_predict(df)
+print(warm, round(slope), groups[0] == groups[1] != groups[2], ThreadPool(2).map(abs, [-1]))
+answer(df.head(1).style.format({'y': '${:.2f}'}))"""
+    outcome = await box.run(code, [stored("a.txt", b"old")])
+
+    assert (outcome.error, outcome.doubts, outcome.output) == (None, (), "True 2 True [1]\n")
+    assert outcome.answer.splitlines()[2].replace(" ", "") == "|1|$2.00|"
+    assert {file.name: file.data for file in outcome.files if not file.alt} == {"b.txt": b"older", "c.txt": b"old"}
+
+
+def test_ordinary_code_makes_the_server_import_nothing():
+    assert not libraries.named_in("import pandas, matplotlib.pyplot as plt; plt.style.use('default')")
