@@ -7,7 +7,7 @@ from typing import Any
 from langchain_core.messages import ToolMessage
 
 from agents.answer import conclude
-from agents.conversation import Exchange
+from agents.conversation import Exchange, storable
 from agents.figures import has_unforeseen_minus
 from agents.meter import Meter
 from agents.results import Draft
@@ -121,5 +121,6 @@ class Repetition:
         state: Any = {"results": results, "outcome": next(iter(results))}
         answer, exchange = conclude(self._context, state)
         exchange["databases"] = list(self._context.grant.names)
-        exchange.setdefault("code", self._code)  # Even if it failed, so that a follow-up can start from it.
+        if len(self._calls) > 1 and not self.last.error:  # A follow-up that ran only the last would read old files.
+            exchange["code"] = storable("\n\n".join(call["run"]["code"] for call in self._calls))
         return replace(answer, files=tuple(file for file in answer.files if file not in self._working_files)), exchange

@@ -25,6 +25,7 @@ HELD = (
     "That answer is not sent yet, as you wrote it before its numbers existed. If it holds, call send_answer. If not, "
     "reply with better wording, or correct the code."
 )
+NO_ALERT = "alert() was not called, so its condition does not hold now."
 FENCED = re.compile(r"```\w*\n(.*)\n```", re.DOTALL)
 
 
@@ -114,7 +115,9 @@ async def execute(
             effects["held"] = answer
         elif answer:
             effects["finish"] = Finish(text=answer, ok=True, decision=None)
-    return outcome, (_report(outcome, files, concerns, bool(effects["held"])), effects)
+    report = _report(outcome, files, concerns, bool(effects["held"]))
+    unreached = not (answer or outcome.error) and re.search(r"\balert\(", code)
+    return outcome, (f"{report}\n{NO_ALERT}" if unreached else report, effects)
 
 
 @tool(response_format="content_and_artifact")

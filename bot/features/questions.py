@@ -104,8 +104,7 @@ async def _ask(context: TurnContext, message: Incoming, retries: int | None = No
     pinned = [file for file in _files(context, intake) if file.pin]
     reply = await present(context, _asked(asked_back, brief), result, team.name, pinned, notes)
     reply = await proposals.offer(context, reply, [each for each in result.proposals if not each.cron])
-    crons = [each.cron for each in result.proposals if each.cron]
-    return await making.offer(context, reply, crons[-1]) if crons else reply
+    return await making.offer(context, reply, next((each.cron for each in result.proposals[::-1] if each.cron), None))
 
 
 def _asked(asked_back: Turn | None, brief: Brief) -> str:

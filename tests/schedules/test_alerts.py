@@ -56,7 +56,8 @@ async def test_it_posts_as_the_condition_begins_and_ends_and_never_calls_a_model
 
 @only_slack
 async def test_a_check_that_cannot_run_says_so_once_and_a_mended_one_waits_for_its_owner(world):
-    await scheduled(world, ASKED, CHECK)
+    first, _ = await scheduled(world, ASKED, CHECK)
+    assert "not watching" in first.text
     await world.chat.command("set databases none", user="admin")
     [told] = (await run(world)).replies
     assert "member, your alert 1" in told.text and "No database has been given" in told.text

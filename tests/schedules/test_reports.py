@@ -17,6 +17,7 @@ SALES = ("sales.csv", b"region,amount\nNorth,1200\nSouth,900\n")
 TOTAL = "answer(f\"Total {load_table('sales.csv').amount.sum():,}\")"
 
 
+@pytest.mark.parametrize("platform", ["discord"])
 async def test_the_corrected_code_runs_with_the_runs_that_feed_it_and_no_model(world):
     coder(world, "sql('SELECT * FROM customers').to_csv('all.csv'); answer('Saved.')")
     first = await world.ask("Export the customers")
@@ -93,6 +94,14 @@ async def test_a_conclusion_is_written_after_the_numbers_and_its_figures_are_che
     await world.chat.command("set budget person 1", user="admin")
     unworded = (await run(world)).text
     assert "120" in unworded and "budget" in unworded and not world.model.requests
+
+
+@only_slack
+async def test_an_answer_that_may_conclude_is_read_before_it_is_sent(world):
+    await scheduled(world, "Growth?", COUNT + "answer(f'Up by {n - 140} heads')")
+    change(world, "DELETE FROM customers WHERE id >= 120")
+    coder(world, call("send_answer"))
+    assert (await run(world)).answer.text == "Up by -20 heads" and "Up by -20" in seen_by(world.model, "coder")
 
 
 @only_slack

@@ -7,7 +7,6 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic import TypeAdapter
 
-from agents.turn import Remark
 from bot.core.access import NotAllowed, require_access
 from bot.core.messages import Incoming, Outgoing, Thread
 from bot.core.platform import Refused
@@ -78,15 +77,17 @@ async def _ask(context: TurnContext, schedule: Schedule, private: Thread | None)
     root = await context.outbox.send(Outgoing("root", wording.heading(schedule, context.member.name)))
     question = _opening(context, schedule, root, private)
     said = await keeping.corrections(context, schedule)
-    said += [Remark("Threadcrew", keeping.CORRECTED)] * bool(schedule.through)
+    if own := next((each for each in said if each.text == question.text), None):
+        question = replace(question, quoted_chars=own.quoted_chars)
+    said = [] if said == [own] else said
+    if schedule.through:
+        said.append(Incoming(question.thread, "", "", keeping.CORRECTED, 0, author_name="Threadcrew"))
 
     def ask(db: sa.Connection) -> None:
         if turn := _open(db, context, schedule, "question", question):
-            for n, remark in enumerate(said):
+            for n, each in enumerate(said):
                 at = question.sent_at - (len(said) - n) / 1000
-                # Text that a model wrote is passed on as a chosen label is, so that its links are not fetched.
-                note = Incoming(question.thread, f"{root} {n}", "", remark.text, at, chosen=remark.notice)
-                turns.add(db, "note", replace(note, author_name=remark.author), "noted")
+                turns.add(db, "note", replace(each, thread=question.thread, id=f"{root} {n}", sent_at=at), "noted")
             files.lend_uploads(db, schedule.thread, question.thread.key)
             state = replace(schedule.state, ran_at=time.time(), posted_in=question.thread.key, turn=turn)
             schedules.record(db, schedule.id, state)
@@ -99,7 +100,8 @@ async def _repeat(context: TurnContext, schedule: Schedule, program: Program) ->
         posting = _POSTING.validate_json(stored)
     elif (posting := await running.run(context, schedule, program)).root:
         await context.db.run(turns.mark, context.turn, POSTING, _POSTING.dump_json(posting).decode())
-    root = await context.outbox.send(Outgoing("root", posting.root)) if posting.root else ""
+    fitting = context.platform.split(posting.root)[:1] if posting.root else ()
+    root = await context.outbox.send(Outgoing("root", fitting[0])) if fitting else ""
 
     def finish(db: sa.Connection) -> None:
         turns.confirm(db, context.turn)

@@ -8,7 +8,8 @@ from dataclasses import replace
 
 from agents.errors import CrewError
 from agents.text import digest
-from agents.turn import Answer, Remark, Work
+from agents.turn import Answer, Work
+from bot.core.messages import Incoming
 from bot.core.platform import PlatformError
 from bot.features.evidence.rerun import SUBSTITUTION
 from bot.features.evidence.work import ANSWERING
@@ -23,6 +24,7 @@ from bot.storage.schedules import Schedule
 from bot.turn import TurnContext
 
 HISTORY_SECONDS = 5
+MAX_CORRECTIONS = 20  # The latest messages of a thread that each run is given.
 NO_QUESTION = 'This thread has no question to repeat. Add one: `schedule "0 9 * * 1" your question`.'
 ASKED_BACK = "Threadcrew asked back"
 CORRECTED = (
@@ -37,27 +39,37 @@ async def plan_of(context: TurnContext, current: Reply | None = None) -> Plan:
     replies = [reply for reply in (*(turn.reply for turn in past), current) if reply and reply.asked]
     answers = [reply for reply in replies if reply.answer.choices is None]
     worked = [reply for reply in answers if reply.outcome == "answered" and any(w.ok for w in reply.answer.work)]
+    # A Discord DM has no threads, so its first question may be months old and about anything.
+    related = worked[-1:] if context.thread.id == context.thread.channel else worked
     if worked and (program := await _program(context, worked)):
         await Grants(context).require(worked[-1].answer.work)
-        opening = next(reply for reply in worked if reply is worked[-1] or _shares_data(reply.answer, program))
+        opening = next(reply for reply in related if reply is worked[-1] or _shares_data(reply.answer, program))
         return Plan(" … ".join(dict.fromkeys([opening.asked, worked[-1].asked])), context.turn.id, program)
     if not answers:
         raise CrewError(NO_QUESTION)
-    researched = [reply for reply in worked if any(work.kind != "code" for work in reply.answer.work)]
-    first = current if current in worked else (researched or worked or answers)[0]
+    researched = [reply for reply in related if any(work.kind != "code" for work in reply.answer.work)]
+    first = current if current in worked else (researched or related or answers)[0]
     return Plan(first.asked, context.turn.id)
 
 
-async def corrections(context: TurnContext, schedule: Schedule) -> list[Remark]:
-    """What the team was asked in the schedule's thread. It is read at each run, so a deleted message stays deleted."""
+async def corrections(context: TurnContext, schedule: Schedule) -> list[Incoming]:
+    """What the team was asked in the schedule's thread. It is read at each run, so a deleted message stays deleted.
+
+    What no person typed stays marked as that, since it decides which links are fetched.
+    """
     past = await context.db.run(turns.past, schedule.thread, ("question", "retry")) if schedule.through else []
-    said: list[Remark] = []
-    for reply in (turn.reply for turn in past if turn.id <= schedule.through):
-        if reply and reply.asked and (reply.answer.work or not reply.offer):
-            said.append(Remark("someone", reply.asked))
-            said += [Remark(ASKED_BACK, reply.answer.own_text, notice=True)] * (reply.answer.choices is not None)
-    said = list(dict.fromkeys(said))
-    return [] if [remark.text for remark in said] == [schedule.question] else said
+    said: dict[str, Incoming] = {}
+    for turn in past:
+        reply, message = turn.reply, turn.message
+        if turn.id <= schedule.through and reply and reply.asked and not message.scheduled:
+            quoted = len(reply.asked) if message.quoted_chars else 0
+            asked = Incoming(message.thread, "", "", reply.asked, 0, quoted_chars=quoted, chosen=message.chosen)
+            if reply.answer.work or not reply.offer:
+                said.setdefault(asked.text, replace(asked, author_name="someone"))
+            if reply.answer.choices is not None:
+                back = replace(asked, text=reply.answer.own_text, author_name=ASKED_BACK, quoted_chars=0, chosen=True)
+                said.setdefault(back.text, back)
+    return list(said.values())[-MAX_CORRECTIONS:]
 
 
 def select(answer: Answer, earlier: Sequence[Work], made: Mapping[int, str], given: Mapping[str, Input]) -> Program:

@@ -10,7 +10,7 @@ from agents.errors import CrewError
 from agents.text import shorten
 from bot.core.access import NotAllowed
 from bot.core.messages import Button
-from bot.features.schedules import keeping, timing, wording
+from bot.features.schedules import keeping, source, timing, wording
 from bot.features.schedules.requests import read_request
 from bot.storage import schedules, turns
 from bot.storage.database import lock
@@ -22,6 +22,9 @@ from bot.turn import TurnContext
 MAX_PER_PERSON = 10
 MAX_PER_WORKSPACE = 100
 MAX_PIN_BUTTONS = 3
+UNWATCHED = (
+    '🗓️ I checked this once, and am not watching it. For an alert, tell me how often, or say `schedule "0 9 * * *"`.'
+)
 
 
 async def request(context: TurnContext) -> Reply:
@@ -32,10 +35,12 @@ async def request(context: TurnContext) -> Reply:
     return await _make(context, Offer(wanted.cron, plan))
 
 
-async def offer(context: TurnContext, reply: Reply, cron: str) -> Reply:
-    """The team's reply, with what its Confirm button would schedule."""
+async def offer(context: TurnContext, reply: Reply, cron: str | None) -> Reply:
+    """The team's reply, with what its Confirm button would schedule if the team proposed a `cron`."""
     if reply.answer.choices is not None:  # What is to run is not settled yet.
         return reply
+    if not cron:
+        return _with(reply, UNWATCHED) if await _is_unwatched(context, reply) else reply
     try:
         if reply.outcome != "answered":
             raise CrewError("The work did not finish.")
@@ -67,6 +72,16 @@ async def confirm(context: TurnContext) -> Reply:
         state = replace(schedule.state, failing=False, mend_tried=False)
         await context.db.run(schedules.record, schedule.id, state, offered.plan.program)
     return Reply.plain(f"Alert {schedule.id} now uses the mended code: {wording.describe(schedule)}")
+
+
+async def _is_unwatched(context: TurnContext, reply: Reply) -> bool:
+    """The code has a condition, and the person may take it that somebody is watching."""
+    ran = [work.request for work in reply.answer.work if work.kind == "code" and work.ok]
+    if context.thread.platform == "terminal" or not (ran and "alert" in ran[-1] and source.calls(ran[-1], "alert")):
+        return False
+    every = await context.db.run(schedules.of_workspace, context.thread.workspace)
+    ours = (each for each in every if context.thread.key in (each.thread, each.state.posted_in))
+    return not any(source.is_alert(each.program) for each in ours)
 
 
 def _check(context: TurnContext, cron: str) -> None:

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 from agents.errors import CrewError
 from agents.repetition import Concluded, Repetition
 from agents.text import shorten
-from agents.turn import Question
+from agents.turn import Question, Remark
 from bot.core.platform import failure_text
 from bot.features.evidence.presentation import present
 from bot.features.grants import Grants
@@ -126,12 +126,10 @@ class _Run:
         if self._before.mend_tried:
             return self.failed(f"{broken}{wording.ASK_AFRESH}")
         mended = await self._code.mend()
-        if not isinstance(mended, tuple):
-            halt = mended["halt"]
-            if halt and (halt["error"] or not self._context.bill.calls):  # The coder never had its try.
-                return self.failed(f"{broken}It could not be mended now. {halt['reason']}")
-            return self.failed(f"{broken}The coder could not mend it. {wording.ASK_AFRESH}", mend_tried=True)
-        if not (program := await self._kept(mended)):
+        halt = None if isinstance(mended, tuple) else mended["halt"]
+        if halt and (halt["error"] or not self._context.bill.calls):  # The coder never had its try.
+            return self.failed(f"{broken}It could not be mended now. {halt['reason']}")
+        if not (isinstance(mended, tuple) and (program := await self._kept(mended))):
             return self.failed(f"{broken}The coder could not mend it. {wording.ASK_AFRESH}", mend_tried=True)
         schedule, context = self._schedule, self._context
         changed = wording.mended(self._program, program, self._data.scripts, self._today())
@@ -172,8 +170,13 @@ class _Run:
 
     async def _question(self) -> Question:
         context, schedule = self._context, self._schedule
-        remarks = await keeping.corrections(context, schedule)
-        written = [schedule.question, *(each.text for each in remarks), *(note.text for note in self._notes.notes)]
+        said = [each for each in await keeping.corrections(context, schedule) if each.text != schedule.question]
+        remarks = [Remark(each.author_name, each.text, notice=each.author_name == keeping.ASKED_BACK) for each in said]
+        written = [
+            schedule.question,
+            *(each.text for each in said if not each.chosen),
+            *(note.text for note in self._notes.notes),
+        ]
         await context.db.run(links.add, context.thread.key, {url for text in written for url in addresses(text)})
         return Question(
             turn=context.turn.id,
