@@ -76,7 +76,7 @@ class Crew:
         conversation = revise(conversation, summarised(question.summary))
         grant = await host.grant()
         history = granted(before(conversation, question), grant.names)
-        context = Context(self._clients, question, history, host, Meter(team.limits, host), team, grant, "exit")
+        context = Context(self._clients, question, history, host, Meter(team.limits, host), team, grant)
         try:
             state, approvals = await self._run(team, context, on_event, decisions)
             if approvals:

@@ -14,6 +14,8 @@ from agents.conversation import Conversation, Origin, Traced
 from agents.spec import Agent
 
 Graph = CompiledStateGraph[Any, Any, Any, Any]
+# The tag of a subgraph whose own checkpoints need not be stored: one model call as a rule, and never an interrupt.
+TRANSIENT = "transient"
 
 
 class FileRef(TypedDict):

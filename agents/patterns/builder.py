@@ -52,17 +52,12 @@ class Builder:
         """A worker, an author with its reviewer, a team or the operator's graph."""
         return self.compile_member(self, agent)
 
-    async def perform(self, member: Graph, step: Step, *, short: bool = False) -> dict[str, Result]:
-        """Run a member's graph. The step's own result comes first, under its id, then those of the steps inside it.
-
-        A `short` step is one model call as a rule, so the checkpoint after this node is the only one that it needs.
-        """
+    async def perform(self, member: Graph, step: Step) -> dict[str, Result]:
+        """Run a member's graph. The step's own result comes first, under its id, then those of the steps inside it."""
         context = await self.context(step)
         if step["announced"] and not may_stay_silent(context, step):
             context.announce(step)
-        state = await member.ainvoke(
-            {"step": step}, context=context, durability=context.short_durability if short else None
-        )
+        state = await member.ainvoke({"step": step}, context=context)
         results: dict[str, Result] = state["results"]
         outcome = results[state["outcome"]]
         if outcome["id"] != step["id"]:

@@ -5,7 +5,7 @@ from langgraph.types import Command, Send
 from agents.patterns.builder import Builder, Node, TeamGraph
 from agents.patterns.plan import delegate_tool
 from agents.spec import SUPERVISOR, Agent
-from agents.state import Graph, PlannedStep, Result, TeamState, children, substep
+from agents.state import TRANSIENT, Graph, PlannedStep, Result, TeamState, children, substep
 from agents.tools.context import Context
 from agents.worker import Role, build_worker
 
@@ -74,6 +74,7 @@ def _supervisor(builder: Builder) -> Node:
     searches = any("web_search" in member.tools for member in team.agents)
     protocol = PROTOCOL.format(queries=QUERIES if searches else "", rhythm=REVIEW if settings.review else PLAN_ONCE)
     worker = build_worker(Role(agent, protocol, [delegate_tool(team)], list(team.members.values())))
+    worker = worker.with_config(tags=[TRANSIENT])
 
     async def supervise(state: TeamState) -> Command[str]:
         earlier, found = children(state["step"]["id"], state["results"]), _found(state)
@@ -82,7 +83,7 @@ def _supervisor(builder: Builder) -> Node:
         if team.direct and step["task"] is None and not earlier and _is_for(team.direct, await builder.context(step)):
             direct = PlannedStep(id=step["id"], agent=team.direct, task=None, queries=[], after=[], final=True)
             return Command(update={"plan": [direct]}, goto=DISPATCH)
-        result = (await builder.perform(worker, step, short=True))[step["id"]]
+        result = (await builder.perform(worker, step))[step["id"]]
         results = {step["id"]: result | {"counts": result["counts"] and not result["decisions"]}}
         if not (result["ok"] and result["decisions"]):
             return builder.finish(results, step["id"])

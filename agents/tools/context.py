@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from langgraph.config import get_stream_writer
-from langgraph.types import Durability
 
 from agents.conversation import Conversation
 from agents.databases import Databases, Schema
@@ -44,7 +43,6 @@ class Context:
     meter: Meter
     team: Team
     grant: Grant  # As the turn began or resumed, for prompts. Each query asks the host again.
-    short_durability: Durability | None = None  # For steps that need no checkpoints, where there is a checkpointer.
     overflows: int = 0  # How often the prompt had to shrink to fit the model. Later calls start at that size.
     schemas: dict[tuple[str, float], Schema] = field(default_factory=dict)  # As shown, by step and room.
     confidential: list[str] = field(default_factory=list)  # What a model was shown of databases and the channel.

@@ -15,6 +15,7 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.constants import START
 
 from agents.crew import RUN_MARK, serializer
+from agents.state import TRANSIENT
 from bot.storage.database import SQLITE_PRAGMAS, private_file
 
 T = TypeVar("T")
@@ -39,17 +40,24 @@ END
 """
 
 
-class SkipInput(BaseCheckpointSaver[str]):
-    """Stores nothing until a graph has read its input. A crash before that loses nothing, and it saves two writes."""
+class SkipNeedless(BaseCheckpointSaver[str]):
+    """Stores nothing of a transient subgraph, or before a graph has read its input. A crash there loses nothing."""
+
+    async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        return None if _is_transient(config) else await super().aget_tuple(config)
 
     async def aput(self, config: RunnableConfig, checkpoint: Checkpoint, metadata: Any, new_versions: Any) -> Any:
-        if metadata.get("source") == "input":
+        if metadata.get("source") == "input" or _is_transient(config):
             return config
         return await super().aput(config, checkpoint, metadata, new_versions)
 
     async def aput_writes(self, config: RunnableConfig, writes: Any, task_id: str, task_path: str = "") -> None:
-        if not task_path.endswith(f" {START}"):
+        if not (task_path.endswith(f" {START}") or _is_transient(config)):
             await super().aput_writes(config, writes, task_id, task_path)
+
+
+def _is_transient(config: RunnableConfig) -> bool:
+    return TRANSIENT in config.get("tags", ())
 
 
 class _ThreadedSaver(SqliteSaver):
@@ -80,7 +88,7 @@ class _ThreadedSaver(SqliteSaver):
         return await asyncio.get_running_loop().run_in_executor(self._thread, partial(call, *args, **kwargs))
 
 
-class Saver(SkipInput, _ThreadedSaver):
+class Saver(SkipNeedless, _ThreadedSaver):
     pass
 
 

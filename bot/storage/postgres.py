@@ -15,7 +15,7 @@ from psycopg_pool import AsyncConnectionPool
 
 from agents.crew import RUN_MARK, serializer
 from bot.storage import turns
-from bot.storage.checkpoints import SkipInput
+from bot.storage.checkpoints import SkipNeedless
 from bot.storage.database import OUTAGE_SECONDS, Database
 
 T = TypeVar("T")
@@ -66,7 +66,7 @@ class _FencedSaver(AsyncPostgresSaver):
         return await _reconnecting(call)
 
 
-class Saver(SkipInput, _FencedSaver):
+class Saver(SkipNeedless, _FencedSaver):
     pass
 
 
