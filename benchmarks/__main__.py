@@ -32,7 +32,7 @@ async def run(sections, write):
         print(f"{report}\n\n({time.monotonic() - began:.0f} s)", flush=True)
         missed += [row.measure for row in report.rows if row.met is False]
         if write:
-            figures = f"{report}\n\n`make bench ARGS={name}` on {machine.description()}"
+            figures = f"{report.published}\n\n`make bench ARGS={name}` on {machine.description()}"
             page = PAGE.with_name(getattr(section, "PAGE", PAGE.name))
             page.write_text(rewrite(page.read_text(encoding="utf-8"), name, figures), encoding="utf-8")
             if report.chart:

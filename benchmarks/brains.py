@@ -1,13 +1,15 @@
-"""The ideal model for the peers' agents, and for ours when it takes no short cuts.
+"""The ideal model for each contender's agents.
 
-Findings and code come from the script that drives Threadcrew, so every contender's are the same. Like that script,
-this one keeps no state: all that it says comes from the request in front of it.
+Findings and programs come from one place, so every contender's are the same. Like the tests' script, this keeps no
+state: all that it says comes from the request in front of it.
 """
 
+import csv
 import re
 from dataclasses import replace
 from types import SimpleNamespace
 
+from benchmarks.analyses import asked_for
 from tests.fakes import script
 from tests.fakes.model import Say
 from tests.fakes.script.brain import CODE_TASKS
@@ -18,12 +20,33 @@ from tests.fakes.script.work import FIGURE, compute, research
 FIELD = re.compile(r"\{.+?\}")
 
 
+TABLE = "\nanswer(table)"
+TO_BARS = (("plt.plot(years, values, marker='o')", "plt.bar(years, values)"), ("line chart", "bar chart"))
+
+
+def with_short_cuts(request):
+    """Threadcrew's team, doing as its prompts say: no needless task, simple lookups in one step, and edits."""
+    prompt = Prompt(request)
+    wish = _wish(prompt.last("question") or "")
+    if prompt.role == "supervisor" and not (wish.reply or prompt.results):
+        steps = [{"agent": "researcher", "queries": wish.queries}] * bool(wish.lookups)
+        steps += [{"agent": "coder"} | ({"after": [0]} if steps else {})] * bool(wish.code)
+        return Say(calls=[("delegate", {"steps": steps})])
+    if prompt.role == "coder" and not prompt.calls and (edits := _edits(wish)):
+        return _edit(edits)
+    if prompt.role == "coder" and not prompt.calls and wish.code == "analysis":
+        return _run(_code(wish, ""))
+    return script.ideal(request)
+
+
 def without_short_cuts(request):
-    """Threadcrew's team, given no opening queries and never calling `answer()`."""
-    if script.role(request) == "coder":
-        prompt = Prompt(request)
-        each_line_once = "\n".join(dict.fromkeys(prompt.briefing.splitlines()))
-        return _print_then_answer(request, _code(understand(prompt.last("question")), each_line_once))
+    """Threadcrew's team with a model that takes none: tasks, no opening queries, no `answer()` and no edits."""
+    prompt = Prompt(request)
+    wish = _wish(prompt.last("question") or "")
+    if prompt.role == "coder":
+        return _print_then_answer(request, _code(wish, "\n".join(dict.fromkeys(prompt.briefing.splitlines()))))
+    if wish.code == "analysis":
+        return Say(calls=[("delegate", {"steps": [{"agent": "coder", "task": wish.subject[0].case.question}]})])
     say = script.ideal(request)
     for _, arguments in say.calls:
         for step in arguments.get("steps", ()):
@@ -37,9 +60,10 @@ def peer(request):
         case "researcher":
             return _research(asked, since)
         case "coder":
-            wish, findings = _read_coder_query(asked) or (understand(asked), _latest_findings(request))
-            return _print_then_answer(request, _code(wish, findings))
-    wish = understand(asked)
+            wish, findings = _read_coder_query(asked) or (_wish(asked), _latest_findings(request))
+            edits = _edits(wish) if "edit_python" in request.tools else ()
+            return _print_then_answer(request, _code(wish, findings), edits)
+    wish = _wish(asked)
     if wish.reply:
         return Say(wish.reply)
     return (_transfer if "transfer_to_coder" in request.tools else _call)(request, wish, since)
@@ -51,13 +75,30 @@ def hand_tuned(request):
         case "researcher":
             return _research(asked, since)
         case "coder":
-            return Say(calls=[("run_python", {"code": _code(understand(blocks("question", asked)[0][1]), asked)})])
-    wish = understand(asked)
+            return _run(_code(_wish(blocks("question", asked)[0][1]), asked))
+    wish = _wish(asked)
     if wish.reply:
         return Say(wish.reply)
     if wish.lookups and not since:
-        return Say(calls=_lookups(wish, **({} if wish.code else {"final": True})))
-    return Say(calls=[("coder", {"query": CODE_TASKS[wish.code], "final": True})])
+        return Say(calls=[_lookup(wish, **({} if wish.code else {"final": True}))])
+    return Say(calls=[("coder", {"query": CODE_TASKS.get(wish.code, "Answer it."), "final": True})])
+
+
+def _wish(question):
+    analysis = asked_for(question)
+    return Wish(code="analysis", subject=(analysis,)) if analysis else understand(question)
+
+
+def _edits(wish):
+    return TO_BARS if wish.code == "redraw" else wish.subject[0].edits if wish.code == "analysis" else ()
+
+
+def _run(code):
+    return Say(calls=[("run_python", {"code": code})])
+
+
+def _edit(edits):
+    return Say(calls=[("edit_python", {"edits": [{"old": old, "new": new} for old, new in edits]})])
 
 
 def _turn(request):
@@ -85,19 +126,26 @@ def _research(asked, since):
 
 
 def _code(wish, findings):
+    if wish.code == "analysis":
+        return wish.subject[0].program
     [(_, arguments)] = compute(
         _fake_prompt(), replace(wish, code="chart") if wish.code == "redraw" else wish, findings
     ).calls
     return arguments["code"]
 
 
-def _print_then_answer(request, code):
-    """Where `answer()` ends nothing, the sentence is written once: the code prints only the figures that it needs."""
-    work, _, sentence = code.removesuffix('")').rpartition('answer(f"')
+def _print_then_answer(request, code, edits=()):
+    """Where `answer()` ends nothing, the reply is written once: the code prints only the figures that it needs."""
+    work, _, sentence = code.removesuffix(TABLE).removesuffix('")').rpartition('answer(f"')
     if not (printed := blocks("output", request.messages[-1]["content"])):
-        return Say(calls=[("run_python", {"code": f'{work}print(f"{" ".join(FIELD.findall(sentence))}")'})])
-    figures = iter(printed[0][1].split())
-    return Say(FIELD.sub(lambda _: next(figures), sentence))
+        if edits:
+            return _edit([(old, new) for old, new in edits if new in work])
+        table = "\nprint(table.to_csv(index=False))" * code.endswith(TABLE)
+        return _run(f'{work}print(f"{" ".join(FIELD.findall(sentence))}"){table}')
+    line, *lines = printed[0][1].splitlines()
+    figures, rows = iter(line.split()), [f"|{'|'.join(row)}|" for row in csv.reader(lines)]
+    rows[1:1] = ["|-" * (rows[0].count("|") - 1) + "|"] if rows else []
+    return Say("\n".join([FIELD.sub(lambda _: next(figures), sentence), "", *rows]).strip())
 
 
 # The supervisors
@@ -119,14 +167,14 @@ def _call(request, wish, since):
     """Subagents as tools: each sees only its query, so the coder's has to hold the figures."""
     results = [message["content"] for message in since if message["role"] == "tool"]
     if wish.lookups and not results:
-        return Say(calls=_lookups(wish))
-    if wish.code and len(results) == len(wish.lookups):
+        return Say(calls=[_lookup(wish)])
+    if wish.code and len(results) == bool(wish.lookups):
         return Say(calls=[("coder", {"query": _coder_query(wish, _latest_findings(request))})])
     return Say(_answer(request, wish, results))
 
 
-def _lookups(wish, **more):
-    return [("researcher", {"query": f"Find {' and '.join(queries)}.", **more}) for queries in wish.lookups]
+def _lookup(wish, **more):
+    return "researcher", {"query": f"Find {' and '.join(wish.queries)}.", **more}
 
 
 def _answer(request, wish, results):
@@ -139,6 +187,8 @@ def _answer(request, wish, results):
 
 def _coder_query(wish, findings):
     """A query for a coder that sees nothing else, in as few words as will do."""
+    if wish.code == "analysis":
+        return wish.subject[0].case.question
     if wish.code == "root":
         return f"Square root of {wish.subject[0]}"
     figures = FIGURE.findall(findings)

@@ -12,7 +12,8 @@ class Case:
     question: str
     holds: tuple[str, ...]
     inputs: tuple[str, ...] = ()  # The figures that were computed from, which it must show too.
-    chart: str | None = None  # The kind of chart, of the UK's figures, that must come with it.
+    chart: str | None = None  # The kind of chart that must come with it,
+    points: tuple[float, ...] = tuple(script.UK_GDP.values())  # and what that plots.
     file: str | None = None  # How the name of another file that must come with it ends.
     searches: int = 0
 
@@ -23,7 +24,8 @@ class Case:
             return False
         if not self.chart:
             return True
-        return [(s["kind"], s["y"]) for s in plotted(attached[0].data)] == [(self.chart, [*script.UK_GDP.values()])]
+        drawn = [(series["kind"], [round(y, 2) for y in series["y"]]) for series in plotted(attached[0].data)]
+        return drawn == [(self.chart, [round(y, 2) for y in self.points])]
 
 
 def _sources(*slugs):

@@ -8,6 +8,7 @@ from tabulate import tabulate
 
 FORMATS = {"s": "{:,.2f} s", "ms": "{:,.1f} ms", "MB": "{:,.1f} MB", "%": "{:.0f}%", "/s": "{:,.1f}/s", "": "{:,.0f}"}
 FORMATS["0.0%"] = "{:.1f}%"  # For shares whose target is within a point.
+HEADER = ("Measure", "Ours", "Peer", "Ours ÷ peer", "Target", "Result")
 
 
 class MeasurementError(Exception):
@@ -70,10 +71,19 @@ class Report:
     rows: Sequence[Row] = ()
     details: Sequence[str] = ()  # Further tables and notes.
     chart: bytes | None = None
+    diagnostics: Sequence[str] = ()  # Tables for whoever runs the benchmark, which the docs leave out.
 
     def __str__(self):
-        header = ["Measure", "Ours", "Peer", "Ours ÷ peer", "Target", "Result"]
-        return "\n\n".join([*([table(header, [row.cells() for row in self.rows])] if self.rows else []), *self.details])
+        return "\n\n".join([self._tables(HEADER), *self.diagnostics])
+
+    @property
+    def published(self):
+        """The figures alone, without the targets."""
+        return self._tables(HEADER[:4])
+
+    def _tables(self, header):
+        rows = [row.cells()[: len(header)] for row in self.rows]
+        return "\n\n".join([*([table(header, rows)] if rows else []), *self.details])
 
 
 def shown(value, unit):

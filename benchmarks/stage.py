@@ -11,10 +11,11 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from decimal import Decimal
 from itertools import takewhile
+from pathlib import Path
 
 from benchmarks import brains, cases
 from benchmarks.report import MeasurementError
-from tests.fakes import script
+from tests.fakes import script, shop
 from tests.world import COMMAND, Exchange, World
 
 TIMEOUT_SECONDS = 180  # Past the slowest answer that Slack's limits allow. Then the answer counts as wrong.
@@ -28,11 +29,12 @@ class Contender:
     peer: str | None = None  # or one of `benchmarks.peers`.
 
 
-OURS = Contender("Threadcrew", script.ideal, team="analysts")
+OURS = Contender("Threadcrew", brains.with_short_cuts, team="analysts")
 SLOW_PATH = Contender("Threadcrew, slow path", brains.without_short_cuts, team="analysts")
 SOLO = Contender("Threadcrew, solo", script.ideal, team="solo")
 SUPERVISOR = Contender("langgraph-supervisor", brains.peer, peer="supervisor")
 LEAN_SUPERVISOR = Contender("langgraph-supervisor, lean", brains.peer, peer="lean_supervisor")
+EDITING_SUPERVISOR = Contender("langgraph-supervisor, with our edits", brains.peer, peer="editing_supervisor")
 SUBAGENTS = Contender("subagents-as-tools", brains.peer, peer="subagents")
 HAND_TUNED = Contender("hand-tuned subagents", brains.hand_tuned, peer="hand_tuned")
 BARE = Contender("bare Bolt handler", brains.peer, peer="bare")
@@ -129,13 +131,17 @@ class Stage(World):
 
 
 @asynccontextmanager
-async def staged(contender, platform="slack", **env):
-    """Started and warm. With no platform, only the model and search are."""
+async def staged(contender, platform="slack", database="", **env):
+    """Started and warm. With no platform, only the model and search are. `database` is SQL that fills the shop's."""
     with tempfile.TemporaryDirectory(prefix="threadcrew-bench-") as folder:
+        if database:
+            shop.declare(Path(folder, "data"), script=database)
         async with Stage(folder, contender, *filter(None, [platform]), **env) as stage:
             try:
                 if platform:
                     await stage.launch()
+                if platform and database and contender.team:
+                    await stage.chat.command("set databases shop workspace", user="admin")
                 yield stage
             finally:
                 for process in list(stage.processes):

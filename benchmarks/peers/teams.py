@@ -1,7 +1,9 @@
 """The peers' graphs, each on the stock SQLite saver."""
 
+from collections import defaultdict
 from contextlib import asynccontextmanager
 from itertools import takewhile
+from pathlib import Path
 
 from langchain.agents import create_agent
 from langchain.agents.middleware import before_model
@@ -11,29 +13,37 @@ from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from langgraph_supervisor import create_supervisor
 from langgraph_supervisor.handoff import create_forward_message_tool
 
+from agents.databases import Databases
+from agents.files import LocalFile
 from agents.sandbox import Sandbox
 from agents.text import block
-from benchmarks.peers.workers import Workers, charts
+from agents.tools.sql import SCHEMA_CHARS
+from benchmarks.peers.workers import Services, Thread, Workers, current
 
 
-def supervisor(model, sandbox, saver, **options):
+def supervisor(model, services, saver, *, edits=False, **options):
     """As its README's quickstart has it."""
-    workers = Workers(model, sandbox)
+    workers = Workers(model, services, edits=edits)
     roster = "".join(f"\n- {name}: {description}" for name, description in workers.descriptions.items())
     prompt = workers.supervisor_prompt(f" Your team:{roster}")
     graph = create_supervisor(list(workers.agents.values()), model=model, prompt=prompt, **options)
     return graph.compile(checkpointer=saver)
 
 
-def lean_supervisor(model, sandbox, saver):
+def lean_supervisor(model, services, saver, **options):
     """With every option that it documents for saving tokens or time."""
-    forward = create_forward_message_tool("supervisor")
-    return supervisor(model, sandbox, saver, tools=[forward], add_handoff_messages=False, parallel_tool_calls=True)
+    options |= {"add_handoff_messages": False, "parallel_tool_calls": True}
+    return supervisor(model, services, saver, tools=[create_forward_message_tool("supervisor")], **options)
 
 
-def subagents(model, sandbox, saver):
+def editing_supervisor(model, services, saver):
+    """Given our `edit_python`, and the workers' whole history, without which the coder never sees its last program."""
+    return lean_supervisor(model, services, saver, edits=True, output_mode="full_history")
+
+
+def subagents(model, services, saver):
     """The basic implementation in LangChain's guide: a tool for each worker, which is given a query and no more."""
-    workers = Workers(model, sandbox)
+    workers = Workers(model, services)
 
     def as_tool(name):
         @tool(name, description=workers.descriptions[name])
@@ -46,9 +56,9 @@ def subagents(model, sandbox, saver):
     return create_agent(model, tools, system_prompt=workers.supervisor_prompt(), checkpointer=saver)
 
 
-def hand_tuned(model, sandbox, saver):
+def hand_tuned(model, services, saver):
     """Subagents whose `final` results are the reply. Code, not a model, hands on the question and the findings."""
-    workers = Workers(model, sandbox, direct=True)
+    workers = Workers(model, services, direct=True)
 
     def as_tool(name):
         @tool(name, description=workers.descriptions[name], response_format="content_and_artifact")
@@ -72,7 +82,7 @@ def hand_tuned(model, sandbox, saver):
     return create_agent(model, tools, system_prompt=prompt, middleware=[end_when_final], checkpointer=saver)
 
 
-TEAMS = {build.__name__: build for build in (supervisor, lean_supervisor, subagents, hand_tuned)}
+TEAMS = {build.__name__: build for build in (supervisor, lean_supervisor, editing_supervisor, subagents, hand_tuned)}
 
 
 async def _ask(agent, query):
@@ -88,12 +98,19 @@ def _final_results(messages):
 async def team(name, model):
     sandbox = Sandbox()  # Its fork server ends when this process does.
     sandbox.start()
+    databases, threads = Databases.load(Path("data", "databases.toml")), defaultdict(Thread)
+    schema = (await databases.describe(databases.names, "", SCHEMA_CHARS)).text if databases.names else ""
     async with AsyncSqliteSaver.from_conn_string("checkpoints.db") as saver:
-        graph = TEAMS[name](model, sandbox, saver)
+        graph = TEAMS[name](model, Services(sandbox, databases, schema), saver)
 
-        async def answer(question, thread):
-            charts.set([])
-            state = await graph.ainvoke({"messages": [("user", question)]}, {"configurable": {"thread_id": thread}})
-            return _final_results(state["messages"]) or state["messages"][-1].text, charts.get()
+        async def answer(question, key, uploads):
+            current.set(thread := threads[key])
+            thread.charts = []
+            for file_name, data in uploads:
+                thread.files.append(file := LocalFile(file_name, Path(f"{key}-{file_name}").absolute()))
+                file.path.write_bytes(data)
+                thread.profiles += f"{file_name}: {(await sandbox.inspect(file)).profile}\n"
+            state = await graph.ainvoke({"messages": [("user", question)]}, {"configurable": {"thread_id": key}})
+            return _final_results(state["messages"]) or state["messages"][-1].text, thread.charts
 
         yield answer

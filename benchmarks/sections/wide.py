@@ -36,6 +36,7 @@ async def measure():
     cells = {}
     for platform in PLATFORMS:
         async with driving(platform) as driver:
+            driver.stage.model.brain = script.ideal
             for feature in (_teams, _uploads, _long_answers, _evidence, _usage):
                 async for name, act in feature(driver):
                     await driver.stall()

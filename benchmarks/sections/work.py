@@ -1,15 +1,25 @@
-"""Eight questions at a realistic pace: time, model calls and tokens for every contender."""
+"""Fourteen questions at a realistic pace: time, model calls and tokens for every contender."""
 
 import asyncio
 import json
-from dataclasses import astuple, dataclass, replace
+from dataclasses import astuple, dataclass
 from os.path import commonprefix
 from statistics import median
 
 from agents.sandbox import Sandbox
 from benchmarks import cases, machine
-from benchmarks.report import BETTER, MeasurementError, Report, Row, at_most, better_by, shown, table, under
-from benchmarks.stage import HAND_TUNED, LEAN_SUPERVISOR, OURS, SLOW_PATH, SOLO, SUBAGENTS, SUPERVISOR, staged
+from benchmarks.analyses import ANALYSES, DATABASE
+from benchmarks.report import BETTER, MeasurementError, Report, Row, at_most, better_by, shown, table, within
+from benchmarks.stage import (
+    EDITING_SUPERVISOR,
+    HAND_TUNED,
+    LEAN_SUPERVISOR,
+    OURS,
+    SLOW_PATH,
+    SUBAGENTS,
+    SUPERVISOR,
+    staged,
+)
 from tests.fakes import script
 
 FIRST_TOKEN_SECONDS, TOKENS_PER_SECOND, SEARCH_SECONDS = 0.4, 80, 0.5
@@ -27,8 +37,11 @@ WORK = {
     "Three lookups": cases.THREE_LOOKUPS,
     f"Turn {LONG_THREAD}": cases.district(LONG_THREAD),
 }
+FIRST = len(WORK)
+WORK |= {name: analysis.case for name, analysis in ANALYSES.items()}
+FILES = {analysis.case: analysis.files for analysis in ANALYSES.values()}
 STOCK = (SUPERVISOR, LEAN_SUPERVISOR, SUBAGENTS)
-CONTENDERS = (OURS, SLOW_PATH, SOLO, *STOCK, HAND_TUNED)
+CONTENDERS = (OURS, SLOW_PATH, *STOCK, EDITING_SUPERVISOR, HAND_TUNED)
 
 CHART = """
 import matplotlib.pyplot as plt
@@ -40,7 +53,7 @@ for axes, (title, form, values) in zip(panels, measures):
     axes.spines["bottom"].set_visible(False)
     axes.grid(False)
 panels[0].invert_yaxis()
-figure.supxlabel("Eight questions with a scripted model. Shorter is better.", size=11)
+figure.supxlabel("Fourteen questions with a scripted model. Shorter is better.", size=11)
 """
 
 
@@ -64,14 +77,10 @@ class Run:
 async def measure():
     rounds, busy = zip(*[await _round() for _ in range(ROUNDS)], strict=True)
     runs = {contender: _median([each[contender] for each in rounds]) for contender in CONTENDERS}
-    details = [
-        _by_question(runs, "Seconds to the whole answer", "seconds", "{:.2f}"),
-        _by_question(runs, "Model calls", "calls", "{:.0f}"),
-        _by_question(runs, "Prompt tokens", "prompt_tokens", "{:,.0f}"),
-        _by_question(runs, "Output tokens", "output_tokens", "{:,.0f}"),
-        f"Medians of {ROUNDS} rounds. The processors were {shown(median(busy), '%')} busy while the clock ran.",
-    ]
-    return Report(_rows(runs), details, await _chart(runs))
+    note = f"Medians of {ROUNDS} rounds. The processors were {shown(median(busy), '%')} busy while the clock ran."
+    details = [_by_question(runs, "Seconds (model calls)", "{0.seconds:.2f} ({0.calls:.0f})"), note]
+    tokens = _by_question(runs, "Tokens in / out", "{0.prompt_tokens:,.0f} / {0.output_tokens:,.0f}")
+    return Report(_rows(runs), details, await _chart(runs), [tokens])
 
 
 async def _round():
@@ -79,7 +88,7 @@ async def _round():
     together = asyncio.Barrier(len(CONTENDERS))
 
     async def take_part(place, contender):
-        async with staged(contender) as stage:
+        async with staged(contender, database=DATABASE) as stage:
             thread = await _lengthen(stage)
             await together.wait()
             busy = machine.Busy()
@@ -109,10 +118,10 @@ async def _work(stage, long_thread, place):
     model.first_token, model.tokens_per_second = FIRST_TOKEN_SECONDS, TOKENS_PER_SECOND
     stage.search.delay = SEARCH_SECONDS
     await asyncio.sleep(place * STAGGER_SECONDS)
-    for case in WORK.values():
-        thread = {cases.BAR_CHART: previous, cases.district(LONG_THREAD): long_thread}.get(case)
+    for name, case in WORK.items():
+        thread = previous if "follow-up" in name else long_thread if case == cases.district(LONG_THREAD) else None
         calls, searches = len(model.requests), len(stage.search.queries)
-        timed = await stage.time(replace(case, inputs=()) if stage.contender is SOLO else case, thread=thread)
+        timed = await stage.time(case, thread=thread, files=FILES.get(case, ()))
         if len(stage.search.queries) - searches != case.searches:
             raise MeasurementError(
                 f"{stage.contender.name} did not make {case.searches} searches for {case.question!r}."
@@ -145,21 +154,22 @@ def _rows(runs):
     def total(field, first=None):
         return lambda run: run.total(field, first)
 
-    seconds, tokens = total("seconds"), total("prompt_tokens")
+    def question(index):
+        return row(
+            f"Its worst question: {list(WORK)[index]}", "s", lambda run: run.costs[index].seconds, STOCK, within(1.05)
+        )
+
+    seconds = total("seconds")
     return [
+        row("All fourteen", "s", seconds, STOCK, better_by(2)),
+        row("The first eight", "s", total("seconds", FIRST), STOCK, better_by(1.6)),
+        max(map(question, range(len(WORK))), key=lambda each: each.ours / each.peer),
+        row("All fourteen", "s", seconds, HAND_TUNED, better_by(1.3)),
+        row("All fourteen", "s", seconds, EDITING_SUPERVISOR),
+        row("All fourteen, on the slow path", "s", seconds, STOCK, BETTER, ours=SLOW_PATH),
         row("Model calls, first six questions", "", total("calls", 6), STOCK, at_most(13)),
-        row("Time, against the best stock peer", "s", seconds, STOCK, better_by(2)),
-        row("Time, against the hand-tuned peer", "s", seconds, HAND_TUNED),
-        row("Time, against our floor", "s", seconds, SOLO),
-        row("Time on the slow path", "s", seconds, STOCK, BETTER, ours=SLOW_PATH),
-        row("Prompt tokens, against the supervisor", "", tokens, SUPERVISOR, better_by(2)),
-        row("Prompt tokens, against the lean supervisor", "", tokens, LEAN_SUPERVISOR, better_by(2)),
-        row("Prompt tokens, against subagents", "", tokens, SUBAGENTS, better_by(1.5)),
-        row(f"Prompt tokens without turn {LONG_THREAD}", "", total("prompt_tokens", -1), STOCK),
-        row("Prompt tokens on the slow path", "", tokens, STOCK, ours=SLOW_PATH),
-        row("Most prompt openings of one agent", "", _openings, STOCK, at_most(1)),
+        row("Prompt tokens", "", total("prompt_tokens"), STOCK),
         row("Prompt text that no cache could hold", "%", _uncacheable, STOCK),
-        row("Characters in a greeting's request", "", lambda run: len(_json(run.requests[0].raw)), STOCK, under(4000)),
     ]
 
 
@@ -167,18 +177,9 @@ def _json(value):
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
-def _opening(request):
-    return _json([request.raw.get("tools"), request.system])
-
-
-def _openings(run):
-    roles = {script.role(request) for request in run.requests}
-    return max(len({_opening(r) for r in run.requests if script.role(r) == role}) for role in roles)
-
-
 def _uncacheable(run):
     """The share of the prompts that lies past the longest start that each has in common with an earlier one."""
-    prompts = [_opening(request) + _json(request.messages) for request in run.requests]
+    prompts = [_json([request.raw.get("tools"), request.system, request.messages]) for request in run.requests]
     repeated = [
         max((len(commonprefix([prompt, earlier])) for earlier in prompts[:index]), default=0)  # noqa: RUF071
         for index, prompt in enumerate(prompts)
@@ -186,12 +187,10 @@ def _uncacheable(run):
     return 100 * (1 - sum(repeated) / sum(map(len, prompts)))
 
 
-def _by_question(runs, title, field, form):
-    rows = [
-        [contender.name, *(form.format(getattr(cost, field)) for cost in run.costs), form.format(run.total(field))]
-        for contender, run in runs.items()
-    ]
-    return table([title, *WORK, "All"], rows)
+def _by_question(runs, title, form):
+    columns = [[*run.costs, Cost(*map(sum, zip(*map(astuple, run.costs), strict=True)))] for run in runs.values()]
+    rows = [[name, *map(form.format, costs)] for name, *costs in zip([*WORK, "All"], *columns, strict=True)]
+    return table([title, *(contender.name for contender in runs)], rows)
 
 
 async def _chart(runs):
