@@ -21,6 +21,7 @@ from bot.engine.health import serve_health
 from bot.engine.housekeeping import run_housekeeping
 from bot.engine.inbox import ChatInbox
 from bot.engine.runner import Runner
+from bot.features import restoring
 from bot.services import Services
 from bot.settings import Settings
 from bot.storage.checkpoints import sqlite_saver
@@ -75,6 +76,7 @@ async def open_services(settings: Settings, platforms: Sequence[Platform]) -> As
             databases=clients.databases,
         )
         stack.push_async_callback(services.background.finish)
+        await restoring.recover(services)
         yield services
 
 
@@ -107,6 +109,7 @@ async def serve(settings: Settings, stop: asyncio.Event) -> None:
         for catch_up in catch_ups.values():
             start(catch_up.run(inbox))
         start(run_housekeeping(services, dispatcher, catch_ups.values()))
+        start(restoring.check_threads(services))
         start(_report_sandbox(services.sandbox))
         try:
             ended, _ = await asyncio.wait([start(stop.wait()), *listening], return_when=asyncio.FIRST_COMPLETED)

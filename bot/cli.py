@@ -146,6 +146,16 @@ async def backup(folder: Path, /) -> int:
 
 
 @app.command
+async def restored() -> int:
+    """Say that the database was put back from a snapshot, before the bot starts. Backups and dumps need no word."""
+    settings = await _settings(model=False)
+    from bot.storage.backup import mark_restored
+
+    print(await mark_restored(settings))
+    return 0
+
+
+@app.command
 async def move_to_postgres() -> int:
     """Copy a SQLite installation to the database at THREADCREW_DATABASE_URL."""
     settings = await _settings(model=False)

@@ -22,6 +22,7 @@ from bot.storage import checkpoints, options
 from bot.storage.database import Database
 from bot.storage.file_cache import FileCache
 from bot.storage.records import Turn
+from bot.storage.restores import Restore
 
 # Messages whose files are being fetched, read and stored. The bot holds those in memory meanwhile.
 MAX_INTAKES, MAX_INTAKES_PER_PERSON = 12, 2
@@ -41,6 +42,7 @@ class Services:
     databases: Databases  # The company's, which the team queries. The bot's own is `db`.
     rate_limiter: RateLimiter = field(default_factory=RateLimiter)
     intakes: FairGate = field(default_factory=lambda: FairGate(MAX_INTAKES, each=MAX_INTAKES_PER_PERSON, shown=True))
+    restore: Restore = field(default_factory=Restore)
     metrics: Metrics = field(default_factory=Metrics)
     background: Background = field(default_factory=Background)
 

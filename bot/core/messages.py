@@ -117,6 +117,8 @@ class Sent:
     id: str  # As `Platform.post` returned it.
     tag: str  # Equal to `Platform.tag` of the message as it was last posted or edited.
     unfinished: bool = False  # A draft, or progress that still offers Stop.
+    at: float = field(default=0, compare=False)
+    text: str = field(default="", compare=False)  # Its start, at least.
 
 
 @dataclass(frozen=True)

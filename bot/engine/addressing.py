@@ -27,11 +27,16 @@ class Admitted:
 
 
 def admit(
-    db: sa.Connection, settings: Settings, message: Incoming, word: Kind | None, too_old: str | None = None
+    db: sa.Connection,
+    settings: Settings,
+    message: Incoming,
+    word: Kind | None,
+    too_old: str | None = None,
+    limited: bool = True,
 ) -> Admitted | None:
     """None for a duplicate, for a message that is stored only as context, and for one that is ignored.
 
-    A message that is `too_old` gets those words for its reply.
+    A message that is `too_old` gets those words for its reply. One that is not `limited` passes a full queue.
     """
     key = message.thread.key
     lock(db, key)
@@ -57,7 +62,7 @@ def admit(
     running = turns.current(db, key, message.sent_at) if word == "stop" else None
     if running and turns.request_stop(db, key, running.id):
         return Admitted(turns.add(db, "stop", message, "done"), stopped=running.id)
-    in_thread, by_person, ahead = turns.load(db, message)
+    in_thread, by_person, ahead = turns.load(db, message) if limited else (0, 0, 0)
     refusal = _refusal(message, in_thread, by_person)
     return Admitted(turns.add(db, word or "question", message, "done" if refusal else "queued"), ahead, refusal)
 

@@ -104,11 +104,11 @@ class CatchUp:
 
     async def _since(self) -> float | None:
         """From when messages may be missing. None if none are to be looked for."""
-        watermark, start = [await self._db.run(marks.get, key) for key in (self._watermark, marks.CATCH_UP_FROM)]
+        watermark = await self._db.run(marks.get, self._watermark)
         if not (watermark and self._hours):
             self._first_since = self._gap_at
             return None
-        since: float = max(watermark - OVERLAP_SECONDS, time.time() - LOOK_BACK_SECONDS, start or 0)
+        since: float = max(watermark - OVERLAP_SECONDS, time.time() - LOOK_BACK_SECONDS)
         self._first_since = self._first_since or since
         return since
 

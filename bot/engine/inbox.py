@@ -24,7 +24,7 @@ from bot.features.commands import router
 from bot.features.memory.unpinning import unpin_deleted
 from bot.features.words import word
 from bot.services import Services
-from bot.storage import deletions, marks, threads, turns
+from bot.storage import deletions, erasure_log, marks, threads, turns
 from bot.storage.database import StorageError
 from bot.storage.records import Kind, Turn
 
@@ -85,6 +85,8 @@ class ChatInbox:
             self._runner.stop(turn, turns.DELETED)
         for thread in pending.threads | await unpin_deleted(self._services, deletion):
             await self._wake(thread)
+        if deletion.message and pending.threads:
+            await asyncio.to_thread(erasure_log.record, self._services.settings.threadcrew_data_dir, deletion)
 
     async def edited(self, message: Incoming) -> None:
         message, thread = _storable(message), message.thread
@@ -123,7 +125,8 @@ class ChatInbox:
         services, key = self._services, message.thread.key
         catch_up = self._catch_ups.get(message.thread.platform)
         too_old = catch_up.too_old(message) if catch_up else None
-        admitted = await services.db.run(admit, services.settings, message, kind, too_old)
+        limited = message.sent_at >= services.restore.at  # Most of what is read again after a restore needs no answer.
+        admitted = await services.db.run(admit, services.settings, message, kind, too_old, limited)
         if not admitted:
             if catch_up and catch_up.unordered and not (again or message.starts_thread or message.mentions_bot):
                 services.background.start(self._reconsider(message, kind))

@@ -18,7 +18,7 @@ from bot.delivery.outbox import bucket_of
 from bot.delivery.replies import deliver
 from bot.engine.catch_up import CatchUp
 from bot.engine.failures import explain
-from bot.features import approvals, forget, questions
+from bot.features import approvals, forget, questions, restoring
 from bot.features.deleting.purge import purge
 from bot.features.evidence import export, rerun, work
 from bot.features.memory import pinning, proposals, unpinning
@@ -91,7 +91,7 @@ class Runner:
             if claimed == "suspect":
                 await stack.enter_async_context(self._suspects)
                 claimed = await self._services.db.run(_claim, thread, None, True)
-            if isinstance(claimed, tuple):
+            if isinstance(claimed, tuple) and not await restoring.settles(self._services, claimed[0]):
                 context = TurnContext(self._services, *claimed)
                 await (self._purge if context.turn.kind == "purge" else self._run)(context)
         return isinstance(claimed, tuple)

@@ -1,5 +1,6 @@
 """Removing all that we hold of a thread."""
 
+import asyncio
 import time
 
 from bot.core.access import NotAllowed, is_admin
@@ -8,9 +9,12 @@ from bot.features import approvals
 from bot.features.memory.unpinning import unpin
 from bot.services import Services
 from bot.settings import Settings
-from bot.storage import pins, runs, schedules, threads, turns
+from bot.storage import erasure_log, pins, runs, schedules, threads, turns
+from bot.storage.database import digest
 from bot.storage.records import Reply
 from bot.turn import TurnContext
+
+FORGOTTEN = "Forgotten. I hold nothing of this thread now."  # A restore finds forgotten threads by these words.
 
 
 def require_right(member: Member, known: threads.Known, settings: Settings) -> None:
@@ -31,10 +35,12 @@ async def erase(context: TurnContext) -> Reply:
     """The turn itself goes once this reply is sent."""
     await approvals.lapse_all(context.services, context.thread)
     await erase_thread(context.services, context.thread.key, context.turn.message.sent_at)
-    return Reply.plain("Forgotten. I hold nothing of this thread now.")
+    return Reply.plain(FORGOTTEN)
 
 
 async def erase_thread(services: Services, thread: str, until: float) -> None:
+    entry = erasure_log.Forgotten(digest(thread), until)
+    await asyncio.to_thread(erasure_log.record, services.settings.threadcrew_data_dir, entry)
     await erase_runs(services, thread)
     await unpin(services, await services.db.run(pins.of_thread, thread), forgotten=thread)
     await forget(services, thread, until)

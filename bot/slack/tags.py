@@ -1,6 +1,7 @@
 """How our messages are recognised in a thread's history: texts by their metadata, files by their titles."""
 
 import hashlib
+from functools import partial
 
 from bot.core.messages import Outgoing, Sent
 from bot.slack.api import Json
@@ -30,12 +31,15 @@ def is_unfinished(message: Json) -> bool:
 
 def recognise(message: Json) -> list[Sent]:
     """One of our messages from the history."""
+    found_as = partial(Sent, at=float(message["ts"]), text=message.get("text") or "")
     if "files" in message:
         return [
-            Sent(file["id"], file["title"].rpartition(_SEPARATOR)[2]) for file in message["files"] if "title" in file
+            found_as(file["id"], file["title"].rpartition(_SEPARATOR)[2])
+            for file in message["files"]
+            if "title" in file
         ]
     found = message.get("metadata") or {}
     if found.get("event_type") != EVENT_TYPE:  # A stream has no metadata until the edit that replaces it.
-        return [Sent(message["ts"], "", unfinished=True)]
+        return [found_as(message["ts"], "", unfinished=True)]
     payload = found.get("event_payload") or {}
-    return [Sent(message["ts"], payload.get("key", ""), is_unfinished(message))]
+    return [found_as(message["ts"], payload.get("key", ""), is_unfinished(message))]

@@ -8,8 +8,6 @@ import sqlalchemy as sa
 from bot.storage.database import upsert
 from bot.storage.schema import marks
 
-CATCH_UP_FROM = "catch up from"  # Nothing that was sent before this time is caught up on.
-
 _GET = sa.select(marks.c.value).where(marks.c.key == sa.bindparam("key"))
 _GET_TWO = sa.select(marks).where((marks.c.key == sa.bindparam("one")) | (marks.c.key == sa.bindparam("other")))
 

@@ -48,6 +48,12 @@ def of_others(db: sa.Connection, thread: str, turn: int) -> set[str]:
     )
 
 
+def permanent(db: sa.Connection, thread: str) -> set[str]:
+    return set(
+        db.scalars(sa.select(posts.c.message_id).join(turns).where(turns.c.thread == thread, ~posts.c.provisional))
+    )
+
+
 def stale(db: sa.Connection, platforms: Collection[str]) -> list[tuple[Thread, Post]]:
     """Progress that outlived its turn."""
     over = turns.c.state == "done", turns.c.redeliver_at.is_(None)

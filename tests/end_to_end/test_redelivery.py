@@ -9,8 +9,13 @@ from tests.world import Exchange, eventually
 
 @pytest.fixture(autouse=True)
 def _quick_retries(monkeypatch):
-    monkeypatch.setattr("bot.delivery.outbox.REDELIVERY_PAUSE", 0.05)
+    monkeypatch.setattr("bot.delivery.outbox.REDELIVERY_PAUSE", 3600)
     monkeypatch.setattr("bot.delivery.replies.UPLOAD_SECONDS", 0)
+
+
+async def try_again(world):
+    assert world.sql("UPDATE turns SET redeliver_at = 0 WHERE redeliver_at > 0 RETURNING id")
+    await eventually(lambda: not world.sql("SELECT 1 FROM turns WHERE redeliver_at = 0 OR state != 'done'"))
 
 
 def set_membership(world, platform, joined):
@@ -34,24 +39,23 @@ async def test_a_bot_that_is_invited_again_answers_and_tidies_up(world, platform
     await offering(world, said, "Stop")
     set_membership(world, platform, False)
     release.set()
-    await eventually(lambda: world.sql("SELECT 1 FROM turns WHERE attempt > 1"))
+    await world.settled(said)
+    await try_again(world)
     set_membership(world, platform, True)
-    await eventually(lambda: world.sql("SELECT 1 FROM turns WHERE state = 'done' AND redeliver_at IS NULL"))
+    await try_again(world)
     await world.chat.until(lambda: not any("Stop" in reply.buttons for reply in world.chat.replies(said.thread)))
     assert sum("Paris" in reply.text for reply in world.chat.replies(said.thread)) == 1
 
 
-async def test_a_failing_upload_holds_up_no_follow_up_and_arrives_later(world, monkeypatch):
-    monkeypatch.setattr("bot.delivery.outbox.REDELIVERY_PAUSE", 3600)
+async def test_a_failing_upload_holds_up_no_follow_up_and_arrives_later(world):
     first = await world.ask("hello")
     world.chat.fail("upload", "500", times=2)
     assert "keep trying" in (await world.follow_up(first, "export")).text
     assert (await world.follow_up(first, "echo next")).text == "next"
-    monkeypatch.setattr("bot.delivery.outbox.REDELIVERY_PAUSE", 0.05)
     assert len((await world.follow_up(first, "export")).files) == 0
-    world.sql("UPDATE turns SET redeliver_at = 0 WHERE redeliver_at > 0")
-    await eventually(lambda: len(Exchange(first.said, world.chat.replies(first.thread)).files) == 2)
-    await eventually(lambda: not world.sql("SELECT 1 FROM files"))
+    await try_again(world)
+    assert len(Exchange(first.said, world.chat.replies(first.thread)).files) == 2
+    assert not world.sql("SELECT 1 FROM files")
 
 
 @pytest.mark.parametrize("platform", ["discord"])

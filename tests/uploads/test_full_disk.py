@@ -73,11 +73,11 @@ async def test_idle_copies_make_way_for_a_new_file_and_those_in_use_stay(tmp_pat
 
 
 async def test_a_write_that_fails_halfway_leaves_nothing(tmp_path, monkeypatch):
-    def half(path, data):
-        path.write_text("half")
+    def half(source, target, _):
+        target.write(source.read(100))
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(Path, "write_bytes", half)
+    monkeypatch.setattr("shutil.copyfileobj", half)
     with pytest.raises(disk.NoRoom):
         await FileCache(tmp_path, None).put("thread", NewFile("a.csv", LARGE))
     assert used(tmp_path) == 0

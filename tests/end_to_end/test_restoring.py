@@ -1,0 +1,97 @@
+"""A backup is restored after the bot has gone on for a while."""
+
+import asyncio
+import shutil
+
+import pytest
+
+from bot.storage import restores
+from bot.storage.backup import back_up, mark_restored
+from bot.storage.database import Database
+from tests.world import eventually
+
+
+def texts(world, exchange):
+    return [reply.text for reply in world.chat.replies(exchange.thread)]
+
+
+def holds(world, words):
+    return any(words in str(row) for row in world.sql("SELECT message, reply FROM turns"))
+
+
+async def forget(world, exchange):
+    await world.press(exchange, (await world.follow_up(exchange, "forget")).answer, "Forget")
+
+
+async def test_nothing_is_done_twice_and_nothing_forgotten_returns_though_the_machine_was_lost(
+    world, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("bot.features.restoring.PAUSE_SECONDS", 0)
+    kept, secret = await world.ask("echo kept"), await world.ask("echo hunter2")
+    await world.follow_up(kept, 'schedule "0 9 * * 1" echo weekly')
+    world.sql("UPDATE schedules SET next_run = NULL")
+    await back_up(world.settings, tmp_path / "backup")
+    restored = shutil.copytree(tmp_path / "backup", tmp_path / "restored")
+    later = await world.ask("echo later")
+    await world.follow_up(kept, "echo again")
+    await forget(world, secret)
+    await world.stop()
+    for folder in (world.data, tmp_path / "backup"):
+        shutil.rmtree(folder)
+
+    missed = await world.chat.say("echo missed", thread=kept.thread)
+    world.env["THREADCREW_DATA_DIR"] = str(restored)
+    world.sql("UPDATE schedules SET next_run = 1")
+    before, posts = [texts(world, each) for each in (kept, secret, later)], len(world.chat.channel_posts())
+    await world.start()
+    for said in (missed, later.said):
+        await world.settled(said)
+    await eventually(lambda: not holds(world, "hunter2"))
+    await world.idle()
+    assert [texts(world, each) for each in (kept, secret, later)] == [[*before[0], "missed"], *before[1:]]
+    assert len(world.chat.channel_posts()) == posts
+    assert world.sql("SELECT next_run > 1 FROM schedules") == [(1,)]
+    assert world.sql("SELECT id FROM turns WHERE message_id = :id", id=missed.id)[0][0] > 1000
+
+
+@pytest.mark.parametrize("platform", ["slack"])
+async def test_the_log_erases_again_what_the_history_does_not_show(world, tmp_path):
+    first, second = await world.ask("echo hunter2"), await world.ask("hello")
+    doomed = await world.follow_up(second, "echo swordfish")
+    await back_up(world.settings, tmp_path / "backup")
+    await forget(world, first)
+    world.chat.delete_message(doomed.said.id)
+    await eventually(lambda: not holds(world, "swordfish"))
+    await world.stop()
+    shutil.rmtree(world.data)
+    shutil.copytree(tmp_path / "backup", world.data)
+    world.chat.fail("history", "forbidden", times=100)
+    await world.start()
+    assert not holds(world, "hunter2")
+    await eventually(lambda: not holds(world, "swordfish"))
+
+
+@pytest.mark.skipif(not shutil.which("pg_dump"), reason="needs PostgreSQL's client programs")
+@pytest.mark.parametrize("platform", ["slack"])
+async def test_a_loaded_dump_is_known_for_a_copy(postgres_url, stage, tmp_path):
+    async def run(*command):
+        assert not await (await asyncio.create_subprocess_exec(*command, "--dbname", postgres_url)).wait()
+
+    await stage.start(THREADCREW_DATABASE_URL=postgres_url)
+    secret = await stage.ask("echo hunter2")
+    await run("pg_dump", "--format=custom", f"--file={tmp_path / 'dump'}")
+    later = await stage.ask("echo later")
+    await forget(stage, secret)
+    await stage.stop()
+    stage.sql("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
+    await run("pg_restore", str(tmp_path / "dump"))
+    await stage.start()
+    await stage.settled(later.said)
+    assert (texts(stage, later), holds(stage, "hunter2")) == (["later"], False)
+    await stage.stop()
+
+    db = await Database.open(stage.data, postgres_url)
+    assert not await db.run(restores.is_copy)
+    await mark_restored(stage.settings)
+    assert await db.run(restores.is_copy)
+    await db.close()
