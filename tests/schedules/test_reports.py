@@ -49,11 +49,19 @@ async def test_the_corrected_code_runs_with_the_runs_that_feed_it_and_no_model(w
 
 @only_slack
 async def test_a_frozen_upload_is_named_and_once_pinned_its_newer_export_is_followed(world):
-    first, made = await scheduled(world, "Total?", f"since = '2026-03-01'\n{TOTAL}", files=[SALES])
+    coder(world, f"since = '2026-03-01'\n{TOTAL}")
+    first = await world.ask("", files=[SALES])
+    await world.follow_up(first, "Total?")
+    made = await world.follow_up(first, WEEKLY)
     assert "nothing will change" in made.text and "2026-03-01" in made.text
-    assert (await run(world)).answer.text == "Total 2,100"
+    frozen = await run(world)
+    assert frozen.answer.text == "Total 2,100"
+    assert b"sales.csv" in (await world.press(frozen, frozen.answer, "Export")).files[0].data
     await world.press(first, made.answer, "Pin")
     for name, amount in [("export 7.csv", 7000), ("bob's.csv", 8000)]:
+        if amount == 8000:  # The first upload's message goes, and the pin that replaced it stays.
+            world.chat.delete_message(first.said.id)
+            await eventually(lambda: world.sql("SELECT 1 FROM files WHERE digest = ''"))
         newer = await world.ask("", files=[(name, b"amount,region\n%d,North\n" % amount)])
         await world.press(newer, newer.answer, next(label for label in newer.answer.buttons if "Replace" in label))
         report = await run(world)
@@ -73,7 +81,9 @@ async def test_a_link_is_fetched_again_and_the_day_is_the_schedules(stage):
     await stage.start(THREADCREW_LINK_HOSTS="127.0.0.1")
     stage.chat.workspace.user("member")["tz"] = zones[0]
     code = f"{TOTAL}\nimport datetime\nanswer(str(datetime.date.today()))"
-    _, made = await scheduled(stage, f"Total of {site.put('/sales.csv', SALES[1])}", code)
+    coder(stage, Say(calls=[("propose_schedule", {"cron": "0 9 * * *"}), ("run_python", {"code": code})]))
+    first = await stage.ask(f"Send me the total of {site.put('/sales.csv', SALES[1])} daily")
+    made = await stage.press(first, first.answer, "Confirm")
     assert "fetched from its link" in made.text
     site.put("/sales.csv", SALES[1] + b"East,5\n")
     report = await run(stage)
@@ -112,6 +122,7 @@ async def test_broken_code_is_mended_once_and_a_withdrawn_grant_is_no_bug(world)
     coder(world, call("edit_python", edits=[{"old": "sum(spent)", "new": "sum(paid)"}]))
     mended = await run(world)
     assert all(part in mended.text for part in ("114,543.75 spent", "mended", "sum(paid)"))
+    assert "paid DECIMAL" in world.model.requests[0].system
     assert (await run(world)).answer.text == "114,543.75 spent" and not world.model.requests
 
     change(world, "ALTER TABLE customers DROP paid")

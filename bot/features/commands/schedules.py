@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from zoneinfo import ZoneInfo
 
+from markdown_it import MarkdownIt
+
 from agents.errors import CrewError
 from agents.text import shorten
 from bot.core.access import NotAllowed
@@ -13,13 +15,14 @@ from bot.core.platform import PlatformError
 from bot.features.commands.call import Call, channel_label, one_of
 from bot.features.schedules import timing, wording
 from bot.features.schedules.queueing import queue
-from bot.markdown import drop_links, escape, links
+from bot.markdown import escape
 from bot.storage import schedules, threads, turns
 from bot.storage.schedules import Schedule
 
 ACTIONS = ("run", "pause", "resume", "remove")
 SPELLINGS = {"delete": "remove", "cancel": "remove", "unpause": "resume"}
 RESULT_CHARS = 160
+MARKDOWN = MarkdownIt().enable("table")
 MAX_PICKS = 25  # What a picker holds on Discord.
 
 
@@ -98,9 +101,17 @@ async def _last_run(call: Call, schedule: Schedule) -> str:
     elif wording.kind(schedule) == "alert":
         result = "the condition holds." if state.alerting else "all quiet."
     elif (turn := await call.services.db.run(turns.get, state.posted_in, state.turn)) and turn.reply:
-        text = turn.reply.answer.own_text
-        result = f"“{escape(shorten(' '.join(drop_links(text, links(text)).split()), RESULT_CHARS))}”"
+        result = f"“{escape(shorten(_as_one_line(turn.reply.answer.own_text), RESULT_CHARS))}”"
     return f"Last run, {wording.moment(state.ran_at, schedule)}{': ' if result else '.'}{result}"
+
+
+def _as_one_line(markdown: str) -> str:
+    """Its words and its tables' cells, without markup."""
+    blocks = (
+        "".join(span.content or " " * (span.tag == "br") for span in token.children or [token])
+        for token in MARKDOWN.parse(markdown)
+    )
+    return " · ".join(" ".join(block.split()) for block in blocks if block.strip())
 
 
 async def _may_read(call: Call, schedule: Schedule) -> bool:

@@ -99,8 +99,8 @@ def _member(wanted: Input, fetched: Sequence[Stored]) -> Stored:
 
 def _held(db: sa.Connection, context: TurnContext, wanted: Input, program: Program, home: str) -> Stored:
     """The pin that the file is or has become, a pin that has since taken its place, or else the upload itself."""
-    upload = runs.held(db, home, wanted.digest)
-    was_pin = wanted.pin or (upload.former.pin.id if upload and upload.former else 0)
+    formers = (file.former.pin for file in files.listing(db, home) if file.former)  # They outlast a deleted upload.
+    was_pin = wanted.pin or next((pin.id for pin in formers if pin.digest == wanted.digest), 0)
     pinned = context.snapshot.channel.pins
     if same := next((pin for pin in pinned if pin.id == was_pin or pin.digest == wanted.digest), None):
         return pins.as_file(same)
@@ -112,7 +112,7 @@ def _held(db: sa.Connection, context: TurnContext, wanted: Input, program: Progr
         return fitting[0]
     if was_pin:
         raise CrewError(f"**{escape(wanted.name)}** is no longer pinned. Pin a file in its place.")
-    if not upload:
+    if not (upload := runs.held(db, home, wanted.digest)):
         raise CrewError(f"**{escape(wanted.name)}** has been deleted. Pin a file with its name and columns.")
     return runs.lend(db, upload, home, context.thread.key)
 

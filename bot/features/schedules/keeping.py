@@ -16,7 +16,7 @@ from bot.features.evidence.work import ANSWERING
 from bot.features.grants import Grants
 from bot.features.schedules import source
 from bot.features.uploads import sources
-from bot.storage import pins, runs, turns
+from bot.storage import files, pins, runs, turns
 from bot.storage.files import Stored
 from bot.storage.programs import Input, Plan, Program, Script
 from bot.storage.records import Reply
@@ -118,18 +118,19 @@ async def _program(context: TurnContext, worked: Sequence[Reply]) -> Program | N
     answer = worked[-1].answer
     if not _runs(answer.work):
         return None
+    own = await context.db.run(files.listing, context.thread.key)  # With what this very turn brought.
     pinned = [pins.as_file(pin) for pin in context.snapshot.channel.pins]
     former = [pins.as_file(pin) for reply in worked for pin in reply.pins]
-    given = {file.name: as_input(file, pinned) for file in (*former, *pinned, *context.snapshot.files)}
+    given = {file.name: as_input(file, pinned) for file in (*former, *pinned, *own)}
     brought = await _brought(context)
-    for file in context.snapshot.files:
+    for file in own:
         if link := brought.get(file.handle or ""):
             given[file.name] = replace(given[file.name], pin=0, address=link[0], typed=link[1])
     earlier = [work for reply in worked[:-1] for work in reply.answer.work]
     program = select(answer, earlier, await context.db.run(runs.made_files, context.thread.key), given)
     fetched = {
         file.name
-        for file in context.snapshot.files
+        for file in own
         if file.origin == "team" or not (file.home or file.handle in brought or given[file.name].pin)
     }
     retrieved = any(work.kind in ("search", "page", "tool") for work in (*earlier, *answer.work))
@@ -184,8 +185,8 @@ def _is_informed(own: Sequence[Work], before: Sequence[Work]) -> bool:
 
 
 def _shares_data(answer: Answer, program: Program) -> bool:
-    files = {each.name for each in program.inputs}
+    read = {each.name for each in program.inputs}
     return any(
-        files.intersection(work.opened) or any(query.database in program.databases for query in work.queries)
+        read.intersection(work.opened) or any(query.database in program.databases for query in work.queries)
         for work in answer.work
     )

@@ -1,11 +1,13 @@
 """One run of a schedule's kept code, from fresh data to what is to be posted. Nothing is posted here."""
 
+import contextlib
 import time
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from agents.databases import DatabaseError
 from agents.errors import CrewError
 from agents.repetition import Concluded, Repetition
 from agents.text import shorten
@@ -125,6 +127,9 @@ class _Run:
             return self.failed(broken)
         if self._before.mend_tried:
             return self.failed(f"{broken}{wording.ASK_AFRESH}")
+        for name in self._program.databases:  # This reads the schema again. The cached one may predate the change.
+            with contextlib.suppress(DatabaseError):
+                await self._context.services.databases.check(name)
         mended = await self._code.mend()
         halt = None if isinstance(mended, tuple) else mended["halt"]
         if halt and (halt["error"] or not self._context.bill.calls):  # The coder never had its try.
