@@ -149,15 +149,16 @@ async def test_a_zip_gets_a_line_for_each_layout_and_retry_repeats_what_was_left
 
 
 @only_slack
-async def test_five_hundred_members_are_read_in_a_few_forks(world, monkeypatch):
+async def test_many_members_are_read_in_a_few_forks(world, monkeypatch):
+    monkeypatch.setattr(inspection, "BATCH_FILES", 10)
     monkeypatch.delattr(Sandbox, "inspect")
     adds_up(world, "day*.csv")
-    archive = zipped((f"day{n}.csv", f"region,sales\nnorth,{n}\nsouth,0\n") for n in range(500))
+    archive = zipped((f"day{n}.csv", f"region,sales\nnorth,{n}\nsouth,0\n") for n in range(40))
     said = await world.chat.say("Add up", files=[("days.zip", archive)])
-    await world.settled(said, timeout=100)
+    await world.settled(said)
     receipt, *_, answer = world.chat.replies(said.thread)
-    assert "and 497 more: 500 files with the same columns, each 2 rows" in receipt.text
-    assert "Total 124750" in answer.text
+    assert "and 37 more: 40 files with the same columns, each 2 rows" in receipt.text
+    assert "Total 780" in answer.text
 
 
 @only_slack
