@@ -6,7 +6,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 
 from agents.catalog import Catalog
 from agents.databases import Databases
-from agents.models import DEFAULT_MODEL, Models
+from agents.models import DEFAULT_MODEL, Endpoint, Models
 from agents.sandbox import Sandbox
 from agents.settings import TeamSettings, reveal
 from agents.spec import TOOLS
@@ -27,14 +27,28 @@ def make_models(settings: TeamSettings) -> Models:
         api_key=reveal(settings.openai_api_key),
         base_url=settings.openai_base_url,
         default=model_names(settings)[0],
+        others=settings.threadcrew_models,
         fallback=settings.threadcrew_fallback_model,
+        native={
+            "anthropic": Endpoint(reveal(settings.anthropic_api_key), settings.anthropic_base_url),
+            "google": Endpoint(reveal(settings.google_api_key), settings.google_gemini_base_url),
+            "ollama": Endpoint(url=settings.ollama_host, context=settings.ollama_context_length or None),
+        },
+        effort=settings.threadcrew_reasoning_effort,
+        tier=settings.threadcrew_service_tier,
+        prices=settings.threadcrew_prices,
         timeout=settings.threadcrew_model_timeout,
     )
 
 
 def make_web(settings: TeamSettings) -> Web:
     key = reveal(settings.tavily_api_key)
-    return Web(api_key=key, base_url=settings.tavily_base_url, keyless=settings.threadcrew_keyless_search)
+    return Web(
+        api_key=key,
+        base_url=settings.tavily_base_url,
+        keyless=settings.threadcrew_keyless_search,
+        credit_price=settings.threadcrew_search_credit_price,
+    )
 
 
 def make_sandbox(settings: TeamSettings) -> Sandbox:

@@ -6,13 +6,13 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractContextManager, asynccontextmanager, nullcontext
 from contextvars import ContextVar
 
-# Set for a turn: entered for as long as any of its work waits for room on this machine.
-show_wait: ContextVar[Callable[[], AbstractContextManager[None]]] = ContextVar("show_wait", default=nullcontext)
+# Set for a turn: entered for as long as any of its work waits, with a sentence that says for what.
+show_wait: ContextVar[Callable[[str], AbstractContextManager[object]]] = ContextVar("show_wait", default=nullcontext)
 
 
 async def wait_in_queue(ticket: asyncio.Future[None]) -> None:
     if not ticket.done():
-        with show_wait.get()():
+        with show_wait.get()("Waiting for other programs and files to finish first."):
             await ticket
 
 

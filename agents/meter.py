@@ -10,12 +10,12 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage
 
 from agents.errors import LimitReached
-from agents.models import Completion, Models
+from agents.models import REPLY_TOKENS, Completion, Models
 from agents.spec import Limits
 from agents.turn import Host, Usage
 
 BYTES_PER_TOKEN = 4  # Counting bytes keeps the estimate fair to scripts that take a token for each character.
-REPLY_TOKENS = 500  # A usual reply. The real figure replaces the estimate once it is known.
+LAST_TRY_SECONDS = 1  # A wait for the model ends this long before the turn's time, so that its cause is what is told.
 
 
 class Meter:
@@ -25,6 +25,7 @@ class Meter:
         self.limits, self._host = limits, host
         self._calls, self._tokens = host.spent
         self._ends = time.monotonic() + limits.seconds
+        self._owed: list[Usage] = []
 
     @asynccontextmanager
     async def deadline(self) -> AsyncIterator[None]:
@@ -49,6 +50,17 @@ class Meter:
     def count_tokens(self, usage: Usage) -> None:
         self._tokens += usage.input_tokens + usage.output_tokens
 
+    def owe(self, usage: Usage) -> None:
+        """Note a cost that had no reservation: a search, or a model call that gave no reply. `pay` charges it."""
+        self.count_tokens(usage)
+        self._owed.append(usage)
+
+    async def pay(self) -> None:
+        """A stop does not interrupt it."""
+        owed, self._owed = self._owed, []
+        if owed:
+            await asyncio.shield(asyncio.gather(*(self._host.settle(0, usage, None) for usage in owed)))
+
     async def complete(
         self,
         models: Models,
@@ -66,17 +78,19 @@ class Meter:
         self._tokens += expected
         try:
             async with self.deadline():
-                completion = await models.complete(model, messages, tools, **options)
+                patience = self._ends - time.monotonic() - LAST_TRY_SECONDS
+                completion = await models.complete(
+                    model, messages, tools, patience=patience, on_lost=self.owe, **options
+                )
             usage = completion.usage
             self.count_tokens(usage)
             return completion
-        except (asyncio.CancelledError, LimitReached):
-            # A call that we hang up on is billed by its provider but reports no usage.
-            usage, key = Usage(model or models.default, expected - REPLY_TOKENS, REPLY_TOKENS), None
-            raise
         finally:
             self._tokens -= expected
-            await asyncio.shield(self._host.settle(expected, usage, key))
+            try:
+                await asyncio.shield(self._host.settle(expected, usage, key))
+            finally:
+                await self.pay()
 
 
 def estimate(messages: Sequence[BaseMessage], tools: Sequence[dict[str, Any]] = ()) -> int:

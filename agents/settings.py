@@ -5,8 +5,9 @@ import os
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, NamedTuple, Self
 from urllib.parse import urlsplit
 
 from platformdirs import user_data_path
@@ -14,8 +15,34 @@ from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, Validati
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from agents.errors import CrewError
+from agents.spec import Effort
 
 QUOTES = "\"'“”‘’`"
+NUMBER = r"\$?\d+(?:\.\d+)?"
+PRICE = re.compile(rf"[\s,;]*([^\s,;=]+)\s*=\s*({NUMBER}(?:\s*/\s*{NUMBER}){{1,3}})(?![^\s,;])[\s,;]*")
+
+
+class Native(NamedTuple):
+    """A model service that is spoken to in its own API. Its name is also that of its extra."""
+
+    package: str
+    url: str
+
+
+NATIVE = {
+    "anthropic": Native("langchain_anthropic", "https://api.anthropic.com"),
+    "google": Native("langchain_google_genai", "https://generativelanguage.googleapis.com"),
+    "ollama": Native("langchain_ollama", "http://localhost:11434"),
+}
+
+
+class Price(NamedTuple):
+    """US dollars for a million tokens."""
+
+    input: float
+    output: float
+    cache_read: float
+    cache_write: float
 
 
 class SettingsError(CrewError):
@@ -26,6 +53,37 @@ def tidy(value: str) -> str:
     """Without the spaces and quotes that pasting and `docker --env-file` leave around a value."""
     value = value.strip()
     return value[1:-1].strip() if value and value[0] in QUOTES and value[-1] in QUOTES else value
+
+
+def provider_of(model: str) -> tuple[str, str]:
+    """A model's provider and its name there. A colon after any other word is part of the name, as in `llama3:8b`."""
+    prefix, _, name = model.partition(":")
+    prefix = prefix.lower().replace("google_genai", "google")  # As LangChain calls it.
+    return (prefix, name) if name and (prefix in NATIVE or prefix == "openai") else ("openai", model)
+
+
+def missing_extra(provider: str) -> str:
+    """What to do, if this native provider's package is not installed."""
+    if find_spec(NATIVE[provider].package):
+        return ""
+    return f"{provider}:NAME needs an extra. In the project's folder, run `pip install '.[{provider}]'`."
+
+
+def _prices(value: Any) -> Any:
+    """The cache's prices may be left out. Reading then costs as much as input, and writing a quarter more."""
+    if not isinstance(value, str):
+        return value
+    if PRICE.sub("", value):
+        raise ValueError("must be MODEL=INPUT/OUTPUT in dollars for a million tokens, such as my-model=2.50/10")
+    prices = {}
+    for model, text in PRICE.findall(value):
+        given = [float(amount) for amount in text.replace("$", "").split("/")]
+        prices[model] = Price(*given, *[given[0], given[0] * 1.25][len(given) - 2 :])
+    return prices
+
+
+def lower(value: Any) -> Any:
+    return value.lower() if isinstance(value, str) else value
 
 
 def _address(value: str) -> str:
@@ -72,14 +130,33 @@ class TeamSettings(BaseSettings):
     openai_base_url: Annotated[Address, AfterValidator(_api_root)] | None = setting(
         None, "A compatible endpoint, spoken to with Chat Completions."
     )
-    threadcrew_model: str | None = setting(None, "The default model. Required with `OPENAI_BASE_URL`.")
+    threadcrew_model: str | None = setting(
+        None,
+        "The [default model](models.md), such as `anthropic:NAME`. Required with `OPENAI_BASE_URL`.",
+    )
     threadcrew_models: Names = setting((), "Further models that admins and team files may choose.")
     threadcrew_fallback_model: str | None = setting(None, "Used when the chosen model keeps failing.")
-    threadcrew_model_timeout: float = setting(60, "Seconds that the model may stay silent.", gt=0)
+    threadcrew_model_timeout: float = setting(300, "Seconds that the model may stay silent, as while it thinks.", gt=0)
+    threadcrew_reasoning_effort: Effort | None = setting(
+        None, "`none`, `minimal`, `low`, `medium`, `high`, `xhigh` or `max`. Unset, the model's own."
+    )
+    threadcrew_service_tier: Annotated[str, BeforeValidator(lower)] | None = setting(
+        None, "The provider's tier, such as `flex` or `priority`."
+    )
+    threadcrew_prices: Annotated[dict[str, Price], NoDecode, BeforeValidator(_prices)] | None = setting(
+        None, "Dollars for a million tokens, as `MODEL=INPUT/OUTPUT`, optionally with `/CACHE_READ/CACHE_WRITE`."
+    )
+    anthropic_api_key: SecretStr | None = setting(None, "For models named `anthropic:NAME`.")
+    anthropic_base_url: Address | None = setting(None, "Another address for Anthropic's API.")
+    google_api_key: SecretStr | None = setting(None, "The Gemini API's key, for models named `google:NAME`.")
+    google_gemini_base_url: Address | None = setting(None, "Another address for the Gemini API.")
+    ollama_host: str = setting(NATIVE["ollama"].url, "Where models named `ollama:NAME` run.")
+    ollama_context_length: int = setting(16384, "The tokens of context that Ollama is asked for.", ge=0)
 
     tavily_api_key: SecretStr | None = setting(None, "Turns web search on.")
     tavily_base_url: Address | None = setting(None, "Another address for Tavily, such as a proxy.")
     threadcrew_keyless_search: bool = setting(False, "Search without a key, within Tavily's keyless limits.")
+    threadcrew_search_credit_price: float = setting(0.008, "Dollars for one of Tavily's credits, on your plan.", ge=0)
 
     threadcrew_data_dir: Location = setting(user_data_path("threadcrew"), "Holds the SQLite databases and caches.")
     threadcrew_teams_dir: Location | None = setting(None, "Your own team files; by default `teams` in the data folder.")
@@ -115,15 +192,23 @@ class TeamSettings(BaseSettings):
 
     @property
     def has_model(self) -> bool:
+        if (provider := provider_of(self.threadcrew_model or "")[0]) in NATIVE:
+            return provider == "ollama" or bool(getattr(self, f"{provider}_api_key"))
         return bool(self.threadcrew_model if self.openai_base_url else self.openai_api_key)
 
     def require_model(self) -> None:
-        if not self.has_model:
+        if (provider := provider_of(self.threadcrew_model or "")[0]) in NATIVE:
+            if not self.has_model:
+                raise SettingsError(f"{provider.upper()}_API_KEY is not set, and THREADCREW_MODEL needs it.")
+            if problem := missing_extra(provider):
+                raise SettingsError(problem)
+        elif not self.has_model:
             raise SettingsError(
                 "THREADCREW_MODEL is not set. Name one of the models at OPENAI_BASE_URL, or run `threadcrew setup`."
                 if self.openai_base_url
-                else "No model is configured. Set OPENAI_API_KEY, or OPENAI_BASE_URL and THREADCREW_MODEL for "
-                "another endpoint, in the environment or in .env. `threadcrew setup` guides you through it."
+                else "No model is configured. Set OPENAI_API_KEY, or THREADCREW_MODEL with the key or address of "
+                "another service (such as OPENAI_BASE_URL), in the environment or in .env. "
+                "`threadcrew setup` guides you through it."
             )
 
     @property

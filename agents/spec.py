@@ -60,6 +60,7 @@ def _list(value: Any) -> Any:
 
 
 Name = Annotated[str, BeforeValidator(_word)]
+Effort = Annotated[Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"], BeforeValidator(_word)]
 
 
 class Part(BaseModel):
@@ -74,12 +75,13 @@ class Limits(Part):
     model_calls: int = Field(default=40, ge=1, le=150)
     tokens: int = Field(default=500_000, ge=1, le=2_000_000)
     output_chars: int = Field(default=40_000, ge=100, le=100_000)
-    seconds: float = Field(default=300, gt=0, le=1_800)
+    seconds: float = Field(default=900, gt=0, le=1_800)  # Room for a few calls to a model that thinks for minutes.
 
 
 class Supervisor(Part):
     prompt: str = ""
     model: str | None = None
+    effort: Effort | None = None  # How long it reasons, in place of the operator's setting.
     review: bool = False  # Decide again after every worker, in place of planning once.
     direct: Name | None = None  # The member that takes new tables, and follow-ups to its own answers, unasked.
 
@@ -90,6 +92,7 @@ class Agent(Part):
     prompt: str = ""
     tools: Annotated[tuple[str, ...], BeforeValidator(_list)] = ()
     model: str | None = None
+    effort: Effort | None = None  # How long it reasons, in place of the operator's setting.
     context: Annotated[Literal["filtered", "shared"], BeforeValidator(_word)] = "filtered"
     needs: Annotated[tuple[Name, ...], BeforeValidator(_list)] = ()  # Agents that must have worked before this one.
     reviewer: Name | None = None
@@ -102,10 +105,10 @@ class Agent(Part):
             raise ValueError(f"rename it: {NAME_RULE}")
         if self.name in RESERVED:
             raise ValueError(f"rename it: the name {self.name} is taken by the bot")
-        if self.team and (self.prompt or self.tools or self.model or self.reviewer):
-            raise ValueError("a member with a team has no prompt, tools, model or reviewer: set them on its agents")
-        if self.graph and (self.prompt or self.tools or self.model or self.reviewer or self.team):
-            raise ValueError("a member with a graph has no prompt, tools, model, reviewer or team: remove them")
+        if self.team and (self.prompt or self.tools or self.model or self.effort or self.reviewer):
+            raise ValueError("a member with a team has no prompt, tools, model, effort or reviewer: its agents do")
+        if self.graph and (self.prompt or self.tools or self.model or self.effort or self.reviewer or self.team):
+            raise ValueError("a member with a graph has no prompt, tools, model, effort, reviewer or team: remove them")
         return self
 
 

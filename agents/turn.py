@@ -8,6 +8,8 @@ from typing import Any, Literal, Protocol
 from agents.channel import ChannelHistory
 from agents.files import LocalFile, NewFile, Report
 
+SEARCH_SERVICE = "(search)"
+
 
 @dataclass(frozen=True)
 class Remark:
@@ -171,6 +173,8 @@ class Approval:
 
 @dataclass(frozen=True)
 class Usage:
+    """One model call. A search is one too, with the model `SEARCH_SERVICE` and no tokens."""
+
     model: str
     input_tokens: int
     output_tokens: int

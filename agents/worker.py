@@ -176,6 +176,8 @@ class _Worker:
                     [SystemMessage(system), *await brief(context, self._agent, step, found, room), *transcript],
                     toolbox.schemas,
                     key=f"{step['id']} {len(transcript)}",
+                    effort=self._agent.effort,
+                    person=context.question.person,
                     on_text=(lambda text: write(Drafted(text))) if streams else None,
                     on_call=partial(self._on_call, context, step),
                     on_restart=(lambda: write(DraftDropped())) if streams else None,

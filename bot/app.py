@@ -71,6 +71,7 @@ async def open_services(settings: Settings, platforms: Sequence[Platform]) -> As
             file_cache=FileCache(folder / "cache", db),
             catalog=catalog,
             models=model_names(settings),
+            model_costs=clients.models.sample_costs,
             crew=Crew(clients, saver),
             sandbox=clients.sandbox,
             databases=clients.databases,

@@ -1,6 +1,6 @@
 """What one process shares between its turns. `bot.app` builds it."""
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import Any
@@ -37,6 +37,7 @@ class Services:
     file_cache: FileCache
     catalog: Catalog
     models: tuple[str, ...]  # Those that the operator defined, the default first.
+    model_costs: Callable[[], Awaitable[Mapping[str, float | None]]]  # Of a small call to each; None if unknown.
     crew: Crew
     sandbox: Sandbox
     databases: Databases  # The company's, which the team queries. The bot's own is `db`.

@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 from urllib.parse import quote, unquote_to_bytes
 from zoneinfo import ZoneInfo
 
@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, SecretStr
 
 from agents.databases import Databases
 from agents.errors import CrewError
-from agents.settings import Address, Names, TeamSettings, setting
+from agents.settings import Address, Names, TeamSettings, lower, setting
 
 
 def _database(url: SecretStr) -> SecretStr:
@@ -27,10 +27,6 @@ def _hosts(entries: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(host[1] for host in hosts if host)
 
 
-def _lower(value: Any) -> Any:
-    return value.lower() if isinstance(value, str) else value
-
-
 class Settings(TeamSettings):
     slack_bot_token: SecretStr | None = setting(None, "The bot token, `xoxb-…`.")
     slack_app_token: SecretStr | None = setting(None, "The app-level token for Socket Mode, `xapp-…`.")
@@ -45,7 +41,7 @@ class Settings(TeamSettings):
     threadcrew_discord_servers: Names = setting((), "Ids of servers to serve beside those of the first start.")
 
     threadcrew_admins: Names = setting((), "User ids that count as admins beside the platforms' own.")
-    threadcrew_access: Annotated[Literal["admins", "members", "guests", "everyone"], BeforeValidator(_lower)] = setting(
+    threadcrew_access: Annotated[Literal["admins", "members", "guests", "everyone"], BeforeValidator(lower)] = setting(
         "members", "Who may ask until an admin sets it: `admins`, `members`, `guests` or `everyone`."
     )
     threadcrew_team: str = setting("analysts", "The team until an admin picks another.")
@@ -66,7 +62,7 @@ class Settings(TeamSettings):
 
     threadcrew_health_host: str = setting("127.0.0.1", "Where `/healthz`, `/readyz` and `/metrics` listen.")
     threadcrew_health_port: int | None = setting(None, "Their port; by default 9464 if it is free.", ge=0, le=65535)
-    threadcrew_log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(_lower)] = setting(
+    threadcrew_log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(lower)] = setting(
         "info", "`debug`, `info`, `warning` or `error`. Only `debug` can log message text."
     )
 

@@ -1,39 +1,38 @@
-"""The model service as the team sees it: one call, with its retries, its fallback and its cost."""
+"""The models as the team sees them: one call, with its wait in the queue, its fallback and its cost."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from time import monotonic
 from typing import Any
 
-import anyio
 import anyio.lowlevel
-import httpx2
-import openai
 import structlog
 from langchain_core.callbacks import AsyncCallbackManager
 from langchain_core.messages import AIMessage, BaseMessage
-from openai.types.responses import Response
-from pydantic import SecretStr
 
 from agents.errors import ModelError
-from agents.models import failures
-from agents.models.chat import Chat, Dialect
-from agents.models.failures import ContextOverflow, NoFallback
-from agents.models.prices import Prices
-from agents.models.stream import Collector, OnCall
-from agents.retries import Retryable, retry_transient
+from agents.models import failures, providers
+from agents.models.call import Call
+from agents.models.dialect import Dialect, Json
+from agents.models.failures import ContextOverflow, Failure, Filtered, NotFound, Transient
+from agents.models.prices import Prices, Tokens
+from agents.models.providers import Endpoint, Provider
+from agents.models.providers.openai import OpenAI
+from agents.models.queue import Queue
+from agents.models.stream import Collector
+from agents.settings import NATIVE, Price, provider_of
 from agents.turn import Usage
 
 DEFAULT_MODEL = "gpt-6.2-sol"  # The newest of OpenAI's middle tier: tools and images at a quarter of the top price.
 OPENAI_URL = "https://api.openai.com/v1"
-NO_KEY = "no-key"  # The SDK insists on a key, and would look in the environment for one.
-CONNECT_SECONDS = 10
-MAX_CONNECTIONS = 1000  # One for each stream; far more than there are turns at once.
-IDLE_SECONDS = 50  # A follow-up needs no new TLS handshake. Load balancers tend to drop a connection at 60.
+FALLBACK_SECONDS = 3  # How long a model is waited for before the other is tried. It doubles with each round.
 REST_SECONDS = 60  # How long the fallback goes first, so that each call does not wait out the same outage.
+LISTING_SECONDS = 15
+REPLY_TOKENS = 500  # A usual reply, where the real figure is not known.
 
 log = structlog.get_logger()
 
@@ -54,157 +53,175 @@ class Models:
         api_key: str | None,
         base_url: str | None,
         default: str,
+        others: Sequence[str] = (),
         fallback: str | None = None,
-        timeout: float = 60,
+        native: Mapping[str, Endpoint] | None = None,
+        effort: str | None = None,
+        tier: str | None = None,
+        prices: Mapping[str, Price] | None = None,
+        timeout: float = 300,
         openai_url: str = OPENAI_URL,
     ) -> None:
         self.default = default
-        self._api_key, self._fallback, self._timeout = api_key, fallback, timeout
-        self._is_openai, self._url = not base_url, base_url or openai_url
-        self._prices = Prices(base_url or OPENAI_URL)
-        # These are keyed by model, and the operator's settings bound the models.
-        self._chats: dict[tuple[str, Dialect], Chat] = {}
-        self._dialects: dict[str, Dialect] = {}
+        self.names = tuple(dict.fromkeys(filter(None, [default, *others, fallback])))
+        self._fallback, self._effort, self._tier, self._timeout = fallback, effort, tier, timeout
+        self._native = {name: Endpoint() for name in NATIVE} | dict(native or {})
+        self._providers: dict[str, Provider] = {"openai": OpenAI(Endpoint(api_key, base_url), openai_url)}
+        urls = {name: endpoint.url or NATIVE[name].url for name, endpoint in self._native.items()}
+        self._prices = Prices(urls | {"openai": base_url or OPENAI_URL}, prices or {})
+        # These are keyed by model, and the operator's settings bound the models. Services set their limits by model.
+        self._queues = defaultdict[tuple[str, str], Queue](Queue)
+        self._dialects: dict[tuple[str, str | None], Dialect] = {}
         self._resting_until: dict[str, float] = {}
 
     async def complete(
-        self,
-        model: str | None,
-        messages: Sequence[BaseMessage],
-        tools: Sequence[dict[str, Any]] = (),
-        *,
-        on_text: Callable[[str], None] | None = None,
-        on_call: OnCall | None = None,
-        on_restart: Callable[[], None] | None = None,
-        max_chars: int = 40_000,
+        self, model: str | None, messages: Sequence[BaseMessage], tools: Sequence[Json] = (), **options: Any
     ) -> Completion:
-        """One whole reply, or `ModelError`. `on_restart` withdraws the text that `on_text` was given so far."""
-        reply = Collector(on_text, on_call, max_chars)
+        """One whole reply, or `ModelError`. The options are the fields of `Call`."""
+        call, chosen = Call(messages, tools, **options), model or self.default
+        try:
+            if not self._fallback or self._fallback == chosen:
+                return await self._queued(call, chosen, monotonic() + call.patience)
+            return await self._with_fallback(call, chosen, self._fallback)
+        finally:
+            call.goes_on()
 
-        async def attempt(model: str) -> Completion:
-            nonlocal reply
-            dialect = self._dialects.get(model) or Dialect(responses=self._is_openai)
-            options: dict[str, Any] = {"tools": list(tools)} if tools else {}
-            while True:
-                if reply.text and on_restart:
-                    on_restart()
-                reply = Collector(on_text, on_call, max_chars)
-                history = [dialect.adapt(message, model) for message in messages]
-                chunks = self._chat(model, dialect).astream(history, **options)
-                try:
-                    await reply.read(chunks, self._timeout)
-                    break
-                except failures.CALL_ERRORS as error:
-                    throttled = isinstance(error, openai.RateLimitError)  # Its complaint can mention images too.
-                    if throttled or not (adapted := dialect.after(failures.complaint(error), history)):
-                        raise self._explain(error, model) from None
-                    dialect = adapted
-            self._dialects[model] = replace(dialect, images=True)  # It may have been that one image that was refused.
-            tokens = reply.usage(history, tools)
-            cost = await self._prices.cost(reply.served_by or model, *tokens)
-            return Completion(reply.message(model, history), Usage(model, *tokens, cost), reply.overran)
+    async def cost(self, model: str, tokens: Tokens) -> float | None:
+        """Dollars, or None if the price is unknown. A model of the operator's may be named without its provider."""
+        if model not in self.names:
+            model = next((name for name in self.names if provider_of(name)[1] == model), model)
+        await self._prices.loaded(model)
+        return self._prices.cost(model, tokens)
 
-        self._prices.load()
-        chosen = model or self.default
-        if not self._fallback or self._fallback == chosen:
-            return await retry_transient(partial(attempt, chosen))
-        return await self._with_fallback(chosen, self._fallback, attempt)
+    async def sample_costs(self) -> dict[str, float | None]:
+        """What a small call to each of the operator's models costs."""
+        return {name: await self.cost(name, Tokens(REPLY_TOKENS, REPLY_TOKENS)) for name in self.names}
 
-    async def cost(self, usage: Usage) -> float | None:
-        """What a call that was made elsewhere would cost at this endpoint, if it has that model."""
-        return await self._prices.cost(usage.model, usage.input_tokens, usage.output_tokens, usage.cached_tokens)
+    def refused_options(self, model: str) -> list[str]:
+        """The operator's options that this model has been found not to take."""
+        dialect = self._dialects.get((model, self._effort), Dialect("native", self._effort, self._tier))
+        asked = {"reasoning effort": (self._effort, dialect.effort), "service tier": (self._tier, dialect.tier)}
+        return [name for name, (wanted, taken) in asked.items() if wanted and not taken]
 
-    async def available(self) -> list[str]:
-        """The ids of the endpoint's models, sorted."""
-
-        async def attempt() -> list[str]:
-            try:
-                async with asyncio.timeout(self._timeout):
-                    listing: Any = await self._client.get("/models", cast_to=object)
-                entries = listing if isinstance(listing, list) else listing["data"] or ()
-                return sorted(entry["id"] for entry in entries)
-            except (openai.APIError, TimeoutError) as error:
-                raise self._explain(error, self.default) from None
-            except (KeyError, TypeError, ValueError):
-                raise failures.wrong_address() from None
-
-        return await retry_transient(attempt)
+    async def available(self, model: str | None = None) -> list[str]:
+        """The names of the models at the service of this one, without the provider's prefix."""
+        provider = await self._provider(model := model or self.default)
+        try:
+            async with asyncio.timeout(LISTING_SECONDS):
+                return sorted(await provider.listing())
+        except (LookupError, TypeError, ValueError, AttributeError):
+            raise ModelError(provider.names.wrong_address()) from None
+        except ModelError:
+            raise
+        except Exception as error:
+            failure = Failure.of(error, provider.connection_errors)
+            if failure.status == 404:
+                raise ModelError(provider.names.wrong_address()) from None
+            raise self._explain(failure, model, provider) from None
 
     async def warm(self) -> None:
         """Do now what would slow the first call. It sends nothing."""
-        if self._api_key or not self._is_openai:
+        for model in self.names:
             with suppress(ModelError):  # The first call will report it, to someone.
-                self._chat(self.default, Dialect(responses=self._is_openai))
-            if self._is_openai:
-                Response.model_rebuild()  # The SDK builds this schema on first use, in a large part of a second.
-            AsyncCallbackManager.configure()  # These two import, on first use, what every call needs.
-            await anyio.lowlevel.checkpoint()
-            await self._prices.loaded()
+                provider = await self._provider(model)
+                provider.chat(provider_of(model)[1], provider.dialect(self._effort, self._tier))
+                await self._prices.loaded(model)
+        AsyncCallbackManager.configure()  # These two import, on first use, what every call needs.
+        await anyio.lowlevel.checkpoint()
 
     async def close(self) -> None:
-        self._chats.clear()
-        if client := vars(self).pop("_client", None):
-            await client.close()
+        for provider in self._providers.values():
+            await provider.close()
 
-    @cached_property
-    def _client(self) -> openai.AsyncOpenAI:
-        if self._is_openai and not self._api_key:
-            raise NoFallback("No model is set up. Set OPENAI_API_KEY, or OPENAI_BASE_URL and THREADCREW_MODEL.")
-        key = self._api_key or NO_KEY
-        if not (key.isascii() and key.isprintable()):
-            raise failures.bad_key()
-        limits = httpx2.Limits(max_connections=MAX_CONNECTIONS, keepalive_expiry=IDLE_SECONDS)
-        return openai.AsyncOpenAI(
-            api_key=key,
-            base_url=self._url,
-            max_retries=0,
-            timeout=openai.Timeout(None, connect=CONNECT_SECONDS),
-            # httpx's own pool is slow with many streams.
-            http_client=openai.DefaultAioHttpClient(limits=limits, event_hooks={"response": [failures.refuse_unread]}),
-        )
+    async def _provider(self, model: str) -> Provider:
+        if (name := provider_of(model)[0]) not in self._providers:
+            self._providers.setdefault(name, await asyncio.to_thread(providers.native, name, self._native[name]))
+        return self._providers[name]
 
-    def _chat(self, model: str, dialect: Dialect) -> Chat:
-        if (model, dialect) not in self._chats:
-            self._chats[model, dialect] = Chat(
-                model=model,
-                name="ChatOpenAI",
-                use_responses_api=dialect.responses,
-                output_version="responses/v1" if dialect.responses else "v0",
-                store=False if dialect.responses else None,
-                reasoning_effort=None if dialect.reasons or dialect.responses else "none",
-                stream_usage=dialect.counts_usage,
-                stream_chunk_timeout=None,
-                api_key=SecretStr(NO_KEY),
-                root_async_client=self._client,
-                async_client=self._client.chat.completions,
-                client=self._client,  # Unused. Given anything here, ChatOpenAI builds no synchronous client.
-            )
-        return self._chats[model, dialect]
-
-    async def _with_fallback(
-        self, chosen: str, fallback: str, attempt: Callable[[str], Awaitable[Completion]]
-    ) -> Completion:
+    async def _with_fallback(self, call: Call, chosen: str, fallback: str) -> Completion:
+        """The two take turns, until one answers, both have failed for good, or the time is up."""
         resting = self._resting_until.get(chosen, 0) > monotonic()
-        errors = {}
-        for model in (fallback, chosen) if resting else (chosen, fallback):
-            try:
-                completion = await retry_transient(partial(attempt, model))
-            except (NoFallback, ContextOverflow):
-                raise
-            except ModelError as error:
-                log.warning("model gave up", model=model, reason=str(error))
-                errors[model] = error
-            else:
-                if errors:
-                    self._resting_until[chosen] = 0 if resting else monotonic() + REST_SECONDS
-                return completion
+        hopeful = [fallback, chosen] if resting else [chosen, fallback]
+        until, patience, errors = monotonic() + call.patience, FALLBACK_SECONDS, {}
+        while hopeful:
+            for model in list(hopeful):
+                ends = min(monotonic() + patience, until) if len(hopeful) > 1 else until
+                try:
+                    completion = await self._queued(call, model, ends)
+                except (Filtered, ContextOverflow):
+                    raise
+                except ModelError as error:
+                    log.warning("model gave up", model=model, reason=str(error))
+                    errors[model] = error
+                    if ends == until or not isinstance(error, Transient):
+                        hopeful.remove(model)
+                else:
+                    if errors:
+                        self._resting_until[chosen] = 0 if model == chosen else monotonic() + REST_SECONDS
+                    return completion
+            patience *= 2
         raise errors[chosen]
 
-    def _explain(self, error: Exception, model: str) -> ModelError | Retryable:
-        log.info(
-            "model call failed", model=model, error=type(error).__name__, status=getattr(error, "status_code", None)
-        )
-        log.debug(
-            "model's complaint", said=failures.complaint(error).replace((self._api_key or NO_KEY).lower(), "[key]")
-        )
-        return failures.explain(error, model, self._timeout)
+    async def _queued(self, call: Call, model: str, until: float) -> Completion:
+        provider = await self._provider(model)
+        self._prices.load(model)
+        try:
+            attempt = partial(self._attempt, call, model, provider)
+            return await self._queues[provider_of(model)].run(attempt, call.person, until, call.waits)
+        except NotFound:
+            if not provider.reached:
+                with suppress(failures.BadKey):  # Some services take the key for calls only.
+                    await self.available(model)  # Raises if it is the address that is wrong.
+            raise
+
+    async def _attempt(self, call: Call, model: str, provider: Provider) -> Completion:
+        """One try, in as many dialects as the service's complaints suggest."""
+        effort = call.effort or self._effort
+        dialect = self._dialects.get((model, effort)) or provider.dialect(effort, self._tier)
+        options: Json = {"tools": provider.tools(call.tools)} if call.tools else {}
+        tried = {dialect}
+        while True:
+            reply = Collector(call, native=dialect.api == "native", adds_up_usage=provider.adds_up_usage)
+            history = [dialect.adapt(message, model) for message in call.messages]
+            chunks = provider.chat(provider_of(model)[1], dialect).astream(history, **options)
+            try:
+                await reply.read(chunks, self._timeout)
+                if reply.prompt_was_cut:
+                    raise ContextOverflow(model)
+                break
+            except BaseException as error:
+                self._abandon(call, model, reply, dialect, isinstance(error, asyncio.CancelledError | TimeoutError))
+                if isinstance(error, Exception) and reply.text and call.on_restart:
+                    call.on_restart()
+                if isinstance(error, ModelError) or not isinstance(error, Exception):
+                    raise
+                failure = Failure.of(error, () if reply.begun else provider.connection_errors)
+                provider.reached |= failure.status not in (None, 404)
+                # A rate limit's complaint can mention images and tiers too.
+                adapted = None if failure.throttled else dialect.after(failure.said, history)
+                if not adapted or adapted in tried:
+                    raise self._explain(failure, model, provider) from None
+                log.info("model refused an option", model=model, dialect=str(adapted))
+                tried.add(dialect := adapted)
+        provider.reached, self._dialects[model, effort] = True, dialect.lasting
+        await self._prices.loaded(model)
+        usage = self._usage(model, reply, reply.tokens(), dialect)
+        return Completion(reply.message(model), usage, reply.overran)
+
+    def _abandon(self, call: Call, model: str, reply: Collector, dialect: Dialect, hung_up: bool) -> None:
+        """A service bills what it wrote before a break, and a call that we hang up on. It reports neither."""
+        tokens = reply.tokens()
+        if call.on_lost and (hung_up or tokens.output):
+            tokens = tokens._replace(output=max(tokens.output, REPLY_TOKENS)) if hung_up else tokens
+            call.on_lost(self._usage(model, reply, tokens, dialect))
+
+    def _usage(self, model: str, reply: Collector, tokens: Tokens, dialect: Dialect) -> Usage:
+        cost = self._prices.cost(model, tokens, reply.tier or dialect.tier, reply.served_by)
+        return Usage(model, tokens.input, tokens.output, tokens.cache_read, cost)
+
+    def _explain(self, failure: Failure, model: str, provider: Provider) -> ModelError:
+        if key := provider.endpoint.key:
+            failure = replace(failure, said=failure.said.replace(key.lower(), "[key]"))
+        log.info("model call failed", model=model, status=failure.status)
+        log.debug("model's complaint", said=failure.said)
+        return failures.explain(failure, model, provider.names, self._timeout, provider.reached)

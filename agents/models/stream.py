@@ -1,33 +1,34 @@
-"""Collects the chunks of `ChatOpenAI.astream` into a message. Adding them with `+` would repair cut tool arguments."""
+"""Collects the chunks of a model's `astream` into a message. Adding them with `+` would repair cut tool arguments."""
 
 import asyncio
 import json
 import secrets
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator
 from contextlib import aclosing
 from dataclasses import dataclass, field
 from itertools import chain, groupby
 from typing import Any
 
-import openai
-from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, ToolCallChunk, ToolMessage
+from langchain_core.messages import AIMessage, AIMessageChunk, ToolCallChunk, ToolMessage, merge_content
+from langchain_core.messages.ai import UsageMetadata, add_usage
 
-from agents.models.chat import EXTRAS, Json, count_images, encodable, safe_name
-from agents.models.failures import CALL_ERRORS, StreamCut, filtered
+from agents.models.call import Call
+from agents.models.dialect import EXTRAS, Json, count_images, encodable, safe_name
+from agents.models.failures import Filtered, StreamCut
+from agents.models.prices import Tokens
 from agents.text import model_json
 
 CHARS_PER_TOKEN = 4  # The usual rule of thumb, for servers that report no usage.
 IMAGE_TOKENS = 1_000  # Roughly what a screenshot costs, for the same servers.
 USAGE_SECONDS = 2  # How long a finished answer waits for its usage and for the stream's end.
 MAX_REASONING_CHARS = 400_000  # Local models can reason in circles, and nobody sees it happen.
-LENGTH_LIMITS = ("length", "max_output_tokens", "max_tokens", "model_length")
+LENGTH_LIMITS = ("length", "max_output_tokens", "max_tokens", "model_length", "context_exceeded")
+FILTERED = ("content_filter", "refusal")
 UNFINISHED = (None, "error", "abort", "incomplete", "insufficient_system_resource")  # Finish reasons of a cut stream.
-
-OnCall = Callable[[str, str], None]  # Given a tool call's name and the text of its arguments so far.
 
 
 @dataclass
-class _Call:
+class _ToolCall:
     id: str | None
     name: str
     arguments: str = ""
@@ -48,19 +49,33 @@ class _Call:
 class Collector:
     """One attempt's reply, up to `max_chars` of text and tool calls."""
 
-    def __init__(self, on_text: Callable[[str], None] | None, on_call: OnCall | None, max_chars: int) -> None:
+    def __init__(self, request: Call, *, native: bool, adds_up_usage: bool) -> None:
         self.text = ""
         self.served_by: str | None = None  # The model behind an alias or an Azure deployment.
-        self._on_text, self._on_call, self._max_chars = on_text, on_call, max_chars
+        self.tier: str | None = None  # The one that served it, which need not be the one that was asked for.
+        self._request, self._max_chars = request, request.max_chars
+        self._native, self._adds_up_usage = native, adds_up_usage
         self._chars = self._reasoning_chars = 0
         self._id: str | None = None
         self._finish: str | None = None
-        self._usage: tuple[int, int, int] | None = None
+        self._usage: UsageMetadata | None = None
+        self._from_ollama = False
+        self._content: Any = []  # A native provider's blocks.
         self._text_index: int | None = None
-        self._calls: list[_Call] = []
-        self._call_at: dict[int | None, _Call] = {}
+        self._calls: list[_ToolCall] = []
+        self._call_at: dict[int | None, _ToolCall] = {}
         self._extras: list[Json] = []
         self._reasoning: list[Json] = []
+
+    @property
+    def begun(self) -> bool:
+        return self._id is not None
+
+    @property
+    def prompt_was_cut(self) -> bool:
+        """Ollama drops what does not fit its context, and says nothing. No whole prompt has fewer tokens than words."""
+        read = self._usage["input_tokens"] if self._usage and self._from_ollama else 0
+        return bool(read) and read < sum(len(message.text.split()) for message in self._request.messages)
 
     @property
     def overran(self) -> bool:
@@ -84,18 +99,17 @@ class Collector:
                         break
                     deadline.reschedule(now() + (USAGE_SECONDS if self._finish else silence))
                     await asyncio.sleep(0)  # Chunks that arrive together must not hold up other turns, or a stop.
-        except CALL_ERRORS as error:
-            broke_off = self._id and isinstance(error, openai.APIConnectionError)
-            if self._finish in UNFINISHED and not broke_off:
+        except Exception:
+            if self._finish in UNFINISHED:
                 raise
-        if self._finish == "content_filter":
-            raise filtered()
+        if self._finish in FILTERED:
+            raise Filtered
         if self._finish in UNFINISHED and not self._full:
             raise StreamCut
 
-    def message(self, model: str, history: Sequence[BaseMessage]) -> AIMessage:
+    def message(self, model: str) -> AIMessage:
         """The reply, with its text as a plain string and every call under an id of its own."""
-        taken = {message.tool_call_id for message in history if isinstance(message, ToolMessage)}
+        taken = {message.tool_call_id for message in self._request.messages if isinstance(message, ToolMessage)}
         reply: Json = {"id": self._id, "content": self.text, "tool_calls": [], "invalid_tool_calls": []}
         for call in self._calls:
             if not call.id or call.id in taken:
@@ -106,67 +120,82 @@ class Collector:
             reply[kind].append({"id": call.id, "name": safe_name(call.name), **parsed})
         calls = {call.id: call.extras for call in self._calls if call.extras}
         extras = {"message": _join(self._extras or [{}]), "calls": calls, "reasoning": self._reasoning}
+        if self._calls and self._content:  # Its signed thinking has to come back in its place among the calls.
+            extras["content"] = self._content
         if any(extras.values()):
             reply["additional_kwargs"] = {EXTRAS: {"model": model, **extras}}
         return AIMessage(**encodable(reply))
 
-    def usage(self, history: Sequence[BaseMessage], tools: Sequence[Json]) -> tuple[int, int, int]:
-        """Input, output and cached tokens: as reported, or else estimated."""
-        if self._usage:
-            return self._usage
-        calls = [message.tool_calls for message in history if isinstance(message, AIMessage)]
-        sent = sum(len(message.text) for message in history) + len(json.dumps([tools, calls], ensure_ascii=False))
-        written = min(self._chars, self._max_chars) + self._reasoning_chars
-        images = sum(map(count_images, history))
-        return -(-sent // CHARS_PER_TOKEN) + images * IMAGE_TOKENS, -(-written // CHARS_PER_TOKEN), 0
+    def tokens(self) -> Tokens:
+        """As reported, or else estimated. Servers that do not count report 0."""
+        usage: Json = dict(self._usage or {})
+        sent, written = usage.get("input_tokens"), usage.get("output_tokens", 0)
+        if not sent:
+            chars = min(self._chars, self._max_chars) + self._reasoning_chars
+            return Tokens(_prompt_tokens(self._request), written or -(-chars // CHARS_PER_TOKEN))
+        written = max(written, usage["total_tokens"] - sent)  # Some count reasoning only in the total.
+        return Tokens.of(sent, written, usage.get("input_token_details", {}))
 
     def _add(self, chunk: AIMessageChunk) -> None:
         self._id = chunk.id  # LangGraph streams a message again unless it has the id of its chunks.
         for block in [chunk.content] if isinstance(chunk.content, str) else chunk.content:
             self._add_block({"text": block} if isinstance(block, str) else block)
-        # Taken off the chunk, since LangChain's own merge raises on fields that it cannot add up.
-        extras, *call_extras = chunk.additional_kwargs.pop(EXTRAS, [{}])
+        if self._native:
+            # `function_call` is Gemini's copy of the last tool call, in an older format.
+            extras, call_extras = {k: v for k, v in chunk.additional_kwargs.items() if k != "function_call"}, []
+            if isinstance(chunk.content, list) or (self._content and chunk.content):
+                self._content = merge_content(self._content, chunk.content) if self._content else list(chunk.content)
+        else:  # Taken off the chunk, since LangChain's own merge raises on fields that it cannot add up.
+            extras, *call_extras = chunk.additional_kwargs.pop(EXTRAS, [{}])
         if extras:
             self._extras.append(extras)
             self._reasoning_chars += max(len(value) if isinstance(value, str) else 0 for value in extras.values())
         for part in chunk.tool_call_chunks:
             self._add_to_call(part).extras |= call_extras.pop(0) if call_extras else {}
-        if finish := (metadata := chunk.response_metadata).get("finish_reason"):
+        self._add_metadata(chunk.response_metadata)
+        if (usage := chunk.usage_metadata) and (self._adds_up_usage or usage["total_tokens"]):
+            self._usage = add_usage(self._usage, usage) if self._adds_up_usage else usage
+        if self._chars or self._reasoning_chars:
+            self._request.goes_on()
+
+    def _add_metadata(self, metadata: Json) -> None:
+        self.served_by = metadata.get("model_name") or self.served_by
+        self.tier = metadata.get("service_tier") or self.tier
+        if (metadata.get("prompt_feedback") or {}).get("block_reason"):
+            self._finish = "content_filter"
+        elif finish := metadata.get("finish_reason") or metadata.get("done_reason"):
             reason = (metadata.get("incomplete_details") or {}).get("reason")
-            self._finish = reason if reason in ("content_filter", *LENGTH_LIMITS) else finish
-            self.served_by = metadata.get("model_name")
-        if (usage := chunk.usage_metadata) and (sent := usage["input_tokens"]):  # Servers that do not count send 0.
-            written = max(usage["output_tokens"], usage["total_tokens"] - sent)  # Some count reasoning only in total.
-            details: Json = dict(usage.get("input_token_details", {}))
-            cached = sum(count for name, count in details.items() if name.endswith("cache_read"))
-            self._usage = sent, written, min(cached, sent)
+            reason = metadata.get("normalized_finish_reason") if self._native else reason
+            self._finish = reason if reason in ("error", *FILTERED, *LENGTH_LIMITS) else finish
+            self._from_ollama = "done_reason" in metadata or metadata.get("system_fingerprint") == "fp_ollama"
 
     def _add_block(self, block: Json) -> None:
         if sealed := block.get("encrypted_content"):
             # Without its id, which the service would look for among items that it was told not to store.
             self._reasoning.append({"type": "reasoning", "summary": [], "encrypted_content": sealed})
+        self._reasoning_chars += len(thought) if isinstance(thought := block.get("thinking"), str) else 0
         if phase := block.get("phase"):
             self._extras = [{"phase": phase}]
         if text := block.get("text") or block.get("refusal"):
-            new_paragraph = self.text and block.get("index") != self._text_index
+            new_paragraph = self.text and not self._native and block.get("index") != self._text_index
             self._text_index = block.get("index")
             text = self._fit(f"\n\n{text}" if new_paragraph else text)
             self.text += text
-            if text and self._on_text:
-                self._on_text(text)
+            if text and self._request.on_text:
+                self._request.on_text(text)
 
-    def _add_to_call(self, part: ToolCallChunk) -> _Call:
+    def _add_to_call(self, part: ToolCallChunk) -> _ToolCall:
         name, arguments, call = part["name"] or "", part["args"] or "", self._call_at.get(part["index"])
         # Some servers give every call the same index, or none; others repeat the name in every part.
         may_be_next = call and name and (arguments or part["id"] != call.id) and call.arguments.rstrip().endswith("}")
         if call is None or (may_be_next and "error" not in call.parse()):
-            call = self._call_at[part["index"]] = _Call(part["id"], name)
+            call = self._call_at[part["index"]] = _ToolCall(part["id"], name)
             self._calls.append(call)
             self._fit(name or " ")  # So that endless empty calls reach the limit too.
         call.name = call.name or name
         call.arguments += self._fit(arguments)
-        if arguments and self._on_call:
-            self._on_call(call.name, call.arguments)
+        if arguments and self._request.on_call:
+            self._request.on_call(call.name, call.arguments)
         return call
 
     def _fit(self, text: str) -> str:
@@ -174,6 +203,12 @@ class Collector:
         room = max(self._max_chars - self._chars, 0)
         self._chars += len(text)
         return text[:room]
+
+
+def _prompt_tokens(request: Call) -> int:
+    calls = [message.tool_calls for message in request.messages if isinstance(message, AIMessage)]
+    chars = sum(len(m.text) for m in request.messages) + len(json.dumps([request.tools, calls], ensure_ascii=False))
+    return -(-chars // CHARS_PER_TOKEN) + sum(map(count_images, request.messages)) * IMAGE_TOKENS
 
 
 def _join(parts: list[Any]) -> Any:

@@ -17,7 +17,8 @@ from langgraph.errors import GraphBubbleUp
 from langgraph.runtime import Runtime
 
 from agents.errors import CrewError, LimitReached
-from agents.meter import BYTES_PER_TOKEN, REPLY_TOKENS, estimate
+from agents.meter import BYTES_PER_TOKEN, estimate
+from agents.models import REPLY_TOKENS, Tokens
 from agents.patterns.builder import Builder, TeamGraph
 from agents.prompts.briefing import brief
 from agents.prompts.notes import notes_prompt
@@ -124,17 +125,17 @@ class _Charges(BaseCallbackHandler):
         reply = response.generations[0][0]
         counted = getattr(getattr(reply, "message", None), "usage_metadata", None) or {}
         written = counted.get("output_tokens") or len(reply.text.encode(errors="replace")) // BYTES_PER_TOKEN
-        cached = counted.get("input_token_details", {}).get("cache_read") or 0
-        usage = Usage(model, counted.get("input_tokens") or sent, written, cached)
+        tokens = Tokens.of(counted.get("input_tokens") or sent, written, counted.get("input_token_details", {}))
+        usage = Usage(model, tokens.input, tokens.output, tokens.cache_read)
         self._context.meter.count_tokens(usage)
-        self._charges.append(asyncio.run_coroutine_threadsafe(self._charge(usage), self._loop))
+        self._charges.append(asyncio.run_coroutine_threadsafe(self._charge(usage, tokens), self._loop))
 
     async def settled(self) -> None:
         await asyncio.gather(*map(asyncio.wrap_future, self._charges))
 
-    async def _charge(self, usage: Usage) -> None:
+    async def _charge(self, usage: Usage, tokens: Tokens) -> None:
         host = self._context.host
-        await host.settle(0, replace(usage, cost=await self._context.clients.models.cost(usage)), None)
+        await host.settle(0, replace(usage, cost=await self._context.clients.models.cost(usage.model, tokens)), None)
         try:
             await host.reserve(0)
         except LimitReached as refusal:

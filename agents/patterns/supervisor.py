@@ -70,7 +70,9 @@ def ready_chains(plan: list[PlannedStep], results: dict[str, Result]) -> list[li
 
 def _supervisor(builder: Builder) -> Node:
     team, settings = builder.team, builder.team.supervisor
-    agent = Agent.model_construct(name=SUPERVISOR, prompt=settings.prompt or "You lead a team.", model=settings.model)
+    agent = Agent.model_construct(
+        name=SUPERVISOR, prompt=settings.prompt or "You lead a team.", model=settings.model, effort=settings.effort
+    )
     searches = any("web_search" in member.tools for member in team.agents)
     protocol = PROTOCOL.format(queries=QUERIES if searches else "", rhythm=REVIEW if settings.review else PLAN_ONCE)
     worker = build_worker(Role(agent, protocol, [delegate_tool(team)], list(team.members.values())))

@@ -5,8 +5,10 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
+from typing import Annotated, Literal, get_args
 
 from langchain_core.tools import ToolException, tool
+from pydantic import BeforeValidator, WithJsonSchema
 
 from agents import downloads
 from agents.conversation import Origin
@@ -17,7 +19,7 @@ from agents.tools.calls import Effects, Output, Runtime, Text, Texts
 from agents.tools.confidential import WITHHELD, discloses
 from agents.tools.context import Context
 from agents.tools.reading import Part, excerpt, saved
-from agents.tools.web import Hit, WebError
+from agents.tools.web import Hit, Period, WebError
 from agents.turn import Source, Work
 
 MAX_QUERIES = 6  # In one call. Each brings some thousand tokens.
@@ -27,13 +29,21 @@ SEARCH_OFF = (
     "Web search is off. The operator can turn it on by setting `TAVILY_API_KEY`, or `THREADCREW_KEYLESS_SEARCH=true`."
 )
 
+PERIODS = get_args(Period)
+# Anything else is a search of the whole web, since weak models fill optional arguments with nulls and guesses.
+Recent = Annotated[
+    Period | Literal[""],
+    BeforeValidator(lambda value: value if value in PERIODS else ""),
+    WithJsonSchema({"type": "string", "enum": list(PERIODS)}),
+]
+
 
 @tool(response_format="content_and_artifact")
-async def web_search(queries: Texts, runtime: Runtime) -> Output:
-    """Search the web; the queries run at once."""
+async def web_search(queries: Texts, runtime: Runtime, recent: Recent = "") -> Output:
+    """Search the web; the queries run at once. `recent` gives only news of that last period."""
     if not any(queries):
         raise ToolException("The argument `queries` is empty.")
-    return await search(runtime.context, runtime.state["step"], queries, runtime.state["shown"])
+    return await search(runtime.context, runtime.state["step"], queries, runtime.state["shown"], recent or None)
 
 
 @tool(response_format="content_and_artifact")
@@ -50,10 +60,12 @@ async def read_page(url: Text, runtime: Runtime, part: Part = 1, find: Text = ""
                 return await _download(context, step, known)
         if not web.enabled:
             raise WebError(SEARCH_OFF)
-        page = await web.read(known, workspace=context.question.workspace)
+        page = await web.read(known, workspace=context.question.workspace, on_cost=context.meter.owe)
     except (WebError, FileError) as error:
         failed = asdict(Work(step["agent"], "page", url, ok=False))
         return str(error), {"work": [failed], "notices": [] if web.enabled else [SEARCH_OFF]}
+    finally:
+        await context.meter.pay()
     await context.host.keep_links([known])
     text, source = excerpt(page.text, part, find), Source(known, page.title)
     work, evidence = (
@@ -75,25 +87,36 @@ async def _download(context: Context, step: Step, url: str) -> Output:
 
 
 def _evidence(hit: Hit) -> Excerpt:
-    return Excerpt(kind="page", ref=hit.url, title=hit.title, text=f"{hit.title}\n{hit.text}")
+    return Excerpt(kind="page", ref=hit.url, title=hit.title, text=f"{hit.title}{_dated(hit)}\n{hit.text}")
 
 
-async def search(context: Context, step: Step, queries: Sequence[str], shown: Sequence[str] = ()) -> Output:
+def _dated(hit: Hit) -> str:
+    return f" (published {hit.published})" if hit.published else ""
+
+
+async def look_up(context: Context, query: str, recent: Period | None = None) -> list[Hit] | str:
+    """The hits, or why there are none. The search is cached, and is charged with the turn's next search or call."""
+    if discloses(context, query):
+        return WITHHELD
+    if not (web := context.clients.web).enabled:
+        return SEARCH_OFF
+    try:
+        return await web.search(query, workspace=context.question.workspace, recent=recent, on_cost=context.meter.owe)
+    except WebError as error:
+        return str(error)
+
+
+async def search(
+    context: Context, step: Step, queries: Sequence[str], shown: Sequence[str] = (), recent: Period | None = None
+) -> Output:
     """The results of all the queries, without the passages that this step has already been shown."""
-
-    async def fetch(query: str) -> list[Hit] | str:
-        if discloses(context, query):
-            return WITHHELD
-        try:
-            web = context.clients.web
-            return await web.search(query, workspace=context.question.workspace) if web.enabled else SEARCH_OFF
-        except WebError as error:
-            return str(error)
-
     context.announce(step, "searching")
     queries = list(dict.fromkeys(" ".join(query.split()) for query in queries if query))
     queries, skipped, seen = queries[:MAX_QUERIES], queries[MAX_QUERIES:], set(shown)
-    found = await asyncio.gather(*map(fetch, queries))
+    try:
+        found = await asyncio.gather(*(look_up(context, query, recent) for query in queries))
+    finally:
+        await context.meter.pay()
     errors = [result for result in found if isinstance(result, str)]
     hits = [hit for result in found if isinstance(result, list) for hit in result]
     sources = {hit.url: hit.title for hit in hits}
@@ -125,5 +148,6 @@ def _listing(hits: list[Hit], seen: set[str]) -> str:
             if len(passage) < REPEAT_CHARS or is_new((hit.url if re.search(r"\d", passage) else "") + passage.strip())
         ]
         data = " (a data file: read_page saves it for code)" if downloads.is_data_address(hit.url) else ""
-        entries.append(f"[{hit.title}]({hit.url}){data}\n{''.join(passages).strip() or '(The same text as above.)'}")
+        text = "".join(passages).strip() or "(The same text as above.)"
+        entries.append(f"[{hit.title}]({hit.url}){_dated(hit)}{data}\n{text}")
     return "\n\n".join(entries) or ("The same results as above." if hits else "No results.")

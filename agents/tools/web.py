@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, Literal
 
 import aiohttp
 import httpx2
@@ -19,6 +19,7 @@ from agents.errors import CrewError
 from agents.retries import TRIES_WHEN_SILENT, TRIES_WHEN_THROTTLED, Retryable, retry_after, retry_transient
 from agents.tasks import SingleFlight
 from agents.text import shorten
+from agents.turn import SEARCH_SERVICE, Usage
 
 MAX_QUERY_CHARS = 400  # Tavily refuses longer queries.
 MAX_HITS = 5
@@ -27,8 +28,14 @@ MAX_SNIPPET_CHARS = 2_000  # Tavily's excerpts are shorter as a rule; this stops
 MAX_PAGE_CHARS = 100_000  # A long report. What a model is shown of it is the caller's choice.
 CACHE_SECONDS = 120  # Long enough for colleagues with the same question, short enough for news and prices.
 CACHE_SIZE = 128  # Bounds the cache's memory.
+SEARCH_CREDITS = 1
+PAGE_CREDITS = 2 / 5  # Advanced extraction, which is twice the price of the basic one. That one loses a page's tables.
+SERVICE_SHARE = 0.75  # Of our time-out, for Tavily's own on a page. Its answer that a page is slow must still arrive.
 BAD_KEY = "The search service refused the key. Check TAVILY_API_KEY."
 ADDRESS = re.compile(r"https?://[^\s/<>\x00-\x1f][^\s<>\x00-\x1f]{0,2000}", re.IGNORECASE)
+
+Period = Literal["day", "week", "month", "year"]
+OnCost = Callable[[Usage], None] | None  # Told of a request that Tavily charges for, if this caller was its cause.
 
 
 class WebError(CrewError):
@@ -40,25 +47,34 @@ class Hit:
     url: str
     title: str
     text: str
+    published: str = ""  # Of news, as the service writes it.
 
 
 class Web:
-    def __init__(self, *, api_key: str | None, base_url: str | None, keyless: bool, timeout: float = 30) -> None:
+    def __init__(
+        self, *, api_key: str | None, base_url: str | None, keyless: bool, credit_price: float = 0, timeout: float = 40
+    ) -> None:
+        self._credit_price = credit_price if api_key else 0
         self.enabled = bool(api_key) or keyless
         self._api_key, self._base_url, self._timeout = api_key, base_url, timeout
         self._cache = TTLCache[tuple[str, str, str], list[Hit]](CACHE_SIZE, CACHE_SECONDS)
         self._requests = SingleFlight[list[Hit]]()
 
-    async def search(self, query: str, *, workspace: str) -> list[Hit]:
+    async def search(
+        self, query: str, *, workspace: str, recent: Period | None = None, on_cost: OnCost = None
+    ) -> list[Hit]:
+        """Given `recent`, only news of that last period."""
         query = _fit_query(query)
         if not query:
             raise WebError("The search query is empty.")
-        return list(await self._cached((workspace, "search", query), partial(self._search, query)))
+        return list(
+            await self._cached((workspace, recent or "search", query), partial(self._search, query, recent, on_cost))
+        )
 
-    async def read(self, url: str, *, workspace: str) -> Hit:
+    async def read(self, url: str, *, workspace: str, on_cost: OnCost = None) -> Hit:
         if not ADDRESS.fullmatch(url):
             raise WebError("Only http and https addresses can be read.")
-        return (await self._cached((workspace, "page", url), partial(self._read, url)))[0]
+        return (await self._cached((workspace, "page", url), partial(self._read, url, on_cost)))[0]
 
     async def warm(self) -> None:
         """Build the client ahead of the first search. It sends nothing."""
@@ -76,7 +92,9 @@ class Web:
     def _http(self) -> httpx2.AsyncClient:
         """In place of the library's own client, which hides Retry-After and slows sharply past 100 searches."""
         headers = {} if self._api_key else {"X-Tavily-Access-Mode": "keyless"}
-        return DefaultAioHttpClient(headers=headers, event_hooks={"response": [self._raise_for_status]})
+        return DefaultAioHttpClient(
+            headers=headers, event_hooks={"request": [_untimed], "response": [self._raise_for_status]}
+        )
 
     @cached_property
     def _client(self) -> Any:
@@ -95,26 +113,35 @@ class Web:
             self._cache[key] = hits
         return hits
 
-    async def _search(self, query: str) -> list[Hit]:
-        results = await self._request(lambda: self._client.search(query, max_results=MAX_HITS, timeout=self._timeout))
+    async def _search(self, query: str, recent: Period | None, on_cost: OnCost) -> list[Hit]:
+        news = {"topic": "news", "time_range": recent} if recent else {}
+        results = await self._request(lambda: self._client.search(query, max_results=MAX_HITS, **news))
+        self._charge(SEARCH_CREDITS, on_cost)
         hits: dict[str, Hit] = {}
         for result in results:
             url = str(result.get("url")).strip().replace(" ", "%20")
             if ADDRESS.fullmatch(url):
-                hits.setdefault(url, Hit(url, _title(result), _text(result.get("content"), MAX_SNIPPET_CHARS)))
+                text = _text(result.get("content"), MAX_SNIPPET_CHARS)
+                hits.setdefault(url, Hit(url, _line(result, "title"), text, _line(result, "published_date")))
         return list(hits.values())[:MAX_HITS]
 
-    async def _read(self, url: str) -> list[Hit]:
-        for result in await self._request(lambda: self._client.extract(url, timeout=self._timeout)):
+    async def _read(self, url: str, on_cost: OnCost) -> list[Hit]:
+        options = {"extract_depth": "advanced", "format": "markdown", "timeout": self._timeout * SERVICE_SHARE}
+        for result in await self._request(lambda: self._client.extract(url, **options)):
+            self._charge(PAGE_CREDITS, on_cost)  # A page that fails is free.
             if text := _text(result.get("raw_content"), MAX_PAGE_CHARS):
-                return [Hit(url, _title(result), text)]
+                return [Hit(url, _line(result, "title"), text)]
         raise WebError("The page could not be read. It may be gone, need a sign-in, or refuse robots.")
+
+    def _charge(self, credits: float, on_cost: OnCost) -> None:
+        if on_cost and self._credit_price:
+            on_cost(Usage(SEARCH_SERVICE, 0, 0, cost=credits * self._credit_price))
 
     async def _request(self, request: Callable[[], Awaitable[Any]]) -> list[dict[str, Any]]:
         try:
             async with asyncio.timeout(self._timeout):
                 return [dict(result) for result in (await request())["results"]]
-        except (TimeoutError, httpx2.ReadTimeout):
+        except TimeoutError:
             error = WebError(f"The search service did not answer within {self._timeout:g} seconds. Try again later.")
             raise Retryable(error, TRIES_WHEN_SILENT) from None
         except (httpx2.HTTPError, httpx2.InvalidURL, aiohttp.ClientError):
@@ -147,6 +174,11 @@ class Web:
         raise WebError("The search quota is spent, or the plan forbids this. Check the account of TAVILY_API_KEY.")
 
 
+async def _untimed(request: httpx2.Request) -> None:
+    """The library would give up at the very moment that it told the service to. `_request` has the deadline."""
+    request.extensions["timeout"] = httpx2.Timeout(None).as_dict()
+
+
 def _fit_query(query: str) -> str:
     """The query on one line and within the limit, ending on a whole word where it has words."""
     query = " ".join(query.split())
@@ -156,8 +188,8 @@ def _fit_query(query: str) -> str:
     return query[: end if end > 0 else MAX_QUERY_CHARS]
 
 
-def _title(result: dict[str, Any]) -> str:
-    return " ".join(_text(result.get("title"), MAX_TITLE_CHARS).split())
+def _line(result: dict[str, Any], name: str) -> str:
+    return " ".join(_text(result.get(name), MAX_TITLE_CHARS).split())
 
 
 def _text(value: Any, limit: int) -> str:

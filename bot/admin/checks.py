@@ -13,7 +13,9 @@ from langchain_core.messages import HumanMessage, SystemMessage
 
 from agents import clients
 from agents.errors import CrewError, ModelError, TeamError
+from agents.models.failures import Unexplained
 from agents.settings import SettingsError, reveal
+from agents.text import shorten
 from agents.tools.mcp import Servers
 from bot.admin import env_file
 from bot.settings import Settings
@@ -33,6 +35,8 @@ TOOL = {
     },
 }
 TOOL_TRIES = 2  # A small model that can call tools still answers in words now and then.
+PATIENCE_SECONDS = 5  # A check reports a rate limit or an outage, where a turn would wait it out.
+SAID_CHARS = 400
 CHART = "import matplotlib.pyplot as plt\nplt.plot([1, 2], [3, 4])"
 LIKENESS = 0.85  # DISCORD_BOT_TOKEN is this like DISCORD_TOKEN; SLACK_USER_TOKEN is not so like SLACK_APP_TOKEN.
 
@@ -133,9 +137,14 @@ async def model(settings: Settings, name: str | None = None) -> str:
     models = clients.make_models(settings.model_copy(update={"threadcrew_fallback_model": None}))
     try:
         for _ in range(TOOL_TRIES):
-            completion = await models.complete(name, TOOL_REQUEST, [TOOL], max_chars=2_000)
+            completion = await models.complete(name, TOOL_REQUEST, [TOOL], max_chars=2_000, patience=PATIENCE_SECONDS)
             if completion.message.tool_calls:
-                return f"{name} made a tool call"
+                notes = [f"it refused the {option}, so none is sent" for option in models.refused_options(name)]
+                if completion.usage.cost is None:
+                    notes.append("its price is unknown, and THREADCREW_PRICES can give it")
+                return "; ".join([f"{name} made a tool call", *notes])
+    except Unexplained as error:  # The prompt was ours, so the service's words give nothing away.
+        raise ModelError(f"{error.summary} It said: {shorten(' '.join(error.said.split()), SAID_CHARS)}") from None
     finally:
         await models.close()
     raise NoToolCall(

@@ -1,39 +1,21 @@
 """`threadcrew setup`, and its short form for a first run. Each step is checked, then saved, before the next."""
 
 import asyncio
-import re
-import sys
 from collections.abc import Awaitable, Callable, Mapping
-from urllib.parse import urlsplit
-
-from rich.columns import Columns
-from rich.console import Console
 
 from agents import clients
-from agents.errors import CrewError, ModelError
-from agents.models import DEFAULT_MODEL
-from agents.models.failures import bad_key
-from bot.admin import checks, databases, env_file
+from agents.errors import CrewError
+from bot.admin import checks, databases, env_file, models
+from bot.admin.models import Values
 from bot.admin.prompts import Abandoned, ask, choose, confirm, refuse
 from bot.core import logs
 from bot.settings import Settings
 
-Values = dict[str, str]  # By variable. An empty one is unset.
-
-PROVIDERS = {
-    "openai": "OpenAI",
-    "azure": "Azure OpenAI",
-    "ollama": "Ollama",
-    "other": "Another endpoint that is compatible with OpenAI's",
-}
 SEARCHES = {
     "key": "Tavily, with a key from https://app.tavily.com",
     "keyless": "Tavily without a key: no account, but tight limits",
     "none": "No web search",
 }
-OLLAMA_URL = "http://localhost:11434"
-NOT_FOR_CHAT = re.compile(r"embed|whisper|dall-e|moderation|\b(tts|audio|image|realtime|transcribe|\d{4}-\d\d-\d\d)\b")
-MAX_LISTED = 60  # A screenful. Some endpoints have hundreds.
 
 
 class Interview:
@@ -69,73 +51,12 @@ class Interview:
         enter = f"keeps {clients.model_names(settings)[0]}" if settings.has_model else "skips"
         while True:
             print("\nWhere does the model run?")
-            if not (provider := choose(PROVIDERS, None if required else enter)):
+            if not (provider := choose(models.PROVIDERS, None if required else enter)):
                 return
-            if (endpoint := await self._endpoint(provider)) and await self._pick_model(provider, *endpoint):
-                return
-
-    async def _endpoint(self, provider: str) -> tuple[Values, list[str]] | None:
-        """Where the model runs, and the models that are listed there."""
-        addresses = [""] if provider == "openai" else self._ask_addresses(provider)
-        if not addresses:
-            return None
-        optional = ", if it needs one" if provider == "other" else ""
-        key = "" if provider == "ollama" else ask(f"API key{optional}", secret=True)
-        if not key and provider in ("openai", "azure"):
-            refuse("This service needs a key.")
-            return None
-        for address in addresses:
-            values = {"OPENAI_BASE_URL": address, "OPENAI_API_KEY": key}
-            models = clients.make_models(self._settings(values | {"THREADCREW_MODEL": DEFAULT_MODEL}))
-            try:
-                return values, await models.available()
-            except ModelError as error:
-                problem = str(error)
-            finally:
-                await models.close()
-            if problem == str(bad_key()):
-                refuse(problem)
-                return None
-        print(f"Its models could not be listed. {problem}")  # Some endpoints, and restricted keys, list none.
-        return values | {"OPENAI_BASE_URL": addresses[0]}, []
-
-    def _ask_addresses(self, provider: str) -> list[str]:
-        """What the person may mean by their answer, likeliest first."""
-        question = {
-            "azure": "The resource's endpoint, such as https://NAME.openai.azure.com",
-            "ollama": f"Ollama's address [{OLLAMA_URL}]",
-            "other": "Its address, such as http://localhost:8000/v1",
-        }[provider]
-        while typed := ask(question) or (OLLAMA_URL if provider == "ollama" else ""):
-            try:
-                address = self._settings({"OPENAI_BASE_URL": typed}).openai_base_url or ""
-            except CrewError as error:
-                refuse(str(error))
-                continue
-            if provider == "azure":
-                return [re.sub(r"(?<!/)/openai(/.*)?$", "", address) + "/openai/v1"]
-            return [address] if urlsplit(address).path else [f"{address}/v1", address]
-        return []
-
-    async def _pick_model(self, provider: str, endpoint: Values, listed: list[str]) -> bool:
-        """False to go back to the choice of provider."""
-        if provider == "azure":  # It lists what could be deployed, not what is.
-            listed = []
-        shown = [name for name in listed if not NOT_FOR_CHAT.search(name)][:MAX_LISTED]
-        numbered = {str(number): name for number, name in enumerate(shown, 1)}
-        _show_models(numbered, len(listed) - len(shown))
-        if provider == "ollama":
-            print("Ollama cuts long prompts in silence, so start it with OLLAMA_CONTEXT_LENGTH=16384 or more.")
-        default = DEFAULT_MODEL if DEFAULT_MODEL in shown else shown[0] if len(shown) == 1 else ""
-        question = "Deployment's name" if provider == "azure" else "Model, by number or name" if shown else "Model"
-        while answer := ask(f"{question} [{default or 'Enter goes back'}]") or default:
-            name = numbered.get(answer) or (_listed_name(answer, listed) if listed else answer)
-            if not name:
-                refuse("That is not one of this endpoint's models.")
-            elif await self._try(endpoint | {"THREADCREW_MODEL": name}, _usable_model):
-                return True
-            default = ""
-        return False
+            if service := await models.find_service(provider, self._settings):
+                for values in service.choices():
+                    if await self._try(values, models.usable):
+                        return
 
     async def _search(self) -> None:
         while True:
@@ -217,25 +138,3 @@ class Interview:
 
     def _settings(self, trial: Values | None = None) -> Settings:
         return Settings.load(**{name.lower(): value for name, value in (self._saved | (trial or {})).items()})
-
-
-async def _usable_model(settings: Settings) -> str:
-    try:
-        return await checks.model(settings)
-    except checks.NoToolCall as error:
-        if sys.stdin.isatty() and confirm(f"{error}\nUse it all the same?"):
-            return "it answers, though it called no tool"
-        raise CrewError("Choose another model." if sys.stdin.isatty() else str(error)) from None
-
-
-def _show_models(numbered: Mapping[str, str], others: int) -> None:
-    cells = [f"{number:>3}  {name}" for number, name in numbered.items()]
-    Console(markup=False, highlight=False, emoji=False).print(Columns(cells, column_first=True))
-    if others:
-        print(f"  and {others} more, which can be given by name")
-
-
-def _listed_name(answer: str, listed: list[str]) -> str | None:
-    """People leave out Ollama's `:latest` and Google's `models/`."""
-    spellings = (answer.lower(), f"{answer.lower()}:latest", f"models/{answer.lower()}")
-    return next((name for name in listed if name.lower() in spellings), None)

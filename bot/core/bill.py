@@ -1,19 +1,21 @@
-"""What model calls used and cost."""
+"""What model calls and searches used and cost."""
 
 from dataclasses import dataclass
 
-from agents.turn import Usage
+from agents.turn import SEARCH_SERVICE, Usage
 
 
 @dataclass(frozen=True)
 class Bill:
-    calls: int = 0
+    calls: int = 0  # To models.
     tokens: int = 0
-    cost: float = 0  # Of the calls whose price is known.
+    cost: float = 0  # Of searches, and of the calls whose price is known.
     unpriced: int = 0  # Calls whose price is not.
 
     @classmethod
     def of(cls, usage: Usage) -> "Bill":
+        if usage.model == SEARCH_SERVICE:
+            return cls(cost=usage.cost or 0)
         return cls(1, usage.input_tokens + usage.output_tokens, usage.cost or 0, int(usage.cost is None))
 
     def __add__(self, other: "Bill") -> "Bill":

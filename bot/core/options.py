@@ -63,6 +63,17 @@ class Options:
         value = self[f"budget {scope}"]
         return None if value == "off" else Budget.parse(value.replace(" ", ""))
 
+    def spent_budget(self, scope: str, bill: Bill) -> Budget | None:
+        """The budget that this bill has reached, if any. Where dollars cannot count it, the limit in tokens holds."""
+        if not (budget := self.budget(scope)) or budget.spent_by(bill):
+            return budget
+        if budget.dollars and (bill.unpriced or not bill.cost):
+            wider = self.of_workspace.get(f"budget {scope}", "$")
+            value = BUDGETS[scope] if wider.startswith("$") else wider
+            if value != "off" and (tokens := Budget.parse(value.replace(" ", ""))).spent_by(bill):
+                return tokens
+        return None
+
     @property
     def edited_teams(self) -> dict[str, str]:
         found = self.of_workspace.items()

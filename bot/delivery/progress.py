@@ -17,8 +17,7 @@ from bot.storage.records import Turn
 
 UPDATE_SECONDS = 1.0  # Between edits. An answer is streamed once the model has been writing it for half this.
 IN_FLIGHT_SECONDS = 2.0  # How long an answer waits for a progress call that is under way.
-WAIT_SECONDS = 1.5  # A shorter wait for room on this machine is not worth a message.
-WAITING = "⏳ Waiting for other programs and files to finish first."
+WAIT_SECONDS = 1.5  # A shorter wait is not worth a message.
 TASK_CHARS = 140
 COMPACT_LINES = 8
 STATE_ICONS = {"working": "🔄", "done": "✅", "failed": "⚠️", "stopped": "⏹️"}
@@ -59,7 +58,7 @@ class Progress:
         self._ended = False
         self._task: asyncio.Task[None] | None = None
         self._working: asyncio.Task[None] | None = None
-        self._waits = 0
+        self._waits: list[str] = []
         self._wait_notice: asyncio.Task[None] | None = None
 
     @property
@@ -94,22 +93,22 @@ class Progress:
             self._task = self._background.start(self._update_loop())
 
     @contextlib.contextmanager
-    def waiting(self) -> Iterator[None]:
+    def waiting(self, text: str) -> Iterator[None]:
         """Some of the turn's work is queued. That is shown in every style, like a queued message."""
-        self._waits += 1
+        self._waits.append(text)
         if not self._wait_notice or self._wait_notice.done():
             self._wait_notice = self._background.start(self._show_wait())
         try:
             yield
         finally:
-            self._waits -= 1
+            self._waits.remove(text)
 
     async def _show_wait(self) -> None:
         while self._waits and not self._ended:
             part = f"waiting {time.time()}"  # Discord ignores a post with the key of a deleted one.
             await asyncio.sleep(WAIT_SECONDS)
             while self._waits and not self._ended:
-                await self._show(part, WAITING, "progress", finished=False)
+                await self._show(part, f"⏳ {self._waits[0]}", "progress", finished=False)
                 await asyncio.sleep(UPDATE_SECONDS)
             await self._outbox.withdraw(part)
 

@@ -81,7 +81,7 @@ class TurnHost:
             spending.add(db, self._account, bill + Bill(tokens=-reserved))
             return bill
 
-        if usage:
+        if usage and usage.input_tokens:
             context.services.metrics.tokens.labels(usage.model, "input").inc(usage.input_tokens)
             context.services.metrics.tokens.labels(usage.model, "output").inc(usage.output_tokens)
         bill = await context.db.run(write)

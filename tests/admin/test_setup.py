@@ -7,9 +7,11 @@ import pytest
 
 from agents.errors import CrewError
 from agents.models import DEFAULT_MODEL, Models
-from bot.admin import env_file
+from bot.admin import checks, env_file
+from bot.settings import Settings
 from tests.fakes import script
-from tests.fakes.model import KEY, MODEL, Say
+from tests.fakes.model import KEY, MODEL, FakeModel, Rejection, Say
+from tests.fakes.model_providers import FakeAnthropic, FakeGoogle, FakeOllama
 
 SKIP_THE_REST = ("", "n", "n")
 SECRETS = ("OPENAI_API_KEY", "TAVILY_API_KEY", "SLACK_BOT_TOKEN", "SLACK_APP_TOKEN", "DISCORD_TOKEN")
@@ -45,7 +47,7 @@ async def test_a_person_is_asked_again_after_each_wrong_value_and_types_secrets_
     answers = [*model, "1", "bad-2", "1", search, "y", app, bot, "xapp-bad-3", app, "y", "bad-4", discord]
     result = await threadcrew("setup", answers=answers, terminal=True)
     refusals = re.findall("✗ (.*)", result.out)
-    named = ["1 to 4", "BASE_URL", "OPENAI_API_KEY", "not one of", "TAVILY", "app-level", "SLACK_APP", "DISCORD_TOKEN"]
+    named = ["1 to 6", "BASE_URL", "OPENAI_API_KEY", "not one of", "TAVILY", "app-level", "SLACK_APP", "DISCORD_TOKEN"]
     assert [name in refusal for name, refusal in zip(named, refusals, strict=True)] == [True] * len(named)
     assert {name: saved()[name] for name in SECRETS} == {name: fakes.env[name] for name in SECRETS}
     assert threadcrew.keyboard.hidden == ["bad-1", KEY, "bad-2", search, app, bot, "xapp-bad-3", app, "bad-4", discord]
@@ -111,3 +113,41 @@ async def test_without_a_terminal_the_variable_is_named(threadcrew, env, command
     with pytest.raises(CrewError, match="OPENAI_API_KEY"):
         await threadcrew(*command, answers=["1"])
     assert not env.exists()
+
+
+@pytest.mark.parametrize(
+    ("kind", "choice", "address"),
+    [
+        (FakeAnthropic, "anthropic", "ANTHROPIC_BASE_URL"),
+        (FakeAnthropic, "openai", "ANTHROPIC_BASE_URL"),
+        (FakeGoogle, "google", "GOOGLE_GEMINI_BASE_URL"),
+        (FakeOllama, "ollama", None),
+    ],
+)
+async def test_a_native_provider_is_set_up_and_checked(threadcrew, kind, choice, address):
+    async with kind(script.ideal) as fake:
+        os.environ.update({address: fake.origin} if address else {})
+        result = await threadcrew("setup", answers=[choice, fake.key or fake.origin, kind.NAME, *SKIP_THE_REST])
+        assert saved() == {name: value for name, value in fake.env.items() if name != address}
+        assert fake.models[-1] in result.out
+        assert "made a tool call" in await checks.model(Settings.load(**{n.lower(): v for n, v in fake.env.items()}))
+
+
+@pytest.mark.parametrize("extra", [True, False])
+async def test_an_anthropic_key_works_at_its_compatible_endpoint(threadcrew, monkeypatch, extra):
+    async with FakeAnthropic(script.ideal) as fake:
+        os.environ["ANTHROPIC_BASE_URL"] = fake.origin
+        if not extra:
+            monkeypatch.setattr("agents.settings.find_spec", lambda name: None)
+        where = ["other", fake.url] if extra else ["anthropic"]
+        await threadcrew("setup", answers=[*where, fake.key, fake.NAME, *SKIP_THE_REST])
+        assert saved() == {"OPENAI_BASE_URL": fake.url, "OPENAI_API_KEY": fake.key, "THREADCREW_MODEL": fake.NAME}
+
+
+async def test_a_refusal_of_no_known_kind_is_quoted_to_the_operator(threadcrew):
+    def refuse(request):
+        raise Rejection(f"No endpoints found matching your data policy, for {KEY}", status=404)
+
+    async with FakeModel(refuse) as fake:
+        with pytest.raises(CrewError, match=r"will not serve.*data policy, for \[key\]"):
+            await threadcrew("setup", answers=["other", fake.url, KEY, MODEL])

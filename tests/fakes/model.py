@@ -4,6 +4,7 @@ import asyncio
 import inspect
 import math
 import traceback
+from collections import deque
 
 from aiohttp import web
 
@@ -31,7 +32,9 @@ BREAKS = ("cut", "cut-clean", "cut-error", "stall")
 class FakeModel(FakeService):
     """`brain(request)` returns a `Say`, or raises a `Rejection` to answer with an error. It may be async."""
 
-    FAILURES = (*ERRORS, *BREAKS, "hang")
+    FAILURES = (*ERRORS, *BREAKS, "hang", "failed")  # The last is a rate limit inside a stream that began well.
+    CONTENT_TYPE = "text/event-stream"
+    ERROR_EVENT = 'data: {"error": {"message": "The server had an error.", "type": "server_error"}}\n\n'
 
     def __init__(self, brain=lambda request: Say("Hello.")):
         super().__init__()
@@ -45,6 +48,9 @@ class FakeModel(FakeService):
         self.takes_tools = True
         self.reports_usage = True
         self.requests = []  # The valid ones, including those made to fail.
+        self.calls_per_second = None  # Set it to refuse, with HTTP 429, the calls beyond this many in any one second.
+        self.throttled = 0  # How many were refused so. They are not among `requests`.
+        self._admitted = deque()
 
     @property
     def url(self):
@@ -65,8 +71,11 @@ class FakeModel(FakeService):
             self._check_key(http)
         except Rejection as rejection:
             return self._reject(rejection)
+        return web.json_response(self._listing())
+
+    def _listing(self):
         models = [{"id": name, "object": "model", "created": 1, "owned_by": "system"} for name in self.models]
-        return web.json_response({"object": "list", "data": models})
+        return {"object": "list", "data": models}
 
     async def _serve(self, http):
         began = asyncio.get_running_loop().time()
@@ -74,12 +83,17 @@ class FakeModel(FakeService):
             request = self._accept(http, await http.json())
         except Rejection as rejection:
             return self._reject(rejection)
+        if wait := self._throttle(began):
+            return self._error(Rejection("Rate limit reached on requests.", "rate_limit_exceeded", 429, wait))
         self.requests.append(request)
         request.failure = self._arrived(request.model)
         if request.failure == "hang":
             await asyncio.Event().wait()
         if request.failure in ERRORS:
             return self._error(Rejection(*ERRORS[request.failure]))
+        if request.failure == "failed":
+            error = {"code": "rate_limit_exceeded", "message": f"Please try again in {self.retry_after}s."}
+            return web.Response(text=self._reply(request, Say()).failed(error), content_type=self.CONTENT_TYPE)
         try:
             say = self.brain(request)
             say = await say if inspect.isawaitable(say) else say
@@ -88,21 +102,42 @@ class FakeModel(FakeService):
         except Exception as error:
             traceback.print_exc()
             return self._reject(Rejection(f"The script failed: {error!r}"))
-        reply = (ChatReply if request.api == "chat" else ResponsesReply)(request, say, self.reports_usage)
+        reply = self._reply(request, say)
         return await (self._stream if request.raw.get("stream") else self._send_whole)(http, reply, began)
 
+    def _throttle(self, now):
+        """The seconds until this call would be let in, if it is not now."""
+        while self._admitted and self._admitted[0] <= now - 1:
+            self._admitted.popleft()
+        if self.calls_per_second and len(self._admitted) >= self.calls_per_second:
+            self.throttled += 1
+            return self._admitted[0] + 1 - now
+        self._admitted.append(now)
+        return None
+
+    def _read(self, http, body):
+        return read_request("responses" if http.path.endswith("/responses") else "chat", body)
+
+    def _reply(self, request, say):
+        return (ChatReply if request.api == "chat" else ResponsesReply)(request, say, self.reports_usage)
+
+    def _given_key(self, http):
+        return http.headers.get("Authorization", "").removeprefix("Bearer ")
+
+    def _unknown(self, model):
+        return Rejection(f"The model `{model}` does not exist or you do not have access.", "model_not_found", 404)
+
     def _check_key(self, http):
-        given = http.headers.get("Authorization", "").removeprefix("Bearer ")
-        if self.key not in (None, given):
+        if self.key not in (None, given := self._given_key(http)):
             raise Rejection(f"Incorrect API key provided: {given}.", "invalid_api_key", 401)
 
     def _accept(self, http, body):
         self._check_key(http)
         if http.content_type != "application/json":
             raise Rejection("The request must have the content type application/json.")
-        if (model := body.get("model")) not in self.models:
-            raise Rejection(f"The model `{model}` does not exist or you do not have access.", "model_not_found", 404)
-        request = read_request("responses" if http.path.endswith("/responses") else "chat", body)
+        if (model := http.match_info.get("model") or body.get("model")) not in self.models:
+            raise self._unknown(model)
+        request = self._read(http, body)
         if request.tools and not self.takes_tools:
             raise Rejection(f"{model} does not support tools")
         if request.images and not self.takes_images:
@@ -118,10 +153,16 @@ class FakeModel(FakeService):
     def _error(self, rejection):
         headers = None
         if rejection.code == "rate_limit_exceeded":
-            headers = {"Retry-After": str(math.ceil(self.retry_after)), "Retry-After-Ms": str(self.retry_after * 1000)}
+            wait = self._wait(rejection)
+            headers = {"Retry-After": str(math.ceil(wait)), "Retry-After-Ms": str(wait * 1000)}
+        return web.json_response(self._error_body(rejection), status=rejection.status, headers=headers)
+
+    def _wait(self, rejection):
+        return rejection.wait or self.retry_after
+
+    def _error_body(self, rejection):
         kind = "server_error" if rejection.status >= 500 else "invalid_request_error"
-        error = {"message": str(rejection), "type": kind, "param": None, "code": rejection.code}
-        return web.json_response({"error": error}, status=rejection.status, headers=headers)
+        return {"error": {"message": str(rejection), "type": kind, "param": None, "code": rejection.code}}
 
     def _wait_for(self, token, began):
         """Seconds until that token is due. Counted from the request, so that late wake-ups do not add up."""
@@ -139,7 +180,7 @@ class FakeModel(FakeService):
 
     async def _stream(self, http, reply, began):
         request, batch = reply.request, []
-        response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+        response = web.StreamResponse(headers={"Content-Type": self.CONTENT_TYPE})
 
         async def flush():
             await response.write("".join(batch).encode())
@@ -157,7 +198,7 @@ class FakeModel(FakeService):
                 batch.append(event)
                 request.output_tokens += tokens
             if request.failure == "cut-error":
-                batch.append('data: {"error": {"message": "The server had an error.", "type": "server_error"}}\n\n')
+                batch.append(self.ERROR_EVENT)
             if request.failure not in ("cut", "stall"):
                 await response.write_eof("".join(batch).encode())
                 return response

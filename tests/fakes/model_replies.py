@@ -23,11 +23,13 @@ class Say:
     finish: str | None = None  # "length" or "content_filter", in place of the normal end.
     ids: Sequence[str | None] | None = None  # The calls' ids, in place of fresh ones.
     cached_tokens: int = 0
+    cache_write_tokens: int = 0
     deltas: Sequence[dict | str] = ()  # Chat Completions deltas to stream first; a string is sent as a raw event.
 
 
 class Reply:
-    def __init__(self, request, say, reports_usage):
+    def __init__(self, request, say, reports_usage, **head):
+        self.head = head  # Further fields of each Chat Completions chunk.
         self.request, self.say, self.reports_usage = request, say, reports_usage
         self.id = uuid.uuid4().hex[:16]
         ids = say.ids or [f"call_{self.id}{n}" for n in range(len(say.calls))]
@@ -36,6 +38,10 @@ class Reply:
             for call_id, (name, arguments) in zip(ids, say.calls, strict=True)
         ]
         self.tokens = tokens(len(say.text)) + sum(tokens(len(arguments)) for *_, arguments in self.calls)
+
+    @property
+    def _cache(self):
+        return {"cached_tokens": self.say.cached_tokens, "cache_write_tokens": self.say.cache_write_tokens}
 
     def _spell(self, text, template, call=-1):
         before, after = template.split(json.dumps(SLOT))
@@ -67,6 +73,9 @@ class ChatReply(Reply):
             yield self._chunk([], usage=self._usage()), 0
         yield "data: [DONE]\n\n", 0
 
+    def failed(self, error):
+        return f"data: {json.dumps({'error': error})}\n\n"
+
     def _finish(self):
         return self.say.finish or ("tool_calls" if self.calls else "stop")
 
@@ -78,12 +87,12 @@ class ChatReply(Reply):
             "prompt_tokens": self.request.input_tokens,
             "completion_tokens": self.tokens,
             "total_tokens": self.request.input_tokens + self.tokens,
-            "prompt_tokens_details": {"cached_tokens": self.say.cached_tokens},
+            "prompt_tokens_details": self._cache,
         }
 
     def _body(self, kind, choices, **more):
         head = {"id": f"chatcmpl-{self.id}", "object": kind, "created": 1, "model": self.request.model}
-        return {**head, "choices": choices, **more}
+        return {**head, **self.head, "choices": choices, **more}
 
     def _chunk(self, choices, **more):
         return f"data: {json.dumps(self._body('chat.completion.chunk', choices, **more))}\n\n"
@@ -97,7 +106,7 @@ class ResponsesReply(Reply):
         reason = {"length": "max_output_tokens"}.get(self.say.finish, self.say.finish)
         usage = {
             "input_tokens": self.request.input_tokens,
-            "input_tokens_details": {"cached_tokens": self.say.cached_tokens},
+            "input_tokens_details": self._cache,
             "output_tokens": self.tokens,
             "output_tokens_details": {"reasoning_tokens": 0},
             "total_tokens": self.request.input_tokens + self.tokens,
@@ -130,6 +139,10 @@ class ResponsesReply(Reply):
                 yield self._event("function_call_arguments.done", **at, arguments=item["arguments"]), 0
             yield self._event("output_item.done", output_index=index, item=item), 0
         yield self._event(whole["status"], response=whole), 0
+
+    def failed(self, error):
+        created = self._event("created", response=self._body("in_progress", output=[]))
+        return created + self._event("failed", response=self._body("failed", output=[], error=error))
 
     def _items(self):
         if REASONS.match(self.request.model):

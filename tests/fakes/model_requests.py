@@ -17,14 +17,14 @@ REASONS = re.compile(r"gpt-[56]|o\d")
 
 
 class Rejection(Exception):
-    def __init__(self, message, code=None, status=400):
+    def __init__(self, message, code=None, status=400, wait=None):
         super().__init__(message)
-        self.code, self.status = code, status
+        self.code, self.status, self.wait = code, status, wait
 
 
 @dataclass
 class Request:
-    api: str  # "chat" or "responses".
+    api: str  # "chat", "responses", or a native provider's name.
     model: str
     system: str  # The leading system messages.
     messages: list[dict]  # The others, as Chat Completions has them, with their text as a string.

@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import re
 
 from aiohttp import web
 
@@ -9,6 +10,8 @@ from tests.fakes.service import FakeService
 
 MAX_QUERY_CHARS = 400
 MAX_RESULTS = 20
+TOPICS, TIME_RANGES = ("general", "news", "finance"), ("day", "week", "month", "year")
+PUBLISHED = "Tue, 11 Mar 2025 17:00:00 GMT"
 ERRORS = {
     "401": (401, "Unauthorized: missing or invalid API key."),
     "429": (429, "Your request has been blocked due to excessive requests. Please reduce the rate of requests."),
@@ -30,6 +33,7 @@ class FakeTavily(FakeService):
         self.delay = 0.0
         self.queries = []
         self.extracted = []
+        self.bodies = []  # Of every request.
         self.keyless_requests = 0
 
     @property
@@ -44,7 +48,7 @@ class FakeTavily(FakeService):
         return [web.post("/search", self._search), web.post("/extract", self._extract)]
 
     async def _search(self, http):
-        body = await http.json()
+        self.bodies.append(body := await http.json())
         query, count = body.get("query") or "", body.get("max_results", 5)
         if (refusal := self._admit(http)) is not None:
             return refusal
@@ -54,16 +58,20 @@ class FakeTavily(FakeService):
             return self._reject(400, f"Query is too long. Max query length is {MAX_QUERY_CHARS} characters.")
         if not 0 <= count <= MAX_RESULTS:
             return self._reject(400, "Invalid max results.")
+        if body.get("topic", "general") not in TOPICS or body.get("time_range", "day") not in TIME_RANGES:
+            return self._reject(400, "Invalid topic or time range.")
         self.queries.append(query)
         if (failure := await self._misbehave(http)) is not None:
             return failure
         results = self.results(query)
         results = await results if inspect.isawaitable(results) else results
-        hits = [{"score": 0.9, "raw_content": None, **result} for result in results[:count]]
+        dated = {"published_date": PUBLISHED} if body.get("topic") == "news" else {}
+        hits = [{"score": 0.9, "raw_content": None, **dated, **result} for result in results[:count]]
         return web.json_response({"query": query, "results": hits, "response_time": self.delay})
 
     async def _extract(self, http):
-        urls = (await http.json()).get("urls")
+        self.bodies.append(body := await http.json())
+        urls = body.get("urls")
         urls = [urls] if isinstance(urls, str) else urls
         if (refusal := self._admit(http)) is not None:
             return refusal
@@ -73,6 +81,8 @@ class FakeTavily(FakeService):
         if (failure := await self._misbehave(http)) is not None:
             return failure
         found = [{"url": url, "raw_content": self.pages[url]} for url in urls if url in self.pages]
+        for page in found if body.get("extract_depth") != "advanced" else ():  # Only that depth has tables.
+            page["raw_content"] = re.sub(r"(?m)^\|.*\n?", "", page["raw_content"])
         failed = [{"url": url, "error": "Failed to fetch url"} for url in urls if url not in self.pages]
         return web.json_response({"results": found, "failed_results": failed})
 

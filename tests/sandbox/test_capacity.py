@@ -79,7 +79,7 @@ async def test_only_a_real_wait_is_shown(crowd):
     shown = []
 
     @contextmanager
-    def show():
+    def show(text):
         shown.append("began")
         yield
         shown.append("ended")

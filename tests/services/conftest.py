@@ -1,21 +1,28 @@
 import socket
+import time
 
 import pytest
 
 from agents import retries
-from agents.models import DEFAULT_MODEL, Models
+from agents.models import DEFAULT_MODEL, Models, queue, service
 from tests.fakes.model import KEY, MODEL, FakeModel
 
 
 @pytest.fixture(autouse=True)
 def pauses(monkeypatch):
-    """The pauses between tries, recorded instead of taken."""
+    """The pauses between tries, recorded instead of taken. The models' clock counts them as taken."""
     taken = []
+
+    def monotonic():
+        return time.monotonic() + sum(taken)
 
     async def sleep(seconds):
         taken.append(seconds)
 
     monkeypatch.setattr(retries, "sleep", sleep)
+    monkeypatch.setattr(queue, "sleep", sleep)
+    monkeypatch.setattr(queue, "monotonic", monotonic)
+    monkeypatch.setattr(service, "monotonic", monotonic)
     return taken
 
 

@@ -16,7 +16,7 @@ from tests.services.conversation import QUESTION, TOOLS
 ANSWER = "The square root of 42 is about 6.48."
 
 
-@pytest.mark.parametrize("how", ["429", "500", "cut", "cut-clean", "cut-error"])
+@pytest.mark.parametrize("how", ["429", "500", "cut", "cut-clean", "cut-error", "failed"])
 async def test_a_passing_failure_is_retried_and_its_text_withdrawn(models, fake, how):
     fake.brain = lambda request: Say(ANSWER)
     fake.fail(how)
@@ -34,20 +34,20 @@ async def test_a_passing_failure_is_retried_and_its_text_withdrawn(models, fake,
 @pytest.mark.parametrize(
     ("how", "named", "tries"),
     [
-        ("429", "rate limit", 5),
-        ("500", "failing .HTTP 500", 3),
-        ("cut", "cut off", 3),
-        ("cut-clean", "cut off", 3),
+        ("429", "rate limit", 2),
+        ("500", "failing .HTTP 500", None),
+        ("cut-clean", "cut off", 5),
         ("401", "refused the key.*OPENAI_API_KEY", 1),
         ("quota", "quota is spent", 1),
         ("filter", "content filter", 1),
     ],
 )
 async def test_a_lasting_failure_is_named_without_the_key(models, fake, how, named, tries):
+    fake.retry_after = 40
     fake.fail(how, math.inf)
     with capture_logs() as logs, pytest.raises(ModelError, match=named) as raised:
         await models.complete(None, QUESTION)
-    assert len(fake.requests) == tries
+    assert len(fake.requests) == tries if tries else len(fake.requests) > 8
     assert KEY not in f"{raised.value}{logs}"
 
 
@@ -68,8 +68,7 @@ async def test_retry_after_is_honoured_unless_nobody_would_wait(connect, fake, p
     fake.fail("429")
     with pytest.raises(ModelError, match="in about 60 minutes"):
         await models.complete(None, QUESTION)
-    (pause,) = pauses
-    assert 7 <= pause < 8
+    assert sum(pauses) == pytest.approx(7, abs=0.1)
 
 
 def test_retry_after_may_be_a_date_or_nonsense():
@@ -131,7 +130,7 @@ async def test_other_servers_wording_is_understood_and_never_repeated(connect, f
     def refuse(request):
         raise Rejection(f"{said} [verbatim]", status=status)
 
-    fake.brain, models = refuse, connect()
+    fake.brain = refuse
     for status, said, named in [  # noqa: B007 - read by `refuse`.
         (400, "This model's maximum context length is 4096 tokens.", "can read at once"),
         (400, "the request exceeds the available context size", "can read at once"),
@@ -144,21 +143,24 @@ async def test_other_servers_wording_is_understood_and_never_repeated(connect, f
         (400, "API key not valid. Please pass a valid API key.", "refused the key"),
         (402, "Insufficient Balance", "quota is spent"),
         (403, "Country, region, or territory not supported", "denied access"),
+        (404, "No endpoints found matching your data policy", "is there, but will not serve"),
+        (429, "Rate limit exceeded. Reduce the length of the prompt, or try again later.", "rate limit"),
         (400, "Something new", "refused the request .HTTP 400"),
     ]:
         with pytest.raises(ModelError, match=named) as raised:
-            await models.complete(None, QUESTION)
+            await connect().complete(None, QUESTION, patience=0)
         assert "verbatim" not in str(raised.value)
 
 
-async def test_the_fallback_takes_over_until_the_chosen_model_has_rested(connect, fake, monkeypatch):
+async def test_the_fallback_takes_over_until_the_chosen_model_has_rested(connect, fake, pauses):
     models = connect(fallback="scripted-fallback")
-    fake.fail("500", 3, model=MODEL)
+    fake.fail("500", math.inf, model=MODEL)
     used = [(await models.complete(None, QUESTION)).usage.model for _ in range(2)]
-    assert used == ["scripted-fallback"] * 2
-    assert [request.model for request in fake.requests] == [MODEL] * 3 + used
+    assert used == [request.model for request in fake.requests[-2:]] == ["scripted-fallback"] * 2
+    assert sum(pauses) <= service.FALLBACK_SECONDS
 
-    monkeypatch.setattr(service, "monotonic", lambda: time.monotonic() + service.REST_SECONDS)
+    fake.recover()
+    pauses.append(service.REST_SECONDS)
     assert (await models.complete(None, QUESTION)).usage.model == MODEL
 
 
@@ -169,9 +171,18 @@ async def test_when_both_fail_the_chosen_models_failure_is_told(connect, fake):
     assert len(fake.rejected) == 1
 
 
-@pytest.mark.parametrize("how", ["401", "filter"])
-async def test_the_fallback_is_not_asked_what_it_must_not_fix(connect, fake, how):
-    fake.fail(how)
+async def test_the_fallback_takes_over_after_any_404(connect, fake):
+    def brain(request):
+        if request.model == MODEL:
+            raise Rejection("No endpoints found matching your data policy", status=404)
+        return Say("Hello.")
+
+    fake.brain = brain
+    assert (await connect(fallback="scripted-fallback").complete(None, QUESTION)).usage.model == "scripted-fallback"
+
+
+async def test_the_fallback_is_not_asked_what_a_filter_blocked(connect, fake):
+    fake.fail("filter")
     with pytest.raises(ModelError):
         await connect(fallback="scripted-fallback").complete(None, QUESTION)
     assert len(fake.requests) == 1

@@ -1,5 +1,6 @@
 """Streams as servers other than OpenAI's write them."""
 
+import copy
 import json
 import random
 
@@ -7,8 +8,8 @@ import pytest
 
 from agents.errors import ModelError
 from agents.models import stream
+from agents.models.providers.completions import joined
 from tests.fakes.model import Rejection, Say
-from tests.fakes.model_replies import ResponsesReply
 from tests.services.conversation import QUESTION, TOOLS, answered
 
 ALPHABET = 'ab {}"\\\n\r:,é한🙂\u2028\x85'
@@ -134,11 +135,20 @@ async def test_a_finished_answer_does_not_wait_long_for_its_usage(read, fake, mo
     await fake.until(lambda: fake.active == 0)
 
 
-async def test_a_failure_inside_a_responses_stream_is_understood(connect, monkeypatch):
-    def events(self):
-        error = {"code": "rate_limit_exceeded", "message": "Please try again in 11.054s."}
-        yield self._event("failed", response=self._body("failed", output=[], error=error)), 0
+def test_joining_chunks_changes_no_text_and_no_arguments():
+    def whole(chunks):
+        deltas = [chunk["choices"][0]["delta"] for chunk in chunks]
+        calls = [call for delta in deltas for call in delta.get("tool_calls", ())]
+        arguments = ["".join(c["function"]["arguments"] for c in calls if c["index"] == n) for n in range(2)]
+        names = [call["function"]["name"] for call in calls if "name" in call["function"]]
+        return *("".join(delta.get(key, "") for delta in deltas) for key in ("content", "reasoning")), arguments, names
 
-    monkeypatch.setattr(ResponsesReply, "events", events)
-    with pytest.raises(ModelError, match="rate limit"):
-        await connect("responses").complete(None, QUESTION)
+    rng = random.Random(1)
+    for _ in range(200):
+        chunks = []
+        for text in rng.choices(ALPHABET, k=12):
+            function = {"arguments": text} | rng.choice([{}, {}, {"name": "f"}])
+            call = {"tool_calls": [{"index": rng.randrange(2), "function": function}]}
+            delta = rng.choice([{"content": text}, {"reasoning": text}, call, call | {"content": text}])
+            chunks.append({"choices": [{"delta": {"content": ""} | delta}]})
+        assert whole(chunks) == whole(list(joined(copy.deepcopy(chunks))))

@@ -11,7 +11,7 @@ from openai.types import ChatModel
 
 from agents.errors import ModelError
 from agents.models import DEFAULT_MODEL
-from agents.models.prices import Prices
+from agents.models.prices import Prices, Tokens
 from agents.turn import Usage
 from tests.fakes.model import KEY, Rejection, Say
 from tests.services.conversation import PICTURE, QUESTION, TOOLS, answered
@@ -19,7 +19,7 @@ from tests.services.conversation import PICTURE, QUESTION, TOOLS, answered
 
 async def test_an_answer_streams_and_is_counted(models, fake, api):
     fake.brain = lambda request: Say("It is about 6.48 — ประมาณ 🙂", cached_tokens=3)
-    pieces = []
+    fake.tokens_per_second, pieces = 200, []
     done = await models.complete(None, QUESTION, TOOLS, on_text=pieces.append)
 
     (request,) = fake.requests
@@ -34,7 +34,8 @@ async def test_a_calls_arguments_can_be_read_while_they_stream(models, fake):
     fake.brain = lambda request: Say(calls=[("f", '{"n": 1}'), ("g", "{}")])
     seen = []
     await models.complete(None, QUESTION, TOOLS, on_call=lambda *call: seen.append(call))
-    assert seen == [("f", '{"n"'), ("f", '{"n": 1}'), ("g", "{}")]
+    assert seen[-2:] == [("f", '{"n": 1}'), ("g", "{}")]
+    assert seen[:-2] in ([], [("f", '{"n"')])  # Tokens that arrive together may be passed on together.
 
 
 async def test_calls_and_reasoning_survive_a_checkpoint(models, fake, api):
@@ -142,7 +143,7 @@ async def test_stopping_a_call_hangs_up(models, fake):
 async def test_a_stop_is_not_lost_in_a_fast_stream(models, fake, loop_turns):
     fake.brain = lambda request: Say("And again. ", endless=True)
     pieces = []
-    call = asyncio.create_task(models.complete(None, QUESTION, on_text=pieces.append, max_chars=4000))
+    call = asyncio.create_task(models.complete(None, QUESTION, on_text=pieces.append, max_chars=400_000))
     while not pieces:  # An event would always wake at the same point of a chunk.
         await asyncio.sleep(0)
     for _ in range(loop_turns):
@@ -222,9 +223,16 @@ async def test_the_default_model_is_real_and_priced_but_its_local_namesake_is_no
 
 
 async def test_prices_follow_the_endpoint_and_the_cache():
-    openai, private = Prices("https://api.openai.com/v1"), Prices("https://models.example/v1")
-    assert await openai.cost("gpt-4.1", 100_000, 10_000, 50_000) == pytest.approx(0.1 + 0.08 + 0.025)
-    assert await private.cost("gpt-4.1", 100_000, 10_000, 0) is None
+    openai, private = (Prices({"openai": f"https://{host}/v1"}, {}) for host in ("api.openai.com", "models.example"))
+    assert openai.cost("gpt-4.1", Tokens(100_000, 10_000, 50_000)) == pytest.approx(0.1 + 0.08 + 0.025)
+    assert openai.cost("gpt-6.2-sol", Tokens(5000, 100, 0, 5000)) == pytest.approx(0.0135)
+    assert openai.cost("gpt-6.2-sol", Tokens(5000, 100), "priority") == pytest.approx(0.022)
+    assert private.cost("gpt-4.1", Tokens(100_000, 10_000)) is None
+
+
+async def test_the_native_providers_models_are_priced(connect):
+    costs = await connect(others=["anthropic:claude-haiku-4-5", "google:gemini-2.5-flash", "ollama:a"]).sample_costs()
+    assert [bool(cost) for cost in costs.values()] == [False, True, True, False]
 
 
 async def test_the_endpoints_models_are_listed(models, fake):
@@ -258,4 +266,4 @@ async def test_a_graph_streams_the_tokens_once(models, fake):
 
     graph = StateGraph(MessagesState).add_node(agent).add_edge(START, "agent").compile()
     streamed = [message.text async for message, _ in graph.astream({"messages": QUESTION}, stream_mode="messages")]
-    assert [text for text in streamed if text] == ["Hell", "o."]
+    assert "".join(streamed) == "Hello."

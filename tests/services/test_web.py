@@ -5,7 +5,7 @@ import pytest
 
 from agents.tools import web as module
 from agents.tools.web import Hit, Web, WebError
-from tests.fakes.tavily import FakeTavily
+from tests.fakes.tavily import PUBLISHED, FakeTavily
 
 PAGE = "https://stats.example/gdp"
 FOUND = [Hit(PAGE, "GDP", "3.4 trillion")]
@@ -157,3 +157,27 @@ async def test_silence_and_wrong_settings_are_named(open_web, tavily, dead_url):
     ]:
         with pytest.raises(WebError, match=named):
             await open_web(**options).search("UK GDP", workspace="w")
+
+
+async def test_news_is_asked_for_by_period_and_has_its_date(web, tavily):
+    assert await web.search("UK GDP", workspace="w") == FOUND
+    (hit,) = await web.search("UK GDP", workspace="w", recent="week")
+    assert (hit.published, tavily.bodies[1]["topic"], tavily.bodies[1]["time_range"]) == (PUBLISHED, "news", "week")
+
+
+async def test_a_page_keeps_its_tables(web, tavily):
+    tavily.pages[PAGE] = "GDP\n| 2024 | 3.4 |"
+    assert (await web.read(PAGE, workspace="w")).text == tavily.pages[PAGE]
+
+
+async def test_credits_are_charged_once_and_only_for_what_tavily_charges(open_web, tavily):
+    web, charged = open_web(credit_price=0.01), []
+    tavily.pages[PAGE] = "The whole page"
+    tavily.fail("500")
+    for _ in range(2):
+        await asyncio.gather(*(web.search("UK GDP", workspace="w", on_cost=charged.append) for _ in range(2)))
+        await web.read(PAGE, workspace="w", on_cost=charged.append)
+    with pytest.raises(WebError):
+        await web.read(f"{PAGE}/gone", workspace="w", on_cost=charged.append)
+    await open_web(api_key=None, keyless=True, credit_price=0.01).search("GDP", workspace="w", on_cost=charged.append)
+    assert [usage.cost for usage in charged] == pytest.approx([0.01, 0.004])

@@ -7,7 +7,7 @@ from datetime import date
 from agents.errors import LimitReached
 from agents.events import DraftDropped, Drafted, StepEnded, StepStarted
 from agents.files import LocalFile
-from agents.turn import FileCard, Grant, Question
+from agents.turn import SEARCH_SERVICE, FileCard, Grant, Question
 
 TODAY = date(2027, 1, 4)
 
@@ -21,6 +21,7 @@ class MemoryHost:
         self.events = []
         self.reserved = 0
         self.charges = {}
+        self.search_costs = []
         self.refusal = None  # Set to have the budget spent.
 
     @property
@@ -44,7 +45,9 @@ class MemoryHost:
 
     async def settle(self, reserved, usage, key):
         self.reserved -= reserved
-        if usage:
+        if usage and usage.model == SEARCH_SERVICE:
+            self.search_costs.append(usage.cost)
+        elif usage:
             self.charges.setdefault(key or object(), usage)
 
     async def known_link(self, url):

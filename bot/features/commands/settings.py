@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from agents.errors import CrewError
 from bot.core.dialogs import Choice, Field, Form, Response
 from bot.core.options import BUDGETS, CHOICES, Budget
+from bot.features.budgets import require_binding
 from bot.features.commands import databases, people
 from bot.features.commands.call import Call, channel_label, one_of
 
@@ -79,9 +80,10 @@ async def _budgets(call: Call) -> Response:
     if call.command.values is not None:
         try:
             amounts = {scope: _amount(call.command.values.get(scope, "")) for scope in BUDGETS}
+            amounts = {s: amount for s, amount in amounts.items() if amount != _current(call, f"budget {s}")}
+            await _require_binding(call, amounts)
         except CrewError as error:
             return Response(f"Nothing was changed. {error}", form=_budget_form(call.command.values))
-        amounts = {s: amount for s, amount in amounts.items() if amount != _current(call, f"budget {s}")}
     elif len(call.words) == 1:
         return Response(form=_budget_form({scope: _current(call, f"budget {scope}") for scope in BUDGETS}))
     else:
@@ -90,6 +92,7 @@ async def _budgets(call: Call) -> Response:
         if len(words) == 2:
             raise CrewError(f"Give the amount: `/crew set budget {scope} 500k`, `$5`, `off` or `default`.")
         amounts = {scope: _amount("".join(words[2:]))}
+        await _require_binding(call, amounts)
     # Spending per person and per workspace is counted across channels, so those budgets apply everywhere.
     channels = {scope: channel if scope in ("channel", "turn") else "" for scope in amounts}
     await call.change({(channels[scope], f"budget {scope}"): amount for scope, amount in amounts.items()})
@@ -99,6 +102,13 @@ async def _budgets(call: Call) -> Response:
         for scope, amount in amounts.items()
     ]
     return Response("\n".join(lines) or "Nothing was changed.")
+
+
+async def _require_binding(call: Call, amounts: Mapping[str, str | None]) -> None:
+    costs = await call.services.model_costs()
+    for scope, amount in amounts.items():
+        if amount and amount != "off":
+            require_binding(call.command.workspace, scope, Budget.parse(amount.replace(" ", "")), costs)
 
 
 def _amount(text: str) -> str | None:
