@@ -11,7 +11,7 @@ from benchmarks import machine
 from benchmarks.report import MeasurementError, rewrite
 
 DEFAULT = ("work", "overhead", "chart", "load", "memory", "startup")
-SECTIONS = (*DEFAULT, "threads", "wide", "replicas", "tables", "figures", "sql", "sharing")
+SECTIONS = (*DEFAULT, "threads", "wide", "replicas", "tables", "figures", "sql", "sharing", "throttled")
 PAGE = Path(__file__).parent.parent / "docs" / "performance.md"
 
 

@@ -8,7 +8,7 @@ from dataclasses import asdict, replace
 from typing import Annotated, Literal, get_args
 
 from langchain_core.tools import ToolException, tool
-from pydantic import BeforeValidator, WithJsonSchema
+from pydantic import BeforeValidator
 
 from agents import downloads
 from agents.conversation import Origin
@@ -28,22 +28,18 @@ PASSAGE = re.compile(r"(?<=[.!?。] )|(?<=\n)")
 SEARCH_OFF = (
     "Web search is off. The operator can turn it on by setting `TAVILY_API_KEY`, or `THREADCREW_KEYLESS_SEARCH=true`."
 )
-
 PERIODS = get_args(Period)
 # Anything else is a search of the whole web, since weak models fill optional arguments with nulls and guesses.
-Recent = Annotated[
-    Period | Literal[""],
-    BeforeValidator(lambda value: value if value in PERIODS else ""),
-    WithJsonSchema({"type": "string", "enum": list(PERIODS)}),
-]
+Recent = Annotated[Literal[Period, "any"], BeforeValidator(lambda value: value if value in PERIODS else "any")]
 
 
 @tool(response_format="content_and_artifact")
-async def web_search(queries: Texts, runtime: Runtime, recent: Recent = "") -> Output:
-    """Search the web; the queries run at once. `recent` gives only news of that last period."""
+async def web_search(queries: Texts, runtime: Runtime, news_of_last: Recent = "any") -> Output:
+    """Search the web; the queries run at once."""
     if not any(queries):
         raise ToolException("The argument `queries` is empty.")
-    return await search(runtime.context, runtime.state["step"], queries, runtime.state["shown"], recent or None)
+    recent = None if news_of_last == "any" else news_of_last
+    return await search(runtime.context, runtime.state["step"], queries, runtime.state["shown"], recent)
 
 
 @tool(response_format="content_and_artifact")

@@ -28,4 +28,4 @@ class Bill:
         known = f"${self.cost:,.2f}" if self.cost >= 0.1 or not self.cost else f"${max(self.cost, 0.0001):.4f}"
         if not self.unpriced:
             return known
-        return f"{known} + unknown cost" if self.cost else "cost unknown"
+        return f"cost unknown (at least {known})" if self.cost else "cost unknown"
