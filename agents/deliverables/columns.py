@@ -37,7 +37,7 @@ class Column:
     @cached_property
     def is_numeric(self) -> bool:
         """Whether it mostly holds amounts, as opposed to labels."""
-        filled = sum(value not in (None, "") for value in self.values)
+        filled = sum(value is not None and not (isinstance(value, str) and not value) for value in self.values)
         return 2 * len(self.numbers) > filled and not self._is_identifier
 
     @cached_property

@@ -14,11 +14,12 @@ from matplotlib.figure import Figure
 from PIL import Image
 from wcwidth import width
 
-from .columns import Column
+from .columns import Column, is_number
 from .markdown import is_table, shown_columns
 
-MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable("table")
+MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable("table").disable("code")  # Code often indents its strings.
 AMOUNT = re.compile(r"[^\w]{0,3}\d[\d.,\s]*[^\d]{0,4}")
+IMAGE = re.compile(r".{1,80}\.(?:png|jpe?g)", re.IGNORECASE)
 CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")  # XML cannot hold these.
 RIGHT_TO_LEFT = re.compile(r"[\W\d_]*[\u0590-\u08ff]")
 MAX_WIDENING = 1.5  # A chart that is stretched further looks flat.
@@ -88,10 +89,10 @@ def read(parts: Sequence[Any]) -> Iterator[Block]:
         if isinstance(part, list | tuple):
             yield from read(part)
         elif is_table(part):
-            yield _table(shown_columns(part))
+            yield from [_table(columns)] if (columns := shown_columns(part)) else []
         elif isinstance(figure := getattr(part, "figure", part), Figure):  # Axes and seaborn's grids have one.
             yield Picture(figure)
-        elif isinstance(part, str | Path) and re.fullmatch(r"[^\n]{1,200}\.(png|jpe?g)", str(part)):
+        elif isinstance(part, Path) or (isinstance(part, str) and IMAGE.fullmatch(part) and Path(part).is_file()):
             yield Picture(Path(part))
         elif isinstance(part, str):
             yield from _blocks(SyntaxTreeNode(MARKDOWN.parse(CONTROL.sub(" ", part))), Text("paragraph", (), -1))
@@ -100,17 +101,20 @@ def read(parts: Sequence[Any]) -> Iterator[Block]:
 
 
 def ends_in_total(columns: Sequence[Column]) -> bool:
-    """Whether the last row holds the sums of the others, in at least half of the columns of amounts."""
-    amounts = [column for column in columns if column.is_numeric and len(column.numbers) > 2 and column.values[-1]]
+    """Whether the last row has a label, and the sums of the others, in at least half of the columns of amounts."""
+    amounts = [
+        column for column in columns if column.is_numeric and len(column.numbers) > 2 and is_number(column.values[-1])
+    ]
     sums = [math.isclose(sum(column.numbers[:-1]), column.numbers[-1], rel_tol=1e-4) for column in amounts]
-    return bool(sums) and 2 * sum(sums) >= len(sums) and not columns[0].numbers[len(columns[0].values) - 1 :]
+    return bool(sums) and 2 * sum(sums) >= len(sums) and isinstance(columns[0].values[-1], str)
 
 
 def _table(columns: Sequence[Column]) -> Table:
     """Its cells are data, so nothing in them is read as Markdown."""
     rows = zip(*([column.name, *column.texts()] for column in columns), strict=True)
     table = _aligned([[Text("paragraph", [Span(CONTROL.sub(" ", cell))]) for cell in row] for row in rows])
-    numeric = [column.is_numeric or (looks and not column.numbers) for column, looks in zip(columns, table.numeric)]  # noqa: B905
+    pairs = zip(columns, table.numeric, strict=True)
+    numeric = [column.is_numeric or (looks_numeric and not column.numbers) for column, looks_numeric in pairs]
     return Table(table.rows, numeric, ends_in_total(columns))
 
 

@@ -64,7 +64,10 @@ def keep_text_as_text(noted: Callable[[str], None]) -> None:
         return write_string(sheet, row, column, text, cell_format)
 
     def unwrapping(method: Callable[..., Any]) -> Callable[..., Any]:
-        return lambda *arguments, **options: method(*map(_unwrapped, arguments), **options)
+        def write(sheet: Any, row: int, column: int, value: object, *rest: Any) -> Any:
+            return method(sheet, row, column, _unwrapped(value), *rest)
+
+        return write
 
     openpyxl.cell.Cell._bind_value = bind_value
     Worksheet._write_token_as_string, Worksheet._write_string = write_token, write_plain

@@ -27,6 +27,7 @@ PORTRAIT_WIDTH = 100  # In characters.
 CHART_PIXELS = 640, 400
 ROW_PIXELS, ROW_POINTS, CHARACTER_PIXELS = 20, 15, 7
 A4 = 9
+WRITABLE = (str, bool, Formula, datetime.date, datetime.time, type(None))
 
 HEADER = {"bold": True, "font_color": f"#{theme.WHITE}", "bg_color": f"#{theme.HEADING}", "text_wrap": True}
 CELL = {"bottom": 1, "bottom_color": f"#{theme.RULE}", "valign": "top"}
@@ -197,4 +198,4 @@ def _number_format(column: Column) -> str:
 def _cell(value: Any) -> Any:
     if is_number(value):
         return str(value) if isinstance(value, int) and abs(value) >= 10**EXACT_DIGITS else value
-    return value if isinstance(value, str | bool | Formula | datetime.date | datetime.time | None) else text(value)
+    return value if isinstance(value, WRITABLE) else text(value)

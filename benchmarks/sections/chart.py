@@ -1,4 +1,4 @@
-"""One line chart: confined, in a fresh Python process, and unconfined in a warm one."""
+"""One line chart: confined, in a fresh process, and unconfined in a warm one. Then library imports."""
 
 import asyncio
 import io
@@ -10,7 +10,7 @@ from statistics import median
 from PIL import Image
 
 from agents.sandbox import Sandbox
-from benchmarks.report import MeasurementError, Report, Row, better_by, within
+from benchmarks.report import MeasurementError, Report, Row, Target, better_by, within
 from tests.fakes import script
 
 ROUNDS = 9
@@ -24,7 +24,7 @@ plt.title("UK GDP")
 plt.xlabel("Year")
 plt.ylabel("billion US dollars")
 """
-# The others get the sandbox's style, its light compression and its way of cropping without drawing twice.
+# The others get the sandbox's style, resolution and light compression, and its way of cropping in one pass.
 STYLE = f"""
 import matplotlib.style
 matplotlib.use("agg")
@@ -32,9 +32,18 @@ matplotlib.style.use({str(files("agents.sandbox") / "chart.mplstyle")!r})
 """
 SAVE = """
 figure = plt.gcf()
-figure.savefig(image, format="png", bbox_inches=figure.get_tightbbox().padded(0.15), pil_kwargs={"compress_level": 1})
+box = figure.get_tightbbox().padded(0.15)
+figure.savefig(image, format="png", dpi=266, bbox_inches=box, pil_kwargs={"compress_level": 1})
 plt.close()
 """
+IMPORTS = {
+    "statsmodels": "import statsmodels.api, statsmodels.formula.api",
+    "scikit-learn": "from sklearn.cluster import KMeans; from sklearn.preprocessing import StandardScaler",
+    "seaborn": "import seaborn",
+    "python-pptx": "import pptx",
+    "python-docx": "import docx",
+    "XlsxWriter": "import xlsxwriter",
+}
 
 
 async def measure():
@@ -55,6 +64,7 @@ async def measure():
     }
     try:
         rounds = [[await _timed(*way) for way in ways.values()] for _ in range(1 + ROUNDS)][1:]
+        starts = {name: [await _started(sandbox, code) for _ in range(1 + ROUNDS)] for name, code in IMPORTS.items()}
     finally:
         await sandbox.close()
     ours, rushed, fresh, warm = map(median, zip(*rounds, strict=True))
@@ -63,7 +73,23 @@ async def measure():
         Row("A confined chart", "ms", ours, warm, "unconfined, in process", within(1.5)),
         Row("Another straight after it", "ms", rushed, warm, "unconfined, in process"),
     ]
+    for name, (first, *later) in starts.items():
+        rows.append(
+            Row(f"A run that imports {name}", "ms", median(later), first, "the first", Target("< 150 ms", _is_quick))
+        )
     return Report(rows)
+
+
+def _is_quick(row):
+    return row.ours < 0.150
+
+
+async def _started(sandbox, code):
+    await asyncio.sleep(PAUSE_SECONDS)
+    began = time.perf_counter()
+    if error := (await sandbox.run(code)).error:
+        raise MeasurementError(error)
+    return time.perf_counter() - began
 
 
 async def _timed(pause, draw):

@@ -11,6 +11,8 @@ import pytest
 from agents.deliverables import as_markdown
 from agents.figures import typed_figures
 from agents.sandbox import libraries
+from agents.turn import Source
+from bot.delivery import citations
 
 PRELUDE = "import pandas as pd, matplotlib.pyplot as plt, openpyxl, xlsxwriter\n"
 DATA = ["=SUM(A1:A2)", "{=A1}", "mailto:a@example.org", "#N/A", "<r><t>x</t></r>", "+49 151", "007"]
@@ -127,6 +129,19 @@ async def test_links_and_figures_typed_into_a_deliverable_are_found(box, call):
     assert [typed.figure.text for typed in typed_figures(code)] == ["48,213"]
 
 
+async def test_columns_of_any_type_and_indented_markdown_are_laid_out(box):
+    code = """
+import numpy
+days = pd.date_range('2026-01-01', periods=2, tz='UTC')
+df = pd.DataFrame({'a': days, 'b': days - days[0], 'c': [numpy.ones(2), None], 'd': [2**60, 1], 'e': ['\\x01', 1e999]})
+save_workbook('a', df); save_slides('a', df, pd.DataFrame())
+save_document('a', '\\n    # Title\\n    See a.png', df)"""
+    book, _, document = (io.BytesIO(file.data) for file in (await box.run(PRELUDE + code)).files)
+
+    assert openpyxl.load_workbook(book).active["D2"].value == str(2**60)
+    assert [each.text for each in docx.Document(document).paragraphs] == ["Title", "See a.png"]
+
+
 def test_a_cells_value_is_a_figure_and_its_layout_is_not():
     code = """
 deck.slide_width = Inches(13.333); box = add_textbox(Inches(12.25), Pt(10.5)); sheet.column_dimensions['A'].width = 14.5
@@ -181,3 +196,11 @@ answer(df.head(1).style.format({'y': '${:.2f}'}))"""
 
 def test_ordinary_code_makes_the_server_import_nothing():
     assert not libraries.named_in("import pandas, matplotlib.pyplot as plt; plt.style.use('default')")
+
+
+def test_a_source_is_given_once():
+    first, second = Source("https://example.org/a", "A"), Source("https://example.org/b", "B")
+    text = "It rose, says [A](https://example.org/a).\n\nThat is all."
+
+    assert citations.listing([first], text) == ""
+    assert citations.listing([first, second], text) == "More sources: [B](https://example.org/b)"

@@ -30,6 +30,7 @@ IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
 PNG_COMPRESSION = 1
 WIDTH_PIXELS = 1700  # Before its margins are cut. A chart that fills most of a full-HD slide stays sharp.
 MAX_PIXELS = 12_000_000  # So that a very tall chart does not take seconds to draw.
+WARM_UP_DPI = 30  # Pixels warm nothing, and an idle process would keep their memory.
 BOXES = "A chart shows boxes in place of some characters, because I have no font for their script."
 
 _savefig = Figure.savefig
@@ -60,7 +61,7 @@ def warm_up() -> Iterator[None]:
     axes.bar([2020, 2021], [1.0, 2.0])
     plotted = Plotted(figure)
     yield
-    _render(figure, plotted, io.BytesIO(), format="png")
+    _render(figure, plotted, io.BytesIO(), format="png", dpi=WARM_UP_DPI)
 
 
 class FigureCollector:

@@ -18,6 +18,7 @@ from functools import partial
 from pathlib import Path
 
 from agents.sandbox import libraries, scratch
+from agents.sandbox.inside import footprint
 from agents.sandbox.jobs import Setup
 
 Child = Callable[[int, int, int], None]
@@ -47,9 +48,7 @@ def _warm(setup: Setup) -> Child:
     except Exception as error:
         reason = " ".join(f"{type(error).__name__}: {error}".split())
         sys.exit(f"the sandbox's libraries did not load ({reason}). Install Threadcrew again in its own environment.")
-    # Frozen objects are never visited by a fork's collector, so their pages stay shared.
-    gc.collect()
-    gc.freeze()
+    footprint.shrink()
     gc.enable()
     return partial(child.main, os.getpid(), readable)
 
@@ -86,12 +85,10 @@ def _serve(control: socket.socket, child: Child) -> None:
 
 def _import(library: int) -> None:
     """A failure is left for the code's own import to report."""
-    gc.disable()
     with suppress(Exception), warnings.catch_warnings():
         for module in libraries.ON_DEMAND[library][1]:
             importlib.import_module(module)
-    gc.freeze()
-    gc.enable()
+    footprint.shrink()
 
 
 def _fork(work: Callable[[], None], own: list[socket.socket]) -> int:
