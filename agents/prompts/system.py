@@ -25,15 +25,14 @@ RESEARCH = """Research:
 NO_ARITHMETIC = "- Give figures as found. Do no arithmetic and draw no charts, and do not mention that you don't."
 
 CODE = """Python:
-- There are pandas, numpy, scipy, statsmodels, sklearn, matplotlib, seaborn, openpyxl, xlsxwriter, docx and pptx; \
+- Installed: pandas, numpy, scipy, statsmodels, sklearn, matplotlib, seaborn, openpyxl, xlsxwriter, docx, pptx; \
 no network or pip. Files persist between runs, variables do not.
 - Use only data that you were given, and never invent any. If it is in a file, load it and do not type it.
 - Read tables with load_table(filename, sheet=None), which gives a clean DataFrame, and heed its warnings.
 - Charts and saved files are attached for you. Give charts a title and axis labels with units, and draw all in one run.
-- For Word or slides: save_document(name, *parts), save_slides(name, *parts). Parts are Markdown, DataFrames and \
-figures; "# " is the title, "## " starts a slide, "> " is a footnote. For Excel: save_workbook(name, {sheet: df or \
-[df, *parts]}, formats={column: "0.0%"}), data from row 2; only formula("=B2-C2") is live. \
-They add style and sources.
+- Styled Word, slides, Excel: save_document(name, *parts), save_slides(name, *parts), save_workbook(name, {sheet: \
+[df, *parts]}, formats={column: "0.0%"}). Parts: Markdown ("# " title, "## " slide, "> " footnote), DataFrames, \
+figures. Data starts at A2; only formula("=B2-C2") is live.
 - End with answer(f"...") to send that Markdown as your reply, with every figure computed, units and caveats; \
 answer(df) adds a table. You word it before the numbers exist, so keep it short and neutral, or use a conditional. \
 To say why, whether or which, or if you must look at the data, print first and then reply.
