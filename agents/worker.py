@@ -54,6 +54,7 @@ class Role:
     tools: Sequence[BaseTool] = ()
     colleagues: Sequence[Agent] = ()
     members: Mapping[str, Graph] = field(default_factory=dict)  # The graphs of the tools that are colleagues.
+    on_call: Callable[[Context, str, str], None] | None = None  # Given a tool's name, and its arguments so far.
 
 
 class WorkerState(TypedDict):
@@ -194,6 +195,8 @@ class _Worker:
         """Given a call that is still being written."""
         if name in CODE_TOOLS and "run_python" in self._agent.tools and len(arguments) < ANNOUNCE_CHARS:
             context.announce(step, "writing code")
+        elif self._role.on_call:
+            self._role.on_call(context, name, arguments)
 
     async def _advance(self, context: Context, state: WorkerState, update: dict[str, Any]) -> Command[str]:
         """Send the last reply's open calls, each as a task of its own. When none is open, end or ask again."""

@@ -1,18 +1,23 @@
 """`delegate`: the supervisor's tool, which turns its arguments into a plan that can be carried out."""
 
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from typing import Annotated, Any
 
 from langchain_core.tools import BaseTool, ToolException, tool
 from pydantic import AliasChoices, BaseModel, BeforeValidator, Field, WithJsonSchema, create_model
+from pydantic_core import from_json
 
 from agents.spec import SUPERVISOR, Agent, Team, find, suggest
 from agents.state import PlannedStep, children
 from agents.text import digest
 from agents.tools.calls import Output, Runtime, Text, Texts, as_list, finish
+from agents.tools.context import Context
+from agents.tools.research import search_ahead
 
 MAX_PLANNED = 100  # Far past any limit on steps; it only bounds the work of reading a plan.
 MAX_SAME_PLANS = 3  # Plans in a row for the same agents, before that counts as going in circles.
+WATCHED_CHARS = 4_000  # Of a plan that is streaming, since each piece has it parsed again from the start.
 CHART_TASK = "Draw the chart that the question asks for, from the results above."
 
 
@@ -51,6 +56,16 @@ def delegate_tool(team: Team) -> BaseTool:
         return finish(decision=plan)
 
     return delegate
+
+
+def start_searches(team: Team, context: Context, tool_name: str, arguments: str) -> None:
+    """Given a call as far as it has been written. A string that is not closed yet is left out by the parser."""
+    if tool_name != "delegate" or len(arguments) > WATCHED_CHARS:
+        return
+    with suppress(ValueError, KeyError, TypeError):  # The whole call is checked once it is there.
+        for step in map(Proposal.model_validate, from_json(arguments, allow_partial=True)["steps"]):
+            if step.agent in team.members and "web_search" in team.agent(step.agent).tools:
+                search_ahead(context, step.queries)
 
 
 def read_plan(

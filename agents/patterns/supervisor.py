@@ -1,9 +1,11 @@
 """A supervisor that plans once. It is asked again only to merge results, or when a step could not be done."""
 
+from functools import partial
+
 from langgraph.types import Command, Send
 
 from agents.patterns.builder import Builder, Node, TeamGraph
-from agents.patterns.plan import delegate_tool
+from agents.patterns.plan import delegate_tool, start_searches
 from agents.spec import SUPERVISOR, Agent
 from agents.state import TRANSIENT, Graph, PlannedStep, Result, TeamState, children, substep
 from agents.tools.context import Context
@@ -75,8 +77,9 @@ def _supervisor(builder: Builder) -> Node:
     )
     searches = any("web_search" in member.tools for member in team.agents)
     protocol = PROTOCOL.format(queries=QUERIES if searches else "", rhythm=REVIEW if settings.review else PLAN_ONCE)
-    worker = build_worker(Role(agent, protocol, [delegate_tool(team)], list(team.members.values())))
-    worker = worker.with_config(tags=[TRANSIENT])
+    colleagues, on_call = list(team.members.values()), partial(start_searches, team) if searches else None
+    role = Role(agent, protocol, [delegate_tool(team)], colleagues, on_call=on_call)
+    worker = build_worker(role).with_config(tags=[TRANSIENT])
 
     async def supervise(state: TeamState) -> Command[str]:
         earlier, found = children(state["step"]["id"], state["results"]), _found(state)

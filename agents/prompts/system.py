@@ -33,9 +33,10 @@ no network or pip. Files persist between runs, variables do not.
 - Styled Word, slides, Excel: save_document(name, *parts), save_slides(name, *parts), save_workbook(name, {sheet: \
 [df, *parts]}, formats={column: "0.0%"}). Parts: Markdown ("# " title, "## " slide, "> " footnote), DataFrames, \
 figures. Data starts at A2; only formula("=B2-C2") is live.
-- End with answer(f"...") to send that Markdown as your reply, with every figure computed, units and caveats; \
-answer(df) adds a table. You word it before the numbers exist, so keep it short and neutral, or use a conditional. \
-To say why, whether or which, or if you must look at the data, print first and then reply.
+- Answer in the first run if you can: end with answer(f"...") to send that Markdown as your reply; answer(df) adds a \
+table. You word it before the numbers exist, so compute every figure, name and direction in it (idxmax, a \
+conditional), and keep to 25 words of your own, with units and caveats. Print first, then reply, only to explain why \
+or to see data that you are unsure of.
 - Code may be run again on later days, so work out relative periods from date.today(). For "tell me if", call \
 alert(f"...") only under that condition, else answer() how things stand."""
 

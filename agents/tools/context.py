@@ -1,5 +1,6 @@
 """The graph's run-time context: what nodes and tools are given beside the state, and what is never checkpointed."""
 
+import asyncio
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
@@ -16,7 +17,7 @@ from agents.state import Result, Step
 from agents.text import shorten
 from agents.tools.mcp import Servers
 from agents.tools.plugins import Plugins
-from agents.tools.web import Web
+from agents.tools.web import Hit, Web
 from agents.turn import Grant, Host, Question
 
 MAX_TASK_CHARS = 300  # Of a task as progress shows it.
@@ -45,6 +46,7 @@ class Context:
     grant: Grant  # As the turn began or resumed, for prompts. Each query asks the host again.
     overflows: int = 0  # How often the prompt had to shrink to fit the model. Later calls start at that size.
     schemas: dict[tuple[str, float], Schema] = field(default_factory=dict)  # As shown, by step and room.
+    early_searches: dict[str, asyncio.Task[list[Hit] | str]] = field(default_factory=dict)  # By query.
     confidential: list[str] = field(default_factory=list)  # What a model was shown of databases and the channel.
 
     def announce(self, step: Step, activity: str = "") -> None:

@@ -23,6 +23,7 @@ from agents.tools.web import Hit, Period, WebError
 from agents.turn import Source, Work
 
 MAX_QUERIES = 6  # In one call. Each brings some thousand tokens.
+MAX_EARLY = 12  # Searches for a plan that may yet be refused. Each costs a credit.
 REPEAT_CHARS = 60  # Shorter passages, such as a table's rows, need to stay with their own source.
 PASSAGE = re.compile(r"(?<=[.!?。] )|(?<=\n)")
 SEARCH_OFF = (
@@ -102,15 +103,26 @@ async def look_up(context: Context, query: str, recent: Period | None = None) ->
         return str(error)
 
 
+def search_ahead(context: Context, queries: Sequence[str]) -> None:
+    """Start a step's opening searches while the rest of the plan is still being written."""
+    for query in _distinct(queries)[:MAX_QUERIES]:
+        if query not in context.early_searches and len(context.early_searches) < MAX_EARLY:
+            context.early_searches[query] = context.clients.web.background.start(look_up(context, query))
+
+
+def _distinct(queries: Sequence[str]) -> list[str]:
+    return list(dict.fromkeys(" ".join(query.split()) for query in queries if query.strip()))
+
+
 async def search(
     context: Context, step: Step, queries: Sequence[str], shown: Sequence[str] = (), recent: Period | None = None
 ) -> Output:
     """The results of all the queries, without the passages that this step has already been shown."""
     context.announce(step, "searching")
-    queries = list(dict.fromkeys(" ".join(query.split()) for query in queries if query))
+    queries, early = _distinct(queries), {} if recent else context.early_searches
     queries, skipped, seen = queries[:MAX_QUERIES], queries[MAX_QUERIES:], set(shown)
     try:
-        found = await asyncio.gather(*(look_up(context, query, recent) for query in queries))
+        found = await asyncio.gather(*(early.pop(q) if q in early else look_up(context, q, recent) for q in queries))
     finally:
         await context.meter.pay()
     errors = [result for result in found if isinstance(result, str)]

@@ -17,7 +17,7 @@ from tavily import AsyncTavilyClient
 
 from agents.errors import CrewError
 from agents.retries import TRIES_WHEN_SILENT, TRIES_WHEN_THROTTLED, Retryable, retry_after, retry_transient
-from agents.tasks import SingleFlight
+from agents.tasks import Background, SingleFlight
 from agents.text import shorten
 from agents.turn import SEARCH_SERVICE, Usage
 
@@ -59,6 +59,7 @@ class Web:
         self._api_key, self._base_url, self._timeout = api_key, base_url, timeout
         self._cache = TTLCache[tuple[str, str, str], list[Hit]](CACHE_SIZE, CACHE_SECONDS)
         self._requests = SingleFlight[list[Hit]]()
+        self.background = Background()  # For searches that nobody waits for yet.
 
     async def search(
         self, query: str, *, workspace: str, recent: Period | None = None, on_cost: OnCost = None
@@ -83,6 +84,7 @@ class Web:
                 _ = self._client
 
     async def close(self) -> None:
+        await self.background.finish()
         await self._requests.cancel()
         vars(self).pop("_client", None)
         if http := vars(self).pop("_http", None):

@@ -25,7 +25,7 @@ from agents.text import block
 from agents.tools.code import edit_python, run_python
 from agents.tools.research import read_page, web_search
 
-ANSWER_RULE = re.compile(r"- End with answer\(.*")
+ANSWER_RULE = re.compile(r"- Answer in the first run.*")
 PROTOCOL = """Answer greetings, settled general knowledge and what this thread already says yourself. Delegate \
 anything else. Keep the figures and source links of what your team finds."""
 

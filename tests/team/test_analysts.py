@@ -189,7 +189,7 @@ async def test_a_greeting_is_a_small_request_with_one_system_message_on_every_te
         await thread.ask(script.HELLO, team)
 
         request = model.requests[0]
-        assert len(json.dumps(request.raw)) < 4_400
+        assert len(json.dumps(request.raw)) < (5_000 if "run_python" in request.tools else 4_000)
         assert [message["role"] for message in request.raw["messages"]] == ["system", "user"]
         assert request.system.endswith("2027-01-04.")
         assert team == "pipeline" or (len(model.requests), thread.host.started) == (1, [])

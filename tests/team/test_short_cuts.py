@@ -1,5 +1,10 @@
+import json
+
+from agents.patterns.plan import start_searches
+from agents.results import Draft
 from tests.fakes import script
 from tests.team.casting import call, cast, plan, python, roles, seen_by
+from tests.world import eventually
 
 SALES = b"region,amount\nnorth,150\nsouth,250\n"
 TOTAL = script.total_of("amount", "sales.csv")
@@ -72,3 +77,30 @@ async def test_an_edit_that_does_not_fit_changes_and_runs_nothing(thread, model)
     assert [len(answer.work) for answer in answers] == [1, 1, 0]
     assert all("no whole program" in seen_by(model, "coder", index) for index in (1, -1))
     assert all(f"occurs {count} times" in seen_by(model, "coder", 4) for count in (PROGRAM.count("t"), 0))
+
+
+async def test_a_search_starts_while_the_plan_is_still_written_and_is_made_once(thread, model, tavily, monkeypatch):
+    searched_by_then = []
+
+    async def finish_plan(*arguments):
+        await eventually(lambda: tavily.queries)
+        searched_by_then.extend(tavily.queries)
+        return await accept(*arguments)
+
+    accept = Draft.accept
+    monkeypatch.setattr(Draft, "accept", finish_plan)
+    await thread.ask(script.UK_CHART)
+
+    assert searched_by_then[0] == "UK's GDP over the past 5 years"
+    assert len(tavily.queries) == 1
+
+
+def test_only_whole_queries_of_a_member_that_searches_are_started(thread, monkeypatch):
+    started = set()
+    monkeypatch.setattr("agents.patterns.plan.search_ahead", lambda context, queries: started.update(queries))
+    steps = [{"agent": "researcher", "queries": ['say "é"', "two"]}, {"agent": "coder", "queries": ["private"]}]
+    for text in (json.dumps({"steps": steps}), "[1]", '{"steps": [3]}', '{"steps": "no"}', "}"):
+        for end in range(len(text)):
+            start_searches(thread.catalog.load("analysts"), None, "delegate", text[:end])
+
+    assert started == {'say "é"', "two"}
