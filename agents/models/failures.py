@@ -21,7 +21,7 @@ OVERFLOW = re.compile(
     r"|input tokens? (count .{0,20})?exceed|maximum (prompt|model) length|request too large|string_above_max_length"
     r"|longer than the context|exceed context limit"
 )
-QUOTA = re.compile(r"insufficient.(quota|balance|credit)|billing_|credit balance|quotaid.{0,40}perday|usage limits")
+QUOTA = re.compile(r"insufficient.(quota|balance|credit)|billing_|credit balance|quotaid.{0,40}perday|api usage limits")
 BAD_KEY = re.compile(r"invalid.api.key|(incorrect|valid) api key|api key not valid")
 FILTER = re.compile(r"content.(filter|policy|management)|invalid_prompt")
 UNKNOWN_MODEL = re.compile(
@@ -110,8 +110,9 @@ class Names:
 class Failure:
     """What any of the SDKs' errors comes down to."""
 
+    kind: str  # The error's class, for the log.
     said: str  # In lower case, to be matched and never shown.
-    status: int | None = None  # Of an HTTP error. A failure inside a stream has none.
+    status: int | None = None  # Of an HTTP error. A failure inside a stream has none, as a rule.
     wait: float | None = None
     silent: bool = False
     unreachable: bool = False
@@ -120,15 +121,17 @@ class Failure:
     @classmethod
     def of(cls, error: BaseException, connection_errors: tuple[type[Exception], ...]) -> Self:
         causes = list(_causes(error))
-        said = str(getattr(error, "body", error) or "")[:4000].lower()
+        said = str((body := getattr(error, "body", error)) or "")[:4000].lower()
         # Google's errors have theirs in `code`, where aiohttp's have a 400 for a stream that broke off.
         codes = [getattr(cause, "status_code", None) for cause in causes]
         codes += [getattr(cause, "code", None) for cause in causes if hasattr(cause, "details")]
-        status = next((code for code in codes if isinstance(code, int) and code >= 300), None)
+        codes += [body.get("code")] if isinstance(body, dict) else []  # Gateways give one inside a stream.
+        status = next((code for code in codes if isinstance(code, int) and 300 <= code < 600), None)
         responses = (getattr(cause, "response", None) for cause in causes)
         headers: Any = next(filter(None, (getattr(response, "headers", None) for response in responses)), {})
         asked = retry_after(headers)
         return cls(
+            type(error).__name__,
             said,
             status,
             _wait_in(said) if asked is None else asked,

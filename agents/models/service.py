@@ -222,6 +222,6 @@ class Models:
     def _explain(self, failure: Failure, model: str, provider: Provider) -> ModelError:
         if key := provider.endpoint.key:
             failure = replace(failure, said=failure.said.replace(key.lower(), "[key]"))
-        log.info("model call failed", model=model, status=failure.status)
+        log.info("model call failed", model=model, error=failure.kind, status=failure.status)
         log.debug("model's complaint", said=failure.said)
         return failures.explain(failure, model, provider.names, self._timeout, provider.reached)

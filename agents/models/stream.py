@@ -94,13 +94,16 @@ class Collector:
         try:
             async with asyncio.timeout(silence) as deadline, aclosing(chunks):  # type: ignore[type-var]
                 async for chunk in chunks:
-                    self._add(chunk)
                     if self._full:
-                        break
-                    deadline.reschedule(now() + (USAGE_SECONDS if self._finish else silence))
-                    await asyncio.sleep(0)  # Chunks that arrive together must not hold up other turns, or a stop.
+                        continue
+                    self._add(chunk)
+                    deadline.reschedule(now() + (0 if self._full else USAGE_SECONDS if self._finish else silence))
+                    # Chunks that arrive together must not hold up other turns, or a stop. Google's SDK, though, hangs
+                    # up only if it is cancelled while it reads, which is also why the deadline ends a reply too long.
+                    if not self._native:
+                        await asyncio.sleep(0)
         except Exception:
-            if self._finish in UNFINISHED:
+            if self._finish in UNFINISHED and not self._full:
                 raise
         if self._finish in FILTERED:
             raise Filtered

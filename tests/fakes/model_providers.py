@@ -1,4 +1,4 @@
-"""Model services other than OpenAI, on loopback, each answered by the same scripts as `FakeModel`.
+"""Anthropic, Google and Ollama on loopback, each answered by the same scripts as `FakeModel`.
 
 The shapes and error texts follow each service's reference, its SDK's fixtures and responses that users have published.
 Each service refuses a history that lacks what it said must come back.
@@ -36,45 +36,6 @@ def _request(api, model, messages, functions, raw):
     """Checked and counted as the same request to Chat Completions would be."""
     body = {"model": model, "messages": messages, "tools": [{"function": each} for each in functions] or None}
     return replace(read_request("chat", body), api=api, raw=raw)
-
-
-def _with_calls(request):
-    return [message for message in request.messages if message.get("tool_calls")]
-
-
-class FakeOpenRouter(FakeModel):
-    """As it serves Gemini."""
-
-    DETAIL = {"format": "google-gemini-v1", "index": 0}
-    SEALED = {"type": "reasoning.encrypted", "data": SIGNATURE, "id": "tool_1", **DETAIL}
-
-    def _read(self, http, body):
-        request = super()._read(http, body)
-        if any(self.SEALED not in message.get("reasoning_details", ()) for message in _with_calls(request)):
-            raise Rejection("Gemini models require OpenRouter reasoning details to be preserved in each request.")
-        return request
-
-    def _reply(self, request, say):
-        thoughts = [
-            {"reasoning": text, "reasoning_details": [{"type": "reasoning.text", "text": text, **self.DETAIL}]}
-            for text in _pieces(THOUGHT)
-        ]
-        deltas = [": OPENROUTER PROCESSING", *thoughts, {"reasoning": None, "reasoning_details": [self.SEALED]}]
-        return ChatReply(request, replace(say, deltas=deltas), True)
-
-
-class FakeDeepSeek(FakeModel):
-    """In thinking mode, when the model had nothing to think about."""
-
-    def _read(self, http, body):
-        request = super()._read(http, body)
-        if any("reasoning_content" not in message for message in _with_calls(request)):
-            raise Rejection("The `reasoning_content` in the thinking mode must be passed back to the API.")
-        return request
-
-    def _reply(self, request, say):
-        deltas = [": keep-alive", {"content": None, "reasoning_content": ""}]
-        return ChatReply(request, replace(say, deltas=deltas), True)
 
 
 class FakeAnthropic(FakeModel):

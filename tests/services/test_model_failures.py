@@ -126,11 +126,11 @@ async def test_overflow_is_its_own_error_and_is_not_retried(connect, fake, api):
     assert len(fake.rejected) == 1
 
 
-async def test_other_servers_wording_is_understood_and_never_repeated(connect, fake):
+async def test_other_servers_wording_is_understood_and_never_repeated(connect, fake, pauses):
     def refuse(request):
         raise Rejection(f"{said} [verbatim]", status=status)
 
-    fake.brain = refuse
+    fake.brain, models = refuse, connect()
     for status, said, named in [  # noqa: B007 - read by `refuse`.
         (400, "This model's maximum context length is 4096 tokens.", "can read at once"),
         (400, "the request exceeds the available context size", "can read at once"),
@@ -148,7 +148,8 @@ async def test_other_servers_wording_is_understood_and_never_repeated(connect, f
         (400, "Something new", "refused the request .HTTP 400"),
     ]:
         with pytest.raises(ModelError, match=named) as raised:
-            await connect().complete(None, QUESTION, patience=0)
+            await models.complete(None, QUESTION, patience=0)
+        pauses.append(100)
         assert "verbatim" not in str(raised.value)
 
 

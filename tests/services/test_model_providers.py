@@ -1,5 +1,6 @@
 """Each provider's real SDK against a fake of that provider."""
 
+import asyncio
 import math
 from contextlib import AsyncExitStack
 
@@ -11,14 +12,13 @@ from agents.errors import CrewError, ModelError
 from agents.models import ContextOverflow
 from agents.settings import TeamSettings, provider_of
 from tests.fakes.model import FakeModel, Say
+from tests.fakes.model_compatible import FakeDeepSeek, FakeOpenRouter
 from tests.fakes.model_providers import (
     THOUGHT,
     THOUGHT_TOKENS,
     FakeAnthropic,
-    FakeDeepSeek,
     FakeGoogle,
     FakeOllama,
-    FakeOpenRouter,
 )
 from tests.services.conversation import PICTURE, QUESTION, TOOLS, answered
 
@@ -105,6 +105,18 @@ async def test_final_failures_name_their_cause(start, kind, dead_url):
         fake.key = "another"
         with pytest.raises(ModelError, match=f"refused the key. Check {prefix.upper()}_API_KEY"):
             await models.complete(None, QUESTION)
+
+
+@pytest.mark.parametrize("kind", NATIVE)
+async def test_a_stop_and_endless_text_hang_up(start, kind):
+    fake, models = await start(kind)
+    fake.brain, fake.tokens_per_second, started = lambda request: Say(ANSWER), 0.01, asyncio.Event()
+    call = asyncio.create_task(models.complete(None, QUESTION, on_text=lambda text: started.set()))
+    await started.wait()
+    call.cancel()
+    await fake.until(lambda: fake.active == 0)
+    assert (await models.complete(None, QUESTION, max_chars=2)).overran
+    await fake.until(lambda: fake.active == 0)
 
 
 async def test_googles_daily_quota_is_final(start):

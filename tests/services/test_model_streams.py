@@ -121,6 +121,15 @@ async def test_garbage_is_a_cut(read, garbage):
         await read(garbage)
 
 
+async def test_garbage_after_the_end_does_not_spoil_an_answer(read):
+    assert (await read({"content": "It is 6."}, FINISH, "data: DONE")).message.content == "It is 6."
+
+
+async def test_a_gateways_status_inside_a_stream_counts(read):
+    with pytest.raises(ModelError, match="HTTP 502"):
+        await read(f"data: {json.dumps({'error': {'code': 502, 'message': 'Provider disconnected'}})}")
+
+
 async def test_keep_alives_are_no_sign_of_life(read, fake):
     fake.tokens_per_second = 200
     with pytest.raises(ModelError, match="silence"):

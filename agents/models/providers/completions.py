@@ -71,14 +71,17 @@ def _regular(chunk: Json) -> Json:
 def joined(chunks: Iterable[Json]) -> Iterator[Json]:
     """Each chunk that only goes on with the text or the arguments of the one before is added to that one."""
     last = None
-    for chunk in chunks:
-        if last and _extend(last, chunk):
-            continue
-        if last:
-            yield last
-        last = chunk
-    if last:
-        yield last
+    try:
+        for chunk in chunks:
+            if last and _extend(last, chunk):
+                continue
+            if last:
+                yield last
+            last = chunk
+    except Exception:  # What came before a malformed event may be a whole answer.
+        yield from filter(None, [last])
+        raise
+    yield from filter(None, [last])
 
 
 def _extend(last: Json, chunk: Json) -> bool:

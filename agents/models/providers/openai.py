@@ -59,7 +59,9 @@ class OpenAI(Provider):
 
     def _build(self, model: str, dialect: Dialect) -> Chat:
         if responses := dialect.api == "responses":
-            Response.model_rebuild()  # The SDK builds this schema on first use, in a large part of a second.
+            # The SDK builds these schemas on first use, in a large part of a second.
+            Response.model_rebuild()
+            _ = self._client.responses
         return Chat(
             model=model,
             name="ChatOpenAI",
