@@ -21,13 +21,18 @@ _BLOCK = re.compile(r'(?s)<(question|remark|notice)(?: by="([^"]*)")?[^>]*>\n(.*
 
 def fingerprints(text: str) -> set[str]:
     """The words and phrases by which a text is known again when it is repeated."""
-    text = text.casefold()
+    text = _unescaped(text).casefold()
     chunks = [re.findall(r"[^\W_]+", chunk) for chunk in text.split()]
     # Without its punctuation, a code or a number is known in any quoting. Some scripts have no spaces to set it off.
     words = {"".join(run) for parts in chunks for size in range(1, PHRASE_WORDS + 1) for run in _runs(parts, size)}
     words |= set(re.findall(r"[a-z0-9]+", text))
     phrases = _runs([word for parts in chunks for word in parts], PHRASE_WORDS)
     return {*filter(_is_distinctive, words), *map(" ".join, phrases)}
+
+
+def _unescaped(text: str) -> str:
+    """`block` escapes a closing tag."""
+    return text.replace("&lt;", "<")
 
 
 def _runs(words: Sequence[str], size: int) -> Iterator[Sequence[str]]:
@@ -114,11 +119,11 @@ def _erased(exchange: Exchange, erasure: Erasure) -> Exchange:
             return _question(erasure.new, author, result.get("files", ())) if edited else found[0]
         if tag == "notice":
             return "" if erasure.is_in(text) else found[0]
-        if not (text == erasure.old or erasure.own_prints & fingerprints(text)):
+        if not (_unescaped(text) == _unescaped(erasure.old) or erasure.own_prints & fingerprints(text)):
             return "" if author == "Threadcrew" and erasure.is_in(text) else found[0]
         return erasure.new and block("remark", storable(erasure.new), by=author)
 
-    result["asked"] = _BLOCK.sub(revised, exchange["asked"]).strip()
+    result["asked"] = "\n".join(filter(None, map(revised, _BLOCK.finditer(exchange["asked"]))))
     return result
 
 

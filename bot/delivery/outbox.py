@@ -48,8 +48,9 @@ class Outbox:
         self._failed_writes: set[Post] = set()
         self._uncertain_edits: set[str] = set()  # Parts with a timed-out edit, which could overwrite a later one.
         self._opening = asyncio.Lock()
-        self._outcome_unknown = turn.resumed  # A post may have arrived without being recorded.
-        self._unrecorded_posts: list[Sent] | None = None if turn.resumed else []  # None until read from the history.
+        # A post may have arrived without being recorded.
+        self._outcome_unknown = turn.resumed or any(post.message_id == posts.INTENDED for post in self._posts.values())
+        self._unrecorded_posts: list[Sent] | None = None if self._outcome_unknown else []  # None until it is read.
 
     @property
     def unrecorded(self) -> list[Post]:
@@ -214,5 +215,7 @@ async def remove(services: Services, thread: Thread, post: Post) -> None:
         with contextlib.suppress(Refused):
             await services.platform(thread.key).delete(thread, post.message_id)
 
-    if await services.rate_limiter.call_optional(bucket_of(thread, "delete"), delete):
+    if post.message_id == posts.INTENDED or await services.rate_limiter.call_optional(
+        bucket_of(thread, "delete"), delete
+    ):
         await services.db.run(posts.remove, post)

@@ -1,5 +1,6 @@
 """Whether a message is for us, and storing it if so. One transaction, so it is idempotent across replicas."""
 
+import time
 from dataclasses import dataclass, replace
 
 import sqlalchemy as sa
@@ -12,10 +13,11 @@ from bot.markdown.pasted import without_tables
 from bot.settings import Settings
 from bot.storage import deletions, options, threads, turns
 from bot.storage.database import lock
-from bot.storage.records import Kind, Turn
+from bot.storage.records import Kind, Reply, Turn
 
 MAX_OPEN_IN_THREAD = 20
 MAX_OPEN_PER_PERSON = 100  # Half of what may run at once, so one person's flood leaves room for the rest.
+REFUSAL_SECONDS = 600  # Sending one can take minutes in a flooded channel.
 
 
 @dataclass(frozen=True)
@@ -63,8 +65,12 @@ def admit(
     if running and turns.request_stop(db, key, running.id):
         return Admitted(turns.add(db, "stop", message, "done"), stopped=running.id)
     in_thread, by_person, ahead = turns.load(db, message) if limited else (0, 0, 0)
-    refusal = _refusal(message, in_thread, by_person)
-    return Admitted(turns.add(db, word or "question", message, "done" if refusal else "queued"), ahead, refusal)
+    if refusal := _refusal(message, in_thread, by_person):
+        # The inbox sends it at once, ahead of the queue. If a crash comes first, it is redelivered like any reply.
+        turn, reply = turns.add(db, word or "question", message, "done"), Reply.plain(refusal, "refused")
+        turns.update(db, turn, reply=reply, attempt=1, redeliver_at=time.time() + REFUSAL_SECONDS)
+        return Admitted(turn, ahead, refusal)
+    return Admitted(turns.add(db, word or "question", message), ahead)
 
 
 def _receive_again(db: sa.Connection, message: Incoming) -> bool:

@@ -24,7 +24,7 @@ from bot.features.commands import router
 from bot.features.memory.unpinning import unpin_deleted
 from bot.features.words import word
 from bot.services import Services
-from bot.storage import deletions, erasure_log, marks, threads, turns
+from bot.storage import deletions, erasure_log, marks, posts, redelivery, threads, turns
 from bot.storage.database import StorageError
 from bot.storage.records import Kind, Turn
 
@@ -160,12 +160,17 @@ class ChatInbox:
         outbox = Outbox(self._services, turn)
         notice = f"⏳ Queued behind {behind} earlier message{'s' * (behind > 1)}."
         stop = Button("Stop", f"stop:{turn.id}")
+        intended = posts.Post(turn.id, "queued", posts.INTENDED, provisional=True)
+        await self._services.db.run(posts.put, intended)
         if not await outbox.try_send(Outgoing("queued", notice, buttons=(stop,), kind="progress")):
             await outbox.delete_provisional()  # It may have arrived all the same.
+            await self._services.db.run(posts.remove, intended)
 
     async def _refuse(self, turn: Turn, reason: str) -> None:
         self._services.metrics.turns.labels(turn.message.thread.platform, "refused").inc()
-        await Outbox(self._services, turn).send(Outgoing("refusal", reason))
+        await Outbox(self._services, turn).send(Outgoing("answer 0", reason))
+        if turn.id:
+            await self._services.db.run(redelivery.cancel, turn.id)
 
     async def _may_stop(self, message: Incoming) -> bool:
         """Anyone may stop their own run; stopping another's takes access to the bot."""

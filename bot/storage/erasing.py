@@ -13,7 +13,7 @@ from bot.storage import deletions
 from bot.storage.database import digest, lock, upsert
 from bot.storage.files import Stored, everything
 from bot.storage.records import FormerPin, Pin, Turn
-from bot.storage.schema import files, former_pins, links, markers, runs, schedules, turns
+from bot.storage.schema import files, former_pins, links, runs, schedules, turns
 from bot.storage.turns import DELETED, of_thread
 
 
@@ -49,7 +49,6 @@ def revise(db: sa.Connection, before: Turn, after: Turn) -> None:
 
 def reset(db: sa.Connection, interrupted: Collection[int], unheard: Collection[int]) -> None:
     db.execute(turns.update().where(turns.c.id.in_(interrupted)).values(brief=None, approvals=None))
-    db.execute(markers.delete().where(markers.c.turn.in_(interrupted)))
     db.execute(turns.update().where(turns.c.id.in_(unheard), turns.c.kind == "note").values(state="noted"))
 
 

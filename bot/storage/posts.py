@@ -9,6 +9,8 @@ from bot.core.messages import Thread
 from bot.storage.database import upsert
 from bot.storage.schema import posts, turns
 
+INTENDED = ""  # The id of a post about to be sent for a queued turn, which could not otherwise tell of a crash.
+
 
 @dataclass(frozen=True)
 class Post:
@@ -34,7 +36,7 @@ def put(db: sa.Connection, post: Post) -> None:
 
 
 def remove(db: sa.Connection, post: Post) -> None:
-    db.execute(posts.delete().where(posts.c.turn == post.turn, posts.c.part == post.part))
+    db.execute(posts.delete().where(posts.c.turn == post.turn, posts.c.message_id == post.message_id))
 
 
 def of_turn(db: sa.Connection, turn: int) -> list[Post]:

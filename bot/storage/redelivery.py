@@ -22,3 +22,7 @@ def is_pending(db: sa.Connection, thread: str) -> bool:
     """Then the files that were made for its replies must be kept."""
     unsent = turns.c.redeliver_at.is_not(None) | (turns.c.state == "queued")
     return bool(db.scalar(sa.select(sa.exists().where(turns.c.thread == thread, turns.c.reply.is_not(None), unsent))))
+
+
+def cancel(db: sa.Connection, turn: int) -> None:
+    db.execute(turns.update().filter_by(id=turn).values(redeliver_at=None))

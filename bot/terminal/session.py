@@ -59,9 +59,8 @@ class Session:
             while await self._runner.run_next(self.thread.key):
                 await self._answer_offers()
             turn = await self._services.db.run(turns.by_message, message)
-        if turn and not turn.reply:
-            await self._services.background.finish(1)  # The inbox refused it, and posts why in the background.
-            return Reply.plain("The message was refused.", "refused")
+        if turn and turn.reply and turn.reply.outcome == "refused":
+            await self._services.background.finish(1)  # The inbox posts why in the background.
         return turn.reply if turn else None
 
     async def command(self, text: str) -> Response:

@@ -102,3 +102,13 @@ async def test_the_terminal_asks_too(office):
     assert err.count("Approve?") == 2
     assert out.index("not approved") < out.index("Sent Customer 7")
     assert office.effects.read_text() == "invoice Customer 7 12\n"
+
+
+@pytest.mark.parametrize("platform", ["slack"])
+async def test_a_call_that_waits_is_stopped_when_a_message_that_it_has_read_is_deleted(office):
+    first = await office.ask("the key is hunter2")
+    await office.follow_up(first, "invoice!")
+    office.chat.delete_message(first.said.id)
+    await office.chat.until(lambda: "was deleted" in office.chat.replies(first.thread)[-1].text)
+    assert not any("Approve" in reply.buttons for reply in office.chat.replies(first.thread))
+    assert not (office.traces(b"hunter2") or office.effects.read_text())

@@ -115,3 +115,44 @@ async def test_replicas_keep_the_order_when_an_event_is_late(postgres_url, stage
     chat.redeliver(late)
     await asyncio.gather(chat.acknowledged(), stage.idle())
     assert texts(stage, root) == ["1", "2", "3", "4"]
+
+
+@pytest.mark.parametrize("platform", ["discord"])
+async def test_a_mention_is_found_in_a_thread_that_was_closed_since(world):
+    root = await world.chat.say("a topic", mention=False)
+    await caught_up(world)
+    await world.stop()
+    said = await world.chat.say("echo found", thread=root.thread)
+    world.chat.archive(root.thread)
+    await world.start()
+    await world.settled(said)
+    assert texts(world, said) == ["found"]
+
+
+@only_on_slack
+async def test_a_refusal_that_a_stop_cut_off_is_sent_later(world, monkeypatch):
+    monkeypatch.setattr("bot.engine.addressing.MAX_OPEN_IN_THREAD", 0)
+    world.chat.fail("post", "hang")
+    said = await world.chat.say("hello")
+    await eventually(lambda: world.chat.calls["chat.postMessage"])
+    await world.stop()
+    world.sql("UPDATE turns SET redeliver_at = 0")
+    await world.start()
+    [reply] = await world.chat.until(lambda: world.chat.replies(said.thread))
+    assert "queue is full" in reply.text
+
+
+@only_on_slack
+async def test_a_queue_notice_that_a_stop_left_unrecorded_is_removed(world, monkeypatch):
+    first = await world.ask("hello")
+    with monkeypatch.context() as patch:
+        patch.setattr(catch_up.CatchUp, "holds", lambda *_: True)
+        patch.setattr(catch_up.CatchUp, "check", lambda *_: asyncio.Event().wait())
+        patch.setattr("bot.delivery.outbox.Outbox._record", lambda *_: asyncio.Event().wait())
+        for text in ("echo 1", "echo 2"):
+            last = await world.chat.say(text, thread=first.thread)
+        await world.chat.until(lambda: "Queued" in world.chat.replies(first.thread)[-1].text)
+        await world.stop()
+    await world.start()
+    await world.settled(last)
+    assert [reply.text for reply in world.chat.replies(first.thread)][1:] == ["1", "2"]

@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from tests.end_to_end.test_channel import Reading
 from tests.end_to_end.test_schedules import fired, make_due
 from tests.fakes import script
 from tests.fakes.model import Say
@@ -72,6 +73,7 @@ async def test_a_password_goes_whether_queued_running_or_answered(world):
     await queued_running_and_answered(world)
 
 
+@only_on_slack
 async def test_and_so_it_does_on_replicas(postgres_url, stage):
     await stage.start(replicas=2, THREADCREW_DATABASE_URL=postgres_url)
     await queued_running_and_answered(stage)
@@ -212,3 +214,26 @@ async def test_a_schedule_follows_an_edit_and_goes_with_its_question(world):
     world.chat.delete_message(first.said.id)
     await erased(world)
     assert "Schedule 1 is removed" in world.chat.replies(first.thread)[-1].text
+
+
+async def test_an_answer_goes_with_the_channel_message_that_it_cites(world):
+    said = await world.chat.say(f"The door code is {SECRET}", mention=False, user="colleague")
+    Reading(world, write=lambda messages: f"It is [{SECRET}]({messages[0]['url']}).")
+    await world.ask("catch me up")
+    assert world.traces(SECRET.encode())
+    world.chat.delete_message(said.id)
+    await erased(world)
+
+
+@only_on_slack
+async def test_a_pin_takes_other_threads_answers_along_and_a_channel_everything(world):
+    upload = await world.ask("", files=[("pay.csv", b"n\n918273\n")])
+    await world.follow_up(upload, "pin")
+    assert "918" in (await world.ask(script.total_of("n", "pay.csv"))).text
+    await world.ask("echo plover", channel="other")
+    world.chat.delete_message(upload.said.id)
+    for secret in ("918273", "918,273"):
+        await erased(world, secret)
+    await world.chat.emit({"type": "channel_deleted", "channel": world.chat.channel_id("general")})
+    await eventually(lambda: len(world.sql("SELECT 1 FROM threads")) == 1)
+    assert world.traces(b"plover")

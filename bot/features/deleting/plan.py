@@ -51,7 +51,7 @@ class Plan:
 
     @property
     def interrupted(self) -> list[Turn]:
-        """Turns that wait half-way, with the message in their checkpoints."""
+        """Turns that wait half-way, with the message in their checkpoints. They begin again, if that is safe."""
         lost = not self.new or self.erasure.prints or self.erasure.names
         later = (turn for turn in self._held.turns if turn.brief and turn.message.sent_at >= self._since)
         return [turn for turn in later if lost or turn is self._own]
@@ -74,12 +74,14 @@ class Plan:
 
     @property
     def unheard(self) -> list[int]:
-        """The remarks that came with a deleted question. They go to the team with the next."""
-        if not (self._own and self._own.attempt and not self.new):
-            return []
-        asked = (turn.message.sent_at for turn in self.turns if turn.kind == "question")
-        last = max((at for at in asked if at < self._since), default=0)
-        return [turn.id for turn in self.turns if turn.kind == "note" and last < turn.message.sent_at <= self._since]
+        """The remarks that came with a question which is deleted, or must begin again. The next question gets them."""
+        undone = [*self.interrupted, *([self._own] if self._own and self._own.attempt and not self.new else [])]
+        asked = [turn.message.sent_at for turn in self.turns if turn.kind == "question"]
+        notes, found = [turn for turn in self.turns if turn.kind == "note"], []
+        for at in (turn.message.sent_at for turn in undone):
+            last = max((each for each in asked if each < at), default=0)
+            found += [note.id for note in notes if last < note.message.sent_at <= at]
+        return found
 
     def unsummarised(self, conversation: Conversation) -> list[Exchange] | None:
         """The exchanges that the summary stands for, if it may hold any of what goes."""

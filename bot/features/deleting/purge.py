@@ -39,9 +39,10 @@ async def _erase(context: TurnContext, deletion: Deletion) -> None:
     held = await context.db.run(erasing.held, key, deletion.message)
     plan = await asyncio.to_thread(Plan, context, deletion, held)
     for turn in plan.interrupted:
-        await context.db.run(erasing.interrupt, turn, INTERRUPTED)
-        with contextlib.suppress(PlatformError):
-            await approvals.lapse(await approvals.outbox_of(services, turn), turn)
+        if turn.approvals:  # Beginning again could make an approved call twice.
+            await context.db.run(erasing.interrupt, turn, INTERRUPTED)
+            with contextlib.suppress(PlatformError):
+                await approvals.lapse(await approvals.outbox_of(services, turn), turn)
         await services.drop_run(turn)
     summary = context.snapshot.known.summary
     await services.crew.rewrite(key, summary, lambda kept: erase(kept, plan.erasure, plan.unsummarised(kept)))
