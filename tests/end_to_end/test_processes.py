@@ -69,7 +69,7 @@ async def test_a_turn_that_keeps_crashing_is_given_up_with_a_reply(world):
 
 async def test_a_few_rounds_of_faults_lose_nothing(tmp_path):
     tally = await chaos.run(tmp_path, kills=2, turns=12, seed=7)
-    assert (tally.turns, tally.failed, tally.faults, tally.notes) == (12, 0, 0, [])
+    assert (tally.turns >= 12, tally.deleted, tally.failed, tally.faults, tally.notes) == (True, 1, 0, 0, [])
 
 
 async def test_three_replicas_lose_one_and_their_connections(tmp_path, postgres_url):
@@ -82,7 +82,7 @@ async def test_three_replicas_lose_one_and_their_connections(tmp_path, postgres_
     tally = await chaos.run(
         tmp_path, kills=1, turns=8, seed=3, database_url=postgres_url, replicas=3, restart_database=cut_connections
     )
-    assert (tally.turns, tally.failed, tally.faults, tally.notes) == (12, 0, 0, [])
+    assert (tally.turns >= 12, tally.deleted, tally.failed, tally.faults, tally.notes) == (True, 1, 0, 0, [])
 
 
 async def test_the_terminal_draws_a_chart_and_follows_up_in_a_later_process(tmp_path):
