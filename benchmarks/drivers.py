@@ -10,6 +10,7 @@ from pathlib import Path
 from benchmarks import cases
 from benchmarks.report import MeasurementError
 from benchmarks.stage import OURS, TIMEOUT_SECONDS, staged
+from tests.fakes import script
 from tests.fakes.chat import Upload
 from tests.world import COMMAND
 
@@ -17,8 +18,8 @@ PIPES = {"stdin": asyncio.subprocess.PIPE, "stdout": asyncio.subprocess.PIPE}
 
 
 @asynccontextmanager
-async def driving(platform):
-    async with staged(OURS, None if platform == "terminal" else platform) as stage:
+async def driving(platform, database=""):
+    async with staged(OURS, None if platform == "terminal" else platform, database) as stage:
         driver = Terminal(stage) if platform == "terminal" else Chat(stage)
         try:
             await driver.open()
@@ -49,7 +50,7 @@ class Chat:
         return float(await self._probe.stdout.readline())
 
     async def new_thread(self):
-        self._thread = None
+        self._thread, self.stage.model.brain = None, script.ideal
 
     async def ask(self, case, files=()):
         timed = await self.stage.time(case, thread=self._thread, files=files)
@@ -86,6 +87,7 @@ class Terminal:
         )
         self.stage.processes.append(self._process)
         await self.ask(cases.CALCULATION)
+        await self.ask(cases.GREETING)  # So that the next question goes to the supervisor, as in a new thread.
 
     async def close(self):
         if self._process:
@@ -96,6 +98,7 @@ class Terminal:
         """It serves one person, and has no /healthz."""
 
     async def new_thread(self):
+        self.stage.model.brain = script.ideal
         await self.close()
         await self.open()
 
