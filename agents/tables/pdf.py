@@ -112,9 +112,10 @@ class _Tables:
         table = self.found[-1]
         if not rows:
             return False
-        repeated = len(list(takewhile(bool, map(eq, table.rows, rows))))
-        if not repeated:
-            top, last = _top(rows), _top(table.rows)
+        last = _top(table.rows)
+        heading = table.rows[: max(last.header().body, 1)]  # A row of data may be repeated by chance.
+        if not (repeated := len(list(takewhile(bool, map(eq, heading, rows))))):
+            top = _top(rows)
             if top.header().rows or not top.has_kinds_of(last) or 2 * top.widths.max() <= last.used.sum():
                 return False
             table.headless.append(page)

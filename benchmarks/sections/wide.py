@@ -38,7 +38,7 @@ TEAMS = {
 ANSWER_PARTS = 8  # Of about 430 characters. Ten times as many stay within the limit on a model's output.
 USAGE_TURNS, PEOPLE, CHANNELS, DAYS = 10_000, 500, 50, 30
 DATABASE = """CREATE TABLE sales AS WITH RECURSIVE n(id) AS (SELECT 0 UNION ALL SELECT id + 1 FROM n WHERE id < 99999)
-SELECT id, date('2026-01-01', id % 365 || ' days') AS day, 'Product ' || (id % 500) AS product, id % 7 AS units FROM n"""
+SELECT id, date('2026-01-01', id % 365 || ' days') AS day, 'P' || (id % 500) AS product, id % 7 AS units FROM n"""
 
 
 async def measure():

@@ -57,6 +57,11 @@ def test_a_running_head_is_no_row(upload):
     assert len(upload(pdf(*pages), "a.pdf").load()) == 2
 
 
+def test_a_page_may_open_with_the_same_data_as_the_first(upload):
+    file = upload(pdf(aligned(ROWS), aligned([*ROWS[:2], *MORE])), "a.pdf")
+    assert file.columns()["Paid out"] == [1240, None, 1240, 7, 3]
+
+
 def test_tables_on_one_page_are_separate(upload):
     file = upload(pdf(aligned(ROWS) + aligned([["Site", "Staff"], ["Ash", "4"], ["Elm", "9"]], top=500)), "a.pdf")
     assert file.columns("Table 2") == {"Site": ["Ash", "Elm"], "Staff": [4, 9]}
