@@ -99,4 +99,4 @@ def rewrite(page, section, figures):
     marked = re.compile(rf"(<!-- {section} -->\n).*?(<!-- /{section} -->)", re.DOTALL)
     if not marked.search(page):
         raise ValueError(f"The page has no <!-- {section} --> and <!-- /{section} --> to write between.")
-    return marked.sub(lambda marks: f"{marks[1]}\n{figures}\n\n{marks[2]}", page)
+    return marked.sub(lambda marks: f"{marks[1]}{figures}\n{marks[2]}", page)

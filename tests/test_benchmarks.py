@@ -22,7 +22,7 @@ def test_a_row_shows_both_figures_their_ratio_and_the_result():
 
 def test_writing_replaces_only_that_section_s_figures():
     page = "Prose.\n<!-- a -->\nold\n<!-- /a -->\nMore.\n<!-- b -->\nkept\n<!-- /b -->\n"
-    assert rewrite(page, "a", r"new \1") == page.replace("old", "\nnew \\1\n")
+    assert rewrite(page, "a", r"new \1") == page.replace("old", "new \\1")
     with pytest.raises(ValueError, match="no <!-- c -->"):
         rewrite(page, "c", "")
 

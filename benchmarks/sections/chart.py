@@ -13,6 +13,7 @@ from agents.sandbox import Sandbox
 from benchmarks.report import MeasurementError, Report, Row, Target, better_by, within
 from tests.fakes import script
 
+PAGE = "sandbox.md"
 ROUNDS = 9
 PAUSE_SECONDS = 1  # Less than the model calls that precede any real run take.
 

@@ -7,6 +7,7 @@ from benchmarks.report import Report, Row, within
 from benchmarks.stage import BARE, OURS, SUBAGENTS, SUPERVISOR, staged
 from tests.fakes.slack.limits import CHANNEL_POST_BURST
 
+PAGE = "deployment.md"
 THREADS, CHANNELS, MODEL_SECONDS, ROUNDS = 100, 10, 1, 3
 GREETINGS = [cases.GREETING] * THREADS
 LOOKUPS = [cases.district(number) for number in range(THREADS)]

@@ -9,6 +9,7 @@ from benchmarks.stage import OURS, SUBAGENTS, staged
 from tests.fakes import script
 from tests.fakes.model_replies import Say
 
+PAGE = "sandbox.md"
 TURNS, STEP = 5000, 1000
 CROWD, CHANNELS, TURNS_IN_THREAD = 50, 10, 5
 REST_SECONDS = 1

@@ -12,6 +12,7 @@ from benchmarks import cases, machine
 from benchmarks.report import MeasurementError, Report, shown, table
 from benchmarks.stage import OURS, staged
 
+PAGE = "deployment.md"
 SERVER = os.environ.get("THREADCREW_TEST_POSTGRES")
 CROWD, CHANNELS, WAVES = 100, 10, 5
 

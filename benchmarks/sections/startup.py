@@ -10,6 +10,7 @@ from benchmarks.report import MeasurementError, Report, Row, better_by
 from benchmarks.stage import OURS, staged
 from tests.world import COMMAND
 
+PAGE = "deployment.md"
 ROUNDS = 5
 STACK = "import bot.app, bot.slack, bot.discord; print('imported')"
 COMMANDS = [
