@@ -1,22 +1,24 @@
 """Running kept code again. No model is called, unless one is asked to word the result or to mend the code."""
 
+import ast
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Annotated, Any
 
 from langchain_core.messages import ToolMessage
+from langchain_core.tools import BaseTool, ToolException, tool
+from pydantic import BeforeValidator
 
 from agents.answer import conclude
 from agents.conversation import Exchange, storable
-from agents.figures import has_unforeseen_minus
+from agents.figures.numbers import numbers
 from agents.meter import Meter
 from agents.results import Draft
-from agents.sandbox import Outcome
 from agents.spec import Agent
 from agents.state import Result, Step, first_step
 from agents.text import block, clip
-from agents.tools.calls import Effects
-from agents.tools.code import MAX_OUTPUT_CHARS, execute, may_conclude
+from agents.tools.calls import Effects, Output, Text, as_list, finish
+from agents.tools.code import HELD, MAX_OUTPUT_CHARS, Edit, execute
 from agents.tools.context import Context
 from agents.turn import Answer
 from agents.worker import Role, build_worker
@@ -24,10 +26,13 @@ from agents.worker import Role, build_worker
 MAX_MODEL_CALLS = 6  # Enough to look at the data, mend the code, slip once, and word the result.
 CODER = Agent(name="coder", prompt="You compute, analyse and draw charts.")  # For a team that has none now.
 WORD = (
-    "This is a scheduled report, and its code has just run on today's data. Write the report from that output alone, "
-    "with no word of scheduling. Charts and files are attached for you."
+    "This scheduled report's code has just run on today's data. Its wording was written for earlier data. Write the "
+    "report from that output alone, with no word of scheduling. Charts and files are attached for you."
 )
-WORD_HELD = "Its answer was worded for earlier data. If every word still holds, call send_answer instead."
+WORD_HELD = "If today's output bears out every word, call send_answer instead."
+WORD_FILES = "If it does not bear out a title or a sentence that the code types into a chart or file, call reword."
+UNUSABLE = "The model gave no usable reply."
+WITHHELD = "⚠️ Its charts and files are left out: their wording no longer holds, and could not be put right."
 MEND = (
     "This scheduled code no longer runs. Mend it with the smallest change that keeps its method, filters, periods and "
     "every call of alert(), and run it. Your last run is kept for later days: it must do all that is left, read the "
@@ -35,6 +40,7 @@ MEND = (
 )
 
 Concluded = tuple[Answer, Exchange]
+Scripts = Sequence[tuple[str, bool]]  # Each comes with whether its result is shown.
 
 
 class Repetition:
@@ -45,34 +51,27 @@ class Repetition:
         capped = limits.model_copy(update={"model_calls": min(limits.model_calls, MAX_MODEL_CALLS)})
         self._context = replace(context, meter=Meter(capped, context.host))
         self._coder = next((agent for agent in context.team.everyone() if "run_python" in agent.tools), CODER)
+
+    async def run(self, scripts: Scripts) -> None:
+        """The first script that fails is the last to run. Each call starts afresh."""
+        self._scripts = scripts
         self._calls: list[Effects] = []
         self._shown: list[str] = []  # What a model is told of the runs.
         self._working_files: set[int] = set()
-        self._code = ""
-        self.last = Outcome()
         self.alert = ""
-        self.outage = ""  # Why a database could not be used. The code may have caught that, and gone on without it.
-
-    async def run(self, scripts: Sequence[tuple[str, bool]]) -> None:
-        """Each script comes with whether its result is shown. The first that fails is the last to run."""
+        self.outage = ""  # Why a query gave nothing, if that is no bug or the code went on without it.
         for index, (code, shown) in enumerate(scripts):
             self.last, (report, effects) = await execute(self._context, self._coder.name, code)
-            self._code = code
             self._calls.append(effects)
-            self._shown += [block("code", code), report] if shown or self.last.error else []
+            self._shown += [block("code", code), report.removesuffix(HELD)] if shown or self.last.error else []
             self._working_files.update(() if shown else effects["work"][0]["files"])
             self.alert = "\n\n".join(filter(None, [self.alert, self.last.alert]))
-            refused = [query["output"] for query in effects["work"][0]["queries"] if not query["database"]]
-            self.outage = next(iter([*effects["notices"], *refused]), "")
+            failed = [query for query in effects["work"][0]["queries"] if query["rows"] is None]
+            causes = [query["output"] for query in failed if not (query["database"] and self.last.error)]
+            self.outage = next(iter([*effects["notices"], *effects["timeouts"], *causes]), "")
             if self.last.error or self.outage:
                 self._shown += [block("code", later, status="not reached") for later, _ in scripts[index + 1 :]]
                 return
-
-    @property
-    def needs_wording(self) -> bool:
-        """The code has no answer of its own, or one that today's numbers may not bear out."""
-        code, answer = self._code, self.last.answer
-        return not answer or bool(self.last.doubts) or may_conclude(code, answer) or has_unforeseen_minus(code, answer)
 
     @property
     def output(self) -> str:
@@ -85,19 +84,39 @@ class Repetition:
         await draft.check()
         return self._conclude(await draft.accept())
 
-    async def word(self) -> Concluded | Result:
-        """The report in a model's words, or the step that failed. The model gets no tool with which to compute."""
-        return await self._ask(self._step("word", f"{WORD} {WORD_HELD}" if self.last.answer else WORD), ())
+    async def word(self) -> Concluded | str:
+        """The report once a model has read it beside its numbers, or why that failed. The model cannot compute."""
+        has_files = any(set(call["work"][0]["files"]) - self._working_files for call in self._calls)
+        task = " ".join([WORD, *[WORD_HELD] * bool(self.last.answer), *[WORD_FILES] * has_files])
+        results = await self._ask(self._step("word", task), (), [_reword_tool(self._scripts)] * has_files)
+        if not (result := results["word"])["ok"]:
+            return result["halt"]["reason"] if result["halt"] else UNUSABLE
+        if not result["decisions"]:
+            lost = any(numbers(self.last.answer or "")) and not any(numbers(result["text"]))  # As in an apology.
+            return UNUSABLE if lost else self._conclude(results)
+        again = Repetition(self._context)
+        await again.run(result["decisions"][-1])
+        if again.last.error or again.outage or again._findings() != self._findings():
+            answer, exchange = self._conclude(results)
+            return replace(answer, text=f"{answer.text}\n\n{WITHHELD}", files=()), exchange
+        return await again.say(result["text"])
 
     async def mend(self) -> Concluded | Result:
-        return await self._ask(self._step("mend", MEND) | {"escalates": True}, ("run_python",))
+        results = await self._ask(self._step("mend", MEND) | {"escalates": True}, ("run_python",))
+        return self._conclude(results) if results["mend"]["ok"] else results["mend"]
 
-    async def _ask(self, step: Step, tools: tuple[str, ...]) -> Concluded | Result:
-        worker = build_worker(Role(self._coder.model_copy(update={"tools": tools})))
+    async def _ask(self, step: Step, tools: tuple[str, ...], extra: Sequence[BaseTool] = ()) -> dict[str, Result]:
+        worker = build_worker(Role(self._coder.model_copy(update={"tools": tools}), tools=extra))
         opening = ToolMessage("\n".join(self._shown), artifact=self._as_one_call(), tool_call_id="opening")
         state = await worker.ainvoke({"step": step, "opening": opening}, context=self._context)
-        result: Result = state["results"][step["id"]]
-        return self._conclude(state["results"]) if result["ok"] else result
+        results: dict[str, Result] = state["results"]
+        return results
+
+    def _findings(self) -> tuple[list[str], set[object]]:
+        """What no change of wording may change: the queries, and the figures that were computed."""
+        queries = [query["sql"] for call in self._calls for query in call["work"][0]["queries"]]
+        texts = (excerpt["text"] for call in self._calls for excerpt in call["evidence"])
+        return queries, {number.values for text in texts for number in numbers(text)}
 
     def _as_one_call(self) -> Effects:
         """A worker opens with one call's effects. Tool calls made up for its transcript would fail on some models."""
@@ -124,3 +143,31 @@ class Repetition:
         if len(self._calls) > 1 and not self.last.error:  # A follow-up that ran only the last would read old files.
             exchange["code"] = storable("\n\n".join(call["run"]["code"] for call in self._calls))
         return replace(answer, files=tuple(file for file in answer.files if file not in self._working_files)), exchange
+
+
+def _reword_tool(scripts: Scripts) -> BaseTool:
+    @tool(response_format="content_and_artifact")
+    async def reword(edits: Annotated[list[Edit], BeforeValidator(as_list)], report: Text) -> Output:
+        """Make today's charts and files again with each `old` in the code's wording replaced, and send `report`."""
+        edited = list(scripts)
+        for edit in edits:
+            if not (edit.old and any(edit.old in code for code, _ in edited)):
+                raise ToolException(f"{clip(edit.old, 80)!r} is not in the code.")
+            edited = [(code.replace(edit.old, edit.new), shown) for code, shown in edited]
+        if not report or [_shape(code) for code, _ in edited] != [_shape(code) for code, _ in scripts]:
+            raise ToolException("Change only words within quotes, and give the whole report.")
+        return finish(report, decision=edited)
+
+    return reword
+
+
+def _shape(code: str) -> str:
+    """The code's syntax tree, without the text of its strings."""
+    try:
+        tree = ast.parse(code)
+    except (SyntaxError, ValueError):
+        return ""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Constant) and isinstance(node.value, str):
+            node.value = ""
+    return ast.dump(tree)

@@ -48,8 +48,9 @@ class Proposal:
     """A note, or with `cron` a schedule, that the team suggests. Only a person can store it."""
 
     text: str
-    replaces: int = 0  # A note's number.
+    replaces: int = 0  # A note's or a schedule's number.
     cron: str = ""
+    times_only: bool = False  # The schedule that it replaces keeps its analysis.
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,7 @@ class Question:
     notes: tuple[Note, ...] | None = None  # None where none can be stored, so that none is proposed.
     zone: str = ""  # The time zone of `today`, and of the code's clock.
     may_schedule: bool = False
+    has_schedule: bool = False  # One was made in this thread, or posted it.
 
 
 @dataclass(frozen=True)

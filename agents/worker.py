@@ -216,6 +216,8 @@ class _Worker:
             return await self._end(
                 context, state, update, [finish | {"text": finish["text"] or reply.text.strip()} for finish in finishes]
             )
+        if reply.text.strip() and all("proposal" in each and "unfinished" not in each for each in outputs.values()):
+            return await self._end(context, state, update, [_said(reply.text.strip())])
         mistakes = [effects["mistake"] for effects in outputs.values() if "mistake" in effects]
         return await self._ask_again(context, state, update, mistakes[-1] if mistakes else "")
 

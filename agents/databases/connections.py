@@ -12,7 +12,7 @@ from typing import TypeVar
 
 from agents.databases.config import FILE_ENGINES, Declaration
 from agents.databases.engines.base import Connection, Unusable
-from agents.databases.errors import DatabaseError, EngineError, QueryError, Unavailable
+from agents.databases.errors import DatabaseError, EngineError, TimedOut, Unavailable
 from agents.tasks import Background
 from agents.text import shorten
 
@@ -57,7 +57,7 @@ class Connections:
             async with asyncio.timeout(seconds):
                 return await asyncio.wrap_future(running)
         except TimeoutError:
-            raise QueryError(
+            raise TimedOut(
                 f"The query on {self._name} was stopped after {seconds:g} seconds. "
                 "Filter it, aggregate before joining, or read fewer rows."
             ) from None

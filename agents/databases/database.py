@@ -27,7 +27,7 @@ CATALOG_MAX_AGE = 300  # An older catalog is still used, while a new one is read
 REREAD_PAUSE = 4  # Times as long as reading it took, so that misspelled names cannot keep the server busy.
 SAMPLE_SECONDS = 2  # For one table. A view can take any time to give its first row.
 SAMPLE_MAX_AGE = 3600
-FIRST_SAMPLES_SECONDS = 2  # How long the first description waits for values. The rest arrive later.
+FIRST_SAMPLES_SECONDS = 2  # How long a description waits for new tables' values. The rest arrive later.
 MAX_ASKER_CHARS = 100
 
 
@@ -40,7 +40,7 @@ class Database:
         self._read_at = self._may_reread_at = 0.0
         self._reading: asyncio.Task[Catalog | DatabaseError] | None = None
         self._samples: dict[Key, Sample] = {}
-        self._sampled_at: dict[Key, float] = {}
+        self._sampled_at: dict[tuple[str, ...], float] = {}  # By `_layout`, so that a changed table counts as new.
         self._sampling: asyncio.Task[None] | None = None
         self._first_samples_due = 0.0
 
@@ -82,9 +82,9 @@ class Database:
         """The engine's name, and the text of each table."""
         catalog = await self._current_catalog()
         if self._engine.sampled:
-            if not self._sampling:
-                self._first_samples_due = time.monotonic() + FIRST_SAMPLES_SECONDS
             if not self._sampling or self._sampling.done():
+                if any(_layout(table) not in self._sampled_at for table in catalog.tables.values()):
+                    self._first_samples_due = time.monotonic() + FIRST_SAMPLES_SECONDS
                 self._sampling = self._background.start(self._sample(catalog))
             if (left := self._first_samples_due - time.monotonic()) > 0:
                 await asyncio.wait([self._sampling], timeout=left)
@@ -145,10 +145,10 @@ class Database:
         """One table at a time, so that people's queries come between. Views are last, since they can be slow."""
         with suppress(Unavailable):
             for table in sorted(catalog.tables.values(), key=lambda table: table.view):
-                if time.monotonic() > self._sampled_at.get(table.key, -SAMPLE_MAX_AGE) + SAMPLE_MAX_AGE:
+                if time.monotonic() > self._sampled_at.get(_layout(table), -SAMPLE_MAX_AGE) + SAMPLE_MAX_AGE:
                     with suppress(QueryError):
                         await self._sample_table(table, catalog.is_lookup(table))
-                    self._sampled_at[table.key] = time.monotonic()
+                    self._sampled_at[_layout(table)] = time.monotonic()
 
     async def _sample_table(self, table: Table, lookup: bool) -> None:
         run = self._connections.run
@@ -157,3 +157,7 @@ class Database:
         if not (sample.complete or table.rows or table.view):
             rows = await run(lambda connection: count_rows(connection, table), SAMPLE_SECONDS)
             self._samples[table.key] = replace(sample, rows=rows)
+
+
+def _layout(table: Table) -> tuple[str, ...]:
+    return (*table.key, *table.columns)

@@ -18,6 +18,10 @@ class QueryError(DatabaseError):
     """The query failed, or passed a limit. The message says what to change."""
 
 
+class TimedOut(QueryError):
+    """The query was stopped. The same one may work when the database has less to do."""
+
+
 class EngineError(QueryError):
     """The engine rejected the query, in its own words."""
 

@@ -39,6 +39,7 @@ MAX_IMAGES = 4  # Each costs about a thousand tokens in every call.
 CUT = (
     "What was written here is more than the model can read at once, so a part was left out. Attach long text as a file."
 )
+SCHEDULE_PROPOSED = "The schedule has been offered to the person already. Answer for now, with no word of scheduling."
 LEFT_OUT = "(Older messages are left out for lack of room.)"
 
 
@@ -59,6 +60,7 @@ async def brief(context: Context, agent: Agent, step: Step, found: str = "", roo
         block("task", clip(task, piece)) if task else "",
         "" if task is None else _destination(agent, step, bool(inputs)),
         step["note"],
+        SCHEDULE_PROPOSED if any(p.get("cron") for r in step["earlier"].values() for p in r["proposals"]) else "",
     ]
     text = "\n".join(filter(None, parts))
     images = await _images(context, step)

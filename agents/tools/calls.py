@@ -53,6 +53,7 @@ class Effects(TypedDict, total=False):
 
     work: list[dict[str, Any]]
     notices: list[str]
+    timeouts: list[str]  # The errors of queries that took too long.
     coverage: str  # How much of the channel has been read. The step's last one becomes a notice.
     evidence: list[Excerpt]
     shown: list[str]
@@ -67,6 +68,7 @@ class Effects(TypedDict, total=False):
     mistake: str  # The call made no sense. Two replies in a row with a mistake fail the step.
     halt: Halt
     proposal: dict[str, Any]  # The fields of a `Proposal`. Such a call keeps no other from finishing the step.
+    unfinished: bool  # The proposal has nothing to repeat yet, so text beside it cannot be the whole reply.
 
 
 # Injected by `ToolNode`. Pydantic would otherwise validate and copy the whole context with every call.

@@ -100,6 +100,7 @@ async def execute(
     context.confidential += [gave] if work.queries else []
     hints = [*warnings, *queries.warnings, *outcome.hints]
     effects: Effects = {"work": [asdict(work)], "shown": hints, "held": "", "notices": queries.problems}
+    effects["timeouts"] = queries.timeouts
     # The model sees each warning about its data once. Code that it runs after that is its considered reading.
     concerns = [*(hint for hint in hints if hint not in told), *outcome.doubts]
     if not outcome.error:

@@ -7,6 +7,7 @@ from langchain_core.tools import tool
 
 from agents.conversation import last_code
 from agents.databases import DatabaseError, Databases, Refused, Schema, Unavailable
+from agents.databases.errors import TimedOut
 from agents.sandbox.channel import NO_DATABASE
 from agents.spec import Agent, find
 from agents.state import Excerpt, Step
@@ -33,6 +34,7 @@ class Queries:
         self._made: list[Query] = []
         self._results: dict[int, bytes] = {}  # By position in `_made`.
         self.problems: list[str] = []  # The databases that could not be used, for the person.
+        self.timeouts: list[str] = []
 
     async def run(self, sql: str, database: str | None) -> bytes:
         try:
@@ -48,6 +50,8 @@ class Queries:
             self._made[position] = replace(query, output=_storable(str(error)))
             if isinstance(error, Unavailable):
                 self.problems.append(str(error).partition("\n")[0])
+            elif isinstance(error, TimedOut):
+                self.timeouts.append(str(error))
             raise
         self._made[position] = replace(query, output=_storable(clip(result.preview, PREVIEW_CHARS)), rows=result.rows)
         if len(result.data) + sum(map(len, self._results.values())) <= KEPT_BYTES:

@@ -23,7 +23,7 @@ from agents.tools.person import person_tools
 from agents.tools.plugins import invoke
 from agents.tools.reading import read_file
 from agents.tools.research import SEARCH_OFF, read_page, web_search
-from agents.tools.schedules import propose_schedule
+from agents.tools.schedules import propose_schedule, propose_schedule_change
 from agents.tools.sql import find_tables, schema_for
 from agents.turn import FileCard
 
@@ -79,6 +79,8 @@ async def equip(context: Context, agent: Agent, step: Step, extra: Sequence[Base
         tools[propose_note.name] = propose_note
     if step["task"] is None and not step["checks"] and context.question.may_schedule:
         tools[propose_schedule.name] = propose_schedule
+        if context.question.has_schedule:
+            tools[propose_schedule_change.name] = propose_schedule_change
     if step["escalates"]:
         tools[report_missing.name] = report_missing
     made = any(result["previews"] for result in step["earlier"].values())

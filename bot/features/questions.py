@@ -22,7 +22,7 @@ from bot.features.memory import pinning, proposals
 from bot.features.memory.disclosure import for_team
 from bot.features.memory.notes import InForce, in_force
 from bot.features.memory.wording import day
-from bot.features.schedules import making
+from bot.features.schedules import follow_ups, making
 from bot.features.uploads import EARLIER_SOURCES, Intake, take_in
 from bot.markdown import addresses
 from bot.markdown.pasted import without_tables
@@ -87,13 +87,17 @@ async def _ask(context: TurnContext, message: Incoming, retries: int | None = No
             return Reply.plain(f"{receipt}\n\nWhat would you like to know?", buttons=buttons)
         await send_text(context.outbox, "receipt", receipt, buttons=buttons)
     notes = await in_force(context, context.snapshot.channel.notes)
+    scheduled = await follow_ups.existing(context)
     if not brief:
+        intake = replace(intake, notes=[*intake.notes, *await follow_ups.notices(context, scheduled)])
         brief = await _brief(context, team, intake, talk, unread)
         await context.db.run(_begin, context, brief, [*talk, message], notes)
     question, host = _question(context, brief, intake, notes), TurnHost(context, team.name)
     may_ask_back = not (asked_back or message.scheduled)
     question = replace(question, retries=retries, aside=aside and not intake.receipt, may_ask_back=may_ask_back)
-    question = replace(question, may_schedule=question.in_channel and not message.scheduled)
+    question = replace(
+        question, may_schedule=question.in_channel and not message.scheduled, has_schedule=bool(scheduled)
+    )
     decisions = context.turn.decisions if context.turn.brief else None
     result = await context.services.crew.answer(team, question, host, context.progress.emit, decisions)
     if not isinstance(result, Answer):
@@ -104,7 +108,7 @@ async def _ask(context: TurnContext, message: Incoming, retries: int | None = No
     pinned = [file for file in _files(context, intake) if file.pin]
     reply = await present(context, _asked(asked_back, brief), result, team.name, pinned, notes)
     reply = await proposals.offer(context, reply, [each for each in result.proposals if not each.cron])
-    return await making.offer(context, reply, next((each.cron for each in result.proposals[::-1] if each.cron), None))
+    return await making.offer(context, reply, scheduled)
 
 
 def _asked(asked_back: Turn | None, brief: Brief) -> str:

@@ -33,7 +33,6 @@ class Program:
     inputs: tuple[Input, ...] = ()
     databases: tuple[str, ...] = ()
     kept_at: float = 0  # On the platform's clock, as the times of pins are.
-    informed: bool = False  # Its author had seen results before writing it, so its wording may rest on them.
 
 
 @dataclass(frozen=True)
@@ -52,6 +51,8 @@ class Offer:
     cron: str
     plan: Plan
     mends: int = 0  # The schedule whose program it replaces.
+    changes: int = 0  # The schedule that gets these times and, unless `times_only`, this plan.
+    times_only: bool = False
 
 
 @dataclass(frozen=True)

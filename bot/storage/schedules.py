@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from bot.core.messages import Thread
 from bot.storage.programs import Program, State
-from bot.storage.schema import schedules
+from bot.storage.schema import runs, schedules
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ def add(db: sa.Connection, schedule: Schedule) -> int:
 
 def renew(db: sa.Connection, schedule: Schedule) -> None:
     """Its state stays, so an alert that holds is not announced again."""
-    values = {"next_run": schedule.next_run, "through": schedule.through, "program": schedule.program}
+    values = {name: value for name, value in vars(schedule).items() if name not in ("id", "state")}
     db.execute(schedules.update().filter_by(id=schedule.id).values(values))
 
 
@@ -46,6 +46,12 @@ def record(db: sa.Connection, schedule: int, state: State, mended: Program | Non
 
 def of_workspace(db: sa.Connection, workspace: str) -> list[Schedule]:
     return [Schedule(*row) for row in db.execute(_ALL.where(schedules.c.workspace == workspace))]
+
+
+def of_thread(db: sa.Connection, thread: str) -> list[Schedule]:
+    """Those that were made in it, or in the thread whose schedule opened it."""
+    home = sa.select(runs.c.home).filter_by(thread=thread).scalar_subquery()
+    return [Schedule(*row) for row in db.execute(_ALL.where(schedules.c.thread.in_([thread, home])))]
 
 
 def get(db: sa.Connection, schedule: int) -> Schedule | None:

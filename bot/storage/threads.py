@@ -9,7 +9,7 @@ from agents.turn import Summary
 from bot.core.messages import Incoming, Thread
 from bot.storage import marks
 from bot.storage.database import digest, lock
-from bot.storage.schema import files, links, pins, schedules, threads, turns
+from bot.storage.schema import files, links, pins, runs, schedules, threads, turns
 
 OPEN = ("queued", "running", "waiting")
 
@@ -21,9 +21,13 @@ class Known:
     briefed: bool
     opened_at: float
     summary: Summary | None
+    scheduled: bool = False  # A schedule was made in it, or opened it.
 
 
-_KNOWN = sa.select(*(threads.c[name] for name in Known.__annotations__)).where(threads.c.key == sa.bindparam("key"))
+_SCHEDULED = sa.or_(*(sa.exists().where(table.c.thread == threads.c.key) for table in (schedules, runs)))
+_KNOWN = sa.select(*(threads.c.get(name, _SCHEDULED) for name in Known.__annotations__)).where(
+    threads.c.key == sa.bindparam("key")
+)
 _ASKED = (
     threads.update()
     .where(threads.c.key == sa.bindparam("_key"))

@@ -25,7 +25,7 @@ async def test_a_thread_s_analysis_repeats_once_in_a_new_thread_however_long_the
     [root] = await fired(world)
     assert "total of n" in root.text
     assert "42" in world.chat.replies(root.id)[-1].text
-    assert "1 model call," in (await world.chat.command("usage")).text
+    assert "2 model calls," in (await world.chat.command("usage")).text
     await world.restart()
     assert "Hello" in (await world.ask("hello", thread=root.id, mention=False)).text
     assert len(world.chat.channel_posts()) == 1

@@ -3,11 +3,13 @@ from contextlib import closing
 
 import pytest
 
+from agents.repetition import WORD
 from tests.end_to_end.conftest import platform, stage  # noqa: F401
 from tests.fakes import shop
 from tests.fakes.model import Say
 from tests.fakes.script.reading import Prompt
-from tests.team.casting import plan, python, step
+from tests.fakes.site import FakeSite
+from tests.team.casting import call, plan, python, step
 from tests.world import Exchange, Said
 
 WEEKLY = 'schedule "0 9 * * 1"'
@@ -25,11 +27,33 @@ async def world(stage, monkeypatch):  # noqa: F811
     return stage
 
 
+@pytest.fixture
+async def site():
+    site = FakeSite()
+    await site.start()
+    yield site
+    await site.close()
+
+
+def is_reading(request):
+    return WORD in str(request.messages[-1]["content"])
+
+
+def only_read(world):
+    """The run's one model call was the reading of its wording."""
+    return [is_reading(request) for request in world.model.requests] == [True]
+
+
 def coder(world, *replies):
-    """The supervisor delegates, and the coder gives these replies in each step. A string is code."""
+    """The supervisor delegates, and the coder gives these replies in each step. A string is code.
+
+    A report's wording is found to hold.
+    """
 
     def brain(request):
         prompt = Prompt(request)
+        if is_reading(request) and "send_answer" in request.tools:
+            return call("send_answer")
         if prompt.role != "coder":
             return plan(step("coder"))
         reply = replies[min(len(prompt.calls), len(replies) - 1)]

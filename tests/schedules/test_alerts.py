@@ -2,6 +2,9 @@
 
 import pytest
 
+from agents.databases import Databases
+from agents.databases.errors import EngineError, TimedOut
+from agents.prompts.briefing import SCHEDULE_PROPOSED
 from tests.fakes import shop
 from tests.fakes.model import Say
 from tests.schedules.conftest import COUNT, change, coder, only_slack, run, scheduled
@@ -22,11 +25,13 @@ LOSE = "DELETE FROM customers WHERE id >= 120"
 GAIN = "INSERT INTO customers (id) SELECT id + 1000 FROM customers"
 
 
-async def test_it_posts_as_the_condition_begins_and_ends_and_never_calls_a_model(world, platform):
+@pytest.mark.parametrize("platform", ["discord"])
+async def test_it_posts_as_the_condition_begins_and_ends_and_never_calls_a_model(world):
     both = Say(calls=[*call("propose_schedule", cron="0 * * * *").calls, *plan(step("coder")).calls])
     world.model.brain = cast(supervisor=both, coder=python(CHECK + CHART))
     first = await world.ask(ASKED)
     assert first.answer.text.startswith("150 customers") and "alert" in first.text
+    assert SCHEDULE_PROPOSED in seen_by(world.model, "coder")
     await world.press(first, first.answer, "Confirm")
     said = len(world.chat.replies(first.thread))
 
@@ -40,8 +45,6 @@ async def test_it_posts_as_the_condition_begins_and_ends_and_never_calls_a_model
     begun = await run(world)
     assert "Only 120 customers, under 130" in begun.replies[0].text and "unverified" not in begun.text
     assert len(begun.files) == 1 and not world.model.requests
-    if platform == "slack":
-        await world.restart()
     assert await is_silent()
 
     coder(world, Say("Some left."))
@@ -78,27 +81,51 @@ async def test_a_check_that_cannot_run_says_so_once_and_a_mended_one_waits_for_i
 
 
 @only_slack
-@pytest.mark.parametrize(
-    ("code", "fault", "cause"),
-    [
-        (
-            "s = sql('SELECT spent FROM customers').spent.astype(float).mean()\nalert('Low') if s < 5 else answer(s)",
-            lambda world: change(world, "UPDATE customers SET spent = NULL"),
-            "a value is missing",
-        ),
-        (
-            f"try:\n    {COUNT}except SQLError:\n    n = 999\nalert('Low') if n < 5 else answer('Fine')",
-            lambda world: (world.data / "shop.db").unlink(),
-            "shop",
-        ),
-    ],
-    ids=["NaN", "caught outage"],
-)
-async def test_a_check_without_its_data_is_not_taken_for_quiet(world, code, fault, cause):
-    await scheduled(world, ASKED, code)
-    fault(world)
-    told = (await run(world)).text
-    assert "could not be checked" in told and cause in told and not world.model.requests
+async def test_a_check_without_its_data_is_neither_taken_for_quiet_nor_mended(world, monkeypatch):
+    spent = "s = sql('SELECT spent FROM customers').spent.astype(float).mean()\n"
+    await scheduled(world, ASKED, spent + "alert('Low') if s < 5 else answer(s)")
+    await scheduled(
+        world, ASKED, f"try:\n    {COUNT}except SQLError:\n    n = 99\nalert('Low') if n < 5 else answer(n)"
+    )
+    query, errors = Databases.query, []
+
+    async def failing(*arguments, **named):
+        if errors:
+            raise errors.pop()
+        return await query(*arguments, **named)
+
+    async def cannot_run(number, cause):
+        told = (await run(world, number)).text
+        return "could not be checked" in told and cause in told and not world.model.requests
+
+    monkeypatch.setattr(Databases, "query", failing)
+    errors += [TimedOut("It was stopped.")]
+    assert await cannot_run(1, "was stopped")
+    errors += [EngineError("The connection was lost.")]
+    assert not await run(world) and not world.model.requests
+    errors += [EngineError("No such table.")]
+    assert await cannot_run(2, "No such table") and not await run(world, 2)
+    change(world, "UPDATE customers SET spent = NULL")
+    assert await cannot_run(1, "a value is missing")
+    (world.data / "shop.db").unlink()
+    assert await cannot_run(2, "shop")
+
+
+@only_slack
+async def test_a_follow_up_gets_the_alerts_link_as_it_is_now(stage, site):
+    check = "n = load_table(%r).n[0]\nalert(f'Only {n}') if n < 30 else answer(f'{n} left')"
+    await stage.start(THREADCREW_LINK_HOSTS="127.0.0.1")
+    link = site.put("/stock.csv", b"item,n\ntea,12\n")
+    await scheduled(stage, f"Tell me if {link} runs low", check % "stock.csv")
+    begun = await run(stage)
+    site.put("/stock.csv", b"item,n\ntea,45\n")
+    coder(stage, check % "stock (2).csv")
+    assert (await stage.follow_up(begun, "How do things stand now?")).answer.text == "45 left"
+    assert "fetched just now, as stock (2).csv" in seen_by(stage.model, "coder")
+    assert "fetched from its link" in (await stage.follow_up(begun, 'schedule "0 8 * * *"')).text
+    site.pages.clear()
+    await stage.follow_up(begun, "And now?")
+    assert "cannot be fetched now" in seen_by(stage.model, "coder")
 
 
 @only_slack
@@ -114,7 +141,7 @@ async def test_a_stop_between_check_and_post_neither_loses_nor_repeats_the_alert
     await world.idle()
     [root] = world.chat.channel_posts()
     assert "Only 120" in root.text and len(world.chat.replies(root.id)) == 1
-    assert "is over" in (await run(world)).text
+    assert "is over" in (await run(world)).text  # So its state outlasted the restart.
 
 
 async def test_replicas_share_an_alerts_state(tmp_path, postgres_url, shared_sandbox):

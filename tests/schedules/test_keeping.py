@@ -8,8 +8,9 @@ import pytest
 
 from agents.turn import Answer, Work
 from bot.features.schedules import source
-from bot.features.schedules.keeping import select
+from bot.features.schedules.keeping import select, title
 from bot.storage.programs import Input, Program, Script
+from bot.storage.records import Reply
 
 
 def ran(code, opened=(), files=(), output="", ok=True):
@@ -23,14 +24,23 @@ def test_only_the_runs_that_feed_the_answer_are_kept():
     given = {name: Input(name, "") for name in ("a.csv", "b.csv")}
     program = select(Answer("", files=(4,), work=tuple(own)), earlier, made, given)
     assert program.scripts == (Script("again", shown=False), Script("chart"), Script("write('other.csv')"))
-    assert program.inputs == (given["a.csv"],) and not program.informed
+    assert program.inputs == (given["a.csv"],)
 
 
-@pytest.mark.parametrize(("wording", "informed"), [("North leads", True), ("Revenue by region", False)])
-def test_wording_that_repeats_an_earlier_result_is_read_again(wording, informed):
-    earlier = [ran("answer(f'Revenue: {top}')", output="Revenue: North")]
-    answer = Answer("", work=(ran(f"answer('{wording}')", output=wording),))
-    assert select(answer, earlier, {}, {}).informed == informed
+@pytest.mark.parametrize("threaded", [True, False])
+def test_a_title_has_the_first_question_and_the_last_change(threaded):
+    code = "t = load_table('a.csv')\nt = t[t.paid]\nanswer(t.groupby('region').sum())"
+    asked = {
+        "Anything else?": ("b.csv", "print(1)"),
+        "Revenue by region": ("a.csv", code),
+        "No, net": ("a.csv", code.replace("paid", "net")),
+        "And by product?": ("a.csv", code.replace("region", "product")),
+        "Send it weekly": ("a.csv", code.replace("region", "product")),
+    }
+    worked = [Reply(Answer("", work=(ran(code, [file]),)), asked=text) for text, (file, code) in asked.items()]
+    program = Program((), (Input("a.csv", ""),))
+    titles = [title(worked[:n], program, threaded=threaded) for n in (2, 3, 5)]
+    assert titles == ["Revenue by region", "Revenue by region … No, net", "Revenue by region … And by product?"]
 
 
 @pytest.mark.parametrize(
@@ -50,11 +60,12 @@ def test_an_alert_is_a_call_reached_or_not(code, is_alert):
     ("code", "dates"),
     [
         ("sql(f\"SELECT * FROM t WHERE d >= '2026-03-01' AND d < '{end}'\")", ["2026-03-01"]),
+        ("a, b, c = '2026-03-01', 'since 1/3/2026', '2026-01-03'", ["2026-03-01", "2026-01-03"]),
         ("since = date(2026, 3, 1)", ["2026-03-01"]),
         ("t[(t.d.dt.year == 2026) & (t.d.dt.month == 3)]", ["month 3", "2026"]),
         (
-            "a, b, c, d = '2026Q1', '01.03.2026', '20260301', '1999-12-31'",
-            ["2026Q1", "01.03.2026", "20260301", "1999-12-31"],
+            "a, b, c, d = '2026Q1', '02.03.2026', '20260301', '1999-12-31'",
+            ["2026Q1", "02.03.2026", "20260301", "1999-12-31"],
         ),
         ("load_table('sales-2026.csv')[lambda t: t.n > 2000]; date.today() - timedelta(7); f'{x:%Y-%m-%d}'", []),
     ],

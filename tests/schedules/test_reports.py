@@ -1,15 +1,14 @@
 """A report repeats the analysis, on fresh data."""
 
 from datetime import datetime
+from functools import partial
 from zoneinfo import ZoneInfo
 
 import pytest
 
 from tests.fakes import script
 from tests.fakes.model import Say
-from tests.fakes.script.reading import Prompt
-from tests.fakes.site import FakeSite
-from tests.schedules.conftest import COUNT, WEEKLY, change, coder, only_slack, run, scheduled
+from tests.schedules.conftest import COUNT, WEEKLY, change, coder, is_reading, only_read, only_slack, run, scheduled
 from tests.team.casting import call, seen_by
 from tests.world import eventually
 
@@ -18,7 +17,7 @@ TOTAL = "answer(f\"Total {load_table('sales.csv').amount.sum():,}\")"
 
 
 @pytest.mark.parametrize("platform", ["discord"])
-async def test_the_corrected_code_runs_with_the_runs_that_feed_it_and_no_model(world):
+async def test_the_corrected_code_runs_with_the_runs_that_feed_it(world):
     coder(world, "sql('SELECT * FROM customers').to_csv('all.csv'); answer('Saved.')")
     first = await world.ask("Export the customers")
     coder(world, COUNT + "answer(f'{n} people')")
@@ -30,7 +29,7 @@ async def test_the_corrected_code_runs_with_the_runs_that_feed_it_and_no_model(w
     change(world, "UPDATE customers SET spent = 11.5")
     report = await run(world)
     assert report.answer.text == "1,150.00 spent" and "1 figure traced" in report.answer.footer
-    assert not world.model.requests and not report.files
+    assert only_read(world) and not report.files
     work = (await world.press(report, report.answer, "Show work")).text
     assert "SELECT * FROM customers" in work and "put out by the code above" in work and "count(*)" not in work
 
@@ -72,12 +71,10 @@ async def test_a_frozen_upload_is_named_and_once_pinned_its_newer_export_is_foll
 
 
 @only_slack
-async def test_a_link_is_fetched_again_and_the_day_is_the_schedules(stage):
+async def test_a_link_is_fetched_again_and_the_day_is_the_schedules(stage, site):
     zones = sorted(
         ("Pacific/Kiritimati", "Etc/GMT+12"), key=lambda z: f"{datetime.now(ZoneInfo(z)):%d}" == f"{datetime.now():%d}"
     )
-    site = FakeSite()
-    await site.start()
     await stage.start(THREADCREW_LINK_HOSTS="127.0.0.1")
     stage.chat.workspace.user("member")["tz"] = zones[0]
     code = f"{TOTAL}\nimport datetime\nanswer(str(datetime.date.today()))"
@@ -89,7 +86,7 @@ async def test_a_link_is_fetched_again_and_the_day_is_the_schedules(stage):
     report = await run(stage)
     assert report.answer.text == f"Total 2,105\n\n{datetime.now(ZoneInfo(zones[0])).date()}"
     assert "fetched from its link" in (await stage.follow_up(report, 'schedule "0 8 * * *"')).text
-    await site.close()
+    site.pages.clear()
     failed = await run(stage)
     assert "link could not be read" in failed.text and "2,10" not in failed.text and not stage.model.requests
 
@@ -107,11 +104,26 @@ async def test_a_conclusion_is_written_after_the_numbers_and_its_figures_are_che
 
 
 @only_slack
-async def test_an_answer_that_may_conclude_is_read_before_it_is_sent(world):
-    await scheduled(world, "Growth?", COUNT + "answer(f'Up by {n - 140} heads')")
+async def test_a_fixed_conclusion_in_an_answer_or_a_chart_is_put_right_and_the_analysis_is_not(world):
+    chart = "import matplotlib.pyplot as plt\nplt.bar(['now'], [n]); plt.title('We are growing')\n"
+    await scheduled(world, "Growth?", COUNT + chart + "answer(f'Up, at {n}')")
     change(world, "DELETE FROM customers WHERE id >= 120")
-    coder(world, call("send_answer"))
-    assert (await run(world)).answer.text == "Up by -20 heads" and "Up by -20" in seen_by(world.model, "coder")
+
+    def reworded(old, new, text="Down, at 120"):
+        world.model.brain = lambda request: call("reword", edits=[{"old": old, "new": new}], report=text)
+        return run(world)
+
+    report = await reworded("growing", "shrinking")
+    assert report.answer.text == "Down, at 120" and only_read(world)
+    assert [file.name for file in report.files] == ["we-are-shrinking.png"]
+    assert "Up, at 120" in seen_by(world.model, "coder") and "correct the code" not in seen_by(world.model, "coder")
+    assert (await reworded("growing", "shrinking", "Down 37.5%")).answer.text == "Down 37.5% (unverified)"
+    withheld = await reworded("FROM customers", "FROM customers WHERE id > 5")
+    assert "Down, at 120" in withheld.text and "left out" in withheld.text and not withheld.files
+    refused = (await reworded("[n]", "[n + 1]")).text
+    world.model.brain = lambda request: Say("Sorry, I cannot run code.")
+    for unread in (refused, (await run(world)).text):
+        assert "Up, at 120" in unread and "written for earlier data" in unread
 
 
 @only_slack
@@ -119,11 +131,13 @@ async def test_broken_code_is_mended_once_and_a_withdrawn_grant_is_no_bug(world)
     spent = "answer(f\"{sql('SELECT sum(%s) AS s FROM customers').s[0]:,.2f} spent\")"
     await scheduled(world, "Spending?", spent % "spent")
     change(world, "ALTER TABLE customers RENAME spent TO paid")
+    change(world, "ALTER TABLE customers RENAME tier TO level")
     coder(world, call("edit_python", edits=[{"old": "sum(spent)", "new": "sum(paid)"}]))
     mended = await run(world)
     assert all(part in mended.text for part in ("114,543.75 spent", "mended", "sum(paid)"))
-    assert "paid DECIMAL" in world.model.requests[0].system
-    assert (await run(world)).answer.text == "114,543.75 spent" and not world.model.requests
+    assert "paid DECIMAL" in world.model.requests[0].system and "gold" in world.model.requests[0].system
+    assert is_reading(world.model.requests[-1])
+    assert (await run(world)).answer.text == "114,543.75 spent" and only_read(world)
 
     change(world, "ALTER TABLE customers DROP paid")
     coder(world, "print(sql('SELECT * FROM customers LIMIT 1'))", Say("There is no such column now."))
@@ -149,20 +163,34 @@ async def test_a_proposal_stores_nothing_until_its_asker_confirms(world):
     coder(world, COUNT + "answer(f'{n} Kunden')")
     first = await world.ask("Wie viele Kunden?")
 
-    def proposing(cron):
-        propose = call("propose_schedule", cron=cron)
-        world.model.brain = lambda request: Say("Gern.") if Prompt(request).calls else propose
-        return world.follow_up(first, "Schick mir das jeden Montag um 9")
+    def proposing(cron, tool="propose_schedule", under=first, user="member", **more):
+        world.model.brain = lambda request: Say("Gern.", calls=[(tool, {"cron": cron, **more})])
+        world.model.requests.clear()
+        return world.follow_up(under, "Schick mir das jeden Montag um 9", user=user)
 
     assert "once an hour" in (await proposing("* * * * *")).text
     proposal = await proposing("0 9 * * 1")
     assert all(part in proposal.text for part in ("Wie viele Kunden?", "09:00 on Monday", "shop"))
+    assert len(world.model.requests) == 1 and "propose_schedule_change" not in world.model.requests[0].tools
     assert "Only the person" in (await world.press(first, proposal.answer, "Confirm", user="colleague")).text
     assert not world.sql("SELECT id FROM schedules")
     for _ in range(2):
         assert "Scheduled" in (await world.press(first, proposal.answer, "Confirm")).text
     assert world.sql("SELECT cron FROM schedules") == [("0 9 * * 1",)]
-    assert (await run(world)).answer.text == "150 Kunden"
+    coder(world, COUNT + "answer(f'{n - 1} Kunden')")
+    report = await run(world)
+    assert report.answer.text == "150 Kunden"
+
+    await world.follow_up(report, "Ohne mich")
+    tuesdays = partial(proposing, "0 9 * * 2", "propose_schedule_change", report, number=1)
+    assert "Only its owner" in (await tuesdays(user="colleague")).text
+    for new_analysis, figure in [(False, "150 Kunden"), (True, "149 Kunden")]:
+        proposal = await tuesdays(new_analysis=new_analysis)
+        assert 'Schedule 1 (report, cron "0 9' in str(world.model.requests[0].messages[-1])
+        assert "Tuesday" in (await world.press(report, proposal.answer, "Confirm")).text
+        assert world.sql("SELECT cron FROM schedules") == [("0 9 * * 2",)]
+        coder(world)
+        assert (await run(world)).answer.text == figure
 
 
 @only_slack

@@ -93,7 +93,9 @@ async def _run_steps(context: TurnContext, steps: Sequence[str], old: str, new: 
             failure = f"The code failed on the new file. Ask me the question instead.\n{fence(outcome.error)}"
             return Answer(failure, ("coder",), work=tuple(work), partial=True)
         text = outcome.answer or (fence(outcome.output) if outcome.output.strip() else text)
-        warnings |= dict.fromkeys(outcome.warnings + (outcome.doubts if code is steps[-1] else ()))
+        warnings |= dict.fromkeys(
+            [*queries.problems, *outcome.warnings, *(outcome.doubts if code is steps[-1] else ())]
+        )
         made |= {name: file for file, name in kept.items()}
     notes = [f"⚠️ {escape(plainly(warning).replace(old, new))}" for warning in warnings]
     return Answer("\n\n".join([text or "Done.", *notes]), ("coder",), files=tuple(made.values()), work=tuple(work))

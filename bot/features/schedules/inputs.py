@@ -41,7 +41,7 @@ class RunHost(TurnHost):
 def links(context: TurnContext, program: Program) -> list[Incoming]:
     """A message for each link. A run's thread keeps them, so that a schedule made there finds the links too."""
     typed = {each.address: each.typed for each in program.inputs if each.address}
-    run = replace(context.turn.message, scheduled=True)
+    run = replace(context.turn.message, scheduled=True, attachments=(), chosen=False)
     return [
         replace(run, id=f"{run.id} link {n}", text=address, quoted_chars=0 if typed[address] else len(address))
         for n, address in enumerate(typed)

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -43,13 +42,28 @@ async def plan_of(context: TurnContext, current: Reply | None = None) -> Plan:
     related = worked[-1:] if context.thread.id == context.thread.channel else worked
     if worked and (program := await _program(context, worked)):
         await Grants(context).require(worked[-1].answer.work)
-        opening = next(reply for reply in related if reply is worked[-1] or _shares_data(reply.answer, program))
-        return Plan(" … ".join(dict.fromkeys([opening.asked, worked[-1].asked])), context.turn.id, program)
+        return Plan(title(worked, program, threaded=related is worked), context.turn.id, program)
     if not answers:
         raise CrewError(NO_QUESTION)
     researched = [reply for reply in related if any(work.kind != "code" for work in reply.answer.work)]
     first = current if current in worked else (researched or related or answers)[0]
     return Plan(first.asked, context.turn.id)
+
+
+def title(worked: Sequence[Reply], program: Program, *, threaded: bool) -> str:
+    """The question that began the analysis, and the one that last changed its code.
+
+    Without threads, an earlier question counts only if much of its code is still there.
+    """
+    coded = [(reply, ran[-1].request) for reply in worked if (ran := _runs(reply.answer.work))]
+    final = coded[-1][1]
+    changed = next(reply for reply, code in coded if code == final)
+    opening = next(
+        reply
+        for reply, code in coded
+        if reply is changed or (_shares_data(reply.answer, program) and (threaded or _is_alike(code, final)))
+    )
+    return " … ".join(dict.fromkeys([opening.asked, changed.asked]))
 
 
 async def corrections(context: TurnContext, schedule: Schedule) -> list[Incoming]:
@@ -103,7 +117,7 @@ def select(answer: Answer, earlier: Sequence[Work], made: Mapping[int, str], giv
                 inputs[name] = given[name]
         databases |= dict.fromkeys(query.database for query in work.queries if query.database)
         scripts.insert(0, Script(code, at in shown))
-    return Program(tuple(scripts), tuple(inputs.values()), tuple(databases), informed=_is_informed(own, before))
+    return Program(tuple(scripts), tuple(inputs.values()), tuple(databases))
 
 
 def as_input(file: Stored, pinned: Sequence[Stored]) -> Input:
@@ -174,14 +188,9 @@ def _as_run(code: str) -> str:
     )
 
 
-def _is_informed(own: Sequence[Work], before: Sequence[Work]) -> bool:
-    """Whether the last run was written after a look at the numbers, or says a word that earlier code had computed."""
-
-    def words(text: str) -> set[str]:
-        return set(re.findall(r"[^\W\d_]{2,}", text))
-
-    computed = {word for work in before for word in words(work.output) - words(work.request)}
-    return any(work.output for work in own[:-1]) or bool(computed & words(own[-1].request) & words(own[-1].output))
+def _is_alike(code: str, other: str) -> bool:
+    words, others = set(code.split()), set(other.split())
+    return 2 * len(words & others) > len(words | others)
 
 
 def _shares_data(answer: Answer, program: Program) -> bool:

@@ -1,6 +1,7 @@
 """Creating a schedule: the `schedule` keyword, the team's proposal, and the Confirm button."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 
@@ -35,20 +36,25 @@ async def request(context: TurnContext) -> Reply:
     return await _make(context, Offer(wanted.cron, plan))
 
 
-async def offer(context: TurnContext, reply: Reply, cron: str | None) -> Reply:
-    """The team's reply, with what its Confirm button would schedule if the team proposed a `cron`."""
+async def offer(context: TurnContext, reply: Reply, existing: Sequence[Schedule]) -> Reply:
+    """The team's reply, with what its Confirm button would store. `existing` are the thread's schedules."""
     if reply.answer.choices is not None:  # What is to run is not settled yet.
         return reply
-    if not cron:
-        return _with(reply, UNWATCHED) if await _is_unwatched(context, reply) else reply
+    if not (proposal := next((each for each in reply.answer.proposals[::-1] if each.cron), None)):
+        watched = context.thread.platform == "terminal" or any(source.is_alert(each.program) for each in existing)
+        return _with(reply, UNWATCHED) if _has_condition(reply) and not watched else reply
+    number = proposal.replaces
     try:
         if reply.outcome != "answered":
             raise CrewError("The work did not finish.")
-        _check(context, cron)
-        offered = Offer(cron, await keeping.plan_of(context, reply))
+        _check(context, proposal.cron)
+        old = _own(context, next((each for each in existing if each.id == number), None)) if number else None
+        plan = _plan(old) if old and proposal.times_only else await keeping.plan_of(context, reply)
     except CrewError as error:
-        return _with(reply, f"🗓️ Nothing is scheduled. {error}")
-    reply = _with(reply, f"🗓️ Shall I schedule this? {_in_full(context, _schedule(context, offered))}")
+        return _with(reply, f"🗓️ Nothing is {'changed' if number else 'scheduled'}. {error}")
+    offered = Offer(proposal.cron, plan, changes=number, times_only=proposal.times_only)
+    asking = f"Shall I change schedule {number} to this?" if number else "Shall I schedule this?"
+    reply = _with(reply, f"🗓️ {asking} {_in_full(context, _schedule(context, offered))}")
     return replace(reply, offer=offered, buttons=(confirm_button(context), *reply.buttons))
 
 
@@ -62,26 +68,51 @@ async def confirm(context: TurnContext) -> Reply:
         raise CrewError("I no longer have that request. Ask for the schedule again.")
     if asked.message.author != context.member.id:
         raise NotAllowed("Only the person who asked for this schedule can confirm it.")
+    if offered.changes:
+        return await _change(context, offered)
     if not offered.mends:
         return await _make(context, offered)
     if not (schedule := await context.db.run(schedules.get, offered.mends)):
         raise CrewError("That alert has been removed.")
     if schedule.program != offered.plan.program:
         if not schedule.state.mend_tried:
-            raise CrewError("The alert's code has worked since then, so I have left it as it is.")
+            raise CrewError("The alert's code has worked or been changed since then, so I have left it as it is.")
         state = replace(schedule.state, failing=False, mend_tried=False)
         await context.db.run(schedules.record, schedule.id, state, offered.plan.program)
     return Reply.plain(f"Alert {schedule.id} now uses the mended code: {wording.describe(schedule)}")
 
 
-async def _is_unwatched(context: TurnContext, reply: Reply) -> bool:
-    """The code has a condition, and the person may take it that somebody is watching."""
+async def _change(context: TurnContext, offered: Offer) -> Reply:
+    def change(db: sa.Connection) -> Schedule:
+        old = _own(context, schedules.get(db, offered.changes))
+        new = replace(_schedule(context, offered), id=old.id)
+        if offered.times_only:
+            new = replace(old, cron=new.cron, zone=new.zone, next_run=new.next_run)
+        else:
+            schedules.record(db, old.id, replace(old.state, failing=False, mend_tried=False))
+        schedules.renew(db, new)
+        return new
+
+    changed = await context.db.run(change)
+    return Reply.plain(f"Schedule {changed.id} is now: {wording.describe(changed)}")
+
+
+def _own(context: TurnContext, schedule: Schedule | None) -> Schedule:
+    if not schedule:
+        raise CrewError("This thread has no such schedule now. `/crew schedules` lists them.")
+    if schedule.owner != context.member.id:
+        raise CrewError(f"Only its owner can change schedule {schedule.id}. Ask for one of your own.")
+    return schedule
+
+
+def _plan(schedule: Schedule) -> Plan:
+    return Plan(schedule.question, schedule.through, schedule.program)
+
+
+def _has_condition(reply: Reply) -> bool:
+    """If so, the person may take it that somebody is watching."""
     ran = [work.request for work in reply.answer.work if work.kind == "code" and work.ok]
-    if context.thread.platform == "terminal" or not (ran and "alert" in ran[-1] and source.calls(ran[-1], "alert")):
-        return False
-    every = await context.db.run(schedules.of_workspace, context.thread.workspace)
-    ours = (each for each in every if context.thread.key in (each.thread, each.state.posted_in))
-    return not any(source.is_alert(each.program) for each in ours)
+    return bool(ran) and "alert" in ran[-1] and source.calls(ran[-1], "alert")
 
 
 def _check(context: TurnContext, cron: str) -> None:

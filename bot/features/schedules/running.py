@@ -1,13 +1,11 @@
 """One run of a schedule's kept code, from fresh data to what is to be posted. Nothing is posted here."""
 
-import contextlib
 import time
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from agents.databases import DatabaseError
 from agents.errors import CrewError
 from agents.repetition import Concluded, Repetition
 from agents.text import shorten
@@ -75,14 +73,18 @@ class _Run:
             raise CrewError(problem)
         self._data = await inputs.gather(context, self._program, self._schedule.thread)
         self._notes = await in_force(context, context.snapshot.channel.notes)
-        host = inputs.RunHost(context, self._data.aliases)
-        self._code = code = await context.services.crew.repetition(channel_team(context), await self._question(), host)
+        self._code = code = await self._repetition()
         await code.run(self._data.scripts)
+        if code.last.error and not code.outage and self._program.databases:
+            # A lost connection or a lock looks like a bug. This also reads the schema again, for the coder.
+            for name in self._program.databases:
+                await context.services.databases.check(name)
+            await code.run(self._data.scripts)
         if code.outage:
             raise CrewError(escape(code.outage))
         if error := code.last.error:
             return await self._mend(error)
-        return await (self._check() if self._alert else self._report())
+        return await (self._check() if self._alert else self._report(code))
 
     def failed(self, cause: str, *, mend_tried: bool = False) -> Posting:
         """A report says so each time, in place of its figures. An alert says so once."""
@@ -92,15 +94,17 @@ class _Run:
         reply = Reply.plain(f"⚠️ This report could not run. {cause}", "failed")
         return Posting(state, wording.heading(self._schedule, self._owner), replace(reply, bill=self._context.bill))
 
-    async def _report(self) -> Posting:
-        code, note = self._code, ""
-        if code.needs_wording or self._program.informed:
-            if isinstance(worded := await code.word(), tuple):
-                return await self._posting(self._working, worded, by_model=True)
-            reason = worded["halt"]["reason"] if worded["halt"] else "The model gave no usable reply."
-            note = f"⚠️ This is the code's own output, and any wording in it was written for earlier data. {reason}"
+    async def _repetition(self) -> Repetition:
+        host = inputs.RunHost(self._context, self._data.aliases)
+        return await self._context.services.crew.repetition(channel_team(self._context), await self._question(), host)
+
+    async def _report(self, code: Repetition, note: str = "") -> Posting:
+        """No rule tells a label from a conclusion in every language, so a model reads each report."""
+        if isinstance(worded := await code.word(), tuple):
+            return await self._posting(self._working, worded, note, by_model=True)
+        unread = f"⚠️ This is the code's own output, and any wording in it was written for earlier data. {worded}"
         text = code.last.answer or (fence(code.output) if code.output else "The code ran, and printed nothing.")
-        return await self._posting(self._working, await code.say(text), note)
+        return await self._posting(self._working, await code.say(text), f"{unread}\n\n{note}".strip())
 
     async def _check(self) -> Posting:
         code, schedule = self._code, self._schedule
@@ -127,20 +131,22 @@ class _Run:
             return self.failed(broken)
         if self._before.mend_tried:
             return self.failed(f"{broken}{wording.ASK_AFRESH}")
-        for name in self._program.databases:  # This reads the schema again. The cached one may predate the change.
-            with contextlib.suppress(DatabaseError):
-                await self._context.services.databases.check(name)
         mended = await self._code.mend()
         halt = None if isinstance(mended, tuple) else mended["halt"]
         if halt and (halt["error"] or not self._context.bill.calls):  # The coder never had its try.
             return self.failed(f"{broken}It could not be mended now. {halt['reason']}")
+        unmended = self.failed(f"{broken}The coder could not mend it. {wording.ASK_AFRESH}", mend_tried=True)
         if not (isinstance(mended, tuple) and (program := await self._kept(mended))):
-            return self.failed(f"{broken}The coder could not mend it. {wording.ASK_AFRESH}", mend_tried=True)
+            return unmended
         schedule, context = self._schedule, self._context
         changed = wording.mended(self._program, program, self._data.scripts, self._today())
         if not self._alert:
+            code = await self._repetition()  # As every later run will, and with its wording read.
+            await code.run([(script.code, script.shown) for script in program.scripts])
+            if code.outage or code.last.error:
+                return self.failed(escape(code.outage)) if code.outage else unmended
             note = f"🔧 The kept code no longer ran, so the coder mended it. Later runs use the mended code.\n{shown}"
-            return replace(await self._posting(self._working, mended, note + changed, by_model=True), program=program)
+            return replace(await self._report(code, note + changed), program=program)
         state = replace(self._before, failing=True, mend_tried=True)
         note = f"🔧 That is how things stand by the mended code.{changed}\n\n{wording.waits(context.member.name)}"
         posting = await self._posting(state, mended, note, by_model=True)

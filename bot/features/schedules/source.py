@@ -11,6 +11,7 @@ YEARS_BACK, YEARS_AHEAD = 20, 5  # A bare number further from today is more like
 PLAIN_NAME = re.compile(r"[\w .,()+-]+")  # It cannot end a string literal, or be read as a pattern or a field.
 CALENDAR_PARTS = ("month", "quarter", "week")
 
+_ISO = re.compile(r"\d{4}-\d\d-\d\d")
 _DATE = re.compile(
     r"(?<![\d.])(?:\d\d?[./-]){0,2}(?P<year>(?:19|20)\d\d)(?P<rest>(?:[-/.][QW]?|[QW])\d\d?(?:[-/.]\d\d?)?|\d{4})?(?!\d)"
 )
@@ -55,7 +56,13 @@ def fixed_dates(program: Program, today: date) -> list[str]:
                     found.append(str(year))
                 case ast.Constant(str(text)) if text not in files:
                     found += [each[0] for each in _DATE.finditer(text) if _is_date(each, years)]
-    return list(dict.fromkeys(found))
+    iso = {_numbers(each) for each in found if _ISO.fullmatch(each)}
+    return [each for each in dict.fromkeys(found) if _ISO.fullmatch(each) or _numbers(each) not in iso]
+
+
+def _numbers(written: str) -> tuple[int, ...]:
+    """The same for a query's date and for its local spelling in the answer."""
+    return tuple(sorted(map(int, re.findall(r"\d+", written))))
 
 
 def _is_date(match: re.Match[str], years: range) -> bool:

@@ -25,7 +25,7 @@ def kind(schedule: Schedule) -> str:
 
 def describe(schedule: Schedule) -> str:
     when = f"Next run: {moment(schedule.next_run, schedule)}." if schedule.next_run else "Paused."
-    return f"“{_title(schedule)}”, {timing.describe(schedule.cron)} ({escape(schedule.zone)} time). {when}"
+    return f"“{_title(schedule)}”. {timing.describe(schedule.cron)} ({escape(schedule.zone)} time). {when}"
 
 
 def moment(at: float, schedule: Schedule) -> str:

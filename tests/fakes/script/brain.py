@@ -22,6 +22,8 @@ CODE_TASKS = {
 
 
 def ideal(request):
+    if "send_answer" in request.tools and "run_python" not in request.tools:  # It reads a scheduled report.
+        return Say(calls=[("send_answer", {})])
     prompt = Prompt(request)
     if prompt.role == "archivist":
         return _summarise(request.messages[-1]["content"])
