@@ -148,7 +148,8 @@ class Crew:
         results = {result["id"]: result for result in _results(saved)}
         if halt := next((key for key, result in results.items() if result["halt"]), None):
             return {"results": results, "outcome": halt}, ()  # The turn has to end, so nobody is asked to approve.
-        return state, tuple(sorted(map(_approval, saved.interrupts), key=lambda each: (each.tool, str(each.arguments))))
+        approvals = (_approval(saved, request) for request in saved.interrupts)
+        return state, tuple(sorted(approvals, key=lambda each: (each.tool, str(each.arguments))))
 
     async def _load(self, thread: str) -> tuple[Conversation, Any]:
         checkpoint = await self._saver.aget({"configurable": {"thread_id": thread}}) or empty_checkpoint()
@@ -169,8 +170,16 @@ def _results(saved: StateSnapshot) -> Iterator[Result]:
             yield from _results(task.state)
 
 
-def _approval(request: Interrupt) -> Approval:
+def _approval(saved: StateSnapshot, request: Interrupt) -> Approval:
     value = json.loads(json.dumps(request.value, default=str))
     if isinstance(value, dict) and value.keys() == {"agent", "tool", "arguments"}:
         return Approval(request.id, **value)
-    return Approval(request.id, "A member", "its own graph", {"request": value})
+    return Approval(request.id, _asker(saved, request), "its own graph", {"request": value})
+
+
+def _asker(saved: StateSnapshot, request: Interrupt) -> str:
+    """The innermost member within which the interrupt was raised."""
+    task = next(task for task in saved.tasks if request in task.interrupts)
+    if isinstance(task.state, StateSnapshot) and "step" in task.state.values:
+        return _asker(task.state, request)
+    return str(saved.values["step"]["agent"] or task.name)

@@ -54,6 +54,7 @@ class Role:
     tools: Sequence[BaseTool] = ()
     colleagues: Sequence[Agent] = ()
     members: Mapping[str, Graph] = field(default_factory=dict)  # The graphs of the tools that are colleagues.
+    prefix: str = ""  # Of their nodes' names.
     on_call: Callable[[Context, str, str], None] | None = None  # Given a tool's name, and its arguments so far.
 
 
@@ -70,10 +71,10 @@ class WorkerState(TypedDict):
 
 def build_worker(role: Role) -> Graph:
     worker, graph = _Worker(role), StateGraph(WorkerState, Context)
-    tool_nodes = (TOOL, *role.members)
+    tool_nodes = {TOOL: None} | {role.prefix + name: member for name, member in role.members.items()}
     graph.add_node(MODEL, worker.call_model, destinations=(*tool_nodes, END))
-    for name in tool_nodes:
-        graph.add_node(name, worker.tool_node(role.members.get(name)))
+    for name, member in tool_nodes.items():
+        graph.add_node(name, worker.tool_node(member))
         graph.add_edge(name, COLLECT)
     graph.add_node(COLLECT, worker.collect, destinations=(MODEL, END))
     if "web_search" in role.agent.tools:
@@ -225,7 +226,7 @@ class _Worker:
         shown = [key for effects in _effects(state) for key in effects.get("shown", ())]
         calls = _calls(transcript)
         before = [earlier["name"] for earlier in calls[: calls.index(call)]]
-        node = find(call["name"], list(self._role.members)) or TOOL
+        node = self._role.prefix + member if (member := find(call["name"], list(self._role.members))) else TOOL
         program = _program(context, state) if find(call["name"], ["edit_python"]) else ""
         step, held = state["step"], _held(state)
         return Send(node, CallState(step=step, call=call, shown=shown, before=before, held=held, program=program))

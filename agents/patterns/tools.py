@@ -18,7 +18,7 @@ Give each a complete task. Make independent calls in the same reply."""
 def pattern(builder: Builder) -> TeamGraph:
     agent, *others = builder.team.members.values()
     tools, members = [_as_tool(builder, other) for other in others], {o.name: builder.member(o) for o in others}
-    member = build_worker(Role(agent, PROTOCOL if others else "", tools, others, members))
+    member = build_worker(Role(agent, PROTOCOL if others else "", tools, others, members, builder.prefix))
 
     async def lead(state: TeamState) -> Command[str]:
         step = substep(state, agent.name, agent, final=True)

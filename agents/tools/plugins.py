@@ -53,6 +53,11 @@ class Plugins:
                 self.problems[path.stem] = f"{path.name} in the tools folder cannot be used: {_cause(error, path)}."
                 log.warning("a file in the tools folder cannot be used", file=path.name, exc_info=error)
 
+    def lacks(self, grant: str) -> bool:
+        """Whether it names one tool of a file that loaded, and the file has no such tool."""
+        name, _, tool = grant.partition(".")
+        return bool(tool) and name in self._tools and tool not in self._tools[name]
+
     async def tools(self, name: str) -> Sequence[RemoteTool]:
         if name in self.problems:
             raise ServerError(self.problems[name])

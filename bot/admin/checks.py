@@ -65,11 +65,12 @@ async def teams(settings: Settings) -> str:
         raise SettingsError(
             f"THREADCREW_TEAMS_DIR: there is no folder {settings.teams_dir}. Create it, or correct this."
         )
-    _, catalog = clients.load_extensions(settings)
+    plugins, catalog = clients.load_extensions(settings)
     problems = []
     for name in catalog.names():
         try:
-            catalog.load(name)
+            grants = [grant for agent in catalog.load(name).everyone() for grant in agent.tools]
+            problems += [f"{name}.toml: there is no tool {grant}." for grant in grants if plugins.lacks(grant)]
         except TeamError as error:
             problems.append(str(error))
     try:

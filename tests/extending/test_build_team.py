@@ -213,3 +213,8 @@ async def test_it_has_every_database(world):
     reply = (await build_team("analysts").ainvoke(asking(q.SIGNUPS)))["messages"][-1]
     assert f"{shop.SINCE_MARCH} signups" in reply.text
     assert [query["database"] for query in reply.response_metadata["queries"]] == ["shop"]
+
+
+def test_a_team_that_is_nested_twice_can_be_drawn(world):
+    write(world, {"teams/own.toml": 'pattern = "tools"\n[agents]\nlead = {}\na.team = "math"\nb.team = "math"'})
+    assert build_team("own").get_graph(xray=True).draw_mermaid().count("adder\n") == 2

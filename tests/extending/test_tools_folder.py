@@ -202,6 +202,7 @@ async def test_a_members_interrupt_waits_through_a_restart(world):
     await world.start(THREADCREW_TEAM="own")
     first = await world.ask("Go.")
     assert "Sign it?" in first.answer.text
+    assert "guest" in first.answer.text
     await world.restart()
     assert "Decided: False" in (await world.press(first, first.answer, "Deny")).text
 
@@ -210,3 +211,9 @@ async def test_the_sandbox_cannot_read_the_folder(world, shared_sandbox):
     write(world, CRM)
     outcome = await shared_sandbox.run(f"open({str(world.data / 'tools/crm.py')!r}).read()")
     assert "PermissionError" in outcome.error
+
+
+async def test_doctor_names_a_grant_of_a_tool_that_its_file_lacks(world):
+    write(world, CRM | {"teams/own.toml": 'pattern = "solo"\n[agents.clerk]\ntools = ["crm.balance", "crm.nope"]'})
+    with pytest.raises(CrewError, match=r"^own\.toml: there is no tool crm\.nope\.$"):
+        await checks.teams(world.settings)
