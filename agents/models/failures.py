@@ -31,6 +31,7 @@ UNKNOWN_MODEL = re.compile(
 NO_TOOLS = re.compile(
     r"support (tool|function)|(tool|function)[^.]{0,40}(not supported|unsupported)|enable-auto-tool-choice|--jinja"
 )
+NO_MEMORY = re.compile(r"requires more .{0,10}memory")  # Ollama gives this as HTTP 500, but it does not pass.
 THROTTLED = re.compile(r"rate.limit|resource_exhausted|too many requests")
 BUSY = re.compile(r"overloaded|slow_down|server busy")
 FAILING = re.compile(r"server.error|api_error|had an error|internal")
@@ -77,6 +78,7 @@ class Transient(ModelError):
     reason: str  # Why a call waits, in a few words for the thread.
     wait: float | None = None  # The seconds that the service asked for.
     shared: bool = False  # Other calls would be refused too.
+    throttled: bool = False  # Calls come too fast. An outage says nothing of the service's rate.
     tries: int | None = None  # After which it is final. Without any, it is tried while the caller has time.
 
     def __str__(self) -> str:
@@ -162,13 +164,18 @@ def explain(failure: Failure, model: str, names: Names, timeout: float, reached:
     if status == 413 or (OVERFLOW.search(said) and not (failure.throttled and "too large" not in said)):
         return ContextOverflow(model)
     if failure.throttled:
-        return _wait_out("The model service's rate limit is reached.", "its rate limit is reached", failure.wait, True)
+        return _wait_out("The model service's rate limit is reached.", "its rate limit is reached", failure, True)
     if FILTER.search(said):
         return Filtered()
     if NO_TOOLS.search(said):
         return ModelError(
             f"The model {model} cannot call tools here. Set THREADCREW_MODEL to one that can, "
             "or turn on tool calling in the model server."
+        )
+    if NO_MEMORY.search(said):
+        return ModelError(
+            f"The model's server has too little memory for {model}. Free some, set THREADCREW_MODEL to a smaller "
+            "model, or lower OLLAMA_CONTEXT_LENGTH."
         )
     if UNKNOWN_MODEL.search(said):
         return ModelError(
@@ -180,7 +187,7 @@ def explain(failure: Failure, model: str, names: Names, timeout: float, reached:
     busy = status in OVERLOADED or bool(BUSY.search(said)) or failure.wait is not None
     if (status >= 500 or status in (408, 409)) if status else (busy or FAILING.search(said)):
         what = f"The model service is failing{f' (HTTP {status})' if status else ''}."
-        return _wait_out(what, "its service is failing", failure.wait, busy)
+        return _wait_out(what, "its service is failing", failure, busy)
     if status is None:
         message = "The model's answer was cut off before its end. Try again."
         return Transient(message, "its answer was cut off", tries=TRIES_WHEN_CUT)
@@ -192,9 +199,12 @@ def explain(failure: Failure, model: str, names: Names, timeout: float, reached:
     return Unexplained(f"The model service refused the request (HTTP {status}).", said)
 
 
-def _wait_out(what: str, reason: str, wait: float | None, shared: bool) -> ModelError:
+def _wait_out(what: str, reason: str, failure: Failure, shared: bool) -> ModelError:
+    wait = failure.wait
     message = f"{what} Try again {f'in about {wait / 60:.0f} minutes' if wait and wait > 90 else 'in a minute'}."
-    return ModelError(message) if wait and wait > MAX_WAIT else Transient(message, reason, wait, shared)
+    if wait and wait > MAX_WAIT:
+        return ModelError(message)
+    return Transient(message, reason, wait, shared, failure.throttled)
 
 
 def _wait_in(said: str) -> float | None:

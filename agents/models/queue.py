@@ -12,11 +12,12 @@ from agents.fairness import FairGate
 from agents.models.failures import Transient
 from agents.retries import backoff
 
-# Once a service has refused a call, calls start a gap apart. Each refusal widens the gap and each call narrows it, so
+# Once a service has refused a call, calls start a gap apart. A rate limit widens the gap and each call narrows it, so
 # it settles at the service's rate, which few services state and other programs on the same key change.
-FIRST_GAP = 0.1
+FIRST_GAP = 0.04  # A gap that is too narrow is mended in a few refusals, but one too wide takes hundreds of calls.
 MAX_GAP = 1.0  # Slower limits are kept by the waits that the service names.
 WIDEN, NARROW = 1.4, 0.99
+FEW_CALLS = 4  # A refusal within this many calls of the last shows that the gap is far too narrow, and doubles it.
 CALM_SECONDS = 60  # Limits are per minute as a rule. After this long without a refusal, there is no gap.
 MAX_BACKOFF = 8  # Seconds. People are waiting, so the end of an outage must be noticed soon.
 
@@ -29,6 +30,7 @@ class Queue:
         self._gate = FairGate(1)
         self._refusal: Transient | None = None  # The latest, while calls are paced.
         self._waiting = 0
+        self._started = 0  # Calls since the last refusal.
         self._refusals = 0  # Since a call was last served. Calls that were refused together count once.
         self._refused_at = self._paused_until = self._started_at = self._gap = 0.0
 
@@ -63,18 +65,24 @@ class Queue:
                 self._refusals = 0
                 return result
 
+    @property
+    def _next_start(self) -> float:
+        return max(self._paused_until, self._started_at + self._gap)
+
     async def _take_turn(self, refusal: Transient, person: str, until: float, on_wait: Callable[[str], None]) -> None:
         if self._paused_until > until:
             raise refusal.again()
-        on_wait(refusal.reason)
+        if self._waiting or self._next_start > monotonic():
+            on_wait(refusal.reason)
         self._waiting += 1
         try:
             async with asyncio.timeout(until - monotonic()), self._gate.slot(person):
-                while (start := max(self._paused_until, self._started_at + self._gap)) > monotonic():
+                while (start := self._next_start) > monotonic():
                     if start > until:
                         raise TimeoutError
                     await sleep(start - monotonic())
                 self._started_at, self._gap = monotonic(), self._gap * NARROW
+                self._started += 1
         except TimeoutError:
             raise (self._refusal or refusal).again() from None
         finally:
@@ -86,7 +94,9 @@ class Queue:
         now, self._refusal = monotonic(), refusal
         if began >= self._refused_at:
             self._refused_at, self._refusals = now, self._refusals + 1
-            self._gap = min(max(self._gap * WIDEN, FIRST_GAP), MAX_GAP)
+            if refusal.throttled:
+                self._gap *= 2 if self._started < FEW_CALLS else WIDEN
+            self._gap, self._started = min(max(self._gap, FIRST_GAP), MAX_GAP), 0
             log.info("model calls paused", asked=refusal.wait, gap=round(self._gap, 3))
         elif refusal.wait is None:
             return

@@ -122,10 +122,12 @@ class Models:
     async def warm(self) -> None:
         """Do now what would slow the first call. It sends nothing."""
         for model in self.names:
-            with suppress(ModelError):  # The first call will report it, to someone.
+            try:
                 provider = await self._provider(model)
                 provider.chat(provider_of(model)[1], provider.dialect(self._effort, self._tier))
                 await self._prices.loaded(model)
+            except ModelError as error:  # Of a fallback, nobody would hear until it was needed.
+                log.warning("model cannot be used", model=model, reason=str(error))
         AsyncCallbackManager.configure()  # These two import, on first use, what every call needs.
         await anyio.lowlevel.checkpoint()
 

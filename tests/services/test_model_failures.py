@@ -187,3 +187,19 @@ async def test_the_fallback_is_not_asked_what_a_filter_blocked(connect, fake):
     with pytest.raises(ModelError):
         await connect(fallback="scripted-fallback").complete(None, QUESTION)
     assert len(fake.requests) == 1
+
+
+async def test_a_model_that_does_not_fit_in_memory_is_not_waited_for(connect, fake):
+    def brain(request):
+        raise Rejection("model requires more system memory (5.3 GiB) than is available (3.3 GiB)", status=500)
+
+    fake.brain = brain
+    with pytest.raises(ModelError, match="too little memory"):
+        await connect().complete(None, QUESTION)
+    assert len(fake.requests) == 1
+
+
+async def test_a_model_that_cannot_be_used_is_logged_at_the_start(connect):
+    with capture_logs() as logs:
+        await connect(fallback="other", api_key="ключ").warm()
+    assert [log["model"] for log in logs if "OPENAI_API_KEY" in log["reason"]] == [MODEL, "other"]

@@ -11,7 +11,7 @@ from agents.clients import make_models
 from agents.errors import ModelError
 from agents.fairness import show_wait
 from agents.meter import Meter
-from agents.models.failures import Failure, Transient
+from agents.models.failures import Failure, Names, Transient, explain
 from agents.models.queue import Queue
 from agents.settings import TeamSettings
 from agents.spec import Limits
@@ -50,17 +50,17 @@ class Bucket:
         await asyncio.sleep(0.02 if wait > 0 else 1)
         if wait > 0:
             self.refused += 1
-            raise Transient("limited", "limited", self.says(wait), shared=True)
+            raise Transient("limited", "limited", self.says(wait), shared=True, throttled=True)
 
 
 @pytest.mark.parametrize("says", [float, math.ceil, lambda wait: None], ids=["exact", "whole seconds", "no wait"])
-@pytest.mark.parametrize(("rate", "burst"), [(5, 5), (5, 1), (1, 10), (0.2, 3)])
+@pytest.mark.parametrize(("rate", "burst"), [(50, 50), (5, 5), (5, 1), (1, 10), (0.2, 3)])
 @in_virtual_time
 async def test_a_crowd_is_served_at_nearly_the_services_rate(rate, burst, says):
     random.seed(1)
-    queue, service, began = Queue(), Bucket(rate, burst, says), now()
-    await asyncio.gather(*(queue.run(service.call, str(n), began + 900, lambda reason: None) for n in range(100)))
-    assert now() - began < 1.5 * ((100 - burst) / rate + 1)
+    queue, service, began, calls = Queue(), Bucket(rate, burst, says), now(), max(100, 6 * burst)
+    await asyncio.gather(*(queue.run(service.call, str(n), began + 900, lambda reason: None) for n in range(calls)))
+    assert now() - began < 1.5 * ((calls - burst) / rate + 1)
     assert service.refused < 400
 
 
@@ -71,6 +71,19 @@ async def test_a_hundred_calls_at_five_a_second_are_all_answered():
         await asyncio.gather(*(in_a_turn(models) for _ in range(100)))
         assert len(fake.requests) == 100
         assert fake.throttled < 120  # 95 of them before anything is known.
+
+
+@in_virtual_time
+async def test_an_overloaded_service_that_is_back_is_not_taken_for_a_slow_one():
+    queue, back = Queue(), now() + 60
+
+    async def call():
+        await asyncio.sleep(0.05)
+        if now() < back:
+            raise explain(Failure("", "overloaded", 529), MODEL, Names("", ""), 300, True)
+
+    await asyncio.gather(*(queue.run(call, str(n), back + 900, lambda reason: None) for n in range(100)))
+    assert now() < back + 15
 
 
 @in_virtual_time
@@ -107,6 +120,8 @@ async def test_a_wait_that_one_call_was_given_holds_the_others_and_is_shown():
         assert 20 <= now() - began < 21
         await first
         assert len(fake.requests) == 3
+        await asyncio.sleep(1)
+        await in_a_turn(models)  # It has no wait, so a model that thinks for long must not seem to be held up.
         assert shown == ["Waiting for the model: its rate limit is reached.", "over"]
 
         await asyncio.sleep(120)

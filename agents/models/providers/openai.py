@@ -22,7 +22,10 @@ STANDARD_FIELDS = ("role", "content", "refusal", "tool_calls", "index", "id", "t
 
 
 class Chat(ChatOpenAI):
-    """`ChatOpenAI` drops a provider's extra fields. Some providers refuse a history without them."""
+    """`ChatOpenAI` drops a provider's extra fields. Some providers refuse a history without them.
+
+    It has no public hook for either direction, so pyproject.toml holds it to one minor version.
+    """
 
     def _convert_chunk_to_generation_chunk(self, chunk: Json, *args: Any, **kwargs: Any) -> ChatGenerationChunk | None:
         if generation := super()._convert_chunk_to_generation_chunk(chunk, *args, **kwargs):
