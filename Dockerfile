@@ -8,8 +8,8 @@ RUN python3 -m venv /opt/installer \
     && /opt/installer/bin/pip install --no-cache-dir --constraint constraints.txt uv \
     && python3 -m venv /opt/threadcrew
 ENV UV_PYTHON=/opt/threadcrew UV_NO_CACHE=1 UV_COMPILE_BYTECODE=1
-# The others are anthropic, google, ollama, duckdb, snowflake and bigquery: --build-arg EXTRAS="postgres mcp bigquery".
-ARG EXTRAS="postgres mysql mcp"
+# The others are duckdb, snowflake and bigquery. The list is replaced: --build-arg EXTRAS="postgres mcp bigquery".
+ARG EXTRAS="postgres mysql mcp anthropic google ollama"
 RUN /opt/installer/bin/uv pip install --constraint constraints.txt --requirements pyproject.toml \
     $(for extra in $EXTRAS; do echo "--extra=$extra"; done)
 COPY README.md ./

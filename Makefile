@@ -48,7 +48,7 @@ $(VENV)/.uv:
 
 $(VENV)/.bot: pyproject.toml constraints.txt $(VENV)/.uv
 	@echo "Installing Threadcrew into $(VENV)" >&2
-	@$(INSTALL) --editable '.[postgres,mcp]'
+	@$(INSTALL) --editable '.[postgres,mcp,anthropic,google,ollama]'
 	@touch $@
 
 $(VENV)/.with-%: $(VENV)/.bot
