@@ -14,6 +14,11 @@ POSTGRES = os.environ.get("THREADCREW_TEST_POSTGRES")
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Or each bot that a test starts would compile the project again.
 
 
+def pytest_collection_modifyitems(items):
+    """The native providers' SDKs take seconds to import. Side by side, their tests go to one worker."""
+    items.sort(key=lambda item: "FakeAnthropic" not in vars(item.module))
+
+
 def pytest_collection_finish():
     """As in the bot: collecting garbage among the libraries' objects, again and again, is slow."""
     gc.freeze()
