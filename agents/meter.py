@@ -25,7 +25,6 @@ class Meter:
         self.limits, self._host = limits, host
         self._calls, self._tokens = host.spent
         self._ends = time.monotonic() + limits.seconds
-        self._owed: list[Usage] = []
 
     @asynccontextmanager
     async def deadline(self) -> AsyncIterator[None]:
@@ -50,16 +49,9 @@ class Meter:
     def count_tokens(self, usage: Usage) -> None:
         self._tokens += usage.input_tokens + usage.output_tokens
 
-    def owe(self, usage: Usage) -> None:
-        """Note a cost that had no reservation: a search, or a model call that gave no reply. `pay` charges it."""
-        self.count_tokens(usage)
-        self._owed.append(usage)
-
-    async def pay(self) -> None:
-        """A stop does not interrupt it."""
-        owed, self._owed = self._owed, []
-        if owed:
-            await asyncio.shield(asyncio.gather(*(self._host.settle(0, usage, None) for usage in owed)))
+    async def charge(self, usage: Usage) -> None:
+        """A cost that had no reservation: a search, or a model call that gave no reply. A stop does not lose it."""
+        await asyncio.shield(self._host.settle(0, usage, None))
 
     async def complete(
         self,
@@ -73,6 +65,7 @@ class Meter:
     ) -> Completion:
         """One model call, reserved before and charged after. Calls with the same `key` are charged once."""
         expected, usage = estimate(messages, tools), None
+        lost: list[Usage] = []
         self.count_call(expected)
         await self._host.reserve(expected)
         self._tokens += expected
@@ -80,17 +73,17 @@ class Meter:
             async with self.deadline():
                 patience = self._ends - time.monotonic() - LAST_TRY_SECONDS
                 completion = await models.complete(
-                    model, messages, tools, patience=patience, on_lost=self.owe, **options
+                    model, messages, tools, patience=patience, on_lost=lost.append, **options
                 )
             usage = completion.usage
             self.count_tokens(usage)
             return completion
         finally:
             self._tokens -= expected
-            try:
-                await asyncio.shield(self._host.settle(expected, usage, key))
-            finally:
-                await self.pay()
+            for each in lost:
+                self.count_tokens(each)
+            settled = self._host.settle(expected, usage, key)
+            await asyncio.shield(asyncio.gather(settled, *map(self.charge, lost)) if lost else settled)
 
 
 def estimate(messages: Sequence[BaseMessage], tools: Sequence[dict[str, Any]] = ()) -> int:

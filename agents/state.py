@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Iterable, Sequence
 from pathlib import PurePath
-from typing import Annotated, Any, NotRequired, cast
+from typing import Annotated, Any, Literal, NotRequired, cast
 
 from langchain_core.messages import AnyMessage
 from langgraph.graph import add_messages
@@ -14,6 +14,7 @@ from agents.conversation import Conversation, Origin, Traced
 from agents.spec import Agent
 
 Graph = CompiledStateGraph[Any, Any, Any, Any]
+News = Literal["day", "week", "month", "year", "any"]  # The last period whose news is searched, or the whole web.
 # The tag of a subgraph whose own checkpoints need not be stored: one model call as a rule, and never an interrupt.
 TRANSIENT = "transient"
 
@@ -84,6 +85,7 @@ class Step(TypedDict):
     agent: str
     task: str | None  # None for an agent that takes the person's message itself. Empty if the question is its task.
     queries: list[str]  # Searched before the first model call.
+    news_of_last: NotRequired[News]  # For those queries.
     earlier: dict[str, Result]  # The turn's results so far.
     inputs: list[str]  # The ids of those that it works from.
     announced: bool  # It is shown as a hand-off at once. Otherwise only if it uses a tool.
@@ -101,6 +103,7 @@ class PlannedStep(TypedDict):
     agent: str
     task: str | None
     queries: list[str]
+    news_of_last: NotRequired[News]
     after: list[str]  # The ids of the steps that it waits for.
     final: bool
 

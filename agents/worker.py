@@ -91,9 +91,10 @@ async def _first_node(state: WorkerState) -> str:
 
 
 async def _opening_search(state: WorkerState, runtime: Runtime[Context]) -> dict[str, Any]:
+    step = state["step"]
     try:
         async with runtime.context.meter.deadline():
-            text, effects = await search(runtime.context, state["step"], state["step"]["queries"])
+            text, effects = await search(runtime.context, step, step["queries"], recent=step.get("news_of_last", "any"))
     except LimitReached:
         return {}  # The model call that follows reports it.
     return {"opening": _output("opening", text, effects)}

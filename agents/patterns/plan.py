@@ -9,11 +9,11 @@ from pydantic import AliasChoices, BaseModel, BeforeValidator, Field, WithJsonSc
 from pydantic_core import from_json
 
 from agents.spec import SUPERVISOR, Agent, Team, find, suggest
-from agents.state import PlannedStep, children
+from agents.state import News, PlannedStep, children
 from agents.text import digest
 from agents.tools.calls import Output, Runtime, Text, Texts, as_list, finish
 from agents.tools.context import Context
-from agents.tools.research import search_ahead
+from agents.tools.research import Recent, search_ahead
 
 MAX_PLANNED = 100  # Far past any limit on steps; it only bounds the work of reading a plan.
 MAX_SAME_PLANS = 3  # Plans in a row for the same agents, before that counts as going in circles.
@@ -27,6 +27,7 @@ class Proposal(BaseModel):
     after: Annotated[Texts, WithJsonSchema({"type": "array", "items": {"type": "integer"}})] = Field(
         default_factory=list
     )
+    news_of_last: Recent = "any"
     queries: Texts = Field(default_factory=list, validation_alias=AliasChoices("queries", "query"))
 
 
@@ -47,10 +48,10 @@ def delegate_tool(team: Team) -> BaseTool:
         prefix = f"{own['id']}-{digest(str(runtime.state['call']['id']))[:4]}"
         plan = read_plan(steps[:MAX_PLANNED], team, worked, prefix, chart=chart)
         earlier = [[s for p in result["decisions"] for s in p] for result in results if result["agent"] == SUPERVISOR]
-        done = [(s["agent"], s["task"], s["queries"]) for p in earlier for s in p if s["id"] in own["earlier"]]
+        done = [_work(s) for p in earlier for s in p if s["id"] in own["earlier"]]
         agents = {s["agent"] for s in plan}
         recent = [{s["agent"] for s in p} for p in earlier[-MAX_SAME_PLANS:]]
-        if all((s["agent"], s["task"], s["queries"]) in done for s in plan) or recent == [agents] * MAX_SAME_PLANS:
+        if all(_work(s) in done for s in plan) or recent == [agents] * MAX_SAME_PLANS:
             who = " and ".join(sorted(agents))
             raise ToolException(f"The {who} had this work already; the answer must come from the results.")
         return finish(decision=plan)
@@ -58,14 +59,19 @@ def delegate_tool(team: Team) -> BaseTool:
     return delegate
 
 
+def _work(step: PlannedStep) -> object:
+    return step["agent"], step["task"], step["queries"], step.get("news_of_last", "any")
+
+
 def start_searches(team: Team, context: Context, tool_name: str, arguments: str) -> None:
-    """Given a call as far as it has been written. A string that is not closed yet is left out by the parser."""
+    """Given a call as far as it has been written. Only a whole step counts: `news_of_last` may follow `queries`."""
     if tool_name != "delegate" or len(arguments) > WATCHED_CHARS:
         return
     with suppress(ValueError, KeyError, TypeError):  # The whole call is checked once it is there.
-        for step in map(Proposal.model_validate, from_json(arguments, allow_partial=True)["steps"]):
+        closed = arguments[: arguments.rindex("}") + 1]
+        for step in map(Proposal.model_validate, from_json(closed, allow_partial=True)["steps"]):
             if step.agent in team.members and "web_search" in team.agent(step.agent).tools:
-                search_ahead(context, step.queries)
+                search_ahead(context, step.queries, step.news_of_last)
 
 
 def read_plan(
@@ -74,7 +80,7 @@ def read_plan(
     """Steps in an order in which they can run. `worked` names the agents that have a result from an earlier plan."""
     plan: list[PlannedStep] = []
 
-    def add(agent: Agent, task: str, after: list[str], queries: list[str]) -> str:
+    def add(agent: Agent, task: str, after: list[str], queries: list[str], news: News = "any") -> str:
         """Append a step, after those that its agent needs, adding them if the model left them out."""
         for needed in agent.needs:
             providers = [step["id"] for step in plan if step["agent"] == needed]
@@ -85,11 +91,13 @@ def read_plan(
                         f"Provide what the {agent.name} needs for this: {task or 'the question'}",
                         [],
                         queries,
+                        news,
                     )
                 ]
             after = after + (providers if set(providers).isdisjoint(after) else [])
         key = f"{prefix}-{len(plan)}"
         plan.append(PlannedStep(id=key, agent=agent.name, task=task, queries=queries, after=after, final=False))
+        plan[-1]["news_of_last"] = news
         return key
 
     waits = [proposal.after for proposal in proposals]
@@ -100,7 +108,7 @@ def read_plan(
         after = list(dict.fromkeys(key for reference in proposal.after for key in _earlier(reference, by_index, plan)))
         if agent.name in team.members:
             own_part = "; ".join(queries) if len(proposals) > 1 else ""
-            after = [add(agent, proposal.task or own_part, after, queries)]
+            after = [add(agent, proposal.task or own_part, after, queries, proposal.news_of_last)]
         by_index[str(index + counts_from_one)] = after  # A reviewer follows its author unasked, so its step is that.
     if not plan:
         raise ToolException(f"Give at least one step, for one of: {', '.join(team.members)}.")

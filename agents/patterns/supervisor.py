@@ -119,6 +119,7 @@ def _member(builder: Builder, member: Graph, members: dict[str, Graph]) -> Node:
         for planned in state["plan"]:
             agent, so_far = builder.team.agent(planned["agent"]), state | {"results": state["results"] | results}
             fields = {"id": planned["id"], "queries": planned["queries"], "final": planned["final"], "escalates": True}
+            fields["news_of_last"] = planned.get("news_of_last", "any")
             if (task := planned["task"]) is None:
                 others = (
                     f"- {each.name}: {each.description}" for each in builder.team.members.values() if each != agent

@@ -46,7 +46,8 @@ class Context:
     grant: Grant  # As the turn began or resumed, for prompts. Each query asks the host again.
     overflows: int = 0  # How often the prompt had to shrink to fit the model. Later calls start at that size.
     schemas: dict[tuple[str, float], Schema] = field(default_factory=dict)  # As shown, by step and room.
-    early_searches: dict[str, asyncio.Task[list[Hit] | str]] = field(default_factory=dict)  # By query.
+    # By query and period.
+    early_searches: dict[tuple[str, str], asyncio.Task[list[Hit] | str]] = field(default_factory=dict)
     confidential: list[str] = field(default_factory=list)  # What a model was shown of databases and the channel.
 
     def announce(self, step: Step, activity: str = "") -> None:

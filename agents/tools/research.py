@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
-from typing import Annotated, Literal, get_args
+from typing import Annotated, get_args
 
 from langchain_core.tools import ToolException, tool
 from pydantic import BeforeValidator
@@ -13,13 +13,13 @@ from pydantic import BeforeValidator
 from agents import downloads
 from agents.conversation import Origin
 from agents.errors import FileError
-from agents.state import Excerpt, Step
+from agents.state import Excerpt, News, Step
 from agents.text import block, digest
 from agents.tools.calls import Effects, Output, Runtime, Text, Texts
 from agents.tools.confidential import WITHHELD, discloses
 from agents.tools.context import Context
 from agents.tools.reading import Part, excerpt, saved
-from agents.tools.web import Hit, Period, WebError
+from agents.tools.web import Hit, WebError
 from agents.turn import Source, Work
 
 MAX_QUERIES = 6  # In one call. Each brings some thousand tokens.
@@ -29,9 +29,8 @@ PASSAGE = re.compile(r"(?<=[.!?。] )|(?<=\n)")
 SEARCH_OFF = (
     "Web search is off. The operator can turn it on by setting `TAVILY_API_KEY`, or `THREADCREW_KEYLESS_SEARCH=true`."
 )
-PERIODS = get_args(Period)
 # Anything else is a search of the whole web, since weak models fill optional arguments with nulls and guesses.
-Recent = Annotated[Literal[Period, "any"], BeforeValidator(lambda value: value if value in PERIODS else "any")]
+Recent = Annotated[News, BeforeValidator(lambda value: value if value in get_args(News) else "any")]
 
 
 @tool(response_format="content_and_artifact")
@@ -39,8 +38,7 @@ async def web_search(queries: Texts, runtime: Runtime, news_of_last: Recent = "a
     """Search the web; the queries run at once."""
     if not any(queries):
         raise ToolException("The argument `queries` is empty.")
-    recent = None if news_of_last == "any" else news_of_last
-    return await search(runtime.context, runtime.state["step"], queries, runtime.state["shown"], recent)
+    return await search(runtime.context, runtime.state["step"], queries, runtime.state["shown"], news_of_last)
 
 
 @tool(response_format="content_and_artifact")
@@ -57,12 +55,10 @@ async def read_page(url: Text, runtime: Runtime, part: Part = 1, find: Text = ""
                 return await _download(context, step, known)
         if not web.enabled:
             raise WebError(SEARCH_OFF)
-        page = await web.read(known, workspace=context.question.workspace, on_cost=context.meter.owe)
+        page = await web.read(known, workspace=context.question.workspace, on_cost=context.meter.charge)
     except (WebError, FileError) as error:
         failed = asdict(Work(step["agent"], "page", url, ok=False))
         return str(error), {"work": [failed], "notices": [] if web.enabled else [SEARCH_OFF]}
-    finally:
-        await context.meter.pay()
     await context.host.keep_links([known])
     text, source = excerpt(page.text, part, find), Source(known, page.title)
     work, evidence = (
@@ -91,23 +87,25 @@ def _dated(hit: Hit) -> str:
     return f" (published {hit.published})" if hit.published else ""
 
 
-async def look_up(context: Context, query: str, recent: Period | None = None) -> list[Hit] | str:
-    """The hits, or why there are none. The search is cached, and is charged with the turn's next search or call."""
+async def look_up(context: Context, query: str, recent: News = "any") -> list[Hit] | str:
+    """The hits, or why there are none."""
     if discloses(context, query):
         return WITHHELD
     if not (web := context.clients.web).enabled:
         return SEARCH_OFF
     try:
-        return await web.search(query, workspace=context.question.workspace, recent=recent, on_cost=context.meter.owe)
+        workspace, period = context.question.workspace, None if recent == "any" else recent
+        return await web.search(query, workspace=workspace, recent=period, on_cost=context.meter.charge)
     except WebError as error:
         return str(error)
 
 
-def search_ahead(context: Context, queries: Sequence[str]) -> None:
+def search_ahead(context: Context, queries: Sequence[str], recent: News) -> None:
     """Start a step's opening searches while the rest of the plan is still being written."""
+    early = context.early_searches
     for query in _distinct(queries)[:MAX_QUERIES]:
-        if query not in context.early_searches and len(context.early_searches) < MAX_EARLY:
-            context.early_searches[query] = context.clients.web.background.start(look_up(context, query))
+        if (query, recent) not in early and len(early) < MAX_EARLY:
+            early[query, recent] = context.clients.web.background.start(look_up(context, query, recent))
 
 
 def _distinct(queries: Sequence[str]) -> list[str]:
@@ -115,16 +113,15 @@ def _distinct(queries: Sequence[str]) -> list[str]:
 
 
 async def search(
-    context: Context, step: Step, queries: Sequence[str], shown: Sequence[str] = (), recent: Period | None = None
+    context: Context, step: Step, queries: Sequence[str], shown: Sequence[str] = (), recent: News = "any"
 ) -> Output:
     """The results of all the queries, without the passages that this step has already been shown."""
     context.announce(step, "searching")
-    queries, early = _distinct(queries), {} if recent else context.early_searches
+    queries, early = _distinct(queries), context.early_searches
     queries, skipped, seen = queries[:MAX_QUERIES], queries[MAX_QUERIES:], set(shown)
-    try:
-        found = await asyncio.gather(*(early.pop(q) if q in early else look_up(context, q, recent) for q in queries))
-    finally:
-        await context.meter.pay()
+    found = await asyncio.gather(
+        *(early.pop((q, recent)) if (q, recent) in early else look_up(context, q, recent) for q in queries)
+    )
     errors = [result for result in found if isinstance(result, str)]
     hits = [hit for result in found if isinstance(result, list) for hit in result]
     sources = {hit.url: hit.title for hit in hits}

@@ -35,7 +35,8 @@ BAD_KEY = "The search service refused the key. Check TAVILY_API_KEY."
 ADDRESS = re.compile(r"https?://[^\s/<>\x00-\x1f][^\s<>\x00-\x1f]{0,2000}", re.IGNORECASE)
 
 Period = Literal["day", "week", "month", "year"]
-OnCost = Callable[[Usage], None] | None  # Told of a request that Tavily charges for, if this caller was its cause.
+# Told of a request that Tavily charges for, if this caller was its cause, even if the caller has since gone.
+OnCost = Callable[[Usage], Awaitable[None]] | None
 
 
 class WebError(CrewError):
@@ -118,7 +119,7 @@ class Web:
     async def _search(self, query: str, recent: Period | None, on_cost: OnCost) -> list[Hit]:
         news = {"topic": "news", "time_range": recent} if recent else {}
         results = await self._request(lambda: self._client.search(query, max_results=MAX_HITS, **news))
-        self._charge(SEARCH_CREDITS, on_cost)
+        await self._charge(SEARCH_CREDITS, on_cost)
         hits: dict[str, Hit] = {}
         for result in results:
             url = str(result.get("url")).strip().replace(" ", "%20")
@@ -130,14 +131,14 @@ class Web:
     async def _read(self, url: str, on_cost: OnCost) -> list[Hit]:
         options = {"extract_depth": "advanced", "format": "markdown", "timeout": self._timeout * SERVICE_SHARE}
         for result in await self._request(lambda: self._client.extract(url, **options)):
-            self._charge(PAGE_CREDITS, on_cost)  # A page that fails is free.
+            await self._charge(PAGE_CREDITS, on_cost)  # A page that fails is free.
             if text := _text(result.get("raw_content"), MAX_PAGE_CHARS):
                 return [Hit(url, _line(result, "title"), text)]
         raise WebError("The page could not be read. It may be gone, need a sign-in, or refuse robots.")
 
-    def _charge(self, credits: float, on_cost: OnCost) -> None:
+    async def _charge(self, credits: float, on_cost: OnCost) -> None:
         if on_cost and self._credit_price:
-            on_cost(Usage(SEARCH_SERVICE, 0, 0, cost=credits * self._credit_price))
+            await on_cost(Usage(SEARCH_SERVICE, 0, 0, cost=credits * self._credit_price))
 
     async def _request(self, request: Callable[[], Awaitable[Any]]) -> list[dict[str, Any]]:
         try:

@@ -172,12 +172,16 @@ async def test_a_page_keeps_its_tables(web, tavily):
 
 async def test_credits_are_charged_once_and_only_for_what_tavily_charges(open_web, tavily):
     web, charged = open_web(credit_price=0.01), []
+
+    async def charge(usage):
+        charged.append(usage)
+
     tavily.pages[PAGE] = "The whole page"
     tavily.fail("500")
     for _ in range(2):
-        await asyncio.gather(*(web.search("UK GDP", workspace="w", on_cost=charged.append) for _ in range(2)))
-        await web.read(PAGE, workspace="w", on_cost=charged.append)
+        await asyncio.gather(*(web.search("UK GDP", workspace="w", on_cost=charge) for _ in range(2)))
+        await web.read(PAGE, workspace="w", on_cost=charge)
     with pytest.raises(WebError):
-        await web.read(f"{PAGE}/gone", workspace="w", on_cost=charged.append)
-    await open_web(api_key=None, keyless=True, credit_price=0.01).search("GDP", workspace="w", on_cost=charged.append)
+        await web.read(f"{PAGE}/gone", workspace="w", on_cost=charge)
+    await open_web(api_key=None, keyless=True, credit_price=0.01).search("GDP", workspace="w", on_cost=charge)
     assert [usage.cost for usage in charged] == pytest.approx([0.01, 0.004])

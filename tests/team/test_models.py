@@ -9,6 +9,8 @@ from tests.fakes import script
 from tests.fakes.model import Say
 from tests.fakes.model_providers import FakeAnthropic, FakeGoogle, FakeOllama
 from tests.fakes.tavily import PUBLISHED
+from tests.team.casting import cast, plan, seen_by, step
+from tests.world import eventually
 
 
 @pytest.mark.parametrize("kind", [FakeAnthropic, FakeGoogle, FakeOllama])
@@ -45,3 +47,18 @@ async def test_news_reaches_the_model_with_its_date_and_is_charged(new_thread, m
     await web.close()
     assert (PUBLISHED in model.requests[1].messages[-1]["content"]) == dated
     assert thread.host.search_costs == [0.008]
+
+
+async def test_a_step_opens_with_news_and_a_search_for_a_dropped_plan_is_charged(new_thread, model, tavily):
+    web = Web(api_key=tavily.key, base_url=tavily.url, keyless=False, credit_price=0.008)
+    news = plan(step("researcher", queries=["capital of France"], news_of_last="week"))
+    dropped = plan(step("researcher", queries=["UK GDP"]), step("nobody"))
+    model.brain, thread = cast(supervisor=[news, dropped, "Never mind."], researcher=["Paris."]), new_thread(web=web)
+    await thread.ask(script.CAPITAL)
+    assert PUBLISHED in seen_by(model, "researcher", 0)
+    assert (tavily.queries, thread.host.search_costs) == (["capital of France"], [0.008])
+
+    tavily.fail("500")  # So that its answer comes after the turn's last call.
+    await thread.ask("And the UK's GDP?")
+    await eventually(lambda: thread.host.search_costs == [0.008])
+    await web.close()

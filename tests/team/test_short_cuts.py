@@ -97,10 +97,11 @@ async def test_a_search_starts_while_the_plan_is_still_written_and_is_made_once(
 
 def test_only_whole_queries_of_a_member_that_searches_are_started(thread, monkeypatch):
     started = set()
-    monkeypatch.setattr("agents.patterns.plan.search_ahead", lambda context, queries: started.update(queries))
+    monkeypatch.setattr("agents.patterns.plan.search_ahead", lambda _, qs, news: started.update((q, news) for q in qs))
     steps = [{"agent": "researcher", "queries": ['say "é"', "two"]}, {"agent": "coder", "queries": ["private"]}]
+    steps.append({"agent": "researcher", "queries": ["strike"], "news_of_last": "week"})
     for text in (json.dumps({"steps": steps}), "[1]", '{"steps": [3]}', '{"steps": "no"}', "}"):
         for end in range(len(text)):
             start_searches(thread.catalog.load("analysts"), None, "delegate", text[:end])
 
-    assert started == {'say "é"', "two"}
+    assert started == {('say "é"', "any"), ("two", "any"), ("strike", "week")}
