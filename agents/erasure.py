@@ -1,7 +1,7 @@
 """Taking a deleted or edited message out of a conversation, with whatever repeats it."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,6 +16,9 @@ PHRASE_WORDS = 4
 ERASED = "(This answer was erased: it was deleted, or drew on something that was.)"
 EDITED = "The question was edited after this. What follows is the answer to its earlier wording."
 
+# Fields that hold our own words, such as "answered" and "researcher", or figures of our own making.
+_LABELS = frozenset({"agent", "route", "kind", "outcome", "footer", "buttons", "bill"})
+
 _BLOCK = re.compile(r'(?s)<(question|remark|notice)(?: by="([^"]*)")?[^>]*>\n(.*?)\n</\1>')
 
 
@@ -28,6 +31,17 @@ def fingerprints(text: str) -> set[str]:
     words |= set(re.findall(r"[a-z0-9]+", text))
     phrases = _runs([word for parts in chunks for word in parts], PHRASE_WORDS)
     return {*filter(_is_distinctive, words), *map(" ".join, phrases)}
+
+
+def taken_out(prints: set[str], new: str) -> set[str]:
+    """Those that an edited text has lost. A phrase is not lost just because words were added or moved."""
+    words = set(re.findall(r"[^\W_]+", new.casefold()))
+    return {each for each in prints - fingerprints(new) if not words.issuperset(each.split())}
+
+
+def text_of(value: Any) -> str:
+    """`value` is text, or JSON that holds some."""
+    return "\n".join(_strings(value)).replace("\\", "")  # Markdown's escapes.
 
 
 def _unescaped(text: str) -> str:
@@ -63,9 +77,7 @@ class Erasure:
     code: set[str] = field(default_factory=set)  # That of both.
 
     def is_in(self, value: Any) -> bool:
-        """`value` is text, or JSON that holds some."""
-        text = "\n".join(_strings(value))
-        plain = text.replace("\\", "")  # Markdown's escapes.
+        plain = text_of(value)
         named = any(re.search(rf"(?<![\w-]){re.escape(name)}(?!\w)", plain) for name in self.names if name in plain)
         return named or bool(self.prints and self.prints & fingerprints(plain))
 
@@ -78,10 +90,9 @@ def erase(conversation: Conversation, erasure: Erasure, earlier: Sequence[Exchan
     if result.get("code") in erasure.code or erasure.is_in(result.get("code")):
         result["code"] = ""
     if earlier is not None:
-        origins = {
-            name: origin for name, origin in result.get("origins", {}).items() if not erasure.is_in([name, origin])
-        }
-        result |= {"exchanges": latest([*earlier, *kept], MAX_STATE_CHARS), "figures": [], "origins": origins}
+        result["origins"] = dict(each for each in result.get("origins", {}).items() if not erasure.is_in(each))
+        result["previews"] = dict(each for each in result.get("previews", {}).items() if not erasure.is_in(each))
+        result |= {"exchanges": latest([*earlier, *kept], MAX_STATE_CHARS), "figures": []}
         del result["summary"], result["through"]
     return result
 
@@ -131,13 +142,15 @@ def _question(text: str, author: str, files: Iterable[str] = ()) -> str:
     return block("question", storable(text), by=author, attached=", ".join(files))
 
 
-def _without(exchange: Exchange, keys: Collection[str]) -> list[object]:
-    return [value for key, value in exchange.items() if key not in keys]
+def _without(fields: Mapping[str, object], keys: Collection[str]) -> list[object]:
+    return [value for key, value in fields.items() if key not in keys]
 
 
 def _strings(value: Any) -> Iterator[str]:
     if isinstance(value, str):
         yield value
-    elif isinstance(value, dict | list | tuple):
-        for item in value.values() if isinstance(value, dict) else value:
+    elif isinstance(value, dict):
+        yield from _strings(_without(value, _LABELS))
+    elif isinstance(value, list | tuple):
+        for item in value:
             yield from _strings(item)

@@ -127,12 +127,17 @@ class Platform(Protocol):
         """
         return {}
 
-    async def messages(self, thread: Thread, since: float, *, posted: bool) -> Sequence[Incoming]:
-        """All that others have written in the thread since then, oldest first. What it lacks counts as deleted.
+    async def messages(self, thread: Thread, since: float, *, posted: bool, patient: bool) -> Sequence[Incoming]:
+        """All that others have written in the thread since then, oldest first.
 
-        Raises `Gone`, or else `Refused` if it cannot be sure. `posted` says that we have written there, so it existed.
+        Raises `Gone` if someone has deleted the thread, and `Refused` if it cannot be read. `posted` says that we have
+        written there, so it existed. Unless `patient`, it may raise `Throttled` rather than wait.
         """
         raise Refused("This chat service has no history to read.")
+
+    async def was_deleted(self, missing: Incoming) -> bool:
+        """Whether someone surely deleted a message that `messages` lacks. It may have expired, or be elsewhere."""
+        return False
 
     def linked_threads(self, workspace: str, url: str) -> Sequence[str]:
         """The keys of the threads that a link may lead to, likeliest first."""

@@ -75,19 +75,25 @@ class Missed:
             if message.author.id != bot and inbound.is_chat_message(message)
         ]
 
+    async def was_deleted(self, missing: Incoming) -> bool:
+        """A thread lists all that was said in it. What came before it stands in the channel."""
+        return int(missing.id) > int(missing.thread.id) or not await self._beside(missing.thread, missing.id)
+
     async def _opening(self, thread: Thread, since: float) -> list[discord.Message]:
         """The message in the channel that the thread hangs from, and the one that it replies to."""
-        if int(thread.id) <= snowflake(since - 0.001):
-            return []
+        opening = int(thread.id) > snowflake(since - 0.001) and await self._beside(thread, thread.id)
+        return [*filter(None, [inbound.replied_to(opening)]), opening] if opening else []
+
+    async def _beside(self, thread: Thread, message: str) -> discord.Message | None:
+        """From the channel that holds the thread's opening message."""
         channel = await self._connection.channel_of(thread, thread.id)
         try:
-            data = await retry(partial(self._connection.http.get_message, channel, thread.id), Throttled)
+            data = await retry(partial(self._connection.http.get_message, channel, message), Throttled)
         except DiscordRefusal as refusal:
             if refusal.code not in (Code.UNKNOWN_MESSAGE, Code.UNKNOWN_CHANNEL):
                 raise
-            return []
-        opening = self._connection.message(data, threads.server_in_key(thread))
-        return [*filter(None, [inbound.replied_to(opening)]), opening]
+            return None
+        return self._connection.message(data, threads.server_in_key(thread))
 
     async def _in_channel(self, channel: int, server: str, since: float) -> list[Incoming]:
         try:

@@ -97,8 +97,11 @@ class DiscordPlatform:
     async def missed(self, since: float, threads: Sequence[Thread]) -> Mapping[str, ReadPlace]:
         return await self._missed.places(since, threads)
 
-    async def messages(self, thread: Thread, since: float, *, posted: bool) -> Sequence[Incoming]:
+    async def messages(self, thread: Thread, since: float, *, posted: bool, patient: bool) -> Sequence[Incoming]:
         return await self._missed.in_thread(thread, since, posted=posted)
+
+    async def was_deleted(self, missing: Incoming) -> bool:
+        return await self._missed.was_deleted(missing)
 
     def linked_threads(self, workspace: str, url: str) -> Sequence[str]:
         return threads.linked(url)

@@ -7,7 +7,9 @@ is read by itself first, which is one call as a rule.
 import asyncio
 import contextlib
 import time
+from collections.abc import Awaitable, Callable
 from functools import partial
+from typing import TypeVar
 
 import structlog
 from tenacity import stop_before_delay
@@ -24,14 +26,15 @@ from bot.storage.turns import Heard
 DAY = 24 * 3600
 OVERLAP_SECONDS = 180  # A dead socket goes unnoticed for a while, and clocks differ.
 LOOK_BACK_SECONDS = 30 * DAY  # After a longer outage, nobody still waits for a word on an older mention.
-COMPARED_SECONDS = 85 * DAY  # A free Slack workspace hides messages at 90 days, which must not pass for a deletion.
+COMPARED_SECONDS = 85 * DAY  # Bounds the pages of a long conversation, and is all that a free Slack workspace shows.
 AT_ONCE = 4  # Enough to hide the latency; the rate limit is the real bound.
-FAILING_SECONDS = 30  # How long a thread waits while its history fails. A rate limit is always waited out.
+FAILING_SECONDS = 30  # How long a thread waits while its history fails. After a gap, a rate limit is waited out.
 LATE_EVENT_SECONDS = 8  # Slack sends an event to another replica after 3 s without an acknowledgement. Twice that.
 SWEPT_SECONDS = 7 * DAY  # Threads that were active this lately are checked unasked; the others, when next used.
 SWEEP_BURST = 10
 SWEEP_PAUSE_SECONDS = 3  # After the burst. It leaves most of Slack's 50 calls a minute to threads that wait.
 
+T = TypeVar("T")
 log = structlog.get_logger()
 
 
@@ -83,9 +86,9 @@ class CatchUp:
         if not (thread and heard):
             return
         after_gap = self._spans_gap(heard)
-        # Without a gap, all that can be missing is an event on its way to another replica, which arrives by itself.
+        # Without a gap, only an event on its way to another replica can be missing. That is too rare to wait long for.
         with contextlib.suppress(TimeoutError, PlatformError):
-            async with asyncio.timeout(None if after_gap else LATE_EVENT_SECONDS), self._checking:
+            async with self._checking if after_gap else asyncio.timeout(LATE_EVENT_SECONDS):
                 await self._compare(thread, heard, after_gap)
 
     async def run(self, inbox: Inbox) -> None:
@@ -174,21 +177,27 @@ class CatchUp:
             min([since, *(said.sent_at for said in held.values())]),
             await self._db.run(posts.any_in, thread.key),
         )
-        read = partial(self._platform.messages, thread, start, posted=posted)
+        read = partial(self._platform.messages, thread, start, posted=posted, patient=after_gap)
         try:
-            found = {said.id: said for said in await retry(read, Unavailable, stop_before_delay(FAILING_SECONDS))}
+            found = {said.id: said for said in await _despite_failures(read)}
         except Gone:
             if held:
                 await inbox.deleted(Deletion(thread.platform, thread=thread.key))
         except Refused:
             pass
         else:
+            for said in (said for said in reversed(held.values()) if said.id not in found):
+                if not await _despite_failures(partial(self._platform.was_deleted, said)):
+                    break  # Nor can we be sure of an older one.
+                await inbox.deleted(Deletion(thread.platform, said.id, thread.channel))
             for said in held.values():
-                if said.id not in found:
-                    await inbox.deleted(Deletion(thread.platform, said.id, thread.channel))
-                elif deletions.as_edited(said, found[said.id]) != said:
+                if said.id in found and deletions.as_edited(said, found[said.id]) != said:
                     await inbox.edited(found[said.id])
             for said in found.values():
                 if said.id not in held and said.sent_at >= since and not said.by_app:
                     await inbox.receive(said)
         await self._db.run(threads.update, thread.key, checked_at=now)
+
+
+async def _despite_failures(read: Callable[[], Awaitable[T]]) -> T:
+    return await retry(read, Unavailable, stop_before_delay(FAILING_SECONDS))

@@ -43,7 +43,7 @@ class TurnHost:
         )
 
     async def mark(self, key: str, text: str) -> None:
-        await self._context.db.run(turns.mark, self._context.turn, key, text)
+        await self._context.db.run_durably(lambda db: turns.mark(db, self._context.turn, key, text))
         self.markers[key] = text
 
     async def keep_links(self, urls: Sequence[str]) -> None:

@@ -1,4 +1,4 @@
-"""Reading what was said while we were disconnected. Every call here waits out the rate limit."""
+"""Reading what was said while we were disconnected. Calls wait out the rate limit, unless told not to."""
 
 import asyncio
 import sys
@@ -21,7 +21,7 @@ log = structlog.get_logger()
 
 EVERY_PAGE = sys.maxsize
 FAR_THREADS = 50  # Of ours in one channel that its pages did not reach, the latest. Each takes a call.
-VISIBLE_SECONDS = 85 * 24 * 3600  # A free workspace hides older threads, which must not pass for a deletion.
+SHORTEST_RETENTION_SECONDS = 24 * 3600  # The least that a workspace can keep its messages for.
 
 
 async def places(api: Api, names: Names, threads: Sequence[Thread]) -> dict[str, ReadPlace]:
@@ -38,14 +38,22 @@ async def places(api: Api, names: Names, threads: Sequence[Thread]) -> dict[str,
     return {channel: partial(_in_channel, api, names, channel, ours) for channel, ours in roots.items()}
 
 
-async def in_thread(api: Api, names: Names, thread: Thread, since: float) -> list[Incoming]:
+async def in_thread(api: Api, names: Names, thread: Thread, since: float, *, patient: bool) -> list[Incoming]:
+    replies = _patient(api.conversations_replies) if patient else api.conversations_replies
     try:
-        found = await _replies(api, thread.channel, thread.id, since)
+        found = await _replies(replies, thread.channel, thread.id, since)
     except SlackRefusal as refusal:
-        if refusal.code == "thread_not_found" and float(thread.id) > time.time() - VISIBLE_SECONDS:
+        if refusal.code == "thread_not_found" and await was_deleted(api, thread.channel, thread.id):
             raise Gone(str(refusal)) from None
         raise
     return await _translated(api, names, thread.channel, found, since)
+
+
+async def was_deleted(api: Api, channel: str, ts: str) -> bool:
+    """Retention and the free plan's limit take the oldest messages first, so one that is older still rules them out."""
+    page = await _patient(api.conversations_history)(channel=channel, latest=ts, inclusive=True)
+    shown = {message["ts"] for message in page["messages"] if message.get("subtype") != "tombstone"}
+    return ts not in shown and (bool(shown) or float(ts) > time.time() - SHORTEST_RETENTION_SECONDS)
 
 
 async def _in_channel(api: Api, names: Names, channel: str, roots: Sequence[str], since: float) -> list[Incoming]:
@@ -66,12 +74,11 @@ async def _in_channel(api: Api, names: Names, channel: str, roots: Sequence[str]
         return []
     for root in active:
         with suppress(Refused):  # A deleted thread.
-            found += await _replies(api, channel, root, since)
+            found += await _replies(_patient(api.conversations_replies), channel, root, since)
     return await _translated(api, names, channel, filter(by_person, found), since)
 
 
-async def _replies(api: Api, channel: str, root: str, since: float) -> list[Json]:
-    replies = _patient(api.conversations_replies)
+async def _replies(replies: Method, channel: str, root: str, since: float) -> list[Json]:
     # A time that has been through a float may have gained a microsecond.
     listing = each_message(replies, EVERY_PAGE, channel=channel, ts=root, **starting_at(since - 0.001))
     return [message async for message in listing]

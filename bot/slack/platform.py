@@ -102,8 +102,11 @@ class SlackPlatform:
     async def missed(self, since: float, threads: Sequence[Thread]) -> Mapping[str, ReadPlace]:
         return await missed.places(self._api, self._names, threads)
 
-    async def messages(self, thread: Thread, since: float, *, posted: bool) -> Sequence[Incoming]:
-        return await missed.in_thread(self._api, self._names, thread, since)
+    async def messages(self, thread: Thread, since: float, *, posted: bool, patient: bool) -> Sequence[Incoming]:
+        return await missed.in_thread(self._api, self._names, thread, since, patient=patient)
+
+    async def was_deleted(self, missing: Incoming) -> bool:
+        return await missed.was_deleted(self._api, missing.thread.channel, missing.id)
 
     def linked_threads(self, workspace: str, url: str) -> Sequence[str]:
         return links.linked_threads(workspace, url)

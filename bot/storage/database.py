@@ -24,10 +24,11 @@ FILE_NAME = "threadcrew.db"
 POSTGRES_CONNECTIONS = 4
 OUTAGE_SECONDS = 30  # Long enough to sit out a Postgres restart.
 BULK_BYTES = 4 * 2**20  # SQLite takes some 50 ms to store this much, and runs nothing else meanwhile.
+SELDOM_SYNCED = "PRAGMA synchronous = NORMAL"  # A power cut can undo the last commits, but never half of one.
 SQLITE_PRAGMAS = (
     "PRAGMA busy_timeout = 30000",  # `ask` and `chat` write beside a running bot.
     "PRAGMA foreign_keys = ON",
-    "PRAGMA synchronous = NORMAL",
+    SELDOM_SYNCED,
     "PRAGMA secure_delete = ON",  # What is forgotten must not linger in free pages.
     "PRAGMA wal_autocheckpoint = 200",
     "PRAGMA journal_size_limit = 900000",
@@ -61,6 +62,18 @@ class Database:
     async def run(self, work: Callable[Concatenate[sa.Connection, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         transaction = partial(self._transact, lambda db: work(db, *args, **kwargs))
         return await asyncio.get_running_loop().run_in_executor(self._threads, transaction)
+
+    async def run_durably(self, work: Callable[[sa.Connection], None]) -> None:
+        """As `run`, but on disk when it returns, with every commit before it. For what must outlive a power cut."""
+
+        def synced() -> None:
+            self._transact(lambda db: db.exec_driver_sql("PRAGMA synchronous = FULL"))
+            try:
+                self._transact(work)
+            finally:
+                self._transact(lambda db: db.exec_driver_sql(SELDOM_SYNCED))
+
+        await (self.run(work) if self.shared else asyncio.get_running_loop().run_in_executor(self._threads, synced))
 
     async def store(self, size: int, work: Callable[[sa.Connection], T]) -> T:
         """As `run`, for work that writes `size` bytes. Large writes leave SQLite to other turns half of the time."""

@@ -95,7 +95,9 @@ async def test_a_platform_that_never_says_it_is_connected_is_answered_at_once(st
 
 
 @only_on_slack
-async def test_replicas_keep_the_order_when_an_event_is_late(postgres_url, stage, monkeypatch):
+async def test_replicas_keep_the_order_when_an_event_is_late_but_wait_for_no_rate_limit(
+    postgres_url, stage, monkeypatch
+):
     monkeypatch.setattr("bot.engine.inbox.LATE_EVENT_SECONDS", 0.2)
     await stage.start(replicas=2, THREADCREW_DATABASE_URL=postgres_url)
     chat = stage.chat
@@ -115,6 +117,12 @@ async def test_replicas_keep_the_order_when_an_event_is_late(postgres_url, stage
     chat.redeliver(late)
     await asyncio.gather(chat.acknowledged(), stage.idle())
     assert texts(stage, root) == ["1", "2", "3", "4"]
+
+    monkeypatch.setattr(catch_up, "LATE_EVENT_SECONDS", 600)
+    monkeypatch.setattr(limits.Limits, "wait", lambda self, method, channel: 60 * (method == "conversations.replies"))
+    chat.rate_limits = True
+    assert (await stage.ask("echo 5", thread=root.thread, mention=False)).text == "5"
+    assert chat.throttled["conversations.replies"] == 1
 
 
 @pytest.mark.parametrize("platform", ["discord"])

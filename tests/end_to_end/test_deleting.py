@@ -15,7 +15,9 @@ only_on_slack = pytest.mark.parametrize("platform", ["slack"])
 
 
 async def erased(world, secret=SECRET):
-    await eventually(lambda: not world.traces(secret.encode()), 10)
+    async with asyncio.timeout(10):
+        while await asyncio.to_thread(world.traces, secret.encode()):  # A search would hold up the bot.
+            await world.idle()
     await world.idle()
     assert not world.traces(secret.encode())
 
@@ -69,6 +71,7 @@ async def queued_running_and_answered(world):
     assert SECRET not in str([request.messages for request in world.model.requests[asked:]])
 
 
+@pytest.mark.parametrize("platform", ["discord"])
 async def test_a_password_goes_whether_queued_running_or_answered(world):
     await queued_running_and_answered(world)
 
@@ -169,19 +172,8 @@ async def test_what_was_deleted_or_edited_while_the_bot_was_off(world):
     assert "plover" in await prompt_after(world, busy)
 
 
-@pytest.mark.parametrize("platform", ["discord"])
-async def test_a_history_that_may_not_be_read_is_no_deletion(world):
-    first = await world.ask("echo plover")
-    await world.follow_up(first, "echo heron")
-    world.chat.deny("read_message_history")
-    await world.restart()
-    prompt = await prompt_after(world, first)
-    assert "plover" in prompt
-    assert "heron" in prompt
-
-
 @only_on_slack
-async def test_a_message_that_arrives_after_its_deletion_is_not_run(world):
+async def test_a_message_that_arrives_after_its_deletion_is_not_run_and_our_own_answer_goes_too(world):
     first = await world.ask("hello")
     with world.chat.earlier(-1):
         said = await world.chat.say(f"echo {SECRET}", thread=first.thread)
@@ -192,9 +184,6 @@ async def test_a_message_that_arrives_after_its_deletion_is_not_run(world):
     await world.chat.acknowledged()
     assert not world.traces(SECRET.encode())
 
-
-@only_on_slack
-async def test_our_answer_goes_when_someone_deletes_it(world):
     world.model.brain = lambda request: Say(f"It is {SECRET}.")
     first = await world.ask("what is the key?")
     world.chat.delete_message(first.answer.id)

@@ -22,7 +22,7 @@ from bot.settings import Settings
 from bot.storage import files, links, options, posts, results, schedules, schema, spending, threads, turns
 from bot.storage.database import Database, StorageError
 from bot.storage.file_cache import FileCache
-from bot.storage.records import Reply
+from bot.storage.records import Reply, Turn
 
 THREAD = Thread("slack:T:C:1", "slack:T", "C", "1")
 
@@ -185,3 +185,15 @@ async def test_a_thread_keeps_its_latest_query_results_once_each_and_lists_none_
     keys = [await db.run(results.add, THREAD.key, data) for data in (b"aaaa", b"bbbb", b"aaaa", b"cccc")]
     assert sorted((await db.run(results.read, THREAD.key, keys)).values()) == [b"aaaa", b"cccc"]
     assert not await db.run(files.listing, THREAD.key) and not await db.run(results.read, "another", keys)
+
+
+async def test_only_a_durable_commit_is_synced(tmp_path):
+    def level(db):
+        return db.exec_driver_sql("PRAGMA synchronous").scalar()
+
+    db, seen = await Database.open(tmp_path), []
+    await db.run_durably(lambda db: seen.append(level(db)))
+    with pytest.raises(turns.LeaseLost):
+        await db.run_durably(lambda db: turns.mark(db, Turn(1, "question", None), "call", "unknown"))
+    assert (seen, await db.run(level)) == ([2], 1)  # FULL, and NORMAL again.
+    await db.close()

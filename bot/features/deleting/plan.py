@@ -1,16 +1,18 @@
 """What a thread loses with a message that has been deleted or edited. Nothing here writes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, replace
 
 from agents.conversation import Conversation, Exchange
-from agents.erasure import ERASED, Erasure, fingerprints, restored
+from agents.erasure import ERASED, Erasure, fingerprints, restored, taken_out, text_of
 from agents.turn import Answer, Remark
 from bot.core.messages import Deletion, Incoming
+from bot.features.evidence.rerun import RUN_AGAIN
 from bot.features.uploads import sources
 from bot.markdown import addresses
 from bot.storage.erasing import Held
-from bot.storage.records import Reply, Turn
+from bot.storage.files import Stored
+from bot.storage.records import Pin, Reply, Turn
 from bot.turn import TurnContext
 
 
@@ -24,7 +26,8 @@ class Plan:
         others = [turn.message for turn in held.turns if turn is not own and turn.message.is_written]
         remaining = [*others, *filter(None, [new])]
 
-        handles = self._handles([old]) - self._handles(remaining) if held.files else set()
+        staying = self._handles(remaining) if held.files else set()
+        handles = self._handles([old]) - staying if held.files else set()
         self.uploads = [file for file in held.files if file.handle in handles]
         self.links = {*addresses(old.text), deletion.reference} - {
             u for said in remaining for u in addresses(said.text)
@@ -32,12 +35,15 @@ class Plan:
 
         answer = next((turn for turn in held.turns if turn.id == held.answer), None)  # It was ours that was deleted.
         self._since = since = (answer.message if answer else old).sent_at
-        before = [turn.reply.answer.text for turn in held.turns if turn.reply and turn.message.sent_at < since]
+        self.of_answer = answer is not None
         unique = fingerprints(answer.reply.answer.own_text if answer and answer.reply else _words(old))
-        for text in (*map(_words, others), *before):
+        for text in (*map(_words, others), *self._known_anyway(staying)):
             unique -= fingerprints(text)
+        prints = taken_out(unique, _words(new) if new else "")
+        if answer:  # A model words every answer on a subject alike, so only its figures and codes tell.
+            prints = {each for each in prints if " " not in each and any(map(str.isdigit, each))}
         self.erasure = Erasure(
-            prints=unique - fingerprints(_words(new) if new else ""),
+            prints=prints,
             names={*(file.name for file in self.uploads), *(_names([old]) - _names(remaining)), deletion.reference}
             - {""},
             old=old.text,
@@ -103,10 +109,20 @@ class Plan:
                 remarks = []
         return exchanges
 
+    def _known_anyway(self, staying: set[str]) -> Iterator[str]:
+        """What a later answer could have drawn on without the message: earlier work, and the uploads that stay."""
+        for turn in self._held.turns:
+            if turn.reply and turn.message.sent_at < self._since:
+                yield text_of(asdict(turn.reply.answer))
+        pinned = (pin for pin in self._context.snapshot.channel.pins if pin.message != self.old.id)
+        files: list[Stored | Pin] = [*pinned, *(file for file in self._held.files if file.handle in staying)]
+        yield from (text_of([file.name, asdict(file.report)]) for file in files if file.report)
+
     def _revised(self, turn: Turn) -> Turn:
         """Called oldest first: what one answer loses, those that build on it lose too."""
         erasure, reply = self.erasure, turn.reply
-        again = turn.kind in ("retry", "rerun") and bool(self.asked and reply and reply.asked.startswith(self.asked))
+        first_asked = reply.asked.partition(RUN_AGAIN)[0] if reply else ""
+        again = turn.kind in ("retry", "rerun") and self.asked and f"{first_asked}\n".startswith(f"{self.asked}\n")
         repeats = turn is self._own or again
         if repeats and not self.new:
             erasure.dropped.add(turn.id)

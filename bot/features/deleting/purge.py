@@ -46,6 +46,7 @@ async def _erase(context: TurnContext, deletion: Deletion) -> None:
         await services.drop_run(turn)
     summary = context.snapshot.known.summary
     await services.crew.rewrite(key, summary, lambda kept: erase(kept, plan.erasure, plan.unsummarised(kept)))
+    await services.scrub()  # It syncs the conversation, which a power cut must not bring back once `_apply` has run.
     notices = await context.db.run(_apply, context, plan, held)
     with contextlib.suppress(PlatformError, TimeoutError):
         async with asyncio.timeout(TELLING_SECONDS):
@@ -62,7 +63,7 @@ def _apply(db: sa.Connection, context: TurnContext, plan: Plan, held: erasing.He
     for before, after in zip(held.turns, plan.turns, strict=True):
         erasing.revise(db, before, after)
     erasing.reset(db, [each.id for each in plan.interrupted], plan.unheard)
-    notices = _revise_schedules(db, plan)
+    notices = {} if plan.of_answer else _revise_schedules(db, plan)  # Its code was written before the answer.
     for file in plan.uploads:
         deletions.withdraw(db, erasing.borrowers(db, key, file), file.name)
     erasing.remove_files(db, plan.old, plan.uploads, plan.made)

@@ -24,6 +24,7 @@ from bot.turn import TurnContext
 
 # Recorded before the code, so that `show work` and the notebook say which file it really read.
 SUBSTITUTION = re.compile(r"\Ause_instead\(.*\)\n")
+RUN_AGAIN = " [run again on "  # Follows the first question in what a later run is said to answer.
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ async def run(context: TurnContext) -> Reply:
     context.progress.emit(StepStarted("rerun", ("coder",), f"Run the last analysis on {new.name}"))
     answer = await _run_steps(context, analysis.steps, old.name, new.name)
     context.progress.emit(StepEnded("rerun", not answer.partial))
-    asked = f"{analysis.asked.partition(' [run again on ')[0]} [run again on {new.name}]"
+    asked = f"{analysis.asked.partition(RUN_AGAIN)[0]}{RUN_AGAIN}{new.name}]"
     told = f"The last analysis was run again, on {new.name} in place of {old.name}. Its result:\n{answer.text}"
     note = Incoming(context.thread, f"{context.turn.message.id} result", "", told, context.turn.message.sent_at)
     await context.db.run(turns.add_once, "note", replace(note, author_name="Threadcrew"), "noted")
