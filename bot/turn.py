@@ -1,5 +1,6 @@
 """A claimed turn, with all that its handler needs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -14,7 +15,7 @@ from bot.delivery.citations import preview
 from bot.delivery.outbox import Outbox
 from bot.delivery.progress import Progress
 from bot.services import Services
-from bot.storage import channels, files, pins, posts, spending, threads, turns
+from bot.storage import blobs, channels, files, pins, posts, spending, threads, turns
 from bot.storage.records import Scope, Turn
 
 LOOK_UP_SECONDS = 60  # How long to keep asking a failing platform about a person, a thread or a file.
@@ -110,9 +111,13 @@ class TurnContext:
     async def keep(self, made: list[NewFile], origin: files.Origin) -> dict[int, str]:
         """Store files with the thread; returns their names by id."""
 
-        def store(db: sa.Connection) -> list[files.Stored]:
+        def store(db: sa.Connection, written: Sequence[int | None]) -> list[files.Stored]:
             turns.confirm(db, self.turn)
-            return [files.add(db, self.thread.key, file, origin, pinned=self.pinned) for file in made]
+            both = zip(made, written, strict=True)
+            return [files.add(db, self.thread.key, file, origin, blob, self.pinned) for file, blob in both]
 
-        size = sum(len(file.data) for file in made)
-        return {stored.id: stored.name for stored in await self.db.store(size, store)} if made else {}
+        if not made:
+            return {}
+        async with blobs.Writer(self.db, self.turn) as writer:
+            stored = await self.db.run(store, await writer.write([file.data for file in made]))
+        return {file.id: file.name for file in stored}

@@ -14,7 +14,7 @@ from bot.features.approvals import EXPIRED
 from bot.features.forget import forget
 from bot.features.schedules.queueing import follow_clock, queue_due
 from bot.services import Services
-from bot.storage import deletions, marks, posts, redelivery, threads, turns
+from bot.storage import blobs, deletions, marks, posts, redelivery, threads, turns
 
 OFTEN_SECONDS = 1
 SELDOM_SECONDS = 60
@@ -48,11 +48,15 @@ async def run_housekeeping(services: Services, dispatcher: Dispatcher, catch_ups
     async def expire_tombstones() -> None:
         await db.run(marks.expire, deletions.TOMBSTONE, time.time() - deletions.TOMBSTONE_SECONDS)
 
+    async def sweep_blobs() -> None:
+        await blobs.sweep(db)
+
     await asyncio.gather(
         _every(OFTEN_SECONDS, start_what_is_due),
         _every(OFTEN_SECONDS, remove_stale_progress),
         _every(OFTEN_SECONDS, services.file_cache.free_full_disk),
         _every(SELDOM_SECONDS / 6, retime_schedules),
+        _every(SELDOM_SECONDS / 6, sweep_blobs),
         _every(SELDOM_SECONDS, expire_tombstones),
         _every(SELDOM_SECONDS, forget_idle_threads),
         _every(SELDOM_SECONDS, services.file_cache.sweep),

@@ -17,7 +17,7 @@ from bot.features.channel import ChannelReader
 from bot.features.grants import Grants
 from bot.features.uploads import take_files
 from bot.features.uploads.inspection import inspect_all
-from bot.storage import files, links, pins, results, spending, turns
+from bot.storage import blobs, files, links, pins, results, spending, turns
 from bot.storage.database import digest
 from bot.turn import TurnContext
 
@@ -119,8 +119,10 @@ class TurnHost:
         return await self._grants.current(fresh=fresh)
 
     async def keep_result(self, data: bytes) -> str:
-        def write(db: sa.Connection) -> str:
+        def write(db: sa.Connection, blob: int | None) -> str:
             turns.confirm(db, self._context.turn)
-            return results.add(db, self._key, data)
+            return results.add(db, self._key, data, blob)
 
-        return await self._context.db.run(write)
+        async with blobs.Writer(self._context.db, self._context.turn) as writer:
+            [blob] = await writer.write([data])
+            return await self._context.db.run(write, blob)

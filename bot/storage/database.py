@@ -23,7 +23,6 @@ T = TypeVar("T")
 FILE_NAME = "threadcrew.db"
 POSTGRES_CONNECTIONS = 4
 OUTAGE_SECONDS = 30  # Long enough to sit out a Postgres restart.
-BULK_BYTES = 4 * 2**20  # SQLite takes some 50 ms to store this much, and runs nothing else meanwhile.
 SELDOM_SYNCED = "PRAGMA synchronous = NORMAL"  # A power cut can undo the last commits, but never half of one.
 SQLITE_PRAGMAS = (
     "PRAGMA busy_timeout = 30000",  # `ask` and `chat` write beside a running bot.
@@ -46,7 +45,7 @@ class Database:
         self._engine = engine
         self._threads = ThreadPoolExecutor(threads, "database")
         self.shared = engine.dialect.name == "postgresql"
-        self._bulk, self._next_bulk_at = asyncio.Lock(), 0.0
+        self._bulk = asyncio.Lock()
 
     @classmethod
     async def open(cls, folder: Path, url: str | None = None) -> Self:
@@ -75,17 +74,10 @@ class Database:
 
         await (self.run(work) if self.shared else asyncio.get_running_loop().run_in_executor(self._threads, synced))
 
-    async def store(self, size: int, work: Callable[[sa.Connection], T]) -> T:
-        """As `run`, for work that writes `size` bytes. Large writes leave SQLite to other turns half of the time."""
-        if self.shared or size < BULK_BYTES:
-            return await self.run(work)
+    async def run_bulk(self, work: Callable[Concatenate[sa.Connection, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """As `run`, for one step of a long job. Steps queue apart, so that other work waits for one at most."""
         async with self._bulk:
-            await asyncio.sleep(self._next_bulk_at - time.monotonic())
-            began = time.monotonic()
-            try:
-                return await self.run(work)
-            finally:
-                self._next_bulk_at = 2 * time.monotonic() - began
+            return await self.run(work, *args, **kwargs)
 
     async def scrub(self) -> None:
         """Empty SQLite's log, which still holds the pages of deleted rows."""

@@ -13,7 +13,7 @@ from bot.storage import deletions
 from bot.storage.database import digest, lock, upsert
 from bot.storage.files import Stored, everything
 from bot.storage.records import FormerPin, Pin, Turn
-from bot.storage.schema import files, former_pins, links, runs, schedules, turns
+from bot.storage.schema import blobs, files, former_pins, links, runs, schedules, turns
 from bot.storage.turns import DELETED, of_thread
 
 
@@ -69,6 +69,7 @@ def remove_files(db: sa.Connection, message: Incoming, uploads: Sequence[Stored]
             continue
         report = file.report and Report(file.report.kind, "", "", columns=file.report.columns)
         db.execute(files.update().filter_by(id=file.id).values(data=b"", digest="", handle=None, report=report))
+        db.execute(blobs.delete().filter_by(file=file.id))
         pin = file.former.pin if file.former else Pin(file.name, "", thread, message.sent_at, message.author, "")
         former = {"file": file.id, "former": FormerPin(pin, "deleted")}
         db.execute(upsert(db, former_pins, replace=("former",)), former)

@@ -10,13 +10,14 @@ import sqlalchemy as sa
 
 from agents.errors import FileError
 from agents.files import NewFile, Report
+from bot.storage.database import StorageError
 from bot.storage.disk import require_room
 from bot.storage.records import FormerPin, Pin
-from bot.storage.schema import files, former_pins, pins
+from bot.storage.schema import blobs, files, former_pins, pieces, pins
 
-Origin = Literal["upload", "team", "reply"]
+Origin = Literal["upload", "team", "reply", "result"]
 UNREAD = "unread"  # The origin of a row that holds no file, but an `Unread`.
-RESULT = "result"  # The origin of a row that holds a query's result.
+RESULT: Origin = "result"  # The origin of a row that holds a query's result.
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,12 @@ _ROWS = (
 )
 _LISTING = _ROWS.where(files.c.origin != "reply", files.c.origin != UNREAD, files.c.origin != RESULT)
 _BY_HANDLE = _ROWS.where(files.c.handle == sa.bindparam("handle"))
+_DATA = (
+    sa.select(sa.func.coalesce(pieces.c.data, files.c.data))
+    .select_from(files.outerjoin(blobs).outerjoin(pieces))
+    .where(files.c.id == sa.bindparam("file"))
+    .order_by(pieces.c.start)
+)
 
 
 def listing(db: sa.Connection, thread: str) -> list[Stored]:
@@ -84,21 +91,20 @@ def add(
     thread: str,
     file: NewFile,
     origin: Origin,
-    handle: str | None = None,
-    report: Report | None = None,
+    blob: int | None = None,
     pinned: Sequence[Stored] = (),
 ) -> Stored:
     """An upload hides no file and no file hides an upload or a pin: the newcomer becomes `name (2).csv`."""
     others = [*pinned, *listing(db, thread)] if origin != "reply" else []
     taken = {other.name.casefold() for other in others if "upload" in (origin, other.origin)}
-    return _insert(db, thread, file, taken, origin, handle, report)
+    return insert(db, thread, file, origin, blob, taken)
 
 
 def add_uploads(
     db: sa.Connection,
     thread: str,
     handle: str,
-    read: Sequence[tuple[NewFile, Report]],
+    read: Sequence[tuple[NewFile, Report, int | None]],
     unread: Sequence[Unread] = (),
     *,
     over_lent: bool = False,
@@ -106,8 +112,8 @@ def add_uploads(
     """As `add`, for an archive's members. With `over_lent`, fresh data hides the copy that a schedule lent."""
     taken = {other.name.casefold() for other in listing(db, thread) if other.digest and not (over_lent and other.home)}
     added = []
-    for file, report in read:
-        added.append(_insert(db, thread, file, taken, "upload", handle, report))
+    for file, report, blob in read:
+        added.append(insert(db, thread, file, "upload", blob, taken, handle, report))
         taken.add(added[-1].name.casefold())
     for member in unread:
         row = {"name": member.name, "origin": UNREAD, "report": Report("document", member.problem, "")}
@@ -115,21 +121,26 @@ def add_uploads(
     return added
 
 
-def _insert(
+def insert(
     db: sa.Connection,
     thread: str,
     file: NewFile,
-    taken: Collection[str],
     origin: Origin,
-    handle: str | None,
-    report: Report | None,
+    blob: int | None,
+    taken: Collection[str] = (),
+    handle: str | None = None,
+    report: Report | None = None,
 ) -> Stored:
-    require_room(db, len(file.data))
-    name, fingerprint = free_name(file.name, taken), file.digest
-    row = {"name": name, "origin": origin, "digest": fingerprint, "handle": handle, "report": report}
-    added = db.execute(files.insert(), row | {"thread": thread, "alt": file.alt, "data": file.data})
-    assert added.inserted_primary_key
-    return Stored(added.inserted_primary_key[0], name, origin, fingerprint, handle, report)
+    """`blob` is where `blobs.Writer` has put the data. Without one, the row holds it."""
+    name, data = free_name(file.name, taken), b"" if blob else file.data
+    require_room(db, len(data))
+    row = {"name": name, "origin": origin, "digest": file.digest, "handle": handle, "report": report}
+    row |= {"thread": thread, "alt": file.alt}
+    added = db.execute(files.insert().returning(files.c.id), row | {"data": data}).scalar_one()
+    attach = blobs.update().where(blobs.c.id == blob, blobs.c.attempt.is_not(None)).values(file=added, turn=None)
+    if blob and not db.execute(attach).rowcount:
+        raise StorageError("I was interrupted while I stored a file. Try again.")
+    return Stored(added, name, origin, file.digest, handle, report)
 
 
 def free_name(wanted: str, taken: Collection[str]) -> str:
@@ -140,15 +151,25 @@ def free_name(wanted: str, taken: Collection[str]) -> str:
 
 
 def read(db: sa.Connection, thread: str, ids: Sequence[int]) -> list[NewFile]:
-    query = sa.select(files.c.id, files.c.name, files.c.data, files.c.alt)
-    rows = db.execute(query.where(files.c.thread == thread, files.c.id.in_(ids)))
-    found = {row.id: NewFile(*row[1:]) for row in rows}
+    query = sa.select(files.c.id, files.c.name, files.c.alt).where(files.c.thread == thread, files.c.id.in_(ids))
+    rows = db.execute(query).all()
+    found = {file: NewFile(name, data, alt) for file, name, alt in rows if (data := _data(db, file)) is not None}
     return [found[file] for file in ids if file in found]
 
 
+def by_digest(db: sa.Connection, thread: str, digest: str) -> bytes | None:
+    file = db.scalar(sa.select(files.c.id).filter_by(thread=thread, digest=digest, home=None).limit(1))
+    return _data(db, file) if file else None
+
+
+def _data(db: sa.Connection, file: int) -> bytes | None:
+    """In one statement, so that a file which another replica is deleting comes whole or not at all."""
+    parts = db.scalars(_DATA, {"file": file}).all()
+    return b"".join(parts) if parts else None
+
+
 def content(db: sa.Connection, thread: str, stored: Stored) -> bytes:
-    held = (files.c.thread == (stored.home or thread), files.c.digest == stored.digest, files.c.home.is_(None))
-    data: bytes | None = db.scalar(sa.select(files.c.data).where(*held).limit(1))
+    data = by_digest(db, stored.home or thread, stored.digest)
     if data is None and stored.pin:
         data = db.scalar(sa.select(pins.c.data).filter_by(id=stored.pin.id, digest=stored.digest))
     if data is None:

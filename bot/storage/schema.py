@@ -28,7 +28,7 @@ from bot.core.messages import Deletion, Incoming, Thread
 from bot.storage.programs import Program, State
 from bot.storage.records import Brief, FormerPin, Note, Pin, Reply
 
-VERSION = "0006"
+VERSION = "0007"
 
 
 class Packed(TypeDecorator[Any]):
@@ -148,8 +148,27 @@ files = Table(
     Column("home", Text, index=True),  # For a scheduled run's uploads: the thread that holds their data.
     Column("alt", Text),
     Column("report", Packed(Report)),
-    _required("data", LargeBinary),  # Last, so that SQLite reads the other columns without passing over it.
+    _required("data", LargeBinary),  # Empty if a blob has it. Last, so that SQLite need not pass over it.
     sqlite_autoincrement=True,
+)
+
+blobs = Table(
+    "blobs",
+    metadata,
+    _serial(),
+    Column("file", BigInteger, ForeignKey("files.id", ondelete="CASCADE"), index=True),  # Once it is whole.
+    Column("turn", BigInteger, ForeignKey("turns.id", ondelete="CASCADE"), index=True),  # Until then, its writer.
+    Column("attempt", Integer),  # The writer's. None once the blob is being deleted.
+    _required("size", BigInteger),
+    sqlite_autoincrement=True,
+)
+
+pieces = Table(
+    "pieces",
+    metadata,
+    Column("blob", BigInteger, ForeignKey("blobs.id", ondelete="CASCADE"), primary_key=True),
+    Column("start", BigInteger, primary_key=True),
+    _required("data", LargeBinary),
 )
 
 links = Table(

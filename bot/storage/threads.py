@@ -9,6 +9,7 @@ from agents.turn import Summary
 from bot.core.messages import Incoming, Thread
 from bot.storage import marks
 from bot.storage.database import digest, lock
+from bot.storage.files import by_digest
 from bot.storage.schema import files, links, pins, runs, schedules, threads, turns
 
 OPEN = ("queued", "running", "waiting")
@@ -125,8 +126,8 @@ def erase(db: sa.Connection, key: str, at: float) -> None:
     lock(db, key)
     to_come = turns.c.state.in_(("queued", "running")) & (turns.c.sent_at >= at) & (turns.c.kind != "purge")
     db.execute(turns.delete().where(turns.c.thread == key, ~to_come))
-    held = sa.select(files.c.data).where(files.c.thread == key, files.c.digest == pins.c.digest, files.c.home.is_(None))
-    db.execute(pins.update().filter_by(thread=key, data=None).values(data=held.limit(1).scalar_subquery()))
+    for pin, content in db.execute(sa.select(pins.c.id, pins.c.digest).filter_by(thread=key, data=None)).all():
+        db.execute(pins.update().filter_by(id=pin).values(data=by_digest(db, key, content)))
     db.execute(files.delete().where(files.c.home == key))
     for table in (files, links, schedules):
         db.execute(table.delete().where(table.c.thread == key))

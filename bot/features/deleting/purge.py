@@ -12,7 +12,7 @@ from bot.core.platform import PlatformError
 from bot.delivery.outbox import Outbox
 from bot.features import approvals, forget
 from bot.features.deleting.plan import Plan
-from bot.storage import deletions, erasing, schedules, threads, turns
+from bot.storage import blobs, deletions, erasing, schedules, threads, turns
 from bot.turn import TurnContext
 
 INTERRUPTED = "I stopped, because a message that I had read for this was deleted or changed."
@@ -30,6 +30,7 @@ async def purge(context: TurnContext) -> None:
     elif turn.deletion.message or turn.deletion.reference:
         await _erase(context, turn.deletion)
     await services.file_cache.prune(key)
+    await blobs.sweep(context.db)
     await services.scrub()
     await context.db.run(turns.remove, turn)
 
