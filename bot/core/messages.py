@@ -97,6 +97,9 @@ class Button:
     style: Literal["plain", "primary", "danger"] = "plain"
 
 
+ANSWER_PARTS = ("answer 0", "undelivered")  # The keys with which an answer begins.
+
+
 @dataclass(frozen=True)
 class Outgoing:
     """One message of ours: text that fits (see `Platform.split`), or one file."""
@@ -108,6 +111,7 @@ class Outgoing:
     file: NewFile | None = None
     # Progress and drafts may be dropped, so they never wait out a rate limit. A draft is the answer so far.
     kind: Literal["reply", "progress", "draft"] = "reply"
+    answers: str = ""  # The id of the message whose answer this begins.
 
 
 @dataclass(frozen=True)
@@ -119,6 +123,7 @@ class Sent:
     unfinished: bool = False  # A draft, or progress that still offers Stop.
     at: float = field(default=0, compare=False)
     text: str = field(default="", compare=False)  # Its start, at least.
+    answers: str | None = field(default=None, compare=False)  # As in `Outgoing`. None if the history does not tell.
 
 
 @dataclass(frozen=True)

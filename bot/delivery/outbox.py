@@ -11,10 +11,10 @@ from typing import TypeVar
 from tenacity import stop_before_delay
 
 from agents.retries import retry
-from bot.core.messages import Outgoing, Sent, Thread
+from bot.core.messages import ANSWER_PARTS, Outgoing, Sent, Thread
 from bot.core.platform import PlatformError, Refused, Unavailable
 from bot.services import Services
-from bot.storage import posts, turns
+from bot.storage import posts, redelivery, turns
 from bot.storage.database import StorageError
 from bot.storage.posts import Post
 from bot.storage.records import Turn
@@ -142,6 +142,10 @@ class Outbox:
         await self.services.db.run(turns.update, self._turn, redeliver_at=now + max(age / 10, REDELIVERY_PAUSE))
         return True
 
+    async def is_holding_up(self) -> bool:
+        """Whether another message waits in the thread for this turn to end."""
+        return await self.services.db.run(redelivery.has_waiting, self.thread.key)
+
     async def _post(self, message: Outgoing, seconds: float) -> str:
         if found := await self._find(message, seconds):
             return found
@@ -205,7 +209,8 @@ class Outbox:
                 self._failed_writes.add(post)
 
     def _keyed(self, message: Outgoing) -> Outgoing:
-        return replace(message, key=f"{self._turn.message.id}/{message.key}")
+        asked, begins = self._turn.message.id, message.kind == "draft" or message.key in ANSWER_PARTS
+        return replace(message, key=f"{asked}/{message.key}", answers=asked if begins else "")
 
 
 async def remove(services: Services, thread: Thread, post: Post) -> None:

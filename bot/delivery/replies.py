@@ -6,6 +6,7 @@ import structlog
 
 from agents.files import NewFile
 from agents.spreadsheets import escape_formulas
+from agents.tasks import cancel_and_wait
 from bot.core.messages import Button, Outgoing
 from bot.core.platform import PlatformError, Refused, Unavailable
 from bot.delivery.outbox import Outbox
@@ -13,10 +14,11 @@ from bot.markdown import escape
 from bot.storage import files
 from bot.storage.records import Reply
 
-UPLOAD_SECONDS = 2  # The thread's next turn waits this long for a failing upload, which then goes on without it.
+UPLOAD_SECONDS = 2  # The thread's next turn waits this long for an upload, which is then tried again later.
+POLL_SECONDS = 0.5  # How often a slow upload looks for such a turn.
 LATE_UPLOAD_SECONDS = 3600  # Past this, a file would surprise more than help.
 LONG_TEXT = 4000  # Longer text is split off the event loop.
-LATE = "Uploads are failing just now. I will keep trying to attach what belongs to this answer."
+LATE = "Uploads are slow or failing just now. I will keep trying to attach what belongs to this answer."
 
 log = structlog.get_logger()
 
@@ -55,7 +57,7 @@ async def _send_file(outbox: Outbox, part: str, file: NewFile) -> None:
         cause += " Ask for a smaller extract."
     else:
         try:
-            await outbox.send(Outgoing(part, file=file), seconds=0 if outbox.id_of("late") else UPLOAD_SECONDS)
+            await _upload(outbox, Outgoing(part, file=file), 0 if outbox.id_of("late") else UPLOAD_SECONDS)
             return
         except PlatformError as error:
             log.warning("a file was not delivered", exc_info=error)
@@ -64,3 +66,17 @@ async def _send_file(outbox: Outbox, part: str, file: NewFile) -> None:
                 return
             cause = str(error)
     await outbox.send(Outgoing(f"{part} failed", f"I could not attach {escape(file.name)}. {cause}"))
+
+
+async def _upload(outbox: Outbox, message: Outgoing, seconds: float) -> None:
+    """Failures are retried for `seconds`. A call that is slow or throttled goes on for as long as nobody waits."""
+    sending = asyncio.create_task(outbox.send(message, seconds=seconds))
+    try:
+        await asyncio.wait([sending], timeout=max(seconds, POLL_SECONDS))
+        while not sending.done() and not await outbox.is_holding_up():
+            await asyncio.wait([sending], timeout=POLL_SECONDS)
+    finally:
+        await cancel_and_wait(sending)
+    if sending.cancelled():
+        raise Unavailable("The upload took too long.")
+    sending.result()

@@ -66,7 +66,7 @@ class History:
             render.sent(data)
             for data in messages
             if int(data["author"]["id"]) == self._connection.bot_id
-            and data["type"] == discord.MessageType.default.value
+            and data["type"] in (discord.MessageType.default.value, discord.MessageType.reply.value)
         ]
 
 

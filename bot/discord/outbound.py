@@ -2,6 +2,7 @@
 
 from collections import deque
 from contextlib import suppress
+from functools import partial
 from typing import Any, Final
 
 import discord
@@ -123,13 +124,22 @@ class Outbound:
                 raise
 
     async def _send(self, channel: str, payload: render.Payload, nonce: str, message: Outgoing | None = None) -> Any:
-        rest = await self._connection.wait_for_login()
-        return await rest.call(
+        """An answer is a reply to its question, where Discord allows that. A restore pairs the two by it."""
+        send = partial(
+            (await self._connection.wait_for_login()).call,
             Route("POST", _MESSAGES, channel_id=channel),
-            payload | {"nonce": nonce, "enforce_nonce": True},
-            render.upload(message.file) if message else None,
             reserve=_reserve(message) if message else None,
         )
+        payload = payload | {"nonce": nonce, "enforce_nonce": True}
+        if message and message.answers.isdecimal() and message.answers != channel:
+            try:
+                return await send(
+                    payload | {"message_reference": {"message_id": message.answers, "fail_if_not_exists": False}}
+                )
+            except DiscordRefusal as rejection:
+                if rejection.code not in (Code.NO_HISTORY_TO_REPLY, Code.INVALID_FORM):
+                    raise
+        return await send(payload, render.upload(message.file) if message else None)
 
     async def _call(self, route: Route, body: render.Payload | None = None, *, reserve: int | None = None) -> Any:
         return await (await self._connection.wait_for_login()).call(route, body, reserve=reserve)

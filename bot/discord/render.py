@@ -119,7 +119,8 @@ def tag_of(payload: Mapping[str, Any]) -> str:
 def sent(payload: Mapping[str, Any]) -> Sent:
     running = any(custom_id.startswith(PROGRESS_BUTTON) for custom_id in _button_ids(payload))
     text, at = payload["content"], discord.utils.snowflake_time(int(payload["id"])).timestamp()
-    return Sent(payload["id"], tag_of(payload), running or text.endswith(DRAFT_LINE), at, text)
+    answers = (payload.get("message_reference") or {}).get("message_id")
+    return Sent(payload["id"], tag_of(payload), running or text.endswith(DRAFT_LINE), at, text, answers)
 
 
 def _button_ids(payload: Mapping[str, Any]) -> list[str]:

@@ -33,6 +33,7 @@ from bot.storage.records import Brief, Reply, Turn
 from bot.turn import TurnContext
 
 HISTORY_SECONDS = 5  # Then the question is answered without the thread's earlier messages.
+WHAT_NEXT = "What would you like to know?"
 UNREAD_THREAD = "The earlier messages of this thread could not be read. Say so if the question needs them."
 
 Handled = Reply | tuple[Approval, ...] | None  # None for a message that wanted no reply.
@@ -84,7 +85,7 @@ async def _ask(context: TurnContext, message: Incoming, retries: int | None = No
         about_pins, to_pin = pinning.offer(context, intake.files)
         receipt, buttons = intake.receipt + about_pins, (*await rerun.offer(context, intake.single_files), *to_pin)
         if not intake.asks:
-            return Reply.plain(f"{receipt}\n\nWhat would you like to know?", buttons=buttons)
+            return Reply.plain(f"{receipt}\n\n{WHAT_NEXT}", buttons=buttons)
         await send_text(context.outbox, "receipt", receipt, buttons=buttons)
     notes = await in_force(context, context.snapshot.channel.notes)
     scheduled = await follow_ups.existing(context)

@@ -13,11 +13,12 @@ import sqlalchemy as sa
 import structlog
 
 from agents.retries import retry
-from bot.core.messages import Deletion, Sent, Thread
+from bot.core.messages import Deletion, Incoming, Sent, Thread
 from bot.core.platform import Refused, Throttled, Unavailable
 from bot.delivery.progress import STATE_ICONS
 from bot.features.forget import FORGOTTEN, erase_thread
 from bot.features.memory.unpinning import unpin_deleted
+from bot.features.questions import WHAT_NEXT
 from bot.features.schedules import timing
 from bot.services import Services
 from bot.storage import deletions, erasure_log, marks, posts, restores, schedules, schema, threads, turns
@@ -25,6 +26,7 @@ from bot.storage.database import digest
 from bot.storage.records import Turn
 
 PAUSE_SECONDS = 3  # Between threads that nobody waits for. It leaves most of Slack's 50 calls a minute to turns.
+BEFORE_AN_ANSWER = (STATE_ICONS["done"], "📎", "🗜️", "🔐")  # How steps, receipts and requests for approval begin.
 
 log = structlog.get_logger()
 
@@ -47,13 +49,13 @@ async def settles(services: Services, turn: Turn) -> bool:
     earlier = message.sent_at < restore.at and not turn.reply  # The outbox reconciles a reply by itself.
     if turn.kind == "purge" or not (earlier or message.thread.key in restore.unchecked):
         return False
-    answered = turn.kind == "fire" and earlier
+    answered = earlier and turn.kind in ("fire", "stop")  # They can end without a word.
     if message.thread.id:
         sent = await _history(services, message.thread)
         if await _erase_if_forgotten(services, message.thread.key, sent, turn):
             return True
         known = await services.db.run(posts.permanent, message.thread.key)
-        answered = earlier and any(_is_reply(s) and s.at >= message.sent_at and s.id not in known for s in sent)
+        answered |= earlier and any(_answers(each, message) for each in sent if each.id not in known)
     if answered:
         await services.drop_run(turn)
         await services.db.run(turns.finish, turn, False)
@@ -112,5 +114,10 @@ async def _erase_if_forgotten(services: Services, key: str, sent: Sequence[Sent]
     return forgotten
 
 
-def _is_reply(sent: Sent) -> bool:
-    return not (sent.unfinished or sent.text.startswith(STATE_ICONS["done"]))
+def _answers(sent: Sent, message: Incoming) -> bool:
+    """Discord's history names no question for a thread's first answer, or for a scheduled one."""
+    if sent.unfinished or sent.answers is not None:
+        return not sent.unfinished and sent.answers == message.id
+    first = message.id == message.thread.id or not message.is_written
+    final = sent.text.endswith(WHAT_NEXT) or not sent.text.startswith(BEFORE_AN_ANSWER)
+    return first and final and sent.at >= message.sent_at and bool(sent.text)

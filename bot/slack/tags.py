@@ -3,7 +3,7 @@
 import hashlib
 from functools import partial
 
-from bot.core.messages import Outgoing, Sent
+from bot.core.messages import ANSWER_PARTS, Outgoing, Sent
 from bot.slack.api import Json
 from bot.slack.markup import defuse_mentions
 
@@ -31,7 +31,7 @@ def is_unfinished(message: Json) -> bool:
 
 def recognise(message: Json) -> list[Sent]:
     """One of our messages from the history."""
-    found_as = partial(Sent, at=float(message["ts"]), text=message.get("text") or "")
+    found_as = partial(Sent, at=float(message["ts"]), text=message.get("text") or "", answers="")
     if "files" in message:
         return [
             found_as(file["id"], file["title"].rpartition(_SEPARATOR)[2])
@@ -42,4 +42,5 @@ def recognise(message: Json) -> list[Sent]:
     if found.get("event_type") != EVENT_TYPE:  # A stream has no metadata until the edit that replaces it.
         return [found_as(message["ts"], "", unfinished=True)]
     payload = found.get("event_payload") or {}
-    return [found_as(message["ts"], payload.get("key", ""), is_unfinished(message))]
+    asked, _, part = (key := payload.get("key", "")).rpartition("/")
+    return [found_as(message["ts"], key, is_unfinished(message), answers=asked if part in ANSWER_PARTS else "")]

@@ -26,3 +26,9 @@ def is_pending(db: sa.Connection, thread: str) -> bool:
 
 def cancel(db: sa.Connection, turn: int) -> None:
     db.execute(turns.update().filter_by(id=turn).values(redeliver_at=None))
+
+
+def has_waiting(db: sa.Connection, thread: str) -> bool:
+    """Other redeliveries do not count, or they would give way to each other."""
+    waiting = turns.c.thread == thread, turns.c.state == "queued", turns.c.reply.is_(None)
+    return bool(db.scalar(sa.select(sa.exists().where(*waiting))))

@@ -11,6 +11,7 @@ from tests.world import Exchange, eventually
 def _quick_retries(monkeypatch):
     monkeypatch.setattr("bot.delivery.outbox.REDELIVERY_PAUSE", 3600)
     monkeypatch.setattr("bot.delivery.replies.UPLOAD_SECONDS", 0)
+    monkeypatch.setattr("bot.delivery.replies.POLL_SECONDS", 0.1)
 
 
 async def try_again(world):
@@ -47,12 +48,14 @@ async def test_a_bot_that_is_invited_again_answers_and_tidies_up(world, platform
     assert sum("Paris" in reply.text for reply in world.chat.replies(said.thread)) == 1
 
 
-async def test_a_failing_upload_holds_up_no_follow_up_and_arrives_later(world):
+async def test_a_failing_or_hanging_upload_holds_up_no_follow_up_and_arrives_later(world):
     first = await world.ask("hello")
-    world.chat.fail("upload", "500", times=2)
+    for how in ("500", "hang"):
+        world.chat.fail("upload", how)
     assert "keep trying" in (await world.follow_up(first, "export")).text
-    assert (await world.follow_up(first, "echo next")).text == "next"
-    assert len((await world.follow_up(first, "export")).files) == 0
+    await world.chat.say("export", thread=first.thread)
+    assert (await world.follow_up(first, "echo next")).answer.text == "next"
+    assert not Exchange(first.said, world.chat.replies(first.thread)).files
     await try_again(world)
     assert len(Exchange(first.said, world.chat.replies(first.thread)).files) == 2
     assert not world.sql("SELECT 1 FROM files")

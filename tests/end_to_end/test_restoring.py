@@ -12,7 +12,7 @@ from tests.world import eventually
 
 
 def texts(world, exchange):
-    return [reply.text for reply in world.chat.replies(exchange.thread)]
+    return [reply.text for reply in world.chat.replies(exchange.thread) if "Stop" not in reply.buttons]
 
 
 def holds(world, words):
@@ -33,9 +33,20 @@ async def test_nothing_is_done_twice_and_nothing_forgotten_returns_though_the_ma
     await back_up(world.settings, tmp_path / "backup")
     restored = shutil.copytree(tmp_path / "backup", tmp_path / "restored")
     later = await world.ask("echo later")
-    await world.follow_up(kept, "echo again")
     await forget(world, secret)
+    released, ideal = asyncio.Event(), world.model.brain
+
+    async def brain(request):
+        await (asyncio.Event() if "echo open" in str(request.messages) else released).wait()
+        return ideal(request)
+
+    world.model.brain = brain
+    await world.chat.say("echo again", thread=kept.thread)
+    await world.chat.say("echo open", thread=kept.thread)  # The reply that follows it is not its answer.
+    released.set()
+    await world.chat.until(lambda: "again" in texts(world, kept))
     await world.stop()
+    world.model.brain = ideal
     for folder in (world.data, tmp_path / "backup"):
         shutil.rmtree(folder)
 
@@ -48,7 +59,7 @@ async def test_nothing_is_done_twice_and_nothing_forgotten_returns_though_the_ma
         await world.settled(said)
     await eventually(lambda: not holds(world, "hunter2"))
     await world.idle()
-    assert [texts(world, each) for each in (kept, secret, later)] == [[*before[0], "missed"], *before[1:]]
+    assert [texts(world, each) for each in (kept, secret, later)] == [[*before[0], "open", "missed"], *before[1:]]
     assert len(world.chat.channel_posts()) == posts
     assert world.sql("SELECT next_run > 1 FROM schedules") == [(1,)]
     assert world.sql("SELECT id FROM turns WHERE message_id = :id", id=missed.id)[0][0] > 1000

@@ -34,12 +34,19 @@ def quota(monkeypatch, folder, free):
     monkeypatch.setattr(disk, "free_bytes", free_bytes)
 
 
-@pytest.mark.parametrize(("platform", "spare"), [("slack", MB // 2), ("discord", 2 * MB)])
-async def test_an_upload_that_does_not_fit_leaves_nothing_and_stops_nobody(world, monkeypatch, spare):
-    """There is no room for its first copy, or none to store it once it is read."""
-    quota(monkeypatch, world.data, disk.RESERVE_BYTES + spare)
-    assert "no room" in (await world.ask("Sum b", files=[("large.csv", LARGE)])).text
-    assert (used(world.data / "cache"), world.sql("SELECT id FROM files")) == (0, [])
+@pytest.mark.parametrize("platform", ["slack"])
+async def test_an_upload_that_does_not_fit_or_cannot_be_read_leaves_nothing_and_stops_nobody(world, monkeypatch):
+    def left():
+        return used(world.data / "cache"), world.sql("SELECT id FROM files UNION SELECT id FROM blobs")
+
+    for spare, piece in ((MB // 2, MB), (2 * MB, MB), (2 * MB, MB // 8)):  # No room for its copy, its row, its blob.
+        monkeypatch.setattr("bot.storage.blobs.PIECE_BYTES", piece)
+        quota(monkeypatch, world.data, disk.RESERVE_BYTES + spare)
+        assert "no room" in (await world.ask("Sum b", files=[("large.csv", LARGE)])).text
+        assert left() == (0, [])
+    monkeypatch.setattr("bot.storage.blobs.PIECE_BYTES", 8)
+    assert "could not read" in (await world.ask("Sum b", files=[("bad.xlsx", b"PK\x03\x04 swordfish")])).text
+    assert left() == (0, [])
     small = await world.ask(script.total_of("b", "small.csv"), files=[("small.csv", b"a,b\n1,2\n3,40\n")])
     assert "42" in small.answer.text
 

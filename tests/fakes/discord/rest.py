@@ -208,6 +208,14 @@ class Rest:
         earlier, when = self._nonces.get(body.get("nonce"), (None, -math.inf))
         if body.get("enforce_nonce") and time.monotonic() - when < self.nonce_seconds:
             message = self._message(earlier["channel_id"], earlier["id"])[1]
+        elif reference := body.get("message_reference"):
+            try:
+                self._world.find(channel, "read_message_history")
+            except Refusal:
+                raise Refusal(403, 160002, "Cannot reply without permission to read message history") from None
+            asked = found.messages.get(reference["message_id"])
+            rules.require(asked or reference.get("fail_if_not_exists") is False, "unknown message_reference")
+            message = self._publish(found, body, files, reply_to=asked)
         else:
             message = self._publish(found, body, files)
         return self._world.signed(message) | {"nonce": body.get("nonce")}
