@@ -34,7 +34,7 @@ matplotlib.style.use({str(files("agents.sandbox") / "chart.mplstyle")!r})
 SAVE = """
 figure = plt.gcf()
 box = figure.get_tightbbox().padded(0.15)
-figure.savefig(image, format="png", dpi=266, bbox_inches=box, pil_kwargs={"compress_level": 1})
+figure.savefig(image, format="png", dpi=234, bbox_inches=box, pil_kwargs={"compress_level": 1})
 plt.close()
 """
 IMPORTS = {

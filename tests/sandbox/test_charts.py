@@ -150,7 +150,7 @@ print([text.get_text() for text in axes.texts], [a.get_gridlines()[0].get_visibl
     )
     (chart,) = outcome.files
     assert outcome.output == "['1.30M', '0.98M'] [True, False]\n"
-    assert Image.open(io.BytesIO(chart.data)).width > 1500
+    assert Image.open(io.BytesIO(chart.data)).width > 1300
 
 
 @pytest.mark.parametrize(

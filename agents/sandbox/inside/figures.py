@@ -7,6 +7,7 @@ import os
 import re
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import wraps
 from importlib.resources import files
@@ -21,14 +22,12 @@ from matplotlib.layout_engine import PlaceHolderLayoutEngine
 
 from agents.deliverables.theme import FONTS
 from agents.files import NewFile
-from agents.sandbox.inside import legibility
+from agents.sandbox.inside import legibility, png
 from agents.sandbox.inside.plotted import Plotted, is_blank, watch_kinds
 from agents.sandbox.inside.workspace import check_count
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
-# Several times faster than the default, for a file that is a third larger.
-PNG_COMPRESSION = 1
-WIDTH_PIXELS = 1700  # Before its margins are cut. A chart that fills most of a full-HD slide stays sharp.
+WIDTH_PIXELS = 1500  # Before its margins are cut. It then fills the body of a full-HD slide unscaled.
 MAX_PIXELS = 12_000_000  # So that a very tall chart does not take seconds to draw.
 WARM_UP_DPI = 30  # Pixels warm nothing, and an idle process would keep their memory.
 BOXES = "A chart shows boxes in place of some characters, because I have no font for their script."
@@ -145,17 +144,47 @@ class FigureCollector:
 
 
 def _render(figure: Figure, plotted: Plotted, target: Any, **options: Any) -> None:
-    legibility.improve(figure, plotted)
-    if options.get("format") == "png":
-        options["metadata"] = {"Description": plotted.alt, "Data": plotted.data, **(options.get("metadata") or {})}
+    with _fonts_found_once():
+        legibility.improve(figure, plotted)
+        if options.get("format") != "png":
+            _savefig(figure, target, **options)
+            return
         wide, high = figure.get_size_inches()
-        options.setdefault(
-            "dpi",
-            round(min(max(WIDTH_PIXELS / wide, matplotlib.rcParams["figure.dpi"]), (MAX_PIXELS / wide / high) ** 0.5)),
-        )
-        options.setdefault("pil_kwargs", {"compress_level": PNG_COMPRESSION})
-        _measure_once(figure, options)
-    _savefig(figure, target, **options)
+        sharp = min(max(WIDTH_PIXELS / wide, matplotlib.rcParams["figure.dpi"]), (MAX_PIXELS / wide / high) ** 0.5)
+        dpi = figure.dpi if options.get("dpi") == "figure" else options.get("dpi") or round(sharp)
+        texts = {"Description": plotted.alt, "Data": plotted.data}
+        drawing = {name: value for name, value in options.items() if name not in ("metadata", "pil_kwargs")}
+        _measure_once(figure, drawing)
+        drawing.update(format="rgba", dpi=dpi)
+        canvas: Any = _Canvas()
+        _savefig(figure, canvas, **drawing)
+    write = target.write_bytes if isinstance(target, Path) else target.write
+    write(png.encode(canvas.pixels, dpi, texts))
+
+
+class _Canvas(io.RawIOBase):
+    """A file that keeps the pixels as they are handed to it, with their shape and without a copy."""
+
+    def write(self, pixels: Any) -> int:
+        self.pixels = memoryview(pixels)
+        return self.pixels.nbytes
+
+
+@contextmanager
+def _fonts_found_once() -> Iterator[None]:
+    """Matplotlib looks up each fallback font a hundred times for one chart, in case a setting has changed."""
+    manager: Any = font_manager.fontManager
+    find, found = manager._find_fonts_by_props, dict[int, Any]()
+
+    def find_once(font: Any, **options: Any) -> Any:
+        key = hash((font, *options.items()))
+        return found.get(key) or found.setdefault(key, find(font, **options))
+
+    manager._find_fonts_by_props = find_once
+    try:
+        yield
+    finally:
+        manager._find_fonts_by_props = find
 
 
 def _measure_once(figure: Figure, options: dict[str, Any]) -> None:

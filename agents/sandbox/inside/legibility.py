@@ -22,8 +22,8 @@ from agents.sandbox.inside import bars
 from agents.sandbox.inside.bars import UNITS
 from agents.sandbox.inside.plotted import MIDNIGHT, Plotted, has_names
 
-# Smaller numbers may be years, which take no separator.
-LARGE = 10_000
+# A scale that ends below this, and does not reach down to zero, may be of years, which take no separator.
+LARGE = 3000
 # The mean width of a character, as a share of the font's size.
 CHARACTER_WIDTH = 0.62
 SLANT_DEGREES = 40
@@ -39,7 +39,9 @@ class LargeNumbers(ticker.ScalarFormatter):
 
     def format_ticks(self, values: Sequence[float]) -> list[str]:
         top = max(map(abs, values), default=0)
-        if LARGE <= top < 1000 * UNITS[0][0] and all(abs(value - round(value)) < 1e-6 for value in values):
+        if (1000 if min(values, default=0) <= 0 else LARGE) <= top < 1000 * UNITS[0][0] and all(
+            abs(value - round(value)) < 1e-6 for value in values
+        ):
             for unit, letter in UNITS:
                 if top >= unit and all(round(value) % (unit / 100) == 0 for value in values):
                     return [f"{value / unit:g}{letter}".replace("-", "−") if value else "0" for value in values]
