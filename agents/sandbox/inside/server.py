@@ -3,6 +3,7 @@
 Every fork inherits this process's memory, so it never reads a job, a reply or even a file's name.
 """
 
+import ctypes
 import gc
 import importlib
 import json
@@ -18,7 +19,6 @@ from functools import partial
 from pathlib import Path
 
 from agents.sandbox import libraries, scratch
-from agents.sandbox.inside import footprint
 from agents.sandbox.jobs import Setup
 
 Child = Callable[[int, int, int], None]
@@ -48,7 +48,7 @@ def _warm(setup: Setup) -> Child:
     except Exception as error:
         reason = " ".join(f"{type(error).__name__}: {error}".split())
         sys.exit(f"the sandbox's libraries did not load ({reason}). Install Threadcrew again in its own environment.")
-    footprint.shrink()
+    _shrink()
     gc.enable()
     return partial(child.main, os.getpid(), readable)
 
@@ -88,7 +88,15 @@ def _import(library: int) -> None:
     with suppress(Exception), warnings.catch_warnings():
         for module in libraries.ON_DEMAND[library][1]:
             importlib.import_module(module)
-    footprint.shrink()
+    _shrink()
+
+
+def _shrink() -> None:
+    # Frozen objects are never visited by a fork's collector, so their pages stay shared.
+    gc.collect()
+    gc.freeze()
+    with suppress(AttributeError):  # Only glibc has it.
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _fork(work: Callable[[], None], own: list[socket.socket]) -> int:
