@@ -14,8 +14,8 @@ from agents.conversation import Exchange, Traced, opened, storable
 from agents.errors import ModelError
 from agents.figures import find_figures
 from agents.files import plainly
-from agents.inputs import excerpts
-from agents.state import Result, TeamState
+from agents.inputs import excerpts, says, words
+from agents.state import LEFT_TO_DO, Result, TeamState
 from agents.text import addresses
 from agents.tools.context import Context
 from agents.turn import Answer, Proposal, Question, Source, Trace, Work
@@ -40,8 +40,8 @@ def conclude(context: Context, state: TeamState) -> tuple[Answer, Exchange]:
     inputs = _computed_from(results, state["results"])
     caveats = list(dict.fromkeys(caveat for result in results for caveat in result["caveats"]))
     if last["ok"]:
-        unsaid = [result for result in inputs if not _says(last["text"], result["text"])]
-        short = excerpts([result["text"] for result in unsaid], last["text"])
+        unsaid = [result for result in inputs if not says(last["text"], result["text"])]
+        short = excerpts([_found_and_lacking(result)[0] for result in unsaid], last["text"])
         parts = [last["text"], *(_signed(result | {"text": text}) for result, text in zip(unsaid, short, strict=True))]
     else:
         reason = halt["reason"] if halt else f"{last['text']} Try again in other words, or with a stronger model."
@@ -51,7 +51,7 @@ def conclude(context: Context, state: TeamState) -> tuple[Answer, Exchange]:
     # The same chart or file from a later step is a second attempt at it.
     files = {(file["name"], file["alt"]): file for result in results for file in result["files"]}
     caveats += [caveat for result in inputs for caveat in result["caveats"] if caveat not in caveats]
-    gaps = [result["text"].rpartition("\n\n")[2] for result in inputs if not result["ok"]]  # It ends on what it lacks.
+    gaps = [gap for result in inputs if (gap := _found_and_lacking(result)[1]) and not gap.startswith(LEFT_TO_DO)]
     notes = [
         *caveats,
         *gaps,
@@ -84,7 +84,7 @@ def conclude(context: Context, state: TeamState) -> tuple[Answer, Exchange]:
         proposals=tuple(Proposal(**each) for result in every for each in result["proposals"]),
         described=described,
         recalled=recalled,
-        findings=storable("\n\n".join(_signed(result) for result in inputs if not _says(text, result["text"]))),
+        findings=storable("\n\n".join(_signed(result) for result in inputs if not says(text, result["text"]))),
     )
     return answer, _exchange(context.question, answer, results, caveats)
 
@@ -99,7 +99,7 @@ def _exchange(question: Question, answer: Answer, results: Sequence[Result], cav
     exchange = opened(question) | {"answer": storable(answer.text)}
     if answer.choices is not None:
         exchange |= {"answer": storable(with_choices(answer)), "choices": list(answer.choices)}
-    if unsaid := [result["text"] for result in results if result["work"] and not _says(answer.text, result["text"])]:
+    if unsaid := [result["text"] for result in results if result["work"] and not says(answer.text, result["text"])]:
         exchange["findings"] = storable("\n\n".join(unsaid))
     if caveats:
         exchange["caveats"] = [storable(caveat, MAX_CAVEAT_CHARS) for caveat in caveats[:MAX_REMEMBERED]]
@@ -144,6 +144,12 @@ def _computed_from(results: Sequence[Result], by_id: dict[str, Result]) -> list[
     return [given for given in inputs if given["ok"] or given["agent"] not in succeeded]
 
 
+def _found_and_lacking(result: Result) -> tuple[str, str]:
+    """A step that fell short ends on what it lacks."""
+    found, _, lacking = result["text"].rpartition("\n\n")
+    return (result["text"], "") if result["ok"] else (found, lacking)
+
+
 def _given_links(context: Context, results: Sequence[Result], text: str) -> tuple[str, ...]:
     """The text's addresses that are in a file, or in what a tool or code gave, and not typed into that code."""
     if not (urls := addresses(text)):
@@ -171,14 +177,6 @@ def _signed(result: Result) -> str:
 
 
 def _noted(text: str, notes: Iterable[str]) -> str:
-    said = _words(text)
-    missing = (note for note in dict.fromkeys(notes) if _words(note) not in said)
+    said = words(text)
+    missing = (note for note in dict.fromkeys(notes) if words(note) not in said)
     return "\n\n".join([text, *("\n".join(f"> {line}" for line in note.splitlines()) for note in missing)])
-
-
-def _says(text: str, part: str) -> bool:
-    return _words(part) in _words(text)
-
-
-def _words(text: str) -> str:
-    return " ".join(["", *re.findall(r"[^\W_]+", text.casefold()), ""])

@@ -16,13 +16,21 @@ LINK = re.compile(r"\[[^\[\]]*\]\(https?://\S*\)|<?https?://\S+")
 def excerpts(findings: Sequence[str], reply: str) -> list[str]:
     """For each finding, what the reply lacks. If that is long, only the tables; if they are long too, nothing."""
     said = find_figures(LINK.sub("", reply)) if findings else []
-    lacking = [list(_lacking(text, said)) for text in findings]
+    lacking = [[block for block in _lacking(text, said) if not says(reply, block[1])] for text in findings]
     tables = [[block for block in blocks if block[0] == "table_open"] for blocks in lacking]
     for choice in (lacking, tables):
         texts = ["\n\n".join(text for _, text in blocks) for blocks in choice]
         if sum(len(re.sub(r"([ -])\1+", r"\1", LINK.sub("link", text))) for text in texts) <= MAX_CHARS:
             return texts
     return [""] * len(findings)
+
+
+def says(text: str, part: str) -> bool:
+    return words(part) in words(text)
+
+
+def words(text: str) -> str:
+    return " ".join(["", *re.findall(r"[^\W_]+", text.casefold()), ""])
 
 
 def _lacking(finding: str, said: Sequence[Figure]) -> Iterator[tuple[str, str]]:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 
 from markdown_it import MarkdownIt
+from markdown_it.token import Token
 
 from agents.conversation import Origin
 from agents.figures import find_figures
@@ -18,6 +19,7 @@ from agents.turn import Host
 MAX_TABLES = 10  # Of one result.
 STEM_CHARS = 40
 MARKDOWN = MarkdownIt().enable("table")
+setattr(MARKDOWN, "normalizeLink", lambda address: address)  # noqa: B010 (As it was retrieved, or it is unknown.)
 
 
 async def save_tables(host: Host, result: Result) -> None:
@@ -35,15 +37,27 @@ async def save_tables(host: Host, result: Result) -> None:
 
 
 def tables(markdown: str) -> Iterator[list[list[str]]]:
-    """Each table that has data, as rows of its cells' plain text, the header first."""
-    rows: list[list[str]] | None = None
+    """Each table that has data, as rows of its cells' plain text, the header first. Links' addresses come last."""
+    rows: list[list[Token]] | None = None
     for token in MARKDOWN.parse(markdown) if "|" in markdown else ():
         if token.type == "table_open":
             rows = []
         elif rows is not None and token.type == "tr_open":
             rows.append([])
         elif rows is not None and token.type == "inline":
-            rows[-1].append("".join(part.content for part in token.children or ()).strip())
+            rows[-1].append(token)
         elif rows is not None and token.type == "table_close":
-            yield from [rows] if len(rows) > 1 else []
+            yield from [_plain(rows)] if len(rows) > 1 else []
             rows = None
+
+
+def _plain(rows: list[list[Token]]) -> list[list[str]]:
+    columns = [[_text(cell) for cell in cells] for cells in zip(*rows, strict=True)]
+    for name, *cells in zip(*rows, strict=True):
+        links = [[str(part.attrs["href"]) for part in c.children or () if part.type == "link_open"] for c in cells]
+        columns += [[f"{_text(name)} URL", *map(" ".join, links)]] if any(links) else []
+    return [list(row) for row in zip(*columns, strict=True)]
+
+
+def _text(cell: Token) -> str:
+    return "".join(part.content for part in cell.children or ()).strip()

@@ -1,9 +1,9 @@
-"""Keeping text as text in the CSV files that we send: a spreadsheet would run a cell that looks like a formula."""
+"""The CSV files that we send: which tables become one, and keeping text that looks like a formula as text."""
 
 import csv
 import io
 import re
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from agents.files import NewFile
 
@@ -11,6 +11,27 @@ NUMBER = re.compile(r"[-+−]?[$€£¥]?(?:\d[\d,.]*+|\.\d++)(?:[eE][-+]?\d++)?
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "＝", "＋", "－", "＠")
 BOM = "\ufeff"
 ESCAPED = "Text that starts with `=`, `+`, `-` or `@` got a `'` in front, so that a spreadsheet does not run it."
+# More than this fills the screen, and is better opened in a spreadsheet.
+MAX_ROWS = 20
+MAX_COLUMNS = 10
+PREVIEW_ROWS = 10
+PREVIEW_COLUMNS = 6
+
+
+@dataclass(frozen=True)
+class Preview:
+    """How much chat shows of a large table."""
+
+    rows: int
+    columns: int
+    note: str
+
+    @classmethod
+    def of(cls, rows: int, columns: int) -> "Preview | None":
+        shown = PREVIEW_ROWS if rows > MAX_ROWS else rows, PREVIEW_COLUMNS if columns > MAX_COLUMNS else columns
+        counts = zip(shown, (rows, columns), ("rows", "columns"), strict=True)
+        extent = " and ".join(f"{some} of {total:,} {what}" for some, total, what in counts if some < total)
+        return cls(*shown, f"_The first {extent}. The whole table is attached as CSV._") if extent else None
 
 
 def cell(text: str) -> str:

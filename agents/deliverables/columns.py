@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
 from typing import Any
@@ -22,6 +22,11 @@ EXACT_DIGITS = 15  # What a float, and so a spreadsheet, can hold.
 IDENTIFIER = re.compile(
     r"(?:\b|_)(?:id|key|code|no|nr|ref|sku|ean|zip|postcode|phone|(?<=\w[ _])number)\.?$|#|(?-i:[a-z]I[dD]$)", re.I
 )
+# Amounts that can be read in one way only. "1,234" and "1.234" are not among them.
+DECIMAL_COMMA = re.compile(
+    r"(?<![\w.,])(?:\d{1,3}([.\s])(?:\d{3}\1)*\d{3},\d+|\d+,\d\d?|\d{1,3}(?:\.\d{3}){2,})(?![.,]?\d)"
+)
+DECIMAL_POINT = re.compile(r"(?<![\w.,])(?:\d{1,3}(?:,\d{3})+\.\d+|\d+\.\d\d?|\d{1,3}(?:,\d{3}){2,})(?![.,]?\d)")
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,7 @@ class Column:
     name: str
     values: Sequence[Any]  # Python's own types, with None for a gap.
     is_index: bool = False
+    marks: str = ",."  # Between thousands, and before decimals.
 
     @cached_property
     def numbers(self) -> list[float]:
@@ -54,7 +60,8 @@ class Column:
         return not self._is_identifier and self._largest < 10**EXACT_DIGITS
 
     def texts(self) -> list[str]:
-        return [self._number(value) if is_number(value) else text(value) for value in self.values]
+        marks = str.maketrans(",.", self.marks)
+        return [self._number(value).translate(marks) if is_number(value) else text(value) for value in self.values]
 
     @cached_property
     def _largest(self) -> float:
@@ -82,6 +89,14 @@ def columns_of(table: pd.DataFrame | pd.Series, index: bool | None = None) -> li
     return labels + [Column(text(name), _values(values)) for name, values in frame.items()]
 
 
+def like_prose(columns: Sequence[Column], prose: str) -> list[Column]:
+    """With a decimal comma, if that is how the text beside them writes its amounts."""
+    groups = DECIMAL_COMMA.findall(prose)
+    if len(groups) <= len(DECIMAL_POINT.findall(prose)):
+        return list(columns)
+    return [replace(column, marks="\u00a0," if any(map(str.isspace, groups)) else ".,") for column in columns]
+
+
 def is_number(value: object) -> bool:
     return type(value) is int or (isinstance(value, float) and math.isfinite(value))
 
@@ -104,7 +119,9 @@ def _has_labels(frame: pd.DataFrame) -> bool:
 
 
 def _values(values: pd.Series | pd.Index) -> list[Any]:
-    return [None if missing else _plain(value) for value, missing in zip(values.array, values.isna(), strict=True)]
+    is_plain = values.dtype in (np.float64, np.int64) or isinstance(values.dtype, pd.StringDtype)
+    cells = values.tolist() if is_plain else map(_plain, values.array)
+    return [None if missing else value for value, missing in zip(cells, values.isna().tolist(), strict=True)]
 
 
 def _plain(value: Any) -> Any:

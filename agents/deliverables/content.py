@@ -3,7 +3,7 @@
 import io
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 from wcwidth import width
 
-from .columns import Column, is_number
+from .columns import Column, is_number, like_prose
 from .markdown import is_table, shown_columns
 
 MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable("table").disable("code")  # Code often indents its strings.
@@ -22,7 +22,12 @@ AMOUNT = re.compile(r"[^\w]{0,3}\d[\d.,\s]*[^\d]{0,4}")
 IMAGE = re.compile(r".{1,80}\.(?:png|jpe?g)", re.IGNORECASE)
 CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")  # XML cannot hold these.
 RIGHT_TO_LEFT = re.compile(r"[\W\d_]*[\u0590-\u08ff]")
+LINK = re.compile(r"\[([^\[\]]+)\]\((\S+)\)")
+MINUS = re.compile(r"(?<=[ (])-(?=\d)")  # A line may break after a hyphen, which would part a number from its sign.
+TITLE_CHARS = 100
 MAX_WIDENING = 1.5  # A chart that is stretched further looks flat.
+
+Sources = Mapping[str, str]  # Titles by address, or an empty title for the name of a file or a database.
 
 
 @dataclass(frozen=True)
@@ -63,6 +68,13 @@ class Table:
             for name, *cells in zip(header, *body, strict=True)
         ]
 
+    def shares(self, room: float) -> list[float]:
+        """Of a width of `room` characters. Only the widest columns give way, so that no figure or name is split."""
+        needed = self.widths()
+        most = next((n for n in range(max(needed), 1, -1) if sum(min(each, n) for each in needed) <= room), 1)
+        given = [min(each, most) for each in needed]
+        return [each / sum(given) for each in given]
+
 
 @dataclass(frozen=True)
 class Picture:
@@ -84,12 +96,13 @@ class Picture:
 Block = Text | Table | Picture
 
 
-def read(parts: Sequence[Any]) -> Iterator[Block]:
+def read(parts: Sequence[Any], sources: Sources) -> Iterator[Block]:
+    prose = " ".join(part for part in parts if isinstance(part, str))
     for part in parts:
         if isinstance(part, list | tuple):
-            yield from read(part)
+            yield from read(part, sources)
         elif is_table(part):
-            yield from [_table(columns)] if (columns := shown_columns(part)) else []
+            yield from [_table(like_prose(columns, prose), sources)] if (columns := shown_columns(part)) else []
         elif isinstance(figure := getattr(part, "figure", part), Figure):  # Axes and seaborn's grids have one.
             yield Picture(figure)
         elif isinstance(part, Path) or (isinstance(part, str) and IMAGE.fullmatch(part) and Path(part).is_file()):
@@ -109,10 +122,20 @@ def ends_in_total(columns: Sequence[Column]) -> bool:
     return bool(sums) and 2 * sum(sums) >= len(sums) and isinstance(columns[0].values[-1], str)
 
 
-def _table(columns: Sequence[Column]) -> Table:
-    """Its cells are data, so nothing in them is read as Markdown."""
+def cited(source: str, title: str) -> Span:
+    is_page = source.startswith(("http://", "https://"))
+    return Span(CONTROL.sub(" ", title or source)[:TITLE_CHARS], link=source if is_page else None)
+
+
+def cell_span(cell: str, sources: Sources) -> Span:
+    """A cell is data, and stays as it is, unless it only links to a page that the data is from."""
+    label, address = found.groups() if (found := LINK.fullmatch(cell)) else ("", cell)
+    return cited(address, label or sources[address]) if address in sources else Span(CONTROL.sub(" ", cell))
+
+
+def _table(columns: Sequence[Column], sources: Sources) -> Table:
     rows = zip(*([column.name, *column.texts()] for column in columns), strict=True)
-    table = _aligned([[Text("paragraph", [Span(CONTROL.sub(" ", cell))]) for cell in row] for row in rows])
+    table = _aligned([[Text("paragraph", [cell_span(cell, sources)]) for cell in row] for row in rows])
     pairs = zip(columns, table.numeric, strict=True)
     numeric = [column.is_numeric or (looks_numeric and not column.numbers) for column, looks_numeric in pairs]
     return Table(table.rows, numeric, ends_in_total(columns))
@@ -152,8 +175,10 @@ def _file(image: SyntaxTreeNode) -> str:
 def _spans(parent: SyntaxTreeNode, style: Span = Span("")) -> Iterator[Span]:
     for node in parent.children:
         match node.type:
-            case "text" | "code_inline":
-                yield from [replace(style, text=node.content)] if node.content else []
+            case "code_inline":
+                yield replace(style, text=node.content)
+            case "text":
+                yield from [replace(style, text=MINUS.sub("−", node.content))] if node.content else []
             case "softbreak" | "hardbreak":
                 yield Span("\n")
             case "link" if re.match("https?://|mailto:", address := str(node.attrs["href"])):

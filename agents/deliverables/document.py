@@ -14,6 +14,7 @@ CHART_INCHES = 3.6  # Two charts fit on a page.
 MAX_ROWS = 2000  # Some fifty pages.
 KEPT_ROWS = 15  # A table of this length is never split between pages.
 ROOMY_CHARACTERS = 90  # A wider table gets smaller type.
+DIGIT_WIDTH = 0.6  # As a share of the type's size, in the wider fonts that stand in where ours is missing.
 EMU = 914_400  # In an inch.
 POINT = EMU // 72
 # Size, colour, and the space before and after, in points.
@@ -118,7 +119,7 @@ def _add_table(document: Any, table: Table) -> None:
         document.add_paragraph()  # Word would join the two tables.
     needed = table.widths()
     size = max(7, min(10, round(10 * ROOMY_CHARACTERS / sum(needed))))
-    widths = [round(TEXT_INCHES * EMU * share / sum(needed)) for share in needed]
+    widths = [round(TEXT_INCHES * EMU * share) for share in table.shares(TEXT_INCHES * 72 / size / DIGIT_WIDTH)]
     grid = document.add_table(len(table.rows), len(needed))
     grid.autofit = False
     for column, wide in zip(grid.columns, widths, strict=True):

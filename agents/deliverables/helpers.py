@@ -1,18 +1,18 @@
 """The three functions with which code makes a finished file."""
 
+import datetime
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+import pandas as pd
+from matplotlib import pyplot
 from matplotlib.figure import Figure
 
 from . import content, document, slides, workbook
-from .content import Block, Picture, Span, Table, Text
+from .content import Block, Picture, Sources, Span, Table, Text
 from .formulas import formula
 from .markdown import is_styled, is_table
-
-TITLE_CHARS = 100
-
-Sources = Mapping[str, str]  # Titles by address, or an empty title for a file's name.
 
 
 class Helpers:
@@ -22,9 +22,10 @@ class Helpers:
         self._sources = sources
         self.placed: list[Figure] = []  # The charts that are now inside a file.
 
-    def by_name(self) -> dict[str, Callable[..., Any]]:
-        """What code can call with no import."""
-        return {each.__name__: each for each in (formula, self.save_document, self.save_slides, self.save_workbook)}
+    def by_name(self) -> dict[str, Any]:
+        """What code can use with no import."""
+        functions = (formula, self.save_document, self.save_slides, self.save_workbook)
+        return {"np": np, "pd": pd, "plt": pyplot, "date": datetime.date} | {each.__name__: each for each in functions}
 
     def save_document(self, name: str, *parts: Any) -> None:
         """A Word file. Each part is Markdown, a DataFrame or a figure."""
@@ -43,14 +44,14 @@ class Helpers:
             parts = given if isinstance(given, list | tuple) else [given]
             tables = [part.data if is_styled(part) else part for part in parts if is_table(part)]
             others = self._read([part for part in parts if not is_table(part)])
-            read.append(workbook.Sheet(str(title), tables, others))
+            read.append(workbook.Sheet(str(title), tables, others, self._sources()))
         if not read:
             raise ValueError("A workbook needs at least one sheet.")
         read[0].blocks.extend(self._unnamed_sources([block for sheet in read for block in sheet.blocks]))
         workbook.write(_named(name, ".xlsx"), read, {str(column): code for column, code in (formats or {}).items()})
 
     def _read(self, parts: Sequence[Any]) -> list[Block]:
-        blocks = list(content.read(parts))
+        blocks = list(content.read(parts, self._sources()))
         self.placed += [b.source for b in blocks if isinstance(b, Picture) and isinstance(b.source, Figure)]
         return blocks
 
@@ -63,14 +64,9 @@ class Helpers:
             span
             for source, title in self._sources().items()
             if source not in said and content.MARKDOWN.normalizeLink(source) not in said
-            for span in (Span("; "), _cited(source, title))
+            for span in (Span("; "), content.cited(source, title))
         ]
         return [Text("note", [Span("Sources: " if spans[2:] else "Source: "), *spans[1:]])] if spans else []
-
-
-def _cited(source: str, title: str) -> Span:
-    is_page = source.startswith(("http://", "https://"))
-    return Span(content.CONTROL.sub(" ", title or source)[:TITLE_CHARS], link=source if is_page else None)
 
 
 def _named(name: str, suffix: str) -> str:

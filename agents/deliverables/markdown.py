@@ -1,12 +1,11 @@
 """DataFrames as Markdown tables with readable figures."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
 
 from .columns import Column, columns_of, is_number, text
-
-MAX_CELLS = 30_000  # More than fit in an answer. Laying out millions would use up the run's time.
 
 _to_markdown = pd.DataFrame.to_markdown
 
@@ -15,18 +14,14 @@ def use_readable_markdown() -> None:
     """Left alone, `to_markdown` writes 1.23457e+06 and nan, and takes text such as "007" or "1e5" for a number."""
 
     def to_markdown(frame: pd.DataFrame, buf: Any = None, *, index: bool = True, **options: Any) -> Any:
-        return _table(columns_of(frame, index), buf, **options)
+        return markdown_table(columns_of(frame, index), buf, **options)
 
     setattr(pd.DataFrame, "to_markdown", to_markdown)  # noqa: B010
 
 
 def as_markdown(value: Any) -> str:
     """What `answer(value)` says."""
-    if not is_table(value):
-        return str(value)
-    if (size := (value.data if is_styled(value) else value).size) > MAX_CELLS:
-        raise ValueError(f"A table of {size:,} cells is too long for an answer. Write it to a file.")
-    return str(_table(shown_columns(value)))
+    return markdown_table(shown_columns(value)) if is_table(value) else str(value)
 
 
 def is_table(value: object) -> bool:
@@ -55,7 +50,7 @@ def is_styled(value: object) -> bool:
     return type(value).__module__ == "pandas.io.formats.style"  # Importing it takes longer than most runs.
 
 
-def _table(columns: list[Column], buf: Any = None, **options: Any) -> Any:
+def markdown_table(columns: Sequence[Column], buf: Any = None, **options: Any) -> Any:
     own_format = "floatfmt" in options or "intfmt" in options
     numeric = [place for place, column in enumerate(columns) if column.is_numeric]
     cells = [

@@ -62,9 +62,12 @@ def paginate(blocks: Sequence[Block]) -> list[Slide]:
     return slides
 
 
+def column_widths(table: Table, wide: float, points: int) -> list[float]:
+    return [wide * share for share in table.shares(wide * 72 / (points * CHARACTER_WIDTH))]
+
+
 def row_heights(table: Table, wide: float, points: int) -> list[float]:
-    needed = table.widths()
-    widths = [wide * share / sum(needed) - 0.2 for share in needed]
+    widths = [each - 0.2 for each in column_widths(table, wide, points)]
     lines = (max(_lines(cell, room, points) for cell, room in zip(row, widths, strict=True)) for row in table.rows)
     return [(count * LINE_HEIGHT + 0.9) * points / 72 for count in lines]
 

@@ -19,6 +19,7 @@ from .pagination import (
     Box,
     Placed,
     Slide,
+    column_widths,
     paginate,
     row_heights,
 )
@@ -155,11 +156,11 @@ def _fill(paragraph: Any, text: Text, points: int, colour: str, *, bold: bool = 
 
 
 def _add_table(page: Any, table: Table, box: Box, points: int) -> None:
-    needed, heights = table.widths(), row_heights(table, box.wide, points)
-    grid = page.shapes.add_table(len(heights), len(needed), *_emu(box)).table
+    widths, heights = column_widths(table, box.wide, points), row_heights(table, box.wide, points)
+    grid = page.shapes.add_table(len(heights), len(widths), *_emu(box)).table
     grid._tbl.tblPr[0].text, grid.horz_banding = PLAIN_TABLE, False
-    for column, share in zip(grid.columns, needed, strict=True):
-        column.width = round(box.wide * EMU * share / sum(needed))
+    for column, wide in zip(grid.columns, widths, strict=True):
+        column.width = round(wide * EMU)
     for number, (row, texts, high) in enumerate(zip(grid.rows, table.rows, heights, strict=True)):
         row.height = round(high * EMU)
         is_total = table.has_total and number == len(heights) - 1

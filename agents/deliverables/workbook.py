@@ -9,19 +9,21 @@ from pathlib import Path
 from typing import Any
 
 import xlsxwriter
+from matplotlib.figure import Figure
 from PIL import Image
 from python_calamine import CalamineWorkbook
 from wcwidth import width
 
 from . import theme
+from .charts import native_chart
 from .columns import EXACT_DIGITS, Column, columns_of, is_number, text
-from .content import Block, Picture, Table, Text, ends_in_total
+from .content import Block, Picture, Sources, Table, Text, cell_span, ends_in_total
 from .formulas import Formula, with_values
 
 MIN_WIDTH, MAX_WIDTH = 11, 60  # Of a column, in characters. Longer text wraps.
 NOTE_WIDTH = 90
 MEASURED_ROWS = 2000  # A column's longest number and these rows decide its width.
-SHORT_ROWS = 25  # Charts and notes go under a table of this length, and beside a longer one, where they are seen.
+SHORT_ROWS = 25  # Charts go under a table of this length, and beside a longer one, where they are seen.
 FILTERED_ROWS = 15  # A shorter table is read at a glance, and filter buttons would only cover its header.
 PORTRAIT_WIDTH = 100  # In characters.
 CHART_PIXELS = 640, 400
@@ -39,6 +41,7 @@ class Sheet:
     title: str
     frames: list[Any]
     blocks: list[Block]
+    sources: Sources
 
 
 def write(name: str, sheets: Sequence[Sheet], formats: Mapping[str, str]) -> None:
@@ -65,7 +68,7 @@ def _book(
 ) -> bytes:
     with xlsxwriter.Workbook(data := io.BytesIO(), {"in_memory": True, "remove_timezone": True}) as book:
         for sheet, found in zip(sheets, tables, strict=True):
-            page = _Page(book, sheet.title, formats, results.get(sheet.title, []))
+            page = _Page(book, sheet, formats, results.get(sheet.title, []))
             for table in found:
                 page.add_table(table)
             page.finish(sheet.blocks)
@@ -73,8 +76,10 @@ def _book(
 
 
 class _Page:
-    def __init__(self, book: Any, title: str, formats: Mapping[str, str], results: list[list[Any]]) -> None:
-        self._book, self._sheet, self._formats, self._results = book, book.add_worksheet(title), formats, results
+    def __init__(self, book: Any, sheet: Sheet, formats: Mapping[str, str], results: list[list[Any]]) -> None:
+        self._book, self._sheet, self._formats, self._results = book, book.add_worksheet(sheet.title), formats, results
+        self._sources = sheet.sources
+        self._first_table: Sequence[Column] = ()
         self._row = 0
         self._widths: dict[int, float] = {}
 
@@ -91,6 +96,7 @@ class _Page:
         lines = max(math.ceil((width(column.name) + 2) / self._widths[n]) for n, column in enumerate(columns))
         self._sheet.set_row(top, ROW_POINTS * lines + 7)
         if not top:
+            self._first_table = shown
             self._sheet.freeze_panes(1, 0)
             self._sheet.repeat_rows(0)
             if rows > FILTERED_ROWS:
@@ -99,28 +105,24 @@ class _Page:
 
     def finish(self, blocks: Sequence[Block]) -> None:
         """Adds notes and charts, and sets the sheet to print one page wide."""
-        blocks = sorted((each for each in blocks if not isinstance(each, Table)), key=lambda b: isinstance(b, Picture))
-        first, last = 0, max(len(self._widths) - 1, 0)
-        if blocks and self._row > SHORT_ROWS + 2:
-            self._row, first, last = 1, last + 2, last + 2
-            self._widths[first - 1] = 3
-        has_chart = any(isinstance(block, Picture) for block in blocks)
-        room = sum(self._widths.get(place, 0) for place in range(first, last + 1))
-        if blocks and room < (wanted := NOTE_WIDTH if has_chart or not room else MAX_WIDTH):
-            last += bool(room)
+        texts, pictures = [b for b in blocks if isinstance(b, Text)], [b for b in blocks if isinstance(b, Picture)]
+        is_beside = bool(pictures) and self._row > SHORT_ROWS + 2
+        last, room = len(self._widths) - 1, sum(self._widths.values())
+        if (texts or pictures) and room < (wanted := MAX_WIDTH if room and (is_beside or not pictures) else NOTE_WIDTH):
+            last += 1
             self._widths[last], room = wanted - room, wanted
-        for block in blocks:
-            if isinstance(block, Picture):
-                self._add_picture(block, first, room)
-            elif isinstance(block, Text):
-                self._add_text(block, first, last, room)
+        for block in texts:  # Never beside the table, where a note would be sorted, filtered and read as part of a row.
+            self._add_text(block, last, room)
+        self._row = 0 if is_beside else self._row
+        for picture in pictures:
+            self._add_picture(picture, last + 2 if is_beside else 0, NOTE_WIDTH if is_beside else room)
         for place, size in self._widths.items():
             self._sheet.set_column(place, place, size)
         self._sheet.hide_gridlines(2)
         self._sheet.set_paper(A4)
-        self._sheet.fit_to_pages(1, 1 if has_chart and not first else 0)
+        self._sheet.fit_to_pages(1, 1 if pictures and not is_beside else 0)
         self._sheet.set_footer("&L&A&R&P / &N")
-        if sum(self._widths.values()) > PORTRAIT_WIDTH and (first or not has_chart):
+        if is_beside or (room > PORTRAIT_WIDTH and not pictures):
             self._sheet.set_landscape()
 
     def _calculated(self, column: Column, place: int) -> Column:
@@ -130,8 +132,11 @@ class _Page:
         ]
         return replace(column, values=values)
 
+    def _format(self, column: Column) -> str:
+        return self._formats.get(column.name) or _number_format(column)
+
     def _add_column(self, place: int, column: Column, shown: Column, has_total: bool) -> None:
-        code = self._formats.get(column.name) or _number_format(shown)
+        code = self._format(shown)
         side = {"align": "right"} if shown.is_numeric else {"align": "left", "indent": 1}
         sample = [*shown.values[:MEASURED_ROWS], *(pick(shown.numbers) for pick in (min, max) if shown.numbers)]
         longest = max(map(width, replace(shown, values=sample).texts()), default=0)
@@ -141,39 +146,54 @@ class _Page:
         style = CELL | side | {"num_format": code, "text_wrap": longest + 5 > MAX_WIDTH}
         body, total = self._book.add_format(style), self._book.add_format(style | TOTAL)
         self._sheet.write(self._row, place, column.name, self._book.add_format(HEADER | side | {"valign": "vcenter"}))
+        linked = self._book.add_format(style | {"font_color": f"#{theme.ACCENT}"})
+        has_pages = any(self._sources.values())
         for row, value in enumerate(column.values, 1):
             style_here = total if has_total and row == len(column.values) else body
+            if has_pages and isinstance(value, str) and (span := cell_span(value, self._sources)).link:
+                self._sheet.write_url(self._row + row, place, span.link)
+                value, style_here = value if value == span.link else span.text, linked
             if self._sheet.write(self._row + row, place, _cell(value), style_here):
                 raise ValueError(
                     f"Row {row} of {column.name!r} is longer than the 32,767 characters that a cell holds."
                 )
 
-    def _add_text(self, block: Text, first: int, last: int, room: float) -> None:
-        """A cell holds one link, so each further one gets a row of its own."""
-        links = [span for span in block.spans if span.link]
+    def _add_text(self, block: Text, last: int, room: float) -> None:
+        """A cell holds one link, so each further one starts a row."""
         style = {"text_wrap": True, "valign": "top", "indent": 1, "bold": block.kind == "heading"}
-        style["font_color"] = f"#{theme.MUTED if block.kind == 'note' else theme.TEXT}"
-        words = {"bullet": "• ", "number": f"{block.number}. "}.get(block.kind, "") + block.plain
-        rows = [(words, links[0].link if len(links) == 1 else None)]
-        for line, link in rows + [(span.text, span.link) for span in links if len(links) > 1]:
-            cell = self._book.add_format(style | ({"font_color": f"#{theme.ACCENT}"} if link else {}))
+        rows: list[tuple[str, str | None]] = [
+            ({"bullet": "• ", "number": f"{block.number}. "}.get(block.kind, ""), None)
+        ]
+        for span in block.spans:
+            line, link = rows.pop()
+            is_another = link and span.link not in (None, link)
+            rows += (
+                [(line.rstrip("; "), link), (span.text, span.link)]
+                if is_another
+                else [(line + span.text, link or span.link)]
+            )
+        for line, link in rows:
+            colour = theme.ACCENT if link else theme.MUTED if block.kind == "note" else theme.TEXT
+            cell = self._book.add_format(style | {"font_color": f"#{colour}"})
+            if last:
+                self._sheet.merge_range(self._row, 0, self._row, last, "", cell)
             lines = sum(math.ceil(width(part) / room) or 1 for part in line.split("\n"))
-            if first:  # The rows are the table's too, so the note takes several instead of making one taller.
-                self._merge(lines, first, last, cell)
-            else:
-                self._merge(1, first, last, cell)
-                self._sheet.set_row(self._row, ROW_POINTS * lines + 2)
+            self._sheet.set_row(self._row, ROW_POINTS * lines + 2)
             if link:
-                self._sheet.write_url(self._row, first, link, cell, line)
-            self._sheet.write_string(self._row, first, line, cell)
-            self._row += lines if first else 1
-
-    def _merge(self, rows: int, first: int, last: int, style: Any) -> None:
-        if rows > 1 or last > first:
-            self._sheet.merge_range(self._row, first, self._row + rows - 1, last, "", style)
+                self._sheet.write_url(self._row, 0, link, cell, line)
+            self._sheet.write_string(self._row, 0, line, cell)
+            self._row += 1
 
     def _add_picture(self, picture: Picture, column: int, room: float) -> None:
-        data, wide, high, description = picture.fitted(min(CHART_PIXELS[0], room * CHARACTER_PIXELS), CHART_PIXELS[1])
+        box = min(CHART_PIXELS[0], room * CHARACTER_PIXELS), CHART_PIXELS[1]
+        table, figure = self._first_table, picture.source
+        formats = list(map(self._format, table))
+        if isinstance(figure, Figure) and (chart := native_chart(self._book, self._sheet.name, figure, table, formats)):
+            chart.set_size({"width": box[0], "height": box[1]})
+            self._sheet.insert_chart(self._row + 1, column, chart)
+            self._row += math.ceil(box[1] / ROW_PIXELS) + 1
+            return
+        data, wide, high, description = picture.fitted(*box)
         with Image.open(data) as image:  # XlsxWriter sizes an image by its own resolution.
             scale = wide / image.width * image.info.get("dpi", [96])[0] / 96
         options = {"image_data": data, "x_scale": scale, "y_scale": scale, "description": description}

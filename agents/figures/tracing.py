@@ -152,13 +152,13 @@ class _Search:
                 while (entry := text.entries[at]) < last:
                     at += 1
                     for number in text.numbers(entry.partition(" ")[2]):
-                        assumed = self._compare(number, text.unwritten)
+                        assumed = self._compare(number, text.unwritten, evidence.kind == "code")
                         if assumed is not None and not (number.plain and is_identifier(text.text, number)):
                             yield assumed, evidence, text, number
                             if not assumed:
                                 return
 
-    def _compare(self, theirs: Number, unwritten: frozenset[int]) -> bool | None:
+    def _compare(self, theirs: Number, unwritten: frozenset[int], computed: bool) -> bool | None:
         """None if the number does not hold the figure. Otherwise, whether that takes a scale which nobody wrote."""
         ours = self._figure.number
         if ours.sign * theirs.sign < 0 or (theirs.money and ours.percent) or (ours.money and theirs.percent):
@@ -171,6 +171,8 @@ class _Search:
                 continue
             if any(power - shift in (theirs.powers or {0}) for power in ours.powers or {0}):
                 return False
+            if computed and shift == 0 and ours.percent and not theirs.powers:
+                return True  # Code prints a percentage with no sign for it, and 0.127 rounds to 0.1% as to 0.1.
             if self._may_assume(theirs, unwritten, shift, abs(other - value) / (value or 1)):
                 return True
         return None

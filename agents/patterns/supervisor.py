@@ -19,7 +19,7 @@ else call delegate, and write nothing beside it. Your team:
 They see the question, the files and the recent thread, so give a step a `task` only for what those do not say. Use \
 the fewest steps. Steps run in parallel; one that needs others' results lists their indexes (from 0) in `after`.\
 {queries} {rhythm}"""
-QUERIES = " Give each web search step `queries`; several simple lookups are one step."
+QUERIES = " Give each web search step up to 6 `queries`; several simple lookups are one step."
 PLAN_ONCE = "Plan everything in one call: a single last step answers the person directly."
 REVIEW = "Delegate only what can start now: you decide again after it."
 RESUMED = """If these results answer the question, write the answer, with their figures unchanged; charts \

@@ -90,7 +90,7 @@ def _result(result: Result, agent: Agent, limit: int) -> str:
     text = clip(result["text"], limit)
     if result["code"] and "run_python" in agent.tools:
         text += "\n" + block("code", clip(result["code"], limit))
-    status = "" if result["ok"] else "failed"
+    status = "" if result["ok"] else "unfinished"
     return block("result", text, by=result["agent"], status=status, attached=describe(result["files"]))
 
 

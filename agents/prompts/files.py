@@ -29,7 +29,9 @@ def file_entries(
     for card, *alike in list(layouts.values())[:MAX_LISTED_FILES]:
         if report := card.report:
             opens = codes or ("read_file" in agent.tools and report.kind == "document")
-            details = [clip(report.profile, left), *_warnings([card, *alike])] if opens and left > 0 else []
+            first, _, rest = report.profile.partition("\n")
+            profile = rest if rest and first in report.receipt else report.profile  # Both give a table's size.
+            details = [clip(profile, left), *_warnings([card, *alike])] if opens and left > 0 else []
             receipt = f"{report.receipt} (pinned, from {card.pinned})" if card.pinned else report.receipt
             entries[card.name] = "\n".join([receipt, *details, *_same_layout(alike, codes)])
             left -= len(entries[card.name])

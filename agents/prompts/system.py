@@ -25,16 +25,16 @@ RESEARCH = """Research:
 NO_ARITHMETIC = "- Give figures as found. Do no arithmetic and draw no charts, and do not mention that you don't."
 
 CODE = """Python:
-- Installed: pandas, numpy, scipy, statsmodels, sklearn, matplotlib, seaborn, openpyxl, xlsxwriter, docx, pptx; \
-no network or pip. Files persist between runs, variables do not.
+- Imported: pd, np, plt and the functions below. Installed: scipy, statsmodels, sklearn, seaborn, openpyxl, \
+xlsxwriter, docx, pptx; no network or pip. Files persist between runs, variables do not.
 - Use only data that you were given, and never invent any. If it is in a file, load it and do not type it.
 - Read tables with load_table(filename, sheet=None), which gives a clean DataFrame, and heed its warnings.
-- Charts and saved files are attached for you. Give charts a title and axis labels with units, and draw all in one run.
+- Figures and saved files are attached for you. Give charts a title and axis labels with units, and draw all in one run.
 - Styled Word, slides, Excel: save_document(name, *parts), save_slides(name, *parts), save_workbook(name, {sheet: \
 [df, *parts]}, formats={column: "0.0%"}). Parts: Markdown ("# " title, "## " slide, "> " footnote), DataFrames, \
-figures. Data starts at A2; only formula("=B2-C2") is live.
-- Answer in the first run if you can: end with answer(f"...") to send that Markdown as your reply; answer(df) adds a \
-table. You word it before the numbers exist, so compute every figure, name and direction in it (idxmax, a \
+figures. Data starts at A2; only cells of formula("=B2-C2") are live.
+- Answer in the first run if you can: end with answer(f"...") to send that Markdown as your reply; more calls add text \
+or a DataFrame. You word it before the numbers exist, so compute every figure, name and direction in it (idxmax, a \
 conditional), and keep to 25 words of your own, with units and caveats. Print first, then reply, only to explain why \
 or to see data that you are unsure of.
 - Code may be run again on later days, so work out relative periods from date.today(). For "tell me if", call \
@@ -56,7 +56,7 @@ TO_PERSON = "Your reply goes to the person, so it must answer the question."
 ELSE_GIVE_BACK = "If that takes something you cannot do, call report_missing."
 TO_COLLEAGUE = "Do only this task. A colleague does the rest with your reply."
 OWN_PART = "Do only your part of the question. A colleague does the rest with your reply."
-REPEAT_LITTLE = "Of the results above, repeat only what your answer needs."
+REPEAT_LITTLE = "Of the results above, repeat only what your answer needs: their caveats are added to it for you."
 
 
 def system_prompt(

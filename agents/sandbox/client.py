@@ -95,11 +95,11 @@ class Sandbox:
         sql: Querier | None = None,
         zone: str = "",
         sources: dict[str, dict[str, str]] | None = None,
+        databases: Sequence[str] = (),
     ) -> Outcome:
         """Errors in the code are returned, not raised. Cancelling kills the code, and cancels its query."""
-        job = await asyncio.to_thread(
-            _with_files, replace(self._defaults, subject=code, zone=zone, sources=sources or {}), files
-        )
+        job = replace(self._defaults, subject=code, zone=zone, sources=sources or {}, databases=tuple(databases))
+        job = await asyncio.to_thread(_with_files, job, files)
         result, attachments, output = await self._submit(job, RunResult, owner, "The code", sql)
         made = results.new_files(result, attachments)
         return Outcome(

@@ -37,3 +37,4 @@ class Job:
     cache: str = ""  # Where the bot, not the fork, writes the parse that an inspection sends back.
     # For files that the team made, the pages that their data is from, as titles by address. Deliverables cite these.
     sources: dict[str, dict[str, str]] = field(default_factory=dict)
+    databases: tuple[str, ...] = ()  # The names of those that `sql()` may ask, for the same purpose.

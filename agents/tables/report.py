@@ -1,5 +1,6 @@
 """What the person and the model are told about a file. None of it names the file, which may be renamed."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -19,6 +20,8 @@ PROFILE_CHARACTERS = 6_000  # About 1,500 tokens, which every later question abo
 DOCUMENT_CHARACTERS = 2_000  # Enough to tell what a document is; a worker can read the rest.
 DETAILED_SHEETS = 6  # Sheets with different columns that share the profile; the others are only named.
 CATEGORIES = 20  # A column with no more distinct values than this has them all listed.
+# An address or a long number identifies someone, and is no category: a few examples show its form.
+PERSONAL = re.compile(r"@|(?:\d\D{0,2}){7}")
 COUNTED_ROWS = 50_000  # If most of so many texts differ, the rest are not counted, which would take long.
 SAMPLE_ROWS = 3
 SAMPLE_COLUMNS = 25
@@ -161,7 +164,7 @@ def _values(column: pa.ChunkedArray, note: str) -> str:
         distinct = column[:COUNTED_ROWS].unique()
         partly = len(column) > COUNTED_ROWS and len(distinct) >= COUNTED_ROWS // 2
         distinct = (distinct if partly else column.unique()).drop_null()
-        if len(distinct) <= CATEGORIES:
+        if len(distinct) <= CATEGORIES and not all(map(PERSONAL.search, distinct.to_pylist())):
             return f"text, one of {', '.join(repr(short(value)) for value in distinct.to_pylist())}{empty}"
         examples = ", ".join(repr(short(value)) for value in distinct[:3].to_pylist())
         return f"text, {'over ' * partly}{len(distinct):,} distinct, like {examples}{empty}"

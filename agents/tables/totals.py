@@ -47,8 +47,9 @@ def repeated_headers(columns: Sequence[Column]) -> Mask:
 def footnotes(columns: Sequence[Column], places: NDArray[Any]) -> Mask:
     """The last rows that hold a cell or two of words, from one that is set apart or is marked as a note."""
     notes, first = np.zeros(len(places), bool), columns[0]
-    # Where most rows hold one cell of words, so may the last.
-    if not first.mostly and np.median(np.sum([column.filled[: 10 * FOOT_ROWS] for column in columns], axis=0)) < 1.5:
+    # Where most rows hold one cell of words, so may the last. Notes that are set apart may outnumber a short table.
+    above = min([*np.flatnonzero(np.diff(places) > 1)[-1:] + 1, 10 * FOOT_ROWS])
+    if not first.mostly and np.median(np.sum([column.filled[:above] for column in columns], axis=0)) < 1.5:
         return notes
     for row in range(len(places) - 1, max(0, len(places) - FOOT_ROWS), -1):
         filled = [column for column in columns if column.filled[row]]

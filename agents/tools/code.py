@@ -78,6 +78,7 @@ async def execute(
         sql=queries.run,
         zone=question.zone,
         sources=sources,
+        databases=list(context.grant.names),
     )
     new = () if outcome.error else outcome.files
     kept = await context.host.keep_files(new) if new else {}

@@ -22,7 +22,7 @@ from agents.tools.reading import Part, excerpt, saved
 from agents.tools.web import Hit, WebError
 from agents.turn import Source, Work
 
-MAX_QUERIES = 6  # In one call. Each brings some thousand tokens.
+MAX_QUERIES = 6  # In one call, as the tool and the supervisor's prompt say. Each brings some thousand tokens.
 MAX_EARLY = 12  # Searches for a plan that may yet be refused. Each costs a credit.
 REPEAT_CHARS = 60  # Shorter passages, such as a table's rows, need to stay with their own source.
 PASSAGE = re.compile(r"(?<=[.!?。] )|(?<=\n)")
@@ -35,7 +35,7 @@ Recent = Annotated[News, BeforeValidator(lambda value: value if value in get_arg
 
 @tool(response_format="content_and_artifact")
 async def web_search(queries: Texts, runtime: Runtime, news_of_last: Recent = "any") -> Output:
-    """Search the web; the queries run at once."""
+    """Search the web; up to 6 queries run at once."""
     if not any(queries):
         raise ToolException("The argument `queries` is empty.")
     return await search(runtime.context, runtime.state["step"], queries, runtime.state["shown"], news_of_last)

@@ -10,7 +10,7 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.prebuilt.tool_node import ToolInvocationError
 
 from agents.spec import Agent, find, suggest
-from agents.state import Step
+from agents.state import LEFT_TO_DO, Step
 from agents.tools import external
 from agents.tools.arithmetic import add, divide, multiply
 from agents.tools.calls import CallState, Output, Text, finish
@@ -34,9 +34,11 @@ CACHED_SCHEMAS = 512  # Deriving one takes milliseconds, and each team has a few
 
 
 @tool(response_format="content_and_artifact")
-async def report_missing(what: Text, found: Text = "") -> Output:
+async def report_missing(what: Text, found: Text = "", no_fact_missing: bool = False) -> Output:
     """Give the task back, saying what you lack and anything you found."""
-    return finish(f"{found}\n\nMissing: {what}".strip(), ok=False)
+    return finish(
+        f"{found}\n\n{LEFT_TO_DO if no_fact_missing else 'Missing:'} {' '.join(what.split())}".strip(), ok=False
+    )
 
 
 @dataclass(frozen=True)

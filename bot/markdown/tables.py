@@ -19,11 +19,6 @@ from bot.markdown.writing import fence, link, table_row
 # Longer lines wrap in a phone's code block, which scrambles columns. A wider table is listed row by row.
 MAX_ALIGNED_WIDTH = 48
 MAX_NAME_LINES = 3
-# More than this fills the screen, and is better opened in a spreadsheet.
-MAX_ROWS = 20
-MAX_COLUMNS = 10
-PREVIEW_ROWS = 10
-PREVIEW_COLUMNS = 6
 # Longer column names are not repeated for each row, and longer cells keep their markup: both would cost too much.
 _MAX_NAME = 100
 _MAX_STYLED_CELL = 2000
@@ -48,23 +43,17 @@ def shorten_tables(text: str) -> tuple[str, list[bytes]]:
         piece = block.source
         if isinstance(block, Table):
             header, rule, *rows = map(cells, block.lines)
-            if len(rows) > MAX_ROWS or len(header) > MAX_COLUMNS:
-                piece = replaced(block, _preview(header, rule, rows))
+            if preview := spreadsheets.Preview.of(len(rows), len(header)):
+                piece = replaced(block, _preview(preview, header, rule, rows))
                 files.append(_csv([header, *rows]))
         pieces.append(piece)
     return "".join(pieces), files
 
 
-def _preview(header: list[str], rule: list[str], rows: list[list[str]]) -> str:
-    shown = rows[:PREVIEW_ROWS] if len(rows) > MAX_ROWS else rows
-    columns = PREVIEW_COLUMNS if len(header) > MAX_COLUMNS else len(header)
-    counts = ((len(shown), len(rows), "rows"), (columns, len(header), "columns"))
-    extent = " and ".join(f"{some} of {total:,} {what}" for some, total, what in counts if some < total)
-    lines = "\n".join(table_row(row[:columns]) for row in (header, rule, *shown))
+def _preview(preview: spreadsheets.Preview, header: list[str], rule: list[str], rows: list[list[str]]) -> str:
+    lines = "\n".join(table_row(row[: preview.columns]) for row in (header, rule, *rows[: preview.rows]))
     escapes = any(spreadsheets.looks_like_formula(_plain(cell)[0]) for row in (header, *rows) for cell in row)
-    return (
-        f"{lines}\n\n_The first {extent}. The whole table is attached as CSV._" + f" {spreadsheets.ESCAPED}" * escapes
-    )
+    return f"{lines}\n\n{preview.note}" + f" {spreadsheets.ESCAPED}" * escapes
 
 
 def _csv(rows: Sequence[Sequence[str]]) -> bytes:

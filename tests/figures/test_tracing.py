@@ -59,6 +59,11 @@ def test_another_number_is_no_evidence(figure, source):
     assert not match(f"It is {figure}", page(f"We saw {source} then."))
 
 
+def test_a_percentage_is_rounded_from_what_code_printed():
+    assert match("It fell 0.1%", Evidence("code", "1", "-0.1273492"))
+    assert not match("It fell 0.1%", page("-0.1273492")) and not match("+0.7%", Evidence("code", "1", "-0.7089"))
+
+
 def test_beside_a_link_the_figure_must_be_on_that_page():
     pages = page("It rose 12.4%."), page("It rose 14.2%.", B)
     assert not match(f"Up 14.2% ([a]({A}))", *pages)

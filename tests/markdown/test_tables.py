@@ -5,8 +5,9 @@ import re
 
 import pytest
 
+from agents.spreadsheets import MAX_ROWS
 from bot.markdown import align_tables, links, shorten_tables
-from bot.markdown.tables import MAX_ALIGNED_WIDTH, MAX_ROWS
+from bot.markdown.tables import MAX_ALIGNED_WIDTH
 from tests.markdown.samples import document, jumbles, table, tokens
 
 

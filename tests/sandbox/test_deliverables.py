@@ -9,18 +9,19 @@ import pptx
 import pytest
 
 from agents.deliverables import as_markdown
+from agents.deliverables.columns import Column, like_prose
 from agents.figures import typed_figures
 from agents.sandbox import libraries
 from agents.turn import Source
 from bot.delivery import citations
 
-PRELUDE = "import pandas as pd, matplotlib.pyplot as plt, openpyxl, xlsxwriter\n"
+PRELUDE = "import openpyxl, xlsxwriter\n"
 DATA = ["=SUM(A1:A2)", "{=A1}", "mailto:a@example.org", "#N/A", "<r><t>x</t></r>", "+49 151", "007"]
 CHART = "figure, axes = plt.subplots(); axes.plot([1, 2]); axes.set_title('Trend')\n"
 
 
-async def made(box, code, files=()):
-    outcome = await box.run(PRELUDE + code, files)
+async def made(box, code, files=(), **options):
+    outcome = await box.run(PRELUDE + code, files, **options)
     assert outcome.error is None
     (file,) = outcome.files
     return outcome, io.BytesIO(file.data)
@@ -79,6 +80,74 @@ save_workbook('a.xlsx', {{'Costs': [df, figure]}}, formats={{'Share': '0.0%'}})"
     assert [cell.font.b for cell in sheet["C"][:5]] == [True, False, False, False, True]
     assert (sheet.freeze_panes, sheet["A7"].value) == ("A2", "Source: costs.csv")
     assert sheet._images[0].anchor._from.row > 6 and sheet.sheet_properties.pageSetUpPr.fitToPage
+
+
+@pytest.mark.parametrize(
+    ("plot", "kind"),
+    [
+        ("df.plot.bar(x='Team')", "col"),
+        ("df.plot.barh(x='Team', stacked=True)", "bar"),
+        ("plt.plot(df.Team, df.Plan, df.Team, df.Cost)[0]", "line"),
+        ("df[::-1].plot.bar(x='Team')", None),
+        ("plt.bar(df.Team, df.Cost, bottom=df.Plan)[0]", None),
+        ("df.plot.bar(x='Team').axhline(2)", None),
+    ],
+)
+async def test_a_chart_of_a_sheets_columns_follows_its_cells(box, plot, kind):
+    code = f"""df = pd.DataFrame({{'Team': ['a', 'b'], 'Plan': [1, 2], 'Cost': [3, 5]}}); chart = {plot}
+df.loc[2] = ['Total', formula('=B2+B3'), formula('=C2+C3')]; save_workbook('a', {{'S': [df, chart]}})"""
+    sheet = openpyxl.load_workbook((await made(box, code))[1]).active
+
+    assert [getattr(chart, "barDir", "line") for chart in sheet._charts] == [kind] * (not sheet._images)
+    assert [each.val.numRef.f for chart in sheet._charts for each in chart.series] == (
+        ["S!$B$2:$B$3", "S!$C$2:$C$3"] if kind else []
+    )
+
+
+@pytest.mark.parametrize("rows", [2, 40])
+async def test_a_sheet_reads_back_without_its_notes(box, stored, rows):
+    table = f"pd.DataFrame({{'name': [f'n{{n}}' for n in range({rows})], 'm': 2.5}})"
+    _, data = await made(box, f"{CHART}save_workbook('a', {{'S': [{table}, *['> An estimate'] * 3, figure]}})")
+    outcome = await box.run("load_table('a.xlsx').shape", [stored("a.xlsx", data.getvalue())])
+    assert outcome.output == f"({rows}, 2)\n"
+
+
+async def test_a_cell_links_only_to_a_page_that_the_data_is_from(box, stored):
+    page, other = "https://example.org/a", "[Report](https://example.org/b)"
+    files = [
+        stored("t.csv", f"Land,Source\nNetherlands,{page}\nb,[Report]({page})\nc,{other * 3}\nd,{other}\n".encode())
+    ]
+    code = "df = load_table('t.csv'); save_document('a', df); save_workbook('a', df)"
+    outcome = await box.run(code, files, sources={"t.csv": {page: "Title"}})
+    word, excel = (io.BytesIO(file.data) for file in outcome.files)
+    (table,) = docx.Document(word).tables
+    cells = openpyxl.load_workbook(excel).active["B"][1:5]
+
+    assert [cell.text for cell in table.columns[1].cells][1:] == ["Title", "Report", other * 3, other]
+    assert table.columns[0].width.inches > 1.1
+    assert [cell.value for cell in cells] == [page, "Report", other * 3, other]
+    assert [cell.hyperlink and cell.hyperlink.target for cell in cells] == [page, page, None, None]
+
+
+async def test_a_long_answer_is_attached_with_every_digit(box):
+    outcome, data = await made(box, "answer(pd.DataFrame({'zip': '007', 'n': np.arange(30) / 7 + 1000}))")
+
+    assert "1,000.14" in outcome.answer and "The first 10 of 30 rows" in outcome.answer
+    assert data.read().decode("utf-8-sig").splitlines()[2] == f"007,{1000 + 1 / 7}"
+
+
+@pytest.mark.parametrize(
+    ("prose", "shown"),
+    [
+        ("Summe: 25.100,50 € am 17.06.2026.", "25.100,50"),
+        ("Total : 25 100,50 €", "25\u00a0100,50"),
+        ("Plus 4,5 %", "25.100,50"),
+        ("25,100 in weeks 1,2,3", "25,100.50"),
+        ("4.5% and 25,100.50 in rooms 1,2", "25,100.50"),
+    ],
+)
+def test_a_table_writes_numbers_as_the_words_beside_it_do(prose, shown):
+    assert like_prose([Column("n", [25100.5])], prose)[0].texts() == [shown]
 
 
 async def test_slides_keep_everything_on_the_page_and_lose_nothing(box):

@@ -51,6 +51,11 @@ sql("bad")"""
     assert outcome.error.endswith('sql("bad")\nSQLError: There is no table bad.')
 
 
+async def test_a_deliverable_names_the_database_that_was_asked(box):
+    code = "import docx; save_document('a', sql('q')); docx.Document('a.docx').paragraphs[-1].text"
+    assert (await box.run(code, sql=echo, databases=["shop"])).output == "'Source: the shop database'\n"
+
+
 async def test_a_large_result_arrives_whole_and_can_be_changed(box):
     async def large(query, database):
         return rows(n=pa.array(range(1_000_000)))

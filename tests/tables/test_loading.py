@@ -31,6 +31,12 @@ def test_the_profile_answers_the_usual_questions(upload):
     assert "orders" not in repr(report)
 
 
+def test_the_profile_lists_names_but_not_everyones_contact_details(upload):
+    rows = "".join(f"Person {n},+49 151 555 01{n},p{n}@example.org\n" for n in range(10, 24))
+    profile = upload(f"name,phone,mail\n{rows}", "contacts.csv").report.profile
+    assert "Person 23" in profile and "0123" not in profile and "p23@" not in profile
+
+
 def test_the_profile_is_small_however_wide_the_table(upload):
     report = upload(
         "\n".join(",".join(f"{row} of column {n}" for n in range(500)) for row in ("name", "x" * 99))

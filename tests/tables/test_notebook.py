@@ -63,6 +63,11 @@ def outputs(tmp_path_factory):
         "table": code(
             "import pandas as pd\ndf = pd.DataFrame([['007', 1234567.5]])\nanswer(df)\nanswer(df.to_markdown())"
         ),
+        "office": code(
+            "df = pd.DataFrame({'a': ['x'], 'b': [2]}); chart = df.plot.bar(x='a'); df['c'] = [formula('=B2*2')]\n"
+            "save_workbook('a', {'S': [df, chart]}); save_slides('a', chart); save_document('a', df)\n"
+            "alert(f\"c is {load_table('a.xlsx').columns[2]}\")"
+        ),
         "last": code("import math\ndef f():\n    return math.sqrt(49)\nf()"),
     }
     exchanges = [(name, Answer("Done.", work=(code("1 / 0", ok=False), run))) for name, run in runs.items()]
@@ -88,6 +93,10 @@ def test_the_figures_are_the_same(outputs):
 
 def test_tables_keep_their_digits(outputs):
     assert [printed(outputs["table"]).count(cell) for cell in ("| 007 ", " 1,234,567.50 |")] == [2, 2]
+
+
+def test_the_helpers_need_no_import(outputs):
+    assert printed(outputs["office"]).endswith("c is c\n")
 
 
 def test_a_chart_is_shown_once_in_the_products_style(outputs):

@@ -48,6 +48,19 @@ async def test_a_gap_that_was_reported_reaches_the_reply(thread, model):
     assert answer.sources
 
 
+async def test_work_that_a_colleague_did_is_not_missing_and_links_reach_its_code(thread, model):
+    found = "Rates rose.\n\n| Year | Source |\n|---|---|\n| 2019 | [Report](https://example.org/a?b=é) |"
+    model.brain = cast(
+        supervisor=[CHAIN, plan(step("coder", "Work out the growth."))],
+        researcher=call("report_missing", what="the growth", found=found, no_fact_missing=True),
+        coder=python("answer('Rates rose. ' + str(load_table('year-source-*.csv')['Source URL'][0][-5:]))"),
+    )
+    answer = await thread.ask("Go")
+
+    assert answer.text.startswith("Rates rose. a?b=é")
+    assert "growth" not in answer.text and answer.text.count("Rates rose") == 1
+
+
 async def test_a_merge_that_drops_a_caveat_has_it_put_back_once(thread, model):
     both = plan(step("researcher", "a", queries=["Japan"]), step("researcher", "b", queries=["Canada"]))
     findings = "Figures:\n- 2019: 5\n\n> Falta 2018.\n\nFuente: https://example.org/japan\n\n> Es una estimación."
@@ -157,7 +170,8 @@ async def test_the_model_gets_the_hints_and_the_person_gets_the_warning_once_a_t
 
     assert answer.text == "The total of amount is 4.0."  # The receipt has the warning.
     assert "Left out as totals" in answer.warnings[0]
-    assert all(text in seen_by(model, "coder", 0) for text in (report.profile, *report.warnings))
+    assert all(text in seen_by(model, "coder", 0) for text in (report.profile.partition("\n")[2], *report.warnings))
+    assert seen_by(model, "coder", 0).count(report.profile.partition("\n")[0]) == 1
     assert "totals=True" in seen_by(model, "coder", 1).partition("<warnings>")[2]
 
     later = await thread.ask(script.total_of("amount", "sales.csv"))

@@ -9,6 +9,7 @@ import sys
 import time
 import traceback
 import warnings
+from collections.abc import Collection
 from contextlib import suppress
 from functools import partial
 from types import ModuleType
@@ -24,8 +25,9 @@ from agents.sandbox import limits
 from agents.sandbox.inside import compatibility, spreadsheets
 from agents.sandbox.inside.figures import FigureCollector
 from agents.sandbox.inside.links import typed_links
+from agents.sandbox.inside.reply import Reply
 from agents.sandbox.inside.source import Source
-from agents.sandbox.inside.workspace import Workspace
+from agents.sandbox.inside.workspace import Workspace, check_count
 from agents.sandbox.jobs import Job
 
 FILENAME = "<code>"
@@ -65,12 +67,13 @@ def preload() -> None:
 
 
 class Cell:
-    def __init__(self, job: Job, workspace: Workspace) -> None:
+    def __init__(self, job: Job, workspace: Workspace, queried: Collection[str]) -> None:
+        """`queried` gains the database that each query names, if any, as the code runs."""
         self._job = job
         self._workspace = workspace
         self._source = Source(job.subject)
-        self._answers: list[str] = []
-        self._alerts: dict[str, None] = {}
+        self._queried = queried
+        self._reply = Reply()
         self._warnings: list[str] = []
         self._doubts: list[str] = []
         self._helpers = deliverables.Helpers(self._sources)
@@ -88,11 +91,13 @@ class Cell:
             files = collector.without_charts(made) if error else collector.with_charts(made, self._helpers.placed)
             files = [file if error or file.alt else spreadsheets.finish(file, self._doubt, hint) for file in files]
             links = typed_links(self._job.subject, files)
+            check_count(len(files) + len(self._reply.files))
+            files += [] if error else self._reply.files
         except FileError as refusal:
             error = error or str(refusal)
         except Exception as failure:
             error = error or f"A chart or file could not be collected.\n{self._explain(failure)}"
-        answer = "\n\n".join(self._answers) or None
+        answer, alert = self._reply.texts()
         if answer and (found := NOT_A_NUMBER.search(self._source.without_own_words(answer))):
             self._doubt(f"The answer contains {found[0]!r}: a value is missing or a calculation failed.")
         with suppress(ValueError, OSError):
@@ -100,7 +105,7 @@ class Cell:
         header = {
             "error": error and error[: limits.ERROR_CHARS],
             "answer": answer,
-            "alert": "\n\n".join(self._alerts) or None,
+            "alert": alert,
             "warnings": self._warnings,
             "doubts": self._doubts,
             "hints": hints,
@@ -114,8 +119,8 @@ class Cell:
         module = sys.modules["__main__"] = ModuleType("__main__")
         sys.argv = [FILENAME]
         load_table = tables.table_loader(self._workspace, self._job.encodings, self._warn, self._source.uses)
-        vars(builtins).update(answer=self.answer, load_table=load_table, display=print, exit=sys.exit, quit=sys.exit)
-        vars(builtins).update(alert=self.alert, **self._helpers.by_name())
+        vars(builtins).update(load_table=load_table, display=print, exit=sys.exit, quit=sys.exit)
+        vars(builtins).update(answer=self._reply.answer, alert=self._reply.alert, **self._helpers.by_name())
         deliverables.keep_text_as_text(self._kept_as_text.append)
         if self._job.zone:
             os.environ["TZ"] = self._job.zone
@@ -140,23 +145,10 @@ class Cell:
                         value.flush()
         return None
 
-    def answer(self, markdown: object) -> None:
-        """Makes `markdown` the reply. The code goes on, and further calls add paragraphs."""
-        text = deliverables.as_markdown(markdown).strip()
-        if sum(len(part) + 2 for part in self._answers) + len(text) > limits.ANSWER_CHARS:
-            raise ValueError(f"An answer may have {limits.ANSWER_CHARS:,} characters. Write long results to a file.")
-        if text and text not in self._answers:
-            self._answers.append(text)
-
-    def alert(self, markdown: object = "") -> None:
-        """Says that a watched condition holds. A schedule posts `markdown`; in a thread it is part of the answer."""
-        text = deliverables.as_markdown(markdown).strip() or "The condition holds."
-        self.answer(text)
-        self._alerts[text] = None
-
     def _sources(self) -> dict[str, str]:
         held = (self._job.sources.get(name, {name: ""}) for name in self._workspace.opened)
-        return {source: title for sources in held for source, title in sources.items()}
+        databases = {f"the {name or ', '.join(self._job.databases)} database": "" for name in self._queried}
+        return {source: title for sources in held for source, title in sources.items()} | databases
 
     def _explain(self, error: BaseException) -> str:
         """A traceback with only the code's own lines."""

@@ -15,6 +15,7 @@ class Client:
     def __init__(self, bot: socket.socket) -> None:
         self._bot, self._replies = bot, bot.makefile("rb")
         self._one_at_a_time = threading.Lock()
+        self.queried: dict[str, None] = {}  # The databases as the code named them. The only one may go unnamed.
 
     def sql(self, query: str, database: str | None = None) -> pandas.DataFrame:
         """The result of one SELECT. `database` may be left out where there is only one."""
@@ -29,4 +30,5 @@ class Client:
             body = self._replies.read(size)
         if kind == FAILED:
             raise SQLError(body.decode())
+        self.queried[database or ""] = None
         return to_frame(body)

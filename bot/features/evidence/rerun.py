@@ -68,6 +68,7 @@ async def _run_steps(context: TurnContext, steps: Sequence[str], old: str, new: 
     host, text, warnings = TurnHost(context, ""), "", dict[str, None]()
     work: list[Work] = []
     made: dict[str, int] = {}
+    caveats: dict[str, str] = {}  # By file, since a later step may write one again.
     for code in steps:
         opened = {file.name: file for file in await host.open_files()}
         opened[old] = LocalFile(old, opened[new].path)
@@ -98,7 +99,9 @@ async def _run_steps(context: TurnContext, steps: Sequence[str], old: str, new: 
             [*queries.problems, *outcome.warnings, *(outcome.doubts if code is steps[-1] else ())]
         )
         made |= {name: file for file, name in kept.items()}
+        caveats |= {file.name: file.caveat for file in outcome.files}
     notes = [f"⚠️ {escape(plainly(warning).replace(old, new))}" for warning in warnings]
+    notes += [f"> {caveat}" for caveat in dict.fromkeys(caveats.values()) if caveat]
     return Answer("\n\n".join([text or "Done.", *notes]), ("coder",), files=tuple(made.values()), work=tuple(work))
 
 
