@@ -162,6 +162,17 @@ async def test_the_last_analysis_runs_again_on_a_newer_export(world):
     assert "42" in str(world.model.requests[-1].messages)
 
 
+@pytest.mark.parametrize("platform", ["slack"])
+async def test_a_long_table_arrives_whole_and_its_caveat_is_said_again_on_a_newer_export(world):
+    coder = Say(calls=[("run_python", {"code": "answer(load_table('sales.csv'))"})])
+    world.model.brain = lambda request: coder if script.role(request) == "coder" else script.ideal(request)
+    first = await world.ask(TOTAL, files=[("sales.csv", b"who,b\n" + b"@ann,1.234567\n" * 30)])
+    newer = await world.follow_up(first, "", files=[("may.csv", b"who,b\n" + b"@bob,7.654321\n" * 30)])
+    again = await world.press(first, newer.answer, "Run again on this file")
+    for reply, row in (first, b"'@ann,1.234567"), (again, b"'@bob,7.654321"):
+        assert [file.data.count(row) for file in reply.files] == [30] and "does not run it" in reply.text
+
+
 async def test_figures_are_marked_counted_and_shown_with_their_passages(world):
     text = "GDP was **1,651.42** in 2019, then 1,464.31 ([data](https://example.org/korea-gdp))."
     world.model.brain = cast(supervisor=plan(step("researcher", queries=["Korea GDP"])), researcher=text)
