@@ -20,7 +20,10 @@ RESERVED = (
     "stay_silent",
     "propose_note",
     "propose_schedule",
+    "propose_schedule_change",
     "edit_python",
+    "send_answer",
+    "find_tables",
     "revise",
     *TOOLS,
 )

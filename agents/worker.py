@@ -28,6 +28,7 @@ from agents.spec import Agent, find
 from agents.state import Graph, Halt, Results, Step
 from agents.text import clip, digest
 from agents.tools.calls import CallState, Effects, Finish, as_json
+from agents.tools.citations import with_links
 from agents.tools.code import FENCED
 from agents.tools.context import Context
 from agents.tools.notes import propose_note
@@ -259,6 +260,7 @@ class _Worker:
         """Finish the step, unless its figures or links lack evidence and it has not yet been sent back."""
         step, calls = state["step"], _effects(state)
         text = "\n\n".join(dict.fromkeys(finish["text"] for finish in finishes if finish["text"]))
+        text = with_links(text, (e["ref"] for call in calls for e in call.get("evidence", ()) if e["kind"] == "page"))
         if halt and not text:
             text = next((call["found"] for call in reversed(calls) if "found" in call), "")
         notices = [*update.get("notices", state.get("notices", [])), *omissions(context, step, ROOM[context.overflows])]

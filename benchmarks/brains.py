@@ -25,7 +25,7 @@ TO_BARS = (("plt.plot(years, values, marker='o')", "plt.bar(years, values)"), ("
 
 
 def with_short_cuts(request):
-    """Threadcrew's team, doing as its prompts say: no needless task, simple lookups in one step, and edits."""
+    """Threadcrew's team, doing as its prompts say: no needless task, simple lookups in one step, marks and edits."""
     prompt = Prompt(request)
     wish = _wish(prompt.last("question") or "")
     if prompt.role == "supervisor" and not (wish.reply or prompt.results):
@@ -36,7 +36,10 @@ def with_short_cuts(request):
         return _edit(edits)
     if prompt.role == "coder" and not prompt.calls and wish.code == "analysis":
         return _run(_code(wish, ""))
-    return script.ideal(request)
+    say = script.ideal(request)
+    for link, mark in re.findall(r"(?m)^(\[.+\)) (\[\^\w+])", prompt.briefing):
+        say = replace(say, text=say.text.replace(link, mark))
+    return say
 
 
 def without_short_cuts(request):

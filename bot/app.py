@@ -111,6 +111,7 @@ async def serve(settings: Settings, stop: asyncio.Event) -> None:
             start(catch_up.run(inbox))
         start(run_housekeeping(services, dispatcher, catch_ups.values()))
         start(restoring.check_threads(services))
+        start(services.databases.warm())
         start(_report_sandbox(services.sandbox))
         try:
             ended, _ = await asyncio.wait([start(stop.wait()), *listening], return_when=asyncio.FIRST_COMPLETED)

@@ -1,4 +1,4 @@
-"""The declared databases. Nothing is imported or connected until one is used."""
+"""The declared databases. Nothing is connected until one is used."""
 
 import asyncio
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -56,6 +56,12 @@ class Databases:
     def secrets(self) -> Sequence[str]:
         """To redact, longest first."""
         return self._config.secrets
+
+    async def warm(self) -> None:
+        """Import what the first query needs. A database that cannot be used is reported when it is."""
+        for name in self.names:
+            with suppress(DatabaseError):
+                await self._database(name)
 
     async def query(self, name: str, sql: str, *, asker: str = "") -> Result:
         """Raises `QueryError` or `Unavailable`. Cancelling the task cancels the query on the server."""
@@ -128,8 +134,10 @@ class Databases:
 
     def _prepare(self, name: str) -> "Database":
         """Imports Arrow, sqlglot and the driver, which takes about a second."""
+        from agents.databases.columns import to_array
         from agents.databases.connections import Connections
         from agents.databases.database import Database
 
+        to_array([0])  # Arrow imports pandas when it is first given Python values.
         declared = self._config.databases[name]
         return Database(name, declared, Connections(name, declared, self.secrets, self._own_files))

@@ -23,6 +23,7 @@ RESEARCH = """Research:
 - Put each caveat (an estimate, a gap, a conflict) on its own line starting with ">", or it may be lost."""
 
 NO_ARITHMETIC = "- Give figures as found. Do no arithmetic and draw no charts, and do not mention that you don't."
+MARKS = "- For a link, write only the page's mark, such as [^abcde]: it becomes the link."  # Not so in code's files.
 
 CODE = """Python:
 - Imported: pd, np, plt and the functions below. Installed: scipy, statsmodels, sklearn, seaborn, openpyxl, \
@@ -73,7 +74,7 @@ def system_prompt(
     """`direct` is for an agent that takes the person's question itself."""
     parts = [f"You are the {agent.name} in a chat thread. {agent.prompt or agent.description}".strip(), protocol]
     if "web_search" in tools:
-        parts.append(RESEARCH if "run_python" in tools else f"{RESEARCH}\n{NO_ARITHMETIC}")
+        parts.append(RESEARCH if "run_python" in tools else f"{RESEARCH}\n{MARKS}\n{NO_ARITHMETIC}")
     if "run_python" in tools:
         parts.append(CODE)
     commands = COMMANDS.format(*("", "") if "propose_schedule" in tools else ("schedule, ", "`schedule …`, "))

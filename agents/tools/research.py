@@ -16,6 +16,7 @@ from agents.errors import FileError
 from agents.state import Excerpt, News, Step
 from agents.text import block, digest
 from agents.tools.calls import Effects, Output, Runtime, Text, Texts
+from agents.tools.citations import mark_of
 from agents.tools.confidential import WITHHELD, discloses
 from agents.tools.context import Context
 from agents.tools.reading import Part, excerpt, saved
@@ -65,7 +66,10 @@ async def read_page(url: Text, runtime: Runtime, part: Part = 1, find: Text = ""
         Work(step["agent"], "page", known, sources=(source,)),
         _evidence(replace(page, url=known, text=text)),
     )
-    return block("page", text, url=known, title=page.title), {"work": [asdict(work)], "evidence": [evidence]}
+    return block("page", text, url=known, title=page.title, mark=mark_of(known)), {
+        "work": [asdict(work)],
+        "evidence": [evidence],
+    }
 
 
 async def _download(context: Context, step: Step, url: str) -> Output:
@@ -154,5 +158,5 @@ def _listing(hits: list[Hit], seen: set[str]) -> str:
         ]
         data = " (a data file: read_page saves it for code)" if downloads.is_data_address(hit.url) else ""
         text = "".join(passages).strip() or "(The same text as above.)"
-        entries.append(f"[{hit.title}]({hit.url}){_dated(hit)}{data}\n{text}")
+        entries.append(f"[{hit.title}]({hit.url}) {mark_of(hit.url)}{_dated(hit)}{data}\n{text}")
     return "\n\n".join(entries) or ("The same results as above." if hits else "No results.")

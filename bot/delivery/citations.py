@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from urllib.parse import urlsplit
 
 from agents.text import shorten
+from agents.tools.citations import without_marks
 from agents.turn import Source
 from bot.core.platform import Platform
 from bot.markdown import defuse_images, drop_links, link, links, replace_links, safe_prefix
@@ -29,7 +30,7 @@ async def checked(db: Database, thread: str, text: str, given: Sequence[str] = (
 
 async def preview(db: Database, thread: str, platform: Platform, draft: str) -> str:
     """What may be shown of an answer that is still being written."""
-    text, _ = await checked(db, thread, defuse_images(safe_prefix(draft[:PREVIEW_CHARS])))
+    text, _ = await checked(db, thread, defuse_images(without_marks(safe_prefix(draft[:PREVIEW_CHARS]))))
     return next(iter(platform.split(text)), "")
 
 

@@ -2,6 +2,7 @@ import json
 
 from agents.patterns.plan import start_searches
 from agents.results import Draft
+from agents.tools.citations import mark_of, without_marks
 from tests.fakes import script
 from tests.team.casting import call, cast, plan, python, roles, seen_by
 from tests.world import eventually
@@ -105,3 +106,15 @@ def test_only_whole_queries_of_a_member_that_searches_are_started(thread, monkey
             start_searches(thread.catalog.load("analysts"), None, "delegate", text[:end])
 
     assert started == {('say "é"', "any"), ("two", "any"), ("strike", "week")}
+
+
+async def test_a_mark_becomes_its_link_and_is_checked_like_one(thread, model):
+    japan, canada = (mark_of(f"https://example.org/{page}") for page in ("japan", "canada"))
+    queries = plan({"agent": "researcher", "queries": ["Japan", "Canada"]})
+    model.brain = cast(supervisor=queries, researcher=[f"123.8 million {canada}", f"123.8 million{japan}[^aaaaa]."])
+    answer = await thread.ask("How many live in Japan?")
+
+    assert f"(https://example.org/japan) {japan}" in seen_by(model, "researcher", 0)
+    assert roles(model).count("researcher") == 2
+    assert answer.text == "123.8 million [example.org](https://example.org/japan)."
+    assert without_marks(thread.host.draft) == "123.8 million."

@@ -145,7 +145,7 @@ async def test_fenced_code_under_another_name_still_runs(thread, model):
     assert (await thread.ask(script.SQUARE_ROOT)).text == "42"
 
 
-@pytest.mark.parametrize(("limit", "value"), [("model_calls", 2), ("tokens", 1950), ("seconds", 1)])
+@pytest.mark.parametrize(("limit", "value"), [("model_calls", 2), ("tokens", 2_200), ("seconds", 1)])
 async def test_a_cap_ends_the_run_with_what_was_found(thread, model, limit, value):
     model.brain = cast(coder=hang)
     answer = await thread.ask(script.AVERAGE, limited(thread, **{limit: value}))

@@ -25,7 +25,7 @@ def research(prompt, wish):
         if stated := [line for line in lines if ": " in line]:
             facts += [line for line in stated if not line.startswith("Note: ")]
             notes += [line.removeprefix("Note: ") for line in stated if line.startswith("Note: ")]
-            links.append(link)
+            links.append(link.partition(" [^")[0])
     if not facts:
         return Say(f"I found nothing on that. {prompt.searches[0][1].splitlines()[0]}")
     if span := re.search(r"(.+) for (\d{4})[–-](\d{4})", queries[0]):
