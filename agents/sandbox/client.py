@@ -3,8 +3,8 @@
 import asyncio
 import sys
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -33,6 +33,7 @@ READ_SECONDS = 120
 READ_MEMORY_MB = 2048
 # A failed start may have been a full disk, so it is retried, but not for every question.
 RETRY_SECONDS = 60
+IDLE_SECONDS = 600  # Then the libraries that were imported on demand, up to 150 MB, are given back.
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,8 @@ class Sandbox:
         self._starting: asyncio.Task[ForkServer | None] | None = None
         self._server: ForkServer | None = None
         self._retry_at = 0.0
+        self._jobs = 0
+        self._idle: asyncio.TimerHandle | None = None
         self._closed = False
 
     def start(self) -> None:
@@ -153,10 +156,27 @@ class Sandbox:
         limit = job.memory_mb * MB
         for expected in (min(JOB_BYTES + BYTES_PER_BYTE_READ * size, limit), limit):
             with suppress(Evicted):
-                async with self._capacity.claim(owner, expected) as claim:
+                async with self._in_use(), self._capacity.claim(owner, expected) as claim:
                     return await self._attempt(job, result_type, subject, sql, partial(self._capacity.report, claim))
         problem = f"{subject} needed more memory than the sandbox has for all runs: {self._capacity.total // MB} MB."
         return result_type(error=problem), [], ""
+
+    @asynccontextmanager
+    async def _in_use(self) -> AsyncIterator[None]:
+        self._jobs += 1
+        try:
+            yield
+        finally:
+            self._jobs -= 1
+            if self._idle:
+                self._idle.cancel()
+            self._idle = asyncio.get_running_loop().call_later(IDLE_SECONDS, self._release_libraries)
+
+    def _release_libraries(self) -> None:
+        """Python cannot unload a library, so a new server takes over."""
+        if self._server and self._server.imported and not self._jobs:
+            self._starting = None
+            self.start()
 
     async def _attempt(
         self, job: Job, result_type: type[R], subject: str, sql: Querier | None, report: Callable[[int], None]

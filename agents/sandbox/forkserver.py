@@ -67,7 +67,7 @@ class ForkServer:
         self._control.setblocking(False)
         self._process: asyncio.subprocess.Process | None = None
         self._spare: Fork | None = None
-        self._imported: set[int] = set()
+        self.imported: set[int] = set()  # Of the libraries that are imported on demand.
         self._discards = Background()
         self._closing: asyncio.Task[None] | None = None
 
@@ -107,8 +107,8 @@ class ForkServer:
         """A fork that has `code`'s libraries, and dies when the block ends. The next one gets ready meanwhile."""
         if self._closing:
             raise ServerGone
-        if missing := libraries.named_in(code) - self._imported:
-            self._imported |= missing
+        if missing := libraries.named_in(code) - self.imported:
+            self.imported |= missing
             with suppress(OSError):  # If the server is dead, using the fork says so.
                 self._control.send(bytes(sorted(missing)))
             if self._spare:

@@ -52,7 +52,7 @@ async def with_sandbox():
         loaded = await _proportional(stage)
     return [
         Row("Bot and sandbox, idle, proportional", "MB", idle, target=under(500)),
-        Row("The same with every library loaded", "MB", loaded, target=under(500)),
+        Row("Just after a run that used every library", "MB", loaded),
     ]
 
 

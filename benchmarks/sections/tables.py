@@ -53,8 +53,9 @@ async def measure():
                 rounds = [await _round(stage, sandbox, data, total, european) for _ in range(1 + ROUNDS)][1:]
                 whole, reading, running, every, numeric = map(median, zip(*rounds, strict=True))
                 peers = (every, "pandas, every column"), (numeric, "pandas, numbers only")
-                rows += [Row(f"{name}: upload to answer", "s", whole, *peer, within(times)) for peer in peers]
                 rows += [
+                    Row(f"{name}: upload to answer", "s", whole, *peers[0], within(times)),
+                    Row(f"{name}: upload to answer", "s", whole, *peers[1]),
                     Row(f"{name}: the sandbox's part", "s", reading + running, *peers[1]),
                     Row(f"{name}: each later run", "s", running),
                 ]

@@ -24,12 +24,13 @@ FILE_NAME = "threadcrew.db"
 POSTGRES_CONNECTIONS = 4
 OUTAGE_SECONDS = 30  # Long enough to sit out a Postgres restart.
 SELDOM_SYNCED = "PRAGMA synchronous = NORMAL"  # A power cut can undo the last commits, but never half of one.
+LOG_PAGES, BULK_LOG_PAGES = 200, 3_000  # Of 4 KB.
 SQLITE_PRAGMAS = (
     "PRAGMA busy_timeout = 30000",  # `ask` and `chat` write beside a running bot.
     "PRAGMA foreign_keys = ON",
     SELDOM_SYNCED,
     "PRAGMA secure_delete = ON",  # What is forgotten must not linger in free pages.
-    "PRAGMA wal_autocheckpoint = 200",
+    f"PRAGMA wal_autocheckpoint = {LOG_PAGES}",
     "PRAGMA journal_size_limit = 900000",
 )
 
@@ -77,7 +78,8 @@ class Database:
     async def run_bulk(self, work: Callable[Concatenate[sa.Connection, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         """As `run`, for one step of a long job. Steps queue apart, so that other work waits for one at most."""
         async with self._bulk:
-            return await self.run(work, *args, **kwargs)
+            step = partial(self._transact_in_bulk, lambda db: work(db, *args, **kwargs))
+            return await asyncio.get_running_loop().run_in_executor(self._threads, step)
 
     async def scrub(self) -> None:
         """Empty SQLite's log, which still holds the pages of deleted rows."""
@@ -87,6 +89,16 @@ class Database:
     async def close(self) -> None:
         await asyncio.get_running_loop().run_in_executor(self._threads, self._engine.dispose)
         self._threads.shutdown(wait=False)
+
+    def _transact_in_bulk(self, work: Callable[[sa.Connection], T]) -> T:
+        """Each time that SQLite copies its log to its file, it waits for the disk twice. So the log may grow longer."""
+        if self.shared:
+            return self._transact(work)
+        self._transact(lambda db: db.exec_driver_sql(f"PRAGMA wal_autocheckpoint = {BULK_LOG_PAGES}").close())
+        try:
+            return self._transact(work)
+        finally:
+            self._transact(lambda db: db.exec_driver_sql(f"PRAGMA wal_autocheckpoint = {LOG_PAGES}").close())
 
     def _transact(self, work: Callable[[sa.Connection], T]) -> T:
         deadline = time.monotonic() + (OUTAGE_SECONDS if self.shared else 0)

@@ -121,3 +121,10 @@ async def test_closing_while_warming_leaves_nothing_behind(tmp_path, monkeypatch
     await box.close()
     assert "shutting down" in (await waiting).error
     assert not list(tmp_path.iterdir())
+
+
+async def test_an_idle_sandbox_gives_back_the_libraries_that_it_imported(box, monkeypatch):
+    monkeypatch.setattr("agents.sandbox.client.IDLE_SECONDS", 0.05)
+    server = int((await box.run("import os, docx; os.getppid()")).output)
+    await until(lambda: not alive(server))
+    assert (await box.run("import sys; 'doc' + 'x' in sys.modules")).output == "False\n"
