@@ -6,7 +6,7 @@ The findings that code worked from are shown under its answer if they are short,
 
 import itertools
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from pydantic import TypeAdapter
 
@@ -42,7 +42,7 @@ def conclude(context: Context, state: TeamState) -> tuple[Answer, Exchange]:
     if last["ok"]:
         unsaid = [result for result in inputs if not says(last["text"], result["text"])]
         short = excerpts([_found_and_lacking(result)[0] for result in unsaid], last["text"])
-        parts = [last["text"], *(_signed(result | {"text": text}) for result, text in zip(unsaid, short, strict=True))]
+        parts = [last["text"], *_inputs(unsaid, short)]
     else:
         reason = halt["reason"] if halt else f"{last['text']} Try again in other words, or with a stronger model."
         found = [_signed(result) for result in every if result["counts"] and (halt or result["text"] != last["text"])]
@@ -167,6 +167,20 @@ def _untold(question: Question, warnings: Sequence[str]) -> list[str]:
     reports = {card.name: card.report for card in question.files if card.new and card.report}
     told = {f"{name}: {plainly(warning)}" for name, report in reports.items() for warning in report.warnings}
     return [warning for warning in warnings if warning not in told]
+
+
+def _inputs(results: Sequence[Result], texts: Sequence[str]) -> Iterator[str]:
+    """Each agent's data under its name, once. What is left of a finding without its data is a remark, like a caveat."""
+    data: dict[str, Result] = {}
+    remarks = []
+    for result, text in zip(results, texts, strict=True):
+        if find_figures(text) or not find_figures(result["text"]):
+            earlier = data[result["agent"]]["text"] if result["agent"] in data else ""
+            data[result["agent"]] = result | {"text": "\n\n".join(filter(None, [earlier, text]))}
+        elif text:
+            remarks.append(text)
+    yield from map(_signed, data.values())
+    yield _noted("", remarks).strip()
 
 
 def _signed(result: Result) -> str:

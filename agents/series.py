@@ -13,7 +13,7 @@ from agents.figures import find_figures
 from agents.figures.prose import MARK
 from agents.files import NewFile
 from agents.state import Result
-from agents.text import digest
+from agents.text import letters
 from agents.turn import Host
 
 MAX_TABLES = 10  # Of one result.
@@ -30,7 +30,7 @@ async def save_tables(host: Host, result: Result) -> None:
         csv.writer(content).writerows([cell.replace(MARK, "") for cell in row] for row in rows)
         # The digest keeps parallel steps' tables with equal headers apart.
         stem = "-".join(re.findall(r"[^\W_]+", " ".join(rows[0]).lower()))[:STEM_CHARS].strip("-") or "table"
-        file = NewFile(f"{stem}-{digest(content.getvalue())[:4]}.csv", content.getvalue().encode(errors="replace"))
+        file = NewFile(f"{stem}-{letters(content.getvalue(), 4)}.csv", content.getvalue().encode(errors="replace"))
         (name,) = (await host.keep_files([file])).values()
         result["previews"][name] = f"The {result['agent']}'s table, with the columns {rows[0]}."
         result["origins"][name] = Origin(sources=result["sources"], caveats=result["caveats"], unverified=marked)

@@ -34,6 +34,11 @@ def digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:24]
 
 
+def letters(text: str, length: int) -> str:
+    """A short digest in the letters a to p, since a digit would be taken for a figure."""
+    return digest(text)[:length].translate(str.maketrans("0123456789", "ghijklmnop"))
+
+
 def model_json(text: str) -> Any:
     """JSON as models write it, with raw line breaks in strings. An integer too long for a checkpoint stays text."""
     return json.loads(text, strict=False, parse_int=lambda digits: int(digits) if abs(int(digits)) < 2**63 else digits)

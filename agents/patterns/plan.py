@@ -107,7 +107,7 @@ def read_plan(
         agent, queries = _agent(proposal.agent, team), list(filter(None, proposal.queries))
         after = list(dict.fromkeys(key for reference in proposal.after for key in _earlier(reference, by_index, plan)))
         if agent.name in team.members:
-            own_part = "; ".join(queries) if len(proposals) > 1 else ""
+            own_part = "; ".join(queries) if sum(each.agent == proposal.agent for each in proposals) > 1 else ""
             after = [add(agent, proposal.task or own_part, after, queries, proposal.news_of_last)]
         by_index[str(index + counts_from_one)] = after  # A reviewer follows its author unasked, so its step is that.
     if not plan:

@@ -17,19 +17,20 @@ TOOL_CHARS = 100  # Of a tool's description, for those who only need to know who
 
 RESEARCH = """Research:
 - If the results in hand answer the task, reply at once. If not, search again in other words, or read the page.
-- Give each fact its unit and period, and its source beside it as a Markdown link. Link only addresses you were shown.
+- Give each fact its unit and period, and its source beside it as {}.
 - Give a series as a Markdown table, with units in the header and one plain number to a cell: code gets it as a file.
 - Keep to one definition (real or nominal, currency, calendar or fiscal year); where sources differ, say so.
 - Put each caveat (an estimate, a gap, a conflict) on its own line starting with ">", or it may be lost."""
 
 NO_ARITHMETIC = "- Give figures as found. Do no arithmetic and draw no charts, and do not mention that you don't."
-MARKS = "- For a link, write only the page's mark, such as [^abcde]: it becomes the link."  # Not so in code's files.
+LINKS = "a Markdown link. Link only addresses you were shown"
+MARKS = "the page's mark, such as [^abcde], which becomes its link"  # Only in a reply, so not for those who run code.
 
 CODE = """Python:
 - Imported: pd, np, plt and the functions below. Installed: scipy, statsmodels, sklearn, seaborn, openpyxl, \
 xlsxwriter, docx, pptx; no network or pip. Files persist between runs, variables do not.
 - Use only data that you were given, and never invent any. If it is in a file, load it and do not type it.
-- Read tables with load_table(filename, sheet=None), which gives a clean DataFrame, and heed its warnings.
+- Read tables with load_table(filename, sheet=None), a clean DataFrame without totals rows, and heed its warnings.
 - Figures and saved files are attached for you. Give charts a title and axis labels with units, and draw all in one run.
 - Styled Word, slides, Excel: save_document(name, *parts), save_slides(name, *parts), save_workbook(name, {sheet: \
 [df, *parts]}, formats={column: "0.0%"}). Parts: Markdown ("# " title, "## " slide, "> " footnote), DataFrames, \
@@ -74,7 +75,7 @@ def system_prompt(
     """`direct` is for an agent that takes the person's question itself."""
     parts = [f"You are the {agent.name} in a chat thread. {agent.prompt or agent.description}".strip(), protocol]
     if "web_search" in tools:
-        parts.append(RESEARCH if "run_python" in tools else f"{RESEARCH}\n{MARKS}\n{NO_ARITHMETIC}")
+        parts.append(RESEARCH.format(LINKS) if "run_python" in tools else f"{RESEARCH.format(MARKS)}\n{NO_ARITHMETIC}")
     if "run_python" in tools:
         parts.append(CODE)
     commands = COMMANDS.format(*("", "") if "propose_schedule" in tools else ("schedule, ", "`schedule …`, "))

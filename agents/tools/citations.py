@@ -3,16 +3,15 @@
 import re
 from collections.abc import Iterable
 
-from agents.text import digest
+from agents.text import letters
 
 MARK_LETTERS = 5  # Of sixteen, so that two of fifty pages share a mark about one time in a thousand.
-AS_LETTERS = str.maketrans("0123456789", "ghijklmnop")  # A digit would be taken for a figure.
 CITATION = re.compile(rf" ?\[\^([a-p]{{{MARK_LETTERS}}})\](?:\([^\s()]*\))?")
 
 
 def mark_of(url: str) -> str:
     """It depends on the address alone, so it is the same in parallel calls and after a restart."""
-    return f"[^{digest(url)[:MARK_LETTERS].translate(AS_LETTERS)}]"
+    return f"[^{letters(url, MARK_LETTERS)}]"
 
 
 def without_marks(draft: str) -> str:

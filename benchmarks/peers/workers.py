@@ -18,7 +18,7 @@ from tavily import AsyncTavilyClient
 from agents.catalog import Catalog
 from agents.databases import Databases
 from agents.prompts.databases import SQL
-from agents.prompts.system import MARKS, system_prompt
+from agents.prompts.system import LINKS, MARKS, system_prompt
 from agents.sandbox import Sandbox
 from agents.spec import SUPERVISOR, Agent
 from agents.text import block
@@ -66,7 +66,7 @@ class Workers:
         for name, tools in kits.items():
             agent, codes = self._team.agent(name), name == "coder"
             prompt = system_prompt(agent, [tool.name for tool in tools], "", (), date.today(), databases=schema * codes)
-            prompt = prompt.replace(f"\n{MARKS}", "")
+            prompt = prompt.replace(MARKS, LINKS)
             prompt = prompt if direct else ANSWER_RULE.sub("- Print the figures that you need.", prompt)
             middleware = [_with_profiles] * codes
             self.agents[name] = create_agent(model, tools, system_prompt=prompt, middleware=middleware, name=name)

@@ -7,6 +7,7 @@ import pytest
 
 from agents.turn import Remark
 from tests.fakes import script
+from tests.fakes.model import Say
 from tests.team.casting import call, cast, plan, python, roles, seen_by, step
 
 CHAIN = plan(step("researcher", queries=["Korea GDP"]), step("coder", after=[0]))
@@ -249,3 +250,17 @@ async def test_a_retry_is_not_shown_the_answers_that_it_replaces(thread, model):
         for role in ("supervisor", "coder"):
             assert not any(old in seen_by(model, role) for old in ("6.4807", "math.sqrt"))
             assert all(kept in seen_by(model, role) for kept in ("unrelated", "four decimals"))
+
+
+async def test_findings_whose_data_the_reply_holds_leave_only_their_remarks(thread, model):
+    rows = ("japan | 123.8", "canada | 9.98")
+    tables = [f"| Place | Size |\n|---|---|\n| {row} |\n\nIt is {row.split()[0]}'s own count." for row in rows]
+    steps = [step("researcher", queries=[row.split()[0]]) for row in rows]
+    model.brain = cast(
+        supervisor=plan(*steps, step("coder", after=[0, 1])),
+        researcher=lambda request: Say(tables["canada" in request.messages[-1]["content"]]),
+        coder=python("answer('Sizes: 123.8 and 9.98')"),
+    )
+    text = (await thread.ask("Sizes?")).text
+
+    assert text == "Sizes: 123.8 and 9.98\n\n> It is japan's own count.\n\n> It is canada's own count."
