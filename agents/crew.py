@@ -31,6 +31,7 @@ from agents.meter import Meter
 from agents.repetition import Repetition
 from agents.spec import Team
 from agents.state import Result, first_step
+from agents.tools.confidential import confidential_in
 from agents.tools.context import Clients, Context
 from agents.turn import Answer, Approval, Host, Question, Summary
 
@@ -130,6 +131,7 @@ class Crew:
         if decisions is not None and (saved := await graph.aget_state(config, subgraphs=True)).created_at:
             for event in context.progress(_results(saved)):
                 on_event(event)
+            context.confidential += [text for result in _results(saved) for text in confidential_in(result)]
             decided = {each.id: decisions[each.id] for each in saved.interrupts if each.id in decisions}
             start = Command(resume=decided) if decided else None
         state: Any = {}

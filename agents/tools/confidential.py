@@ -2,6 +2,7 @@
 
 import re
 
+from agents.state import Result
 from agents.tools.context import Context
 
 DIGITS = 5  # A year has four. A word with more is an amount, a phone number or a key.
@@ -20,6 +21,12 @@ def discloses(context: Context, query: str) -> bool:
     asked = [question.text, *(remark.text for remark in question.remarks), *(e.get("asked", "") for e in exchanges)]
     parts = _telling_parts(query).difference(*map(_telling_parts, asked))
     return bool(parts) and any(parts & _telling_parts(text) for text in confidential)
+
+
+def confidential_in(result: Result) -> list[str]:
+    """What is left of a finished step's reads, for a turn that resumes."""
+    read = [work for work in result["work"] if work["queries"] or work["request"].startswith("read_channel")]
+    return [result["text"], *(work["output"] for work in read)] if read else []
 
 
 def _telling_parts(text: str) -> set[str]:

@@ -21,7 +21,7 @@ from bot.features.memory.unpinning import unpin_deleted
 from bot.features.questions import WHAT_NEXT
 from bot.features.schedules import timing
 from bot.services import Services
-from bot.storage import deletions, erasure_log, marks, posts, restores, schedules, schema, threads, turns
+from bot.storage import deletions, erasure_log, marks, options, posts, restores, schedules, schema, threads, turns
 from bot.storage.database import digest
 from bot.storage.records import Turn
 
@@ -37,6 +37,7 @@ async def recover(services: Services) -> None:
     if await db.run(restores.is_copy):
         entries = await asyncio.to_thread(erasure_log.read, services.settings.threadcrew_data_dir)
         await _erase_again(services, entries)
+        await db.run(_set_permissions, [entry for entry in entries if isinstance(entry, erasure_log.Permission)])
         await db.run(_skip_due_schedules, time.time())
         await db.run(restores.record, time.time())
         log.info("the database was restored from a backup", erasures=len(entries))
@@ -81,10 +82,20 @@ async def _erase_again(services: Services, entries: Sequence[erasure_log.Entry])
         if isinstance(entry, Deletion):
             await db.run(deletions.record, entry)
             await unpin_deleted(services, entry)
-        elif entry.until > await db.run(threads.forgotten_at, entry.thread):
+        elif isinstance(entry, erasure_log.Forgotten) and entry.until > await db.run(
+            threads.forgotten_at, entry.thread
+        ):
             if key := keys.get(entry.thread) or pinned.get(entry.thread):
                 await erase_thread(services, key, entry.until)
             await db.run(marks.put, threads.forgotten_mark(entry.thread), entry.until)
+
+
+def _set_permissions(db: sa.Connection, logged: Sequence[erasure_log.Permission]) -> None:
+    """Each takes its latest value, unless the database has a later change than the log."""
+    latest = {(each.workspace, each.channel, each.setting): each for each in sorted(logged, key=lambda each: each.at)}
+    for place, each in latest.items():
+        if each.at > options.changed_at(db, *place):
+            options.change(db, each.workspace, {(each.channel, each.setting): each.value}, "A restore")
 
 
 def _skip_due_schedules(db: sa.Connection, now: float) -> None:

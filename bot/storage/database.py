@@ -63,17 +63,18 @@ class Database:
         transaction = partial(self._transact, lambda db: work(db, *args, **kwargs))
         return await asyncio.get_running_loop().run_in_executor(self._threads, transaction)
 
-    async def run_durably(self, work: Callable[[sa.Connection], None]) -> None:
+    async def run_durably(self, work: Callable[[sa.Connection], T]) -> T:
         """As `run`, but on disk when it returns, with every commit before it. For what must outlive a power cut."""
 
-        def synced() -> None:
+        def synced() -> T:
             self._transact(lambda db: db.exec_driver_sql("PRAGMA synchronous = FULL"))
             try:
-                self._transact(work)
+                return self._transact(work)
             finally:
                 self._transact(lambda db: db.exec_driver_sql(SELDOM_SYNCED))
 
-        await (self.run(work) if self.shared else asyncio.get_running_loop().run_in_executor(self._threads, synced))
+        loop = asyncio.get_running_loop()
+        return await (self.run(work) if self.shared else loop.run_in_executor(self._threads, synced))
 
     async def run_bulk(self, work: Callable[Concatenate[sa.Connection, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         """As `run`, for one step of a long job. Steps queue apart, so that other work waits for one at most."""

@@ -1,9 +1,10 @@
-"""What was erased, by ids alone, kept outside the database so that a restore can erase it again.
+"""What was erased, and who may use what, by ids alone. It is kept outside the database, so a restore cannot undo it.
 
 A data folder and its backups each list the others, and an entry goes to all of them that are within reach.
 """
 
 import json
+import os
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +16,7 @@ from bot.core.messages import Deletion
 from bot.storage.database import private_file
 
 LOG, COPIES = "erasures.jsonl", "copies.jsonl"
+PERMISSIONS = ("access", "databases")
 
 log = structlog.get_logger()
 
@@ -25,7 +27,18 @@ class Forgotten:
     until: float
 
 
-Entry = Forgotten | Deletion
+@dataclass(frozen=True)
+class Permission:
+    """A change to one of the `PERMISSIONS`."""
+
+    workspace: str
+    channel: str
+    setting: str
+    value: str | None
+    at: float
+
+
+Entry = Forgotten | Permission | Deletion
 _ENTRY = TypeAdapter[Entry](Entry)
 
 
@@ -70,3 +83,5 @@ def _lines(path: Path) -> list[bytes]:
 def _append(path: Path, line: bytes) -> None:
     with private_file(path).open("ab") as file:
         file.write(b"\n" + line)  # So that a line which was cut short spoils no other.
+        file.flush()
+        os.fsync(file.fileno())

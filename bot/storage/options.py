@@ -64,6 +64,11 @@ def history(db: sa.Connection, workspace: str, limit: int) -> list[Change]:
     return [Change(*row) for row in db.execute(_CHANGES.where(changes.c.workspace == workspace).limit(limit))]
 
 
+def changed_at(db: sa.Connection, workspace: str, channel: str, name: str) -> float:
+    latest = sa.select(sa.func.max(changes.c.at)).filter_by(workspace=workspace, channel=channel, name=name)
+    return db.scalar(latest) or 0
+
+
 def _at(workspace: str, channel: str, name: str) -> tuple[sa.ColumnElement[bool], ...]:
     return options.c.workspace == workspace, options.c.channel == channel, options.c.name == name
 

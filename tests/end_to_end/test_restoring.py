@@ -69,7 +69,9 @@ async def test_nothing_is_done_twice_and_nothing_forgotten_returns_though_the_ma
 async def test_the_log_erases_again_what_the_history_does_not_show(world, tmp_path):
     first, second = await world.ask("echo hunter2"), await world.ask("hello")
     doomed = await world.follow_up(second, "echo swordfish")
+    await world.chat.command("set access everyone workspace", user="admin")
     await back_up(world.settings, tmp_path / "backup")
+    await world.chat.command("set access guests workspace", user="admin")
     await forget(world, first)
     world.chat.delete_message(doomed.said.id)
     await eventually(lambda: not holds(world, "swordfish"))
@@ -80,6 +82,7 @@ async def test_the_log_erases_again_what_the_history_does_not_show(world, tmp_pa
     await world.start()
     assert not holds(world, "hunter2")
     await eventually(lambda: not holds(world, "swordfish"))
+    assert world.sql("SELECT value FROM options WHERE name = 'access'") == [("guests",)]
 
 
 @pytest.mark.skipif(not shutil.which("pg_dump"), reason="needs PostgreSQL's client programs")

@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from agents.tools.confidential import discloses
+from agents.tools.confidential import confidential_in, discloses
 
 ROWS = "ann@corp.test  Germany  2026-03-01  1,284,113.50  ORD-884213"
 MESSAGE = "We plan to buy Initech for cash before the end of March."
@@ -26,3 +26,9 @@ def test_a_search_may_not_repeat_values_or_passages(query, withheld):
     assert (
         discloses(SimpleNamespace(question=question, history=history, confidential=[ROWS, MESSAGE]), query) == withheld
     )
+
+
+def test_a_resumed_turn_knows_what_its_finished_steps_read():
+    query, sums = ({"queries": queries, "request": "code", "output": ROWS} for queries in (["q"], []))
+    assert confidential_in({"text": "Found.", "work": [query]}) == ["Found.", ROWS]
+    assert confidential_in({"text": "Found.", "work": [sums]}) == []

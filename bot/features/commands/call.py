@@ -1,7 +1,9 @@
 """One use of `/crew`, as its handler sees it."""
 
+import asyncio
 import difflib
 import re
+import time
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
@@ -13,7 +15,7 @@ from bot.core.options import CHOICES, Options
 from bot.core.platform import Inbox, PlatformError
 from bot.markdown import escape
 from bot.services import Services
-from bot.storage import channels, options
+from bot.storage import channels, erasure_log, options
 from bot.storage.records import Scope
 
 EVERYWHERE = ("workspace", "--workspace", "server", "everywhere")
@@ -53,7 +55,17 @@ class Call:
         return words, "" if last in EVERYWHERE else self.command.channel
 
     async def change(self, values: Mapping[tuple[str, str], str | None]) -> None:
-        await self.services.db.run(options.change, self.command.workspace, values, self.member.name)
+        await self.services.db.run_durably(
+            lambda db: options.change(db, self.command.workspace, values, self.member.name)
+        )
+        await self.log_permissions(values)
+
+    async def log_permissions(self, values: Mapping[tuple[str, str], str | None]) -> None:
+        """So that restoring a backup gives nobody back what was taken from them."""
+        for (channel, name), value in values.items():
+            if name in erasure_log.PERMISSIONS:
+                entry = erasure_log.Permission(self.command.workspace, channel, name, value, time.time())
+                await asyncio.to_thread(erasure_log.record, self.services.settings.threadcrew_data_dir, entry)
 
     async def name_of(self, person: str) -> str:
         try:

@@ -22,7 +22,11 @@ async def history(call: Call) -> Response:
 
 
 async def undo(call: Call) -> Response:
-    change = await call.services.db.run(options.undo, call.command.workspace, call.member.name, call.command.id)
+    command = call.command
+    change = await call.services.db.run_durably(
+        lambda db: options.undo(db, command.workspace, call.member.name, command.id)
+    )
+    await call.log_permissions({(change.channel, change.name): change.new} if change else {})
     return Response(f"Undone: {await _describe(call, change)}." if change else "There is nothing to undo.")
 
 
