@@ -8,10 +8,23 @@ import sqlalchemy as sa
 import structlog
 
 from bot.app import COLLECTIONS
+from bot.cli import YOUNG_OBJECTS
 from bot.settings import Settings
+from tests.shortcuts import _disassembled_once, _migrated, _one_certificate, template_database  # noqa: F401
+from tests.terminal import threadcrew  # noqa: F401
 
 POSTGRES = os.environ.get("THREADCREW_TEST_POSTGRES")
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Or each bot that a test starts would compile the project again.
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """One more than there are cores, since a test spends a fifth of its time waiting."""
+    return (os.cpu_count() or 1) + 1
+
+
+def pytest_collection():
+    gc.set_threshold(YOUNG_OBJECTS)
 
 
 def pytest_collection_modifyitems(items):
@@ -40,10 +53,11 @@ def _logs_off_standard_output():
 
 
 @pytest.fixture
-def postgres_url():
+def postgres_url(monkeypatch):
     """An empty database of its own, on the server that THREADCREW_TEST_POSTGRES names."""
     if not POSTGRES:
         pytest.skip("needs PostgreSQL: set THREADCREW_TEST_POSTGRES to a server's address")
+    monkeypatch.setattr("bot.engine.replicas.POLL_SECONDS", 0.2)  # A turn that was queued behind another waits for it.
     url, name = sa.make_url(POSTGRES), f"threadcrew_{uuid.uuid4().hex}"
     server = sa.create_engine(
         url.set(drivername="postgresql+psycopg"), isolation_level="AUTOCOMMIT", poolclass=sa.NullPool

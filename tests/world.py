@@ -8,6 +8,7 @@ import json
 import os
 import signal
 import sys
+import tempfile
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
@@ -23,6 +24,7 @@ from tests.fakes.discord import FakeDiscord
 from tests.fakes.model import FakeModel
 from tests.fakes.slack import FakeSlack
 from tests.fakes.tavily import FakeTavily
+from tests.forked import fork
 
 CHATS = {"slack": FakeSlack, "discord": FakeDiscord}
 PROGRESS_MARKS = ("🔄", "✅", "⚠️ **", "⏹️", "⏳")
@@ -64,6 +66,8 @@ class Exchange:
 
 class World:
     """`start` runs the bot in this process, `spawn` in one of its own, and `cli` runs any other subcommand."""
+
+    forking = False  # Quicker, but no measure of a bot's start-up or memory.
 
     def __init__(self, folder, *platforms, **env):
         self.folder = Path(folder)
@@ -125,11 +129,8 @@ class World:
         """Returns once the process has logged that it is connected to every platform."""
         self.folder.mkdir(parents=True, exist_ok=True)
         path = self.folder / f"bot-{next(self._spawned)}.log"
-        with path.open("wb") as log:
-            process = await asyncio.create_subprocess_exec(
-                *COMMAND, "run", env=self.process_env | env, cwd=self.folder, stdout=log, stderr=log
-            )
-        self.processes.append(process)
+        path.write_bytes(b"")
+        process = await self._launch(["run"], env, (os.devnull, path, path))
         process.log = path.read_text
         if wait:
             await eventually(lambda: process.returncode or process.log().count('"connected"') >= len(self.chats), 90)
@@ -144,13 +145,12 @@ class World:
 
     async def cli(self, *arguments, stdin="", **env):
         """Returns the exit status, standard output and standard error."""
-        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), asyncio.subprocess.PIPE)
-        process = await asyncio.create_subprocess_exec(
-            *COMMAND, *arguments, env=self.process_env | env, cwd=self.folder, **pipes
-        )
-        self.processes.append(process)
-        out, err = await process.communicate(stdin.encode())
-        return process.returncode, out.decode(), err.decode()
+        with tempfile.TemporaryDirectory() as folder:
+            _, out, err = streams = [Path(folder, name) for name in ("in", "out", "err")]
+            for path, text in zip(streams, (stdin, "", ""), strict=True):
+                path.write_bytes(text.encode())
+            process = await self._launch(arguments, env, streams)
+            return await process.wait(), out.read_bytes().decode(), err.read_bytes().decode()
 
     @property
     def log(self):
@@ -182,6 +182,10 @@ class World:
         query = "SELECT 1 FROM turns WHERE message_id = :id AND state IN ('done', 'noted', 'waiting')"
         await eventually(lambda: self.sql(query, id=said.id), timeout)
 
+    async def caught_up(self):
+        """After a first start. A message that comes before this has its thread's history checked."""
+        await eventually(lambda: self.sql("SELECT 1 FROM marks WHERE key LIKE 'heard:%'"))
+
     async def idle(self, timeout=30):
         await eventually(lambda: not self.sql("SELECT 1 FROM turns WHERE state IN ('queued', 'running')"), timeout)
 
@@ -203,6 +207,19 @@ class World:
             result = db.execute(sa.text(statement), values)
             return result.all() if result.returns_rows else None
 
+    async def _launch(self, arguments, env, streams):
+        env = self.process_env | env
+        if self.forking:
+            process = await fork(arguments, env, self.folder, streams)
+        else:
+            given, out, err = map(Path, streams)
+            with given.open("rb") as stdin, out.open("ab") as stdout, err.open("ab") as stderr:
+                process = await asyncio.create_subprocess_exec(
+                    *COMMAND, *arguments, env=env, cwd=self.folder, stdin=stdin, stdout=stdout, stderr=stderr
+                )
+        self.processes.append(process)
+        return process
+
     async def _connected(self, ended, replicas):
         connected = asyncio.gather(*(chat.connected(replicas) for chat in self.chats.values()))
         await asyncio.wait([connected, ended], return_when=asyncio.FIRST_COMPLETED)
@@ -215,7 +232,9 @@ class World:
 
 @functools.cache
 def _engine(url):
-    return sa.create_engine(url.replace("postgresql:", "postgresql+psycopg:"), poolclass=sa.NullPool)
+    if url.startswith("sqlite:"):  # An open connection would keep the bot from removing its log.
+        return sa.create_engine(url, poolclass=sa.NullPool)
+    return sa.create_engine(url.replace("postgresql:", "postgresql+psycopg:"), pool_pre_ping=True)
 
 
 async def eventually(condition, timeout=30):

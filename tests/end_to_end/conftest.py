@@ -9,8 +9,9 @@ def platform(request):
 
 
 @pytest.fixture
-async def stage(platform, tmp_path, shared_sandbox):
+async def stage(platform, tmp_path, shared_sandbox, monkeypatch):
     """The fakes, with no bot yet. Nothing may ping, unfurl or be rejected as invalid, in any test."""
+    monkeypatch.setattr("agents.retries.FIRST_PAUSE", 0.05)
     async with World(tmp_path, platform) as world:
         yield world
     assert not world.chat.pings

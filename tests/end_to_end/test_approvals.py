@@ -97,10 +97,11 @@ async def test_a_large_result_is_charted_without_passing_through_the_model(offic
 
 
 @pytest.mark.parametrize("platform", ["slack"])
-async def test_the_terminal_asks_too(office):
-    _, out, err = await office.cli("chat", stdin="invoice!\nn\ninvoice!\ny\n")
-    assert err.count("Approve?") == 2
-    assert out.index("not approved") < out.index("Sent Customer 7")
+async def test_the_terminal_asks_too(office, threadcrew, monkeypatch):
+    monkeypatch.chdir(office.folder)
+    chat = await threadcrew("chat", answers=["invoice!", "n", "invoice!", "y"], env=office.env)
+    assert chat.err.count("Approve?") == 2
+    assert chat.out.index("not approved") < chat.out.index("Sent Customer 7")
     assert office.effects.read_text() == "invoice Customer 7 12\n"
 
 

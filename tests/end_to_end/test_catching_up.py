@@ -15,10 +15,6 @@ def texts(world, said):
     return [reply.text for reply in Exchange(said, world.chat.replies(said.thread)).messages]
 
 
-async def caught_up(world):
-    await eventually(lambda: world.sql("SELECT 1 FROM marks WHERE key LIKE 'heard:%'"))
-
-
 async def test_what_was_said_while_offline_is_answered_in_order(world):
     first = await world.ask("echo before")
     await world.stop()
@@ -33,7 +29,7 @@ async def test_what_was_said_while_offline_is_answered_in_order(world):
 
 
 async def test_a_mention_that_is_too_old_is_told_so_once_and_can_be_retried(world):
-    await caught_up(world)
+    await world.caught_up()
     await world.stop()
     world.sql("UPDATE marks SET value = value - 3 * 86400 WHERE key LIKE 'heard:%'")
     with world.chat.earlier(2):
@@ -54,7 +50,7 @@ async def test_200_direct_conversations_are_all_read_across_a_restart_and_hold_u
     chat, people = world.chat, [f"person{number}" for number in range(200)]
     for person in people:
         chat.workspace.channel(person, "im")
-    await caught_up(world)
+    await world.caught_up()
     await world.stop()
     writers = people[::10]
     missed = [await chat.say("echo 1", user=person, dm=True, mention=False) for person in writers]
@@ -128,7 +124,7 @@ async def test_replicas_keep_the_order_when_an_event_is_late_but_wait_for_no_rat
 @pytest.mark.parametrize("platform", ["discord"])
 async def test_a_mention_is_found_in_a_thread_that_was_closed_since(world):
     root = await world.chat.say("a topic", mention=False)
-    await caught_up(world)
+    await world.caught_up()
     await world.stop()
     said = await world.chat.say("echo found", thread=root.thread)
     world.chat.archive(root.thread)

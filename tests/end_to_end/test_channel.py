@@ -13,6 +13,13 @@ slack_only = pytest.mark.parametrize("platform", ["slack"])
 discord_only = pytest.mark.parametrize("platform", ["discord"])
 
 
+@pytest.fixture
+async def world(world):
+    """Catching up would spend the calls that these tests count."""
+    await world.caught_up()
+    return world
+
+
 class Reading:
     """Has the researcher make these reads, one after another, and then `write` from the messages that it got."""
 
@@ -128,8 +135,7 @@ async def test_a_query_finds_whole_threads_and_the_messages_just_below(world):
     assert world.chat.calls["conversations.history"] == 1
 
 
-async def test_a_busy_channel_is_read_within_the_rate_limits_and_the_gaps_are_told(world, platform, monkeypatch):
-    monkeypatch.setattr("bot.features.channel.STAGE_SECONDS", 3)
+async def test_a_busy_channel_is_read_within_the_rate_limits_and_the_gaps_are_told(world, platform):
     with world.chat.earlier(days=2):
         for number in range(300):
             said = await chatter(world, "Why the churn?" if not number else f"Topic {number}", user=f"p{number % 120}")

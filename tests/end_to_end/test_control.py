@@ -202,6 +202,7 @@ async def test_a_full_disk_is_named_and_passes(world, monkeypatch):
 
 
 async def test_answers_go_first_under_the_real_rate_limits(world):
+    await world.caught_up()
     world.chat.rate_limits = True
     exchanges = await asyncio.gather(*(world.ask(script.CAPITAL, user=f"member{n}") for n in range(4)))
     assert [exchange.text.count("Paris") for exchange in exchanges] == [1] * 4

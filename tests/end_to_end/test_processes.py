@@ -14,6 +14,11 @@ from tests.fakes import script
 from tests.world import COMMAND, Exchange, World, plotted
 
 
+@pytest.fixture(autouse=True)
+def _forking(monkeypatch):
+    monkeypatch.setattr(World, "forking", True)
+
+
 async def test_a_killed_bot_resumes_unasked_and_repeats_no_finished_call(tmp_path):
     coding = asyncio.Event()
 
@@ -29,7 +34,9 @@ async def test_a_killed_bot_resumes_unasked_and_repeats_no_finished_call(tmp_pat
         await world.model.until(lambda: len(world.model.requests) == 6)
         await world.kill(bot)
         coding.set()
+        world.forking = False  # This one starts as an operator's does.
         bot = await world.spawn()
+        world.forking = True
         for chat, said in asked.items():
             await world.settled(said)
             exchange = Exchange(said, chat.replies(said.thread))

@@ -4,7 +4,7 @@ from contextlib import closing
 import pytest
 
 from agents.repetition import WORD
-from tests.end_to_end.conftest import platform, stage  # noqa: F401
+from tests.end_to_end.conftest import _quick_housekeeping, platform, stage  # noqa: F401
 from tests.fakes import shop
 from tests.fakes.model import Say
 from tests.fakes.script.reading import Prompt

@@ -9,6 +9,11 @@ from tests.fakes import mcp_server
 from tests.world import World
 
 
+@pytest.fixture(autouse=True)
+def template_database():
+    """Here every database is made by the migrations."""
+
+
 @pytest.fixture(params=["sqlite", "postgres"])
 def url(request):
     return request.getfixturevalue("postgres_url") if request.param == "postgres" else None

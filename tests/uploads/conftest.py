@@ -3,7 +3,7 @@ import socket
 import pytest
 
 from agents import downloads
-from tests.end_to_end.conftest import platform, stage, world  # noqa: F401
+from tests.end_to_end.conftest import _quick_housekeeping, platform, stage, world  # noqa: F401
 from tests.fakes.site import FakeSite
 
 

@@ -1,6 +1,5 @@
 """Each way in, through the whole bot."""
 
-import asyncio
 import json
 
 import pytest
@@ -257,13 +256,12 @@ def test_link_hosts_are_taken_as_people_write_them():
             Settings(threadcrew_link_hosts=wrong)
 
 
-async def test_a_table_in_the_terminal(tmp_path):
+async def test_a_table_in_the_terminal(tmp_path, threadcrew, shared_sandbox, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     async with World(tmp_path) as world:
         adds_up(world, "pasted.csv")
-        (_, asked, _), (_, chatted, _) = await asyncio.gather(
-            world.cli("ask", "-", "--json", stdin=f"Add up\n{CELLS}"),
-            world.cli("chat", stdin=f"Add up ```\n{CELLS}```\n", THREADCREW_DATA_DIR=str(tmp_path / "other")),
-        )
+        asked = (await threadcrew("ask", "-", "--json", answers=["Add up", CELLS.rstrip("\n")], env=world.env)).out
+        chatted = (await threadcrew("chat", answers=[f"Add up ```\n{CELLS}```"], env=world.env)).out
     assert "Total 4750" in json.loads(asked)["answer"]
     assert chatted.count("Total 4750") == chatted.count("2 rows, 2 columns") == 1
 
