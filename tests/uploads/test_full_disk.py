@@ -61,11 +61,12 @@ async def test_a_full_disk_is_not_ready_until_the_cache_has_been_given_up(stage,
         async with aiohttp.ClientSession() as session, session.get(f"http://127.0.0.1:{port}/readyz") as response:
             return response.status, (await response.json())["disk"]
 
-    monkeypatch.setattr(disk, "free_bytes", lambda _: 0)
-    assert await readiness() == (503, False)
-    (folder := stage.data / "cache" / "thread").mkdir(parents=True)
-    (folder / "copy").write_bytes(bytes(2 * MB))
+    (kept := stage.data / "kept").mkdir()  # Out of housekeeping's reach, until the disk has been seen to be full.
+    (kept / "copy").write_bytes(bytes(2 * MB))
     quota(monkeypatch, stage.data, 0)
+    assert await readiness() == (503, False)
+    (stage.data / "cache").mkdir(exist_ok=True)
+    folder = kept.rename(stage.data / "cache" / "thread")
     await eventually(lambda: not folder.exists())
     assert await readiness() == (200, True)
 
