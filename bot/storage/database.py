@@ -13,6 +13,7 @@ import filelock
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
+from tenacity import retry, retry_if_exception_message, stop_after_delay, wait_random
 
 from agents.errors import CrewError
 from bot.storage.schema import VERSION
@@ -121,7 +122,18 @@ class Database:
             if _version(db) != VERSION:
                 _migrate(db)
             if not self.shared:
-                db.exec_driver_sql("PRAGMA journal_mode = WAL")
+                _write_ahead(db)
+
+
+@retry(
+    retry=retry_if_exception_message(match=".*database is locked"),
+    stop=stop_after_delay(OUTAGE_SECONDS),
+    wait=wait_random(0, 0.05),
+    reraise=True,
+)
+def _write_ahead(db: sa.Connection) -> None:
+    """This change ignores `busy_timeout` while another process is creating the same database."""
+    db.exec_driver_sql("PRAGMA journal_mode = WAL")
 
 
 def _version(db: sa.Connection) -> str:

@@ -2,6 +2,8 @@
 
 import asyncio
 import math
+import sqlite3
+from contextlib import closing
 from datetime import date
 
 import pytest
@@ -44,6 +46,14 @@ async def test_several_processes_may_create_it_at_once(url, tmp_path):
     for database in await asyncio.gather(*(Database.open(tmp_path, url) for _ in range(3))):
         assert await database.run(threads.find, "none") is None
         await database.close()
+
+
+async def test_opening_waits_for_another_process_that_is_still_creating_it(tmp_path):
+    await (await Database.open(tmp_path)).close()
+    with closing(sqlite3.connect(tmp_path / "threadcrew.db")) as other:
+        other.executescript("PRAGMA journal_mode = DELETE; BEGIN IMMEDIATE")
+        asyncio.get_running_loop().call_later(0.1, other.commit)
+        await (await Database.open(tmp_path)).close()
 
 
 async def test_a_newer_database_is_refused_untouched(db, url, tmp_path):
