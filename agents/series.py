@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
@@ -14,6 +15,7 @@ from agents.figures.prose import MARK
 from agents.files import NewFile
 from agents.state import Result
 from agents.text import letters
+from agents.tools.citations import site_of
 from agents.turn import Host
 
 MAX_TABLES = 10  # Of one result.
@@ -60,4 +62,12 @@ def _plain(rows: list[list[Token]]) -> list[list[str]]:
 
 
 def _text(cell: Token) -> str:
-    return "".join(part.content for part in cell.children or ()).strip()
+    """Without the name of a site that is cited beside other text, which would spoil a number."""
+    parts = cell.children or []
+    cited = [
+        label
+        for link, label in pairwise(parts)
+        if link.type == "link_open" and label.content == site_of(str(link.attrs["href"]))
+    ]
+    own = "".join(part.content for part in parts if not any(part is label for label in cited)).strip()
+    return own or "".join(part.content for part in parts).strip()

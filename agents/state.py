@@ -16,7 +16,7 @@ from agents.spec import Agent
 Graph = CompiledStateGraph[Any, Any, Any, Any]
 News = Literal["day", "week", "month", "year", "any"]  # The last period whose news is searched, or the whole web.
 # The tag of a subgraph whose own checkpoints need not be stored: one model call as a rule, and never an interrupt.
-TRANSIENT = "transient"
+TRANSIENT = "threadcrew:transient"
 # Opens the last paragraph of a step that found every fact, but gave the task back for work that it cannot do.
 LEFT_TO_DO = "Left for a colleague:"
 

@@ -229,7 +229,7 @@ class _Worker:
         calls = _calls(transcript)
         before = [earlier["name"] for earlier in calls[: calls.index(call)]]
         node = self._role.prefix + member if (member := find(call["name"], list(self._role.members))) else TOOL
-        program = _program(context, state) if find(call["name"], ["edit_python"]) else ""
+        program = _program(context, self._agent, state) if find(call["name"], ["edit_python"]) else ""
         step, held = state["step"], _held(state)
         return Send(node, CallState(step=step, call=call, shown=shown, before=before, held=held, program=program))
 
@@ -260,7 +260,9 @@ class _Worker:
         """Finish the step, unless its figures or links lack evidence and it has not yet been sent back."""
         step, calls = state["step"], _effects(state)
         text = "\n\n".join(dict.fromkeys(finish["text"] for finish in finishes if finish["text"]))
-        text = with_links(text, (e["ref"] for call in calls for e in call.get("evidence", ()) if e["kind"] == "page"))
+        pages = [each["ref"] for call in calls for each in call.get("evidence", ()) if each["kind"] == "page"]
+        if pages or "web_search" in self._agent.tools:
+            text, finishes = with_links(text, pages), [_with_linked_task(finish, pages) for finish in finishes]
         if halt and not text:
             text = next((call["found"] for call in reversed(calls) if "found" in call), "")
         notices = [*update.get("notices", state.get("notices", [])), *omissions(context, step, ROOM[context.overflows])]
@@ -276,14 +278,22 @@ def _said(text: str, *, ok: bool = True) -> Finish:
     return Finish(text=text, ok=ok, decision=None)
 
 
+def _with_linked_task(finish: Finish, pages: Sequence[str]) -> Finish:
+    """The colleague who is handed a task could not turn its marks into links."""
+    match finish["decision"]:
+        case {"task": str(task), **rest}:
+            return finish | {"decision": {**rest, "task": with_links(task, pages)}}
+    return finish
+
+
 def _held(state: WorkerState) -> str:
     return next((effects["held"] for effects in reversed(_effects(state)) if "held" in effects), "")
 
 
-def _program(context: Context, state: WorkerState) -> str:
+def _program(context: Context, agent: Agent, state: WorkerState) -> str:
     """The step's last, even if it failed. Before that, the one that the step was shown."""
     ran = [work["request"] for effects in _effects(state) for work in effects.get("work", ()) if work["kind"] == "code"]
-    return ran[-1] if ran else shown_code(context, state["step"])
+    return ran[-1] if ran else shown_code(context, agent, state["step"], ROOM[context.overflows])
 
 
 def _output(call_id: str | None, text: str, effects: Effects) -> ToolMessage:

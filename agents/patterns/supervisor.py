@@ -88,6 +88,8 @@ def _supervisor(builder: Builder) -> Node:
         if team.direct and step["task"] is None and not earlier and _is_for(team.direct, await builder.context(step)):
             direct = PlannedStep(id=step["id"], agent=team.direct, task=None, queries=[], after=[], final=True)
             return Command(update={"plan": [direct]}, goto=DISPATCH)
+        if not found:  # A member may have given the message straight back, which leaves it as it came.
+            step["earlier"] = state["step"]["earlier"]
         result = (await builder.perform(worker, step))[step["id"]]
         results = {step["id"]: result | {"counts": result["counts"] and not result["decisions"]}}
         if not (result["ok"] and result["decisions"]):
@@ -127,7 +129,9 @@ def _member(builder: Builder, member: Graph, members: dict[str, Graph]) -> Node:
                 fields["note"] = GIVE_BACK.format(colleagues="\n".join(others))
             step = substep(so_far, "", agent, task or state["step"]["task"] or task, planned["after"], **fields)
             results |= await builder.perform(members[agent.name] if results else member, step)
-            if not results[step["id"]]["ok"]:
+            if not (result := results[step["id"]])["ok"]:
+                if not (_is_found(result) or result["halt"]):
+                    results[step["id"]] = result | {"counts": False, "proposals": []}
                 break
         return Command(update={"results": results})
 
@@ -137,4 +141,8 @@ def _member(builder: Builder, member: Graph, members: dict[str, Graph]) -> Node:
 def _found(state: TeamState) -> list[Result]:
     """The members' results, without that of one who took the message and gave it straight back."""
     results = children(state["step"]["id"], state["results"])
-    return [each for each in results if each["agent"] != SUPERVISOR and (each["task"] is not None or each["work"])]
+    return [each for each in results if each["agent"] != SUPERVISOR and _is_found(each)]
+
+
+def _is_found(result: Result) -> bool:
+    return result["task"] is not None or bool(result["work"])

@@ -67,10 +67,12 @@ async def brief(context: Context, agent: Agent, step: Step, found: str = "", roo
     return [*messages, HumanMessage([{"type": "text", "text": text}, *images] if images else text)]
 
 
-def shown_code(context: Context, step: Step) -> str:
-    """The last program in the briefing: that of an input, or else of an earlier turn."""
-    codes = (step["earlier"][key]["code"] for key in reversed(step["inputs"]))
-    return next(filter(None, codes), last_code(context.history))
+def shown_code(context: Context, agent: Agent, step: Step, room: float) -> str:
+    """The last program in the briefing, as it stands there: that of an input, or else of an earlier turn."""
+    codes = [result["code"] for result in _inputs(agent, step) if result["code"]]
+    if codes:
+        return clip(codes[-1], int(PIECE_CHARS * room))
+    return clip(last_code(context.history), int(CODE_CHARS * room))
 
 
 def omissions(context: Context, step: Step, room: float) -> list[str]:

@@ -6,12 +6,20 @@ from collections.abc import Iterable
 from agents.text import letters
 
 MARK_LETTERS = 5  # Of sixteen, so that two of fifty pages share a mark about one time in a thousand.
-CITATION = re.compile(rf" ?\[\^([a-p]{{{MARK_LETTERS}}})\](?:\([^\s()]*\))?")
+MARK = rf"\[\^[a-p]{{{MARK_LETTERS}}}\]"
+CITATION = re.compile(rf" ?(?P<mark>{MARK})(?:\(https?://[^\s()]*\))?")
+# In code it is a regular expression's character class. Between a label's brackets and a `)` it stands for an address.
+CODE_OR_CITATION = re.compile(rf"```[\s\S]*?```|`[^`\n]+`|(?<=\]\()(?P<target>{MARK})(?=\))|{CITATION.pattern}")
 
 
 def mark_of(url: str) -> str:
     """It depends on the address alone, so it is the same in parallel calls and after a restart."""
     return f"[^{letters(url, MARK_LETTERS)}]"
+
+
+def site_of(url: str) -> str:
+    """The label of the link that a mark becomes."""
+    return re.sub(r"^www\.|[^\w.-]", "", url.partition("//")[2].partition("/")[0])
 
 
 def without_marks(draft: str) -> str:
@@ -26,10 +34,13 @@ def with_links(text: str, urls: Iterable[str]) -> str:
         pages.setdefault(mark_of(url), set()).add(url)
 
     def link(found: re.Match[str]) -> str:
-        if len(fitting := list(pages.get(f"[^{found[1]}]", ()))) != 1:
+        if not (mark := found["mark"] or found["target"]):
+            return found[0]
+        if len(fitting := list(pages.get(mark, ()))) != 1:
             return ""
-        site = re.sub(r"^www\.|[^\w.-]", "", fitting[0].split("/")[2])
+        if found["target"]:
+            return fitting[0]
         opens = not found.start() or text[found.start() - 1] in "\n("
-        return f"{'' if opens else ' '}[{site}]({fitting[0]})"
+        return f"{'' if opens else ' '}[{site_of(fitting[0])}]({fitting[0]})"
 
-    return CITATION.sub(link, text) if pages else text
+    return CODE_OR_CITATION.sub(link, text)

@@ -1,15 +1,29 @@
 import json
 
+import pytest
+
 from agents.patterns.plan import start_searches
 from agents.results import Draft
-from agents.tools.citations import mark_of, without_marks
+from agents.series import tables
+from agents.tools.citations import mark_of, with_links, without_marks
+from tests.end_to_end.conftest import stage  # noqa: F401
 from tests.fakes import script
+from tests.fakes.model import Say
 from tests.team.casting import call, cast, plan, python, roles, seen_by
 from tests.world import eventually
 
 SALES = b"region,amount\nnorth,150\nsouth,250\n"
 TOTAL = script.total_of("amount", "sales.csv")
 PROGRAM = 't = load_table("sales.csv")\nanswer(f"Sum: {t.amount.sum()}")'
+NETWORK = """description = "Peers."
+pattern = "network"
+[agents.researcher]
+description = "Searches."
+tools = ["web_search"]
+[agents.coder]
+description = "Computes."
+tools = ["run_python"]
+"""
 
 
 def edit(*pairs):
@@ -118,3 +132,66 @@ async def test_a_mark_becomes_its_link_and_is_checked_like_one(thread, model):
     assert roles(model).count("researcher") == 2
     assert answer.text == "123.8 million [example.org](https://example.org/japan)."
     assert without_marks(thread.host.draft) == "123.8 million."
+
+
+@pytest.mark.parametrize(
+    ("written", "shown"),
+    [
+        ("5 MARK(estimate)", "5 [example.org](URL)(estimate)"),
+        ("5 MARK(https://example.org/miscopied)", "5 [example.org](URL)"),
+        ("See [the census](MARK).", "See [the census](URL)."),
+        ("Use `x[^abcde]` MARK", "Use `x[^abcde]` [example.org](URL)"),
+        ("```\n[^abcde]\n```", "```\n[^abcde]\n```"),
+    ],
+)
+def test_a_mark_takes_no_text_with_it(written, shown):
+    url = "https://example.org/japan"
+    assert with_links(written.replace("MARK", mark_of(url)), [url]) == shown.replace("URL", url)
+
+
+def test_a_mark_in_a_table_leaves_a_plain_number_for_code():
+    url = "https://www.example.org/japan"
+    text = "|People MARK|Source|\n|-|-|\n|123.8 MARK|MARK|".replace("MARK", mark_of(url))
+    assert list(tables(with_links(text, [url]))) == [
+        [["People", "Source", "People URL", "Source URL"], ["123.8", "example.org", url, url]]
+    ]
+
+
+async def test_no_bare_mark_leaves_a_researcher_that_found_no_page_or_hands_off(thread, model):
+    model.brain = cast(supervisor=plan({"agent": "researcher"}), researcher="Tokyo [^abcde].")
+    assert (await thread.ask("The capital of Japan?")).text == "Tokyo."
+
+    hand_off = call("hand_off", task=f"Chart it {mark_of('https://example.org/japan')}")
+    model.brain = cast(researcher=[call("web_search", queries=["Japan"]), hand_off], coder="Done.")
+    await thread.ask("Chart Japan", NETWORK)
+    assert "Chart it [example.org](https://example.org/japan)" in seen_by(model, "coder")
+
+
+async def test_a_program_that_was_shown_in_part_is_not_edited(thread, model):
+    await thread.upload("sales.csv", SALES)
+    model.brain = cast(coder=[python(PROGRAM + "\n# padding" * 1000), edit(("Sum", "All")), "No."])
+    await thread.ask("The sum?")
+
+    assert not (await thread.ask("Again?")).work
+
+
+async def test_after_a_give_back_the_supervisor_starts_afresh(thread, model):
+    await thread.ask(script.SQUARE_ROOT)
+    note = ("propose_note", {"text": "Years start in April"})
+    gives_back = Say(calls=[note, ("report_missing", {"what": "Not for me."})])
+    model.brain = cast(coder=gives_back, supervisor=Say("Noted.", calls=[note]))
+    answer = await thread.ask("Years start in April", notes=(), aside=True)
+
+    assert len(answer.proposals) == 1
+    assert set(model.requests[-2].tools) - set(model.requests[-1].tools) == {
+        "run_python",
+        "edit_python",
+        "report_missing",
+    }
+
+
+@pytest.mark.parametrize("platform", ["slack"])
+async def test_sharing_a_note_keeps_its_last_word(stage):  # noqa: F811
+    await stage.start()
+    await stage.chat.command("remember Mail is on Google Workspace", user="admin")
+    assert "Google Workspace" in (await stage.chat.command("notes share 1", user="admin")).text

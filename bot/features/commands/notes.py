@@ -22,6 +22,7 @@ from bot.storage.records import Note, Scope
 ACTIONS = ("remove", "share", "history")
 SHOWN_CHANGES = 40
 EVERYWHERE = ("workspace", "--workspace")
+TRIM = "--trim"  # From the button: the note's last word was meant as its scope.
 OWN_WORD = "If “workspace” is the note's own last word, put a full stop after it."
 EMPTY = "There are no notes here. Add one: `/crew remember Exclude test accounts`."
 
@@ -41,7 +42,8 @@ async def remember(call: Call) -> Response:
     scope = _workspace(call) if everywhere else call.scope
     note = await call.services.db.run(notes.add, scope, Note(text, call.member.id, call.member.name, time.time()))
     if closes and call.admin and not everywhere:
-        return Response(_stored(note), choices=(Choice("I meant it for every channel", f"notes share {note.id}"),))
+        share = Choice("I meant it for every channel", f"notes share {note.id} {TRIM}")
+        return Response(_stored(note), choices=(share,))
     return Response(_stored(note) + f"\n\n{OWN_WORD}" * everywhere)
 
 
@@ -60,16 +62,15 @@ def _stored(note: Note) -> str:
 
 
 async def _share(call: Call, number: str) -> Response:
-    """Move a channel's note to the workspace, without the closing word that asked for that."""
+    """Move a channel's note to the workspace."""
     if not call.admin:
         raise NotAllowed("A note for the workspace needs an admin.")
     note = next((note for note in (await call.stored()).notes if str(note.id) == number and not note.everywhere), None)
     if not note:
         raise CrewError(f"This channel has no note {escape(number[:20])}. `/crew notes` lists them.")
     text, _, last = note.text.rpartition(" ")
-    shared = Note(
-        text if text and last.lower() in EVERYWHERE else note.text, call.member.id, call.member.name, time.time()
-    )
+    trims = TRIM in call.words and text and last.lower() in EVERYWHERE
+    shared = Note(text if trims else note.text, call.member.id, call.member.name, time.time())
 
     def move(db: sa.Connection) -> Note:
         notes.remove(db, call.scope, [note.id], call.member.name)
