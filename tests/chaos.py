@@ -74,6 +74,8 @@ def brain(request):
     asked = re.findall(r"<question[^>]*>\n(\w+) (\d+)", "\n".join(m["content"] for m in request.messages))
     if script.role(request) == "archivist":
         return script.ideal(request)
+    if script.role(request) == "receptionist":
+        return Say("yes")
     kind, number = asked[-1]
     if script.role(request) == "supervisor" and kind in ("search", "chart", "alert") and "<result" not in last:
         agent = {"agent": "researcher", "queries": [f"japan {number}"]} if kind == "search" else {"agent": "coder"}
