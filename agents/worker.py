@@ -1,6 +1,5 @@
 """The graph behind every agent: call the model, make its tool calls, and repeat until it is done."""
 
-import json
 import operator
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import nullcontext
@@ -9,7 +8,6 @@ from functools import partial
 from typing import Annotated, Any, NotRequired
 
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, SystemMessage, ToolCall, ToolMessage
-from langchain_core.messages.tool import tool_call
 from langchain_core.tools import BaseTool, ToolException
 from langgraph.graph import END, START, StateGraph
 from langgraph.runtime import Runtime
@@ -27,19 +25,17 @@ from agents.results import Draft, halted
 from agents.spec import Agent, find
 from agents.state import Graph, Halt, Results, Step
 from agents.text import clip, digest
-from agents.tools.calls import CallState, Effects, Finish, as_json
+from agents.tools.calls import CallState, Effects, Finish
 from agents.tools.citations import with_links
-from agents.tools.code import FENCED
 from agents.tools.context import Context
 from agents.tools.notes import propose_note
 from agents.tools.research import search
 from agents.tools.toolbox import Toolbox, equip
+from agents.tools.transcript import calls_in, clipped, refusals, tool_output, with_written_call
 
 SEARCH, MODEL, TOOL, COLLECT = "opening search", "call model", "call tool", "collect outputs"
 # The shares of the usual room for context that are tried, one after another, on a model that cannot read it all.
 ROOM = (1.0, 1 / 4, 1 / 16, 1 / 64)
-MAX_CALLS_PER_REPLY = 12
-MAX_SAME_CALLS = 3  # A call may be repeated to poll or to confirm. Beyond this the model is going in circles.
 MAX_SALVAGED_CHARS = 6_000
 CODE_TOOLS = ["run_python", "edit_python"]
 ANNOUNCE_CHARS = 40  # Showing a hand-off again for the rest of a program would be wasted work.
@@ -98,7 +94,7 @@ async def _opening_search(state: WorkerState, runtime: Runtime[Context]) -> dict
             text, effects = await search(runtime.context, step, step["queries"], recent=step.get("news_of_last", "any"))
     except LimitReached:
         return {}  # The model call that follows reports it.
-    return {"opening": _output("opening", text, effects)}
+    return {"opening": tool_output("opening", text, effects)}
 
 
 class _Worker:
@@ -114,12 +110,12 @@ class _Worker:
         except (LimitReached, ModelError) as error:
             command = await self._end(context, state, update, halt=halted(error))
         else:
-            reply = _with_written_call(completion.message, toolbox, len(state["transcript"]))
+            reply = with_written_call(completion.message, toolbox, len(state["transcript"]))
             if completion.overran:
                 command = await self._cut_off(context, state, update, reply.text)
             elif reply.tool_calls or reply.invalid_tool_calls:
                 command = await self._advance(
-                    context, state, update | {"transcript": [reply, *_refusals(state, reply)]}
+                    context, state, update | {"transcript": [reply, *refusals(state["transcript"], reply)]}
                 )
             elif text := reply.text.strip():
                 command = await self._end(context, state, update | {"transcript": [reply]}, [_said(text)])
@@ -144,7 +140,7 @@ class _Worker:
                 text = f"Error: {error}"
                 effects = {"halt": halted(error)} if isinstance(error, LimitReached) else {"mistake": str(error)}
                 effects["notices"] = [marker] if (marker := context.host.markers.get(key)) else []
-            return {"transcript": [_output(state["call"]["id"], text, effects)]}
+            return {"transcript": [tool_output(state["call"]["id"], text, effects)]}
 
         return call_tool
 
@@ -172,7 +168,7 @@ class _Worker:
                 databases=databases,
                 notes=notes_prompt(context.question.notes or (), proposes=propose_note.name in toolbox.offered),
             )
-            transcript = [_clipped(message, int(PIECE_CHARS * room)) for message in state["transcript"]]
+            transcript = [clipped(message, int(PIECE_CHARS * room)) for message in state["transcript"]]
             try:
                 return await context.meter.complete(
                     context.clients.models,
@@ -226,7 +222,7 @@ class _Worker:
 
     def _send(self, context: Context, state: WorkerState, transcript: list[AnyMessage], call: ToolCall) -> Send:
         shown = [key for effects in _effects(state) for key in effects.get("shown", ())]
-        calls = _calls(transcript)
+        calls = calls_in(transcript)
         before = [earlier["name"] for earlier in calls[: calls.index(call)]]
         node = self._role.prefix + member if (member := find(call["name"], list(self._role.members))) else TOOL
         program = _program(context, self._agent, state) if find(call["name"], ["edit_python"]) else ""
@@ -296,49 +292,5 @@ def _program(context: Context, agent: Agent, state: WorkerState) -> str:
     return ran[-1] if ran else shown_code(context, agent, state["step"], ROOM[context.overflows])
 
 
-def _output(call_id: str | None, text: str, effects: Effects) -> ToolMessage:
-    """As plain JSON, without the halves of emoji that code and servers can produce and a checkpoint cannot hold."""
-    text, effects = json.loads(json.dumps([text, effects], ensure_ascii=False).encode(errors="replace"))
-    return ToolMessage(text, artifact=effects, tool_call_id=call_id)
-
-
 def _effects(state: WorkerState) -> list[Effects]:
     return [m.artifact for m in (state.get("opening"), *state["transcript"]) if isinstance(m, ToolMessage)]
-
-
-def _calls(transcript: Sequence[AnyMessage]) -> list[ToolCall]:
-    return [call for message in transcript if isinstance(message, AIMessage) for call in message.tool_calls]
-
-
-def _clipped(message: AnyMessage, limit: int) -> AnyMessage:
-    if isinstance(message, ToolMessage):
-        return ToolMessage(clip(message.text, limit), tool_call_id=message.tool_call_id)
-    return message
-
-
-def _refusals(state: WorkerState, reply: AIMessage) -> list[ToolMessage]:
-    """The outputs of the calls that are not made."""
-    mistakes = {
-        c["id"]: f"The arguments for {c['name']} were not a valid JSON object." for c in reply.invalid_tool_calls
-    }
-    made = [(call["name"], call["args"]) for call in _calls(state["transcript"])]
-    for call in reply.tool_calls[:MAX_CALLS_PER_REPLY]:
-        made.append((call["name"], call["args"]))
-        if made.count(made[-1]) > MAX_SAME_CALLS:
-            mistakes[call["id"]] = f"The same call to {call['name']} has been made {MAX_SAME_CALLS} times already."
-    too_many = f"Not done: at most {MAX_CALLS_PER_REPLY} calls are made at once."
-    return [
-        *(_output(key, f"Error: {text}", {"mistake": text}) for key, text in mistakes.items()),
-        *(_output(call["id"], too_many, {}) for call in reply.tool_calls[MAX_CALLS_PER_REPLY:]),
-    ]
-
-
-def _with_written_call(reply: AIMessage, toolbox: Toolbox, number: int) -> AIMessage:
-    """Some local servers pass a call on as the reply's text. Only a whole, valid call of an offered tool counts."""
-    text = reply.text.strip().removeprefix("<tool_call>").removesuffix("</tool_call>")
-    match as_json(fenced[1] if (fenced := FENCED.fullmatch(text)) else text):
-        case {"name": str(name), **rest} | [{"name": str(name), **rest}] if name in toolbox.offered and len(rest) == 1:
-            arguments = rest.get("arguments", rest.get("parameters"))
-            if isinstance(arguments, dict) and not (reply.tool_calls or reply.invalid_tool_calls):
-                return AIMessage("", tool_calls=[tool_call(name=name, args=arguments, id=f"text{number:05}")])
-    return reply

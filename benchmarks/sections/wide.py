@@ -253,4 +253,4 @@ def _add_turns(db, wanted):
         day = date.fromisoformat(today) - timedelta(age)
         account = spending.Account(workspace, str(person % CHANNELS + 1), str(person + 1), "analysts", day)
         spending.add(db, account, Bill(turns, turns * (call["input_tokens"] + call["output_tokens"]), 0, turns))
-    return db.scalar(sa.select(sa.func.count()).select_from(schema.calls))
+    return db.scalar(sa.select(sa.func.sum(schema.spending.c.calls)).filter_by(scope="workspace"))

@@ -43,6 +43,7 @@ class Writer:
         for blob, data in zip(ids, contents, strict=True):
             for start in range(0, len(data), PIECE_BYTES):
                 await self._db.run_bulk(_add_piece, self._turn, blob, start, data)
+        await self._db.run(confirm, self._turn)  # The next ordinary write has SQLite copy its log. Let this be it.
         return ids
 
 
