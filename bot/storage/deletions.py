@@ -42,6 +42,11 @@ def is_erased(db: sa.Connection, message: Incoming) -> bool:
     return bool(deleted) or message.sent_at <= (forgotten or 0)
 
 
+def is_pending(db: sa.Connection, thread: str) -> bool:
+    """Whether the thread has a purge to run."""
+    return any(turn.kind == "purge" for turn in turns.open_turns(db, thread))
+
+
 def record(db: sa.Connection, deletion: Deletion) -> Pending:
     pending = Pending()
     if deletion.message:
