@@ -222,15 +222,22 @@ class Sandbox:
             await self._close_server()
             try:
                 with suppress(ServerGone):
-                    self._server = await asyncio.to_thread(ForkServer)
-                    await self._server.start(self._private)
-                    await selftest.verify(self._server)
-                    return self._server
+                    server = await self._new_server()
+                    await server.start(self._private)
+                    await selftest.verify(server)
+                    return server
             except OSError as error:
                 raise SandboxUnavailable(f"the sandbox could not start ({error.strerror}). Check TMPDIR.") from None
         raise SandboxUnavailable(
             "the sandbox was killed while it started. Check that the machine has 500 MB of memory free."
         )
+
+    async def _new_server(self) -> ForkServer:
+        making = asyncio.create_task(asyncio.to_thread(ForkServer))
+        try:
+            return await asyncio.shield(making)
+        finally:  # Cancelling does not stop the thread, and `close` must remove the folder that it makes.
+            self._server = await making
 
     async def _close_server(self) -> None:
         if self._server:

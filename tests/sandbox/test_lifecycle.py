@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 import tempfile
+import threading
 from contextlib import AsyncExitStack
 from pathlib import Path
 
@@ -113,11 +114,18 @@ async def test_a_failed_guard_turns_code_off(monkeypatch, stored, fault, reason)
         await box.close()
 
 
-async def test_closing_while_warming_leaves_nothing_behind(tmp_path, monkeypatch):
+@pytest.mark.parametrize("moment", ["making its folder", "warming"])
+async def test_closing_during_the_start_leaves_nothing_behind(tmp_path, monkeypatch, moment):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    go_on = threading.Event()
+    monkeypatch.setattr(forkserver, "ScratchRoot", lambda: (ScratchRoot(), go_on.wait())[0])
     box = Sandbox()
     waiting = asyncio.create_task(box.run("1"))
     await until(lambda: list(tmp_path.iterdir()))
+    if moment == "warming":
+        go_on.set()
+        await until(lambda: box._server and box._server._process)
+    asyncio.get_running_loop().call_soon(go_on.set)
     await box.close()
     assert "shutting down" in (await waiting).error
     assert not list(tmp_path.iterdir())
