@@ -86,6 +86,7 @@ class Crew:
             if grant.names and any(work.kind == "code" for work in answer.work):
                 exchange["databases"] = list(grant.names)
         finally:  # A question that is stopped, fails or waits is part of the conversation too.
+            context.drop_early_runs(*context.early_runs)
             conversation = revise(conversation, {"exchanges": [exchange]})
             await self._save(question.thread, conversation, version)
         due = needs_summary(conversation) or bool(context.overflows and foldable(conversation))

@@ -30,6 +30,7 @@ from agents.tools.citations import with_links
 from agents.tools.context import Context
 from agents.tools.notes import propose_note
 from agents.tools.research import search
+from agents.tools.run_ahead import run_ahead
 from agents.tools.toolbox import Toolbox, equip
 from agents.tools.transcript import calls_in, clipped, refusals, tool_output, with_written_call
 
@@ -105,6 +106,7 @@ class _Worker:
         context, step = runtime.context, state["step"]
         toolbox = await equip(context, self._agent, step, self._role.tools, bool(_held(state)))
         streams, update = step["final"] and step["streams"], dict[str, Any](notices=toolbox.notices)
+        context.drop_early_runs(step["id"])  # Of a call that was refused.
         try:
             completion = await self._complete(state, runtime, toolbox, streams)
         except (LimitReached, ModelError) as error:
@@ -179,7 +181,7 @@ class _Worker:
                     effort=self._agent.effort,
                     person=context.question.person,
                     on_text=(lambda text: write(Drafted(text))) if streams else None,
-                    on_call=partial(self._on_call, context, step),
+                    on_call=partial(self._on_call, context, state),
                     on_restart=(lambda: write(DraftDropped())) if streams else None,
                     max_chars=context.meter.limits.output_chars,
                 )
@@ -190,10 +192,12 @@ class _Worker:
                 # A shorter schema needs `find_tables`.
                 toolbox = await equip(context, self._agent, step, self._role.tools, bool(_held(state)))
 
-    def _on_call(self, context: Context, step: Step, name: str, arguments: str) -> None:
+    def _on_call(self, context: Context, state: WorkerState, name: str, arguments: str) -> None:
         """Given a call that is still being written."""
-        if name in CODE_TOOLS and "run_python" in self._agent.tools and len(arguments) < ANNOUNCE_CHARS:
-            context.announce(step, "writing code")
+        if name in CODE_TOOLS and "run_python" in self._agent.tools:
+            if len(arguments) < ANNOUNCE_CHARS:
+                context.announce(state["step"], "writing code")
+            run_ahead(context, state["step"], name, arguments, partial(_program, context, self._agent, state))
         elif self._role.on_call:
             self._role.on_call(context, name, arguments)
 

@@ -1,6 +1,7 @@
 """The bot's end of a fork's channel: sends the job, and answers `sql()`. The code may have written any byte of it."""
 
 import asyncio
+import json
 import socket
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -9,7 +10,8 @@ from pydantic import TypeAdapter, ValidationError
 
 from agents.errors import CrewError
 from agents.sandbox import limits
-from agents.sandbox.jobs import DONE, FAILED, HEADER, QUERY, ROWS
+from agents.sandbox.early_run import Rest
+from agents.sandbox.jobs import DONE, FAILED, HEADER, QUERY, REST, ROWS
 from agents.tasks import cancel_and_wait
 
 # Takes a query and perhaps a database's name, and returns an Arrow IPC stream. Its `CrewError` goes to the code.
@@ -23,8 +25,10 @@ class ForkStopped(Exception):
 
 
 class Channel:
-    def __init__(self, end: socket.socket, querier: Querier | None, deadline: asyncio.Timeout) -> None:
-        self._end, self._querier, self._deadline = end, querier, deadline
+    def __init__(
+        self, end: socket.socket, querier: Querier | None, rest: Rest | None, deadline: asyncio.Timeout
+    ) -> None:
+        self._end, self._querier, self._rest, self._deadline = end, querier, rest, deadline
         self._loop = asyncio.get_running_loop()
         self._wait_left = float(limits.QUERY_SECONDS)
 
@@ -35,6 +39,9 @@ class Channel:
             await self._loop.sock_sendall(self._end, job)
             # It reads on during a query, so that the query is cancelled if the fork ends meanwhile.
             while (kind := await self._read(1)) != DONE:
+                if kind == REST and self._rest:
+                    await self._send_rest(self._rest)
+                    continue
                 if len(answering) == limits.QUERIES:
                     raise ForkStopped(f"made more than {limits.QUERIES} queries and was stopped. Join or group in SQL")
                 request = await self._read_request(kind)
@@ -73,6 +80,15 @@ class Channel:
         except Exception:
             self._end.shutdown(socket.SHUT_RDWR)  # Ends `exchange`, which raises this.
             raise
+        await self._send(kind, body)
+
+    async def _send_rest(self, rest: Rest) -> None:
+        self._rest = None
+        with self._clock_stopped():
+            code = await asyncio.shield(rest)
+        await self._send(REST, json.dumps(code).encode())
+
+    async def _send(self, kind: bytes, body: bytes) -> None:
         with suppress(ConnectionError):
             await self._loop.sock_sendall(self._end, HEADER.pack(kind, len(body)))
             await self._loop.sock_sendall(self._end, body)
@@ -85,7 +101,7 @@ class Channel:
 
     @contextmanager
     def _clock_stopped(self) -> Iterator[None]:
-        """The database's time is not the code's, until the run has waited `limits.QUERY_SECONDS` in all."""
+        """Time spent waiting for the bot is not the code's, until the run has waited `limits.QUERY_SECONDS` in all."""
         due, began = self._deadline.when() or 0, self._loop.time()
         self._move_deadline(due + self._wait_left)
         try:

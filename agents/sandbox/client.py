@@ -3,7 +3,7 @@
 import asyncio
 import sys
 import time
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -17,6 +17,7 @@ from agents.files import LocalFile, NewFile, Report, plainly, write_atomically
 from agents.sandbox import results, selftest
 from agents.sandbox.capacity import Capacity, Evicted, default_bytes
 from agents.sandbox.channel import ForkStopped, Querier
+from agents.sandbox.early_run import Outdated, Rest
 from agents.sandbox.forks import Fork, ServerGone
 from agents.sandbox.forkserver import ForkServer, SandboxUnavailable
 from agents.sandbox.jobs import Job
@@ -24,6 +25,7 @@ from agents.sandbox.limits import MB
 from agents.sandbox.results import InspectResult, JobResult, R, RunResult
 
 log = structlog.get_logger()
+Work = Callable[[Fork], Awaitable[None]]
 
 # The memory that a job is expected to need. One that needs more gets it, as long as there is room.
 JOB_BYTES = 32 * MB
@@ -84,6 +86,10 @@ class Sandbox:
         if self._starting is None and not self._closed:
             self._starting = asyncio.create_task(self._launch())
 
+    @property
+    def idle(self) -> bool:
+        return not (self._jobs or self.known_problem)
+
     async def problem(self) -> str | None:
         """None when the self-test passed. Otherwise why code is off, and how to fix it."""
         await self._ready()
@@ -99,11 +105,17 @@ class Sandbox:
         zone: str = "",
         sources: dict[str, dict[str, str]] | None = None,
         databases: Sequence[str] = (),
+        rest: Rest | None = None,
     ) -> Outcome:
-        """Errors in the code are returned, not raised. Cancelling kills the code, and cancels its query."""
+        """Errors in the code are returned, not raised. Cancelling kills the code, and cancels its query.
+
+        With `rest`, the code is the start of a program, and `Outdated` may be raised.
+        """
         job = replace(self._defaults, subject=code, zone=zone, sources=sources or {}, databases=tuple(databases))
-        job = await asyncio.to_thread(_with_files, job, files)
-        result, attachments, output = await self._submit(job, RunResult, owner, "The code", sql)
+        job = await asyncio.to_thread(_with_files, replace(job, unfinished=bool(rest)), files)
+        result, attachments, output = await self._submit(job, RunResult, owner, "The code", sql, rest)
+        if rest and result.outdated:
+            raise Outdated
         made = results.new_files(result, attachments)
         return Outcome(
             output,
@@ -150,14 +162,23 @@ class Sandbox:
         return result, b"".join(attachments)
 
     async def _submit(
-        self, job: Job, result_type: type[R], owner: str, subject: str, sql: Querier | None = None, size: int = 0
+        self,
+        job: Job,
+        result_type: type[R],
+        owner: str,
+        subject: str,
+        sql: Querier | None = None,
+        rest: Rest | None = None,
+        size: int = 0,
     ) -> tuple[R, list[bytes], str]:
         """An evicted job waits until all the memory that it may use can be reserved, and starts again."""
         limit = job.memory_mb * MB
         for expected in (min(JOB_BYTES + BYTES_PER_BYTE_READ * size, limit), limit):
             with suppress(Evicted):
                 async with self._in_use(), self._capacity.claim(owner, expected) as claim:
-                    return await self._attempt(job, result_type, subject, sql, partial(self._capacity.report, claim))
+                    report = partial(self._capacity.report, claim)
+                    work = partial(Fork.work, job=job, querier=sql, rest=rest, report=report)
+                    return await self._attempt(job, result_type, subject, work)
         problem = f"{subject} needed more memory than the sandbox has for all runs: {self._capacity.total // MB} MB."
         return result_type(error=problem), [], ""
 
@@ -178,16 +199,14 @@ class Sandbox:
             self._starting = None
             self.start()
 
-    async def _attempt(
-        self, job: Job, result_type: type[R], subject: str, sql: Querier | None, report: Callable[[int], None]
-    ) -> tuple[R, list[bytes], str]:
+    async def _attempt(self, job: Job, result_type: type[R], subject: str, work: Work) -> tuple[R, list[bytes], str]:
         """A job has no effect outside its scratch folder, so it is retried if the server dies."""
         for _ in range(2):
             if (server := await self._ready()) is None:
                 return result_type(error=self.known_problem or "The bot is shutting down. Ask again."), [], ""
             try:
                 async with server.fork(job.subject if job.kind == "run" else "") as fork:
-                    return await _finish(fork, job, result_type, subject, sql, report)
+                    return await _finish(fork, job, result_type, subject, work)
             except ServerGone:
                 if server is self._server and self._starting and self._starting.done() and not self._closed:
                     log.warning("fork server lost")
@@ -244,11 +263,9 @@ class Sandbox:
             await self._server.close()
 
 
-async def _finish(
-    fork: Fork, job: Job, result_type: type[R], subject: str, sql: Querier | None, report: Callable[[int], None]
-) -> tuple[R, list[bytes], str]:
+async def _finish(fork: Fork, job: Job, result_type: type[R], subject: str, work: Work) -> tuple[R, list[bytes], str]:
     try:
-        await fork.work(job, sql, report)
+        await work(fork)
         return await asyncio.to_thread(_collect, fork, job, result_type)
     except ForkStopped as stop:
         fork.kill()

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from agents.sandbox import limits, scratch
 from agents.sandbox.channel import Channel, ForkStopped, Querier
+from agents.sandbox.early_run import Rest
 from agents.sandbox.jobs import Job
 from agents.tasks import cancel_and_wait
 
@@ -44,7 +45,11 @@ class Fork:
             socket.send_fds(control, [b"f"], [end.fileno() for end in ends])
 
     async def work(
-        self, job: Job, querier: Querier | None = None, report: Callable[[int], None] = lambda _: None
+        self,
+        job: Job,
+        querier: Querier | None = None,
+        rest: Rest | None = None,
+        report: Callable[[int], None] = lambda _: None,
     ) -> None:
         """Returns when the result is written. Raises ForkStopped or ServerGone.
 
@@ -59,7 +64,7 @@ class Fork:
             async with asyncio.timeout(job.seconds) as deadline:
                 pid = await self._read_monitor()
                 inherited = _memory(_counters(pid))
-                finished = asyncio.create_task(Channel(self._channel, querier, deadline).exchange(message))
+                finished = asyncio.create_task(Channel(self._channel, querier, rest, deadline).exchange(message))
                 try:
                     while not (await asyncio.wait([finished], timeout=WATCH_SECONDS))[0]:
                         report(max(await asyncio.to_thread(self._check, pid) - inherited, 0))

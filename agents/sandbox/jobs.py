@@ -2,6 +2,7 @@
 
 A fork writes its result to a file: one line of JSON, then raw attachments of the lengths that its `sizes` lists.
 Then it sends `DONE` on its channel. Before that it may send a `QUERY`, which is answered with `ROWS` or `FAILED`.
+Given only the start of a program, it sends `REST` once that has run, and is answered with the rest.
 """
 
 import struct
@@ -11,7 +12,7 @@ from typing import Literal
 # The entries of sys.path that hold installed packages. The others may be the checkout or the working folder.
 LIBRARY_FOLDERS = ("site-packages", "dist-packages")
 
-DONE, QUERY, ROWS, FAILED = b"d", b"q", b"r", b"f"
+DONE, QUERY, ROWS, FAILED, REST = b"d", b"q", b"r", b"f", b"c"
 HEADER = struct.Struct("!cQ")  # Of a query or its answer: the kind, and the length of what follows.
 
 
@@ -38,3 +39,4 @@ class Job:
     # For files that the team made, the pages that their data is from, as titles by address. Deliverables cite these.
     sources: dict[str, dict[str, str]] = field(default_factory=dict)
     databases: tuple[str, ...] = ()  # The names of those that `sql()` may ask, for the same purpose.
+    unfinished: bool = False  # The code is the start of a program that is still being written.

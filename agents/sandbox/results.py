@@ -43,6 +43,7 @@ class RunResult(JobResult):
     opened: tuple[Note, ...] = ()
     links: Annotated[tuple[Note, ...], Field(max_length=limits.LINKS)] = ()
     files: tuple[FileHeader, ...] = ()
+    outdated: bool = False
 
 
 class InspectResult(JobResult):

@@ -10,6 +10,7 @@ from pydantic import BaseModel, BeforeValidator
 
 from agents.figures import computed, has_unforeseen_minus, own_words
 from agents.sandbox import Outcome
+from agents.sandbox.early_run import EarlyRun, Rest
 from agents.state import Excerpt, FileRef, Result, file_origins
 from agents.text import block, clip, digest, is_clipped, shorten
 from agents.tools.calls import Effects, Finish, Output, Run, Runtime, Text, as_list, as_text, finish
@@ -58,20 +59,20 @@ async def edit_python(edits: Annotated[list[Edit], BeforeValidator(as_list)], ru
 async def _run(code: str, runtime: Runtime) -> Output:
     context, step, sandbox = runtime.context, runtime.state["step"], runtime.context.clients.sandbox
     context.announce(step, "running code")
+    early = context.early_runs.pop(step["id"], None)
     if problem := await sandbox.problem():
         return problem, {"notices": [problem]}
-    return (await execute(context, step["agent"], code, runtime.state["shown"], step["earlier"].values()))[1]
+    return (await execute(context, step["agent"], code, runtime.state["shown"], step["earlier"].values(), early))[1]
 
 
-async def execute(
-    context: Context, agent: str, code: str, told: Collection[str] = (), earlier: Collection[Result] = ()
-) -> tuple[Outcome, Output]:
-    """Run the code, and keep its files and evidence. `told` has the warnings that the model has seen."""
-    question, sandbox = context.question, context.clients.sandbox
+async def submit(
+    context: Context, earlier: Collection[Result], code: str, rest: Rest | None = None
+) -> tuple[Outcome, Queries]:
+    question = context.question
     queries = Queries(context.clients.databases, context.host, question.author, question.person)
     sources: dict[str, dict[str, str]] = {card.name: {} for card in question.files if not card.report}
     sources |= {name: each["sources"] for name, each in file_origins(context.history, earlier).items()}
-    outcome = await sandbox.run(
+    outcome = await context.clients.sandbox.run(
         code,
         await context.host.open_files(),
         owner=question.person,
@@ -79,7 +80,21 @@ async def execute(
         zone=question.zone,
         sources=sources,
         databases=list(context.grant.names),
+        rest=rest,
     )
+    return outcome, queries
+
+
+async def execute(
+    context: Context,
+    agent: str,
+    code: str,
+    told: Collection[str] = (),
+    earlier: Collection[Result] = (),
+    early: EarlyRun[tuple[Outcome, Queries]] | None = None,
+) -> tuple[Outcome, Output]:
+    """Run the code, and keep its files and evidence. `told` has the warnings that the model has seen."""
+    outcome, queries = (early and await early.finish(code)) or await submit(context, earlier, code)
     new = () if outcome.error else outcome.files
     kept = await context.host.keep_files(new) if new else {}
     files = [

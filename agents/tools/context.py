@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 from langgraph.config import get_stream_writer
 
@@ -12,6 +13,7 @@ from agents.events import Event, StepBusy, StepEnded, StepStarted
 from agents.meter import Meter
 from agents.models import Models
 from agents.sandbox import Sandbox
+from agents.sandbox.early_run import EarlyRun
 from agents.spec import Team
 from agents.state import Result, Step
 from agents.text import shorten
@@ -48,6 +50,7 @@ class Context:
     schemas: dict[tuple[str, float], Schema] = field(default_factory=dict)  # As shown, by step and room.
     # By query and period.
     early_searches: dict[tuple[str, str], asyncio.Task[list[Hit] | str]] = field(default_factory=dict)
+    early_runs: dict[str, EarlyRun[Any] | None] = field(default_factory=dict)  # By step. None if it could not start.
     confidential: list[str] = field(default_factory=list)  # What a model was shown of databases and the channel.
 
     def announce(self, step: Step, activity: str = "") -> None:
@@ -56,6 +59,11 @@ class Context:
         write(self._hand_off(step))
         if activity:
             write(StepBusy(step["id"], activity))
+
+    def drop_early_runs(self, *steps: str) -> None:
+        for step in steps:
+            if early := self.early_runs.pop(step, None):
+                early.cancel()
 
     def progress(self, results: Iterable[Result]) -> Iterator[Event]:
         """The events of finished steps. Their start is repeated, since it may have come before a restart."""

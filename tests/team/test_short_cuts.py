@@ -110,6 +110,22 @@ async def test_a_search_starts_while_the_plan_is_still_written_and_is_made_once(
     assert len(tavily.queries) == 1
 
 
+async def test_a_program_starts_while_its_answer_is_still_written_and_runs_once(thread, model, parts, monkeypatch):
+    run, started = parts["sandbox"].run, []
+    monkeypatch.setattr(parts["sandbox"], "run", lambda code, *a, **k: started.append(code) or run(code, *a, **k))
+    await thread.upload("sales.csv", SALES)
+    await eventually(lambda: parts["sandbox"].idle)
+    start, doubled = 't = load_table("sales.csv")\n', 't = load_table("sales.csv") * 2\n'
+    edits = edit((start, doubled), ("Sum", "Twice the sum")), edit(("Twice the", "The"), (doubled, start))
+    model.brain = cast(coder=[python(PROGRAM), *edits])
+
+    assert (await thread.ask("The sum?")).text == "Sum: 400"
+    assert (await thread.ask("Twice that?")).text == "Twice the sum: 800"
+    assert started == [start, doubled]
+    assert (await thread.ask("Once?")).text == "The sum: 400"
+    assert started[-1] == PROGRAM.replace("Sum", "The sum")
+
+
 def test_only_whole_queries_of_a_member_that_searches_are_started(thread, monkeypatch):
     started = set()
     monkeypatch.setattr("agents.patterns.plan.search_ahead", lambda _, qs, news: started.update((q, news) for q in qs))

@@ -7,7 +7,7 @@ import select
 import socket
 import sys
 import tempfile
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -54,7 +54,7 @@ def main(server: int, readable: list[Path], channel: int, output: int, result: i
         folder, fields = json.loads(bot.makefile("rb").readline())
         client = queries.Client(bot)
         vars(builtins).update(sql=client.sql, SQLError=SQLError)
-        header, attachments = _attempt(Job(**fields), Path(folder), confinement, client.queried)
+        header, attachments = _attempt(Job(**fields), Path(folder), confinement, client)
         header["sizes"] = [len(attachment) for attachment in attachments]
         file.write(json.dumps(header, ensure_ascii=False).encode(errors="replace") + b"\n")
         file.writelines(attachments)
@@ -62,14 +62,14 @@ def main(server: int, readable: list[Path], channel: int, output: int, result: i
         bot.sendall(DONE)
 
 
-def _attempt(job: Job, folder: Path, confinement: Confinement, queried: Collection[str]) -> Result:
+def _attempt(job: Job, folder: Path, confinement: Confinement, client: queries.Client) -> Result:
     subject = f"Reading {job.subject}" if job.kind in ("inspect", "text") else "The run"
     try:
         workspace = Workspace(folder / "work", job.files, job.parsed)
         (folder / "tmp").mkdir()
         os.environ["HOME"] = os.environ["TMPDIR"] = tempfile.tempdir = str(folder / "tmp")
         confinement.enter(job, folder)
-        return _do(job, workspace, queried)
+        return _do(job, workspace, client)
     except FileError as error:
         message = str(error)
     except MemoryError:
@@ -79,10 +79,10 @@ def _attempt(job: Job, folder: Path, confinement: Confinement, queried: Collecti
     return {"error": message[: limits.ERROR_CHARS]}, []
 
 
-def _do(job: Job, workspace: Workspace, queried: Collection[str]) -> Result:
+def _do(job: Job, workspace: Workspace, client: queries.Client) -> Result:
     match job.kind:
         case "run":
-            return notebook.Cell(job, workspace, queried).run()
+            return notebook.Cell(job, workspace, client).run()
         case "inspect":
             report, parsed = tables.inspect(Path(job.files[job.subject]), job.subject, job.encodings)
             return {"report": asdict(report)}, [parsed]

@@ -7,7 +7,7 @@ import os
 import re
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import wraps
 from importlib.resources import files
@@ -72,6 +72,7 @@ class FigureCollector:
         self._has_boxes = False
         # By content, so that a chart is still known after its file was renamed.
         self._saved: dict[bytes, tuple[Figure, Plotted]] = {}
+        self._ahead: dict[Figure, NewFile | None] = {}  # None if drawing it failed.
         create = Figure.__init__
 
         @wraps(create)
@@ -90,26 +91,43 @@ class FigureCollector:
         # As in a notebook, whatever is plotted after show() is a new chart.
         setattr(pyplot, "show", lambda *_, **__: pyplot.close("all"))  # noqa: B010
 
+    def draw_ahead(self, placed: list[Figure]) -> None:
+        """Draws what `with_charts` would, as far as the code has got. A failure is left for a whole run to report."""
+        done = [*placed, *(figure for figure, _ in self._saved.values())]
+        with suppress(Exception):
+            check_count(len(figures := [each for each in self._figures if not is_blank(each) and each not in done]))
+            for figure in figures:
+                self._ahead[figure] = None
+                self._ahead[figure] = self._image(figure)
+                figure.stale = False
+
+    @property
+    def outdated(self) -> bool:
+        """Whether the code went on with a figure that was drawn ahead. Drawing changes a figure."""
+        return any(figure.stale or not chart for figure, chart in self._ahead.items())
+
     def with_charts(self, made: list[tuple[str, bytes]], placed: list[Figure]) -> list[NewFile]:
         """The files that the code made, then each figure that is neither among them nor `placed` in one."""
         found = [self._described(name, data) for name, data in made]
         saved = [chart for _, data in made if (chart := self._saved.get(_digest(data)))]
-        drawn = [(figure, Plotted(figure)) for figure in self._figures if not is_blank(figure) and figure not in placed]
+        drawn = [figure for figure in self._figures if not is_blank(figure) and figure not in placed]
         unsaved = [
-            (figure, plotted)
-            for figure, plotted in drawn
-            if not any(figure is other and plotted.data == earlier.data for other, earlier in saved)
+            figure
+            for figure in drawn
+            if not any(figure is other and Plotted(figure).data == earlier.data for other, earlier in saved)
         ]
         check_count(len(found) + len(unsaved))
-        for figure, plotted in unsaved:
-            image = io.BytesIO()
-            self._draw(figure, plotted, image, format="png")
-            found.append(NewFile(f"{plotted.stem}.png", image.getvalue(), plotted.alt, plotted.heading))
+        found += [self._ahead.get(figure) or self._image(figure) for figure in unsaved]
         return [replace(file, caveat=BOXES) if self._has_boxes and _holds_images(file) else file for file in found]
 
     def without_charts(self, made: list[tuple[str, bytes]]) -> list[NewFile]:
         """For a run that failed: its charts may be half drawn, and the next attempt draws them again."""
         return [self._described(name, data) for name, data in made if _digest(data) not in self._saved]
+
+    def _image(self, figure: Figure) -> NewFile:
+        plotted, image = Plotted(figure), io.BytesIO()
+        self._draw(figure, plotted, image, format="png")
+        return NewFile(f"{plotted.stem}.png", image.getvalue(), plotted.alt, plotted.heading)
 
     def _described(self, name: str, data: bytes) -> NewFile:
         if chart := self._saved.get(_digest(data)):

@@ -9,7 +9,6 @@ import sys
 import time
 import traceback
 import warnings
-from collections.abc import Collection
 from contextlib import suppress
 from functools import partial
 from types import ModuleType
@@ -25,6 +24,7 @@ from agents.sandbox import limits
 from agents.sandbox.inside import compatibility, spreadsheets
 from agents.sandbox.inside.figures import FigureCollector
 from agents.sandbox.inside.links import typed_links
+from agents.sandbox.inside.queries import Client
 from agents.sandbox.inside.reply import Reply
 from agents.sandbox.inside.source import Source
 from agents.sandbox.inside.workspace import Workspace, check_count
@@ -67,12 +67,12 @@ def preload() -> None:
 
 
 class Cell:
-    def __init__(self, job: Job, workspace: Workspace, queried: Collection[str]) -> None:
-        """`queried` gains the database that each query names, if any, as the code runs."""
+    def __init__(self, job: Job, workspace: Workspace, bot: Client) -> None:
         self._job = job
         self._workspace = workspace
         self._source = Source(job.subject)
-        self._queried = queried
+        self._used: dict[str, bool] = {}  # Whether the code uses each column that `load_table` doubted.
+        self._bot = bot
         self._reply = Reply()
         self._warnings: list[str] = []
         self._doubts: list[str] = []
@@ -82,7 +82,9 @@ class Cell:
     def run(self) -> tuple[dict[str, Any], list[bytes]]:
         """The reply's header and attachments."""
         collector = FigureCollector(self._doubt)
-        error = self._execute()
+        error = self._execute(collector)
+        if collector.outdated or any(self._source.uses(column) != used for column, used in self._used.items()):
+            return {"outdated": True}, []
         hints = [KEPT_AS_TEXT.format(text[:80]) for text in self._kept_as_text[:1]]
         hint = partial(_note, hints)
         files, opened, links = list[NewFile](), list(self._workspace.opened), list[str]()
@@ -90,7 +92,7 @@ class Cell:
             made = self._workspace.made()
             files = collector.without_charts(made) if error else collector.with_charts(made, self._helpers.placed)
             files = [file if error or file.alt else spreadsheets.finish(file, self._doubt, hint) for file in files]
-            links = typed_links(self._job.subject, files)
+            links = typed_links(self._source.code, files)
             check_count(len(files) + len(self._reply.files))
             files += [] if error else self._reply.files
         except FileError as refusal:
@@ -115,10 +117,10 @@ class Cell:
         }
         return header, [file.data for file in files]
 
-    def _execute(self) -> str | None:
+    def _execute(self, collector: FigureCollector) -> str | None:
         module = sys.modules["__main__"] = ModuleType("__main__")
         sys.argv = [FILENAME]
-        load_table = tables.table_loader(self._workspace, self._job.encodings, self._warn, self._source.uses)
+        load_table = tables.table_loader(self._workspace, self._job.encodings, self._warn, self._uses)
         vars(builtins).update(load_table=load_table, display=print, exit=sys.exit, quit=sys.exit)
         vars(builtins).update(answer=self._reply.answer, alert=self._reply.alert, **self._helpers.by_name())
         deliverables.keep_text_as_text(self._kept_as_text.append)
@@ -127,7 +129,13 @@ class Cell:
             time.tzset()
         warnings.showwarning = self._show_warning
         try:
-            tree = ast.parse(self._job.subject, FILENAME)
+            tree = ast.parse(self._source.code, FILENAME)
+            if self._job.unfinished:
+                exec(compile(tree, FILENAME, "exec"), vars(module))
+                collector.draw_ahead(self._helpers.placed)
+                code, done = self._source.code + self._bot.rest_of_code(), len(tree.body)
+                tree = ast.Module(ast.parse(code, FILENAME).body[done:], [])
+                self._source = Source(code)
             last = tree.body.pop() if tree.body and isinstance(tree.body[-1], ast.Expr) else None
             exec(compile(tree, FILENAME, "exec"), vars(module))
             if isinstance(last, ast.Expr):
@@ -145,14 +153,17 @@ class Cell:
                         value.flush()
         return None
 
+    def _uses(self, column: str) -> bool:
+        return self._used.setdefault(column, self._source.uses(column))
+
     def _sources(self) -> dict[str, str]:
         held = (self._job.sources.get(name, {name: ""}) for name in self._workspace.opened)
-        databases = {f"the {name or ', '.join(self._job.databases)} database": "" for name in self._queried}
+        databases = {f"the {name or ', '.join(self._job.databases)} database": "" for name in self._bot.queried}
         return {source: title for sources in held for source, title in sources.items()} | databases
 
     def _explain(self, error: BaseException) -> str:
         """A traceback with only the code's own lines."""
-        source = re.split(r"\r\n?|\n", self._job.subject)
+        source = re.split(r"\r\n?|\n", self._source.code)
         frames = traceback.walk_tb(error.__traceback__)
         numbers = [number for frame, number in frames if frame.f_code.co_filename == FILENAME]
         lines = [

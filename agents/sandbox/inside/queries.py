@@ -1,4 +1,4 @@
-"""`sql()`. The bot runs the query, so the fork needs no network and sees no password."""
+"""What a fork asks of the bot. The bot runs `sql()`, so the fork needs no network and sees no password."""
 
 import json
 import socket
@@ -7,7 +7,7 @@ import threading
 import pandas
 
 from agents.sandbox import limits
-from agents.sandbox.jobs import FAILED, HEADER, QUERY
+from agents.sandbox.jobs import FAILED, HEADER, QUERY, REST
 from agents.tables.frames import SQLError, to_frame
 
 
@@ -24,11 +24,17 @@ class Client:
         request = json.dumps([query, database], ensure_ascii=False).encode(errors="replace")
         if len(request) > limits.QUERY_BYTES:
             raise SQLError("The query is too long. Aggregate in SQL, and join a file's rows in pandas.")
-        with self._one_at_a_time:
-            self._bot.sendall(HEADER.pack(QUERY, len(request)) + request)
-            kind, size = HEADER.unpack(self._replies.read(HEADER.size))
-            body = self._replies.read(size)
+        kind, body = self._ask(HEADER.pack(QUERY, len(request)) + request)
         if kind == FAILED:
             raise SQLError(body.decode())
         self.queried[database or ""] = None
         return to_frame(body)
+
+    def rest_of_code(self) -> str:
+        return str(json.loads(self._ask(REST)[1]))
+
+    def _ask(self, request: bytes) -> tuple[bytes, bytes]:
+        with self._one_at_a_time:
+            self._bot.sendall(request)
+            kind, size = HEADER.unpack(self._replies.read(HEADER.size))
+            return kind, self._replies.read(size)

@@ -19,7 +19,7 @@ class Source:
     """Where it cannot tell what becomes of a table, every column counts as used."""
 
     def __init__(self, code: str) -> None:
-        self._code = code
+        self.code = code
 
     def uses(self, column: str) -> bool:
         word = re.compile(rf"(?<!\w){re.escape(column)}(?!\w)", re.IGNORECASE)
@@ -35,7 +35,7 @@ class Source:
 
     @cached_property
     def _parents(self) -> dict[ast.AST, ast.AST]:
-        return {child: node for node in ast.walk(ast.parse(self._code)) for child in ast.iter_child_nodes(node)}
+        return {child: node for node in ast.walk(ast.parse(self.code)) for child in ast.iter_child_nodes(node)}
 
     @cached_property
     def _literals(self) -> list[str]:
