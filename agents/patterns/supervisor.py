@@ -130,8 +130,8 @@ def _member(builder: Builder, member: Graph, members: dict[str, Graph]) -> Node:
             step = substep(so_far, "", agent, task or state["step"]["task"] or task, planned["after"], **fields)
             results |= await builder.perform(members[agent.name] if results else member, step)
             if not (result := results[step["id"]])["ok"]:
-                if not (_is_found(result) or result["halt"]):
-                    results[step["id"]] = result | {"counts": False, "proposals": []}
+                if result["task"] is None and not result["halt"]:  # The supervisor takes the message, and may propose.
+                    results[step["id"]] = result | {"counts": result["counts"] and _is_found(result), "proposals": []}
                 break
         return Command(update={"results": results})
 

@@ -107,10 +107,12 @@ def _evidence(step: Step, inputs: Sequence[Result]) -> str:
 
 
 def _destination(agent: Agent, step: Step, has_inputs: bool) -> str:
+    if not (step["final"] or step["task"]):
+        return prompts.OWN_PART
     if step["passes_on"]:
         return ""
     if not step["final"]:
-        return prompts.TO_COLLEAGUE if step["task"] else prompts.OWN_PART
+        return prompts.TO_COLLEAGUE
     computes = has_inputs and "run_python" in agent.tools
     extras = [prompts.ELSE_GIVE_BACK if step["escalates"] else "", prompts.REPEAT_LITTLE if computes else ""]
     return " ".join(filter(None, [prompts.TO_PERSON, *extras]))

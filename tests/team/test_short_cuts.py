@@ -191,6 +191,23 @@ async def test_a_program_that_was_shown_in_part_is_not_edited(thread, model):
     assert not (await thread.ask("Again?")).work
 
 
+async def test_a_give_back_after_some_work_leaves_proposals_to_the_supervisor(thread, model):
+    await thread.ask(script.SQUARE_ROOT)
+    note = ("propose_note", {"text": "Years start in April"})
+    gives_back = Say(calls=[note, ("report_missing", {"what": "Not for me."})])
+    model.brain = cast(coder=[python("1"), gives_back], supervisor=Say("Noted.", calls=[note]))
+
+    assert len((await thread.ask("Years start in April", notes=())).proposals) == 1
+
+
+async def test_a_nested_team_with_no_task_is_told_to_do_only_its_part(thread, model):
+    outer = plan({"agent": "research"}, {"agent": "build", "after": [0]})
+    model.brain = cast(supervisor=[outer, "Found."], coder="Done.", tester=call("approve"))
+    await thread.ask("Find and chart it", "hierarchy")
+
+    assert "Do only your part" in seen_by(model, "supervisor", 1)
+
+
 async def test_after_a_give_back_the_supervisor_starts_afresh(thread, model):
     await thread.ask(script.SQUARE_ROOT)
     note = ("propose_note", {"text": "Years start in April"})
