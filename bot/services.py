@@ -1,5 +1,6 @@
 """What one process shares between its turns. `bot.app` builds it."""
 
+import contextlib
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import date, datetime
@@ -19,7 +20,7 @@ from bot.core.platform import Platform
 from bot.core.rate_limits import RateLimiter
 from bot.settings import Settings
 from bot.storage import checkpoints, options
-from bot.storage.database import Database
+from bot.storage.database import Database, StorageError
 from bot.storage.file_cache import FileCache
 from bot.storage.records import Turn
 from bot.storage.restores import Restore
@@ -57,6 +58,13 @@ class Services:
     async def drop_run(self, turn: Turn) -> None:
         """Delete the checkpoints of a turn that will not be resumed."""
         await self.checkpoints.adelete_thread(run_id(turn.message.thread.key, turn.id))
+
+    async def flush(self) -> None:
+        """Before we tell anyone anything, so that a power cut cannot undo it. They are told even if the disk fails."""
+        if isinstance(self.checkpoints, checkpoints.Saver):
+            with contextlib.suppress(StorageError, OSError):
+                await self.db.flush()
+                await self.checkpoints.flusher.flush()
 
     async def scrub(self) -> None:
         """Empty SQLite's logs, which still hold the pages of what was erased."""

@@ -100,7 +100,7 @@ class Outbox:
         known = self._posts.get(part)
 
         async def show() -> None:
-            await self._check_lease()
+            await self._before_posting()
             await self.open()
             if known:
                 try:
@@ -150,14 +150,14 @@ class Outbox:
         if found := await self._find(message, seconds):
             return found
         await self.open()
-        await self._check_lease()
+        await self._before_posting()
         return await self._track_outcome(self.platform.post(self.thread, message))
 
     async def _replace(self, part: str | None, message: Outgoing, seconds: float) -> str | None:
         draft = self._posts.get(part or "")
         if not draft:
             return None
-        await self._check_lease()
+        await self._before_posting()
         if draft.part not in self._uncertain_edits:
             with contextlib.suppress(PlatformError):
                 await self._track_outcome(self.platform.edit(self.thread, draft.message_id, message))
@@ -194,8 +194,9 @@ class Outbox:
         known |= {post.message_id for post in self._posts.values() if not post.provisional}
         return [sent for sent in found if sent.id not in known]
 
-    async def _check_lease(self) -> None:
-        """A replica that was paused must not post for a turn whose lease another replica has taken."""
+    async def _before_posting(self) -> None:
+        """What a post rests on must be on disk, and a replica that was paused must still hold the turn's lease."""
+        await self.services.flush()
         if self.services.db.shared and self._turn.attempt:
             await self.services.db.run(turns.confirm, self._turn)
 

@@ -1,4 +1,7 @@
-"""Receives the messages, commands and button presses of every platform."""
+"""Receives the messages, commands and button presses of every platform.
+
+What each of them stores is flushed before it returns, since the platform is then told that we have it.
+"""
 
 import asyncio
 import time
@@ -73,6 +76,7 @@ class ChatInbox:
             return
         try:
             await self._enqueue(message, kind)
+            await self._services.db.flush()  # Its turn has begun meanwhile.
         except StorageError as error:
             if (message.mentions_bot or message.direct) and (message.thread.key, message.id) not in self._notified:
                 self._notified[message.thread.key, message.id] = None
@@ -87,6 +91,7 @@ class ChatInbox:
             await self._wake(thread)
         if deletion.message and pending.threads:
             await asyncio.to_thread(erasure_log.record, self._services.settings.threadcrew_data_dir, deletion)
+        await self._services.db.flush()
 
     async def edited(self, message: Incoming) -> None:
         message, thread = _storable(message), message.thread
@@ -95,16 +100,21 @@ class ChatInbox:
         citing = await unpin_deleted(self._services, Deletion(thread.platform, message.id, thread.channel), kept)
         for key in pending.threads | citing:
             await self._wake(key)
+        await self._services.db.flush()
 
     async def click(self, click: Click) -> str | None:
         try:
-            return await self._act(click)
+            told = await self._act(click)
+            await self._services.db.flush()
+            return told
         except Exception as error:
             return explain(error, self._services)
 
     async def command(self, command: Command) -> Response:
         try:
-            return await router.respond(self._services, self, command)
+            response = await router.respond(self._services, self, command)
+            await self._services.db.flush()
+            return response
         except Exception as error:
             return Response(explain(error, self._services))
 

@@ -15,6 +15,7 @@ from procrastinate.schema import SchemaManager
 from agents.tasks import Background
 from bot.engine.runner import MAX_RUNNING, Runner
 from bot.services import Services
+from bot.storage import redelivery
 from bot.storage.database import lock
 from bot.storage.postgres import Saver
 
@@ -37,6 +38,8 @@ class ReplicaDispatcher:
         @self._app.task(name="run_next")
         async def run_next(thread: str) -> None:
             await runner.run_next(thread)
+            if job := asyncio.current_task():
+                services.background.start(self._wake_after(job, thread))
 
         self._task = run_next
 
@@ -69,6 +72,12 @@ class ReplicaDispatcher:
 
     async def drain(self, seconds: float) -> None:
         await self._tasks.finish()
+
+    async def _wake_after(self, job: asyncio.Task[object], thread: str) -> None:
+        """No worker is notified when a job gives up its lock, so the next in that thread would wait for a poll."""
+        await asyncio.wait([job])
+        if await self._services.db.run(redelivery.has_waiting, thread):
+            await self.wake(thread)
 
     async def _work(self) -> None:
         while True:  # A worker ends when it loses the database.

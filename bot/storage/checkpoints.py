@@ -5,7 +5,6 @@ import sqlite3
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, closing
-from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,6 +16,7 @@ from langgraph.constants import START
 from agents.crew import RUN_MARK, serializer
 from agents.state import TRANSIENT
 from bot.storage.database import SQLITE_PRAGMAS, private_file
+from bot.storage.flushing import Flusher
 
 T = TypeVar("T")
 
@@ -63,15 +63,18 @@ def _is_transient(config: RunnableConfig) -> bool:
 class _ThreadedSaver(SqliteSaver):
     """The synchronous saver on a thread of its own: each write is one hop from the event loop, not four."""
 
-    def __init__(self, connection: sqlite3.Connection, thread: ThreadPoolExecutor) -> None:
+    def __init__(self, connection: sqlite3.Connection, thread: ThreadPoolExecutor, flusher: Flusher) -> None:
         super().__init__(connection, serde=serializer())
-        self._thread = thread
+        self._thread, self.flusher = thread, flusher
 
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         return await self.run(self.get_tuple, config)
 
     async def aput(self, config: RunnableConfig, checkpoint: Checkpoint, metadata: Any, new_versions: Any) -> Any:
-        return await self.run(self.put, config, checkpoint, metadata, new_versions)
+        saved = await self.run(self.put, config, checkpoint, metadata, new_versions)
+        if RUN_MARK not in config["configurable"]["thread_id"]:  # A conversation is saved just before its answer.
+            self.flusher.begin()
+        return saved
 
     async def aput_writes(self, config: RunnableConfig, writes: Any, task_id: str, task_path: str = "") -> None:
         await self.run(self.put_writes, config, writes, task_id, task_path)
@@ -85,7 +88,12 @@ class _ThreadedSaver(SqliteSaver):
         await self.run(self.conn.executescript, "PRAGMA wal_checkpoint(TRUNCATE)")
 
     async def run(self, call: Callable[..., T], *args: Any, **kwargs: Any) -> T:
-        return await asyncio.get_running_loop().run_in_executor(self._thread, partial(call, *args, **kwargs))
+        def counted() -> T:
+            result = call(*args, **kwargs)
+            self.flusher.note_commit(self.conn.total_changes)
+            return result
+
+        return await asyncio.get_running_loop().run_in_executor(self._thread, counted)
 
 
 class Saver(SkipNeedless, _ThreadedSaver):
@@ -96,7 +104,7 @@ class Saver(SkipNeedless, _ThreadedSaver):
 async def sqlite_saver(folder: Path) -> AsyncIterator[Saver]:
     connection = sqlite3.connect(private_file(folder / FILE_NAME), check_same_thread=False, isolation_level="IMMEDIATE")
     with closing(connection), ThreadPoolExecutor(1, "checkpoints") as thread:
-        saver = Saver(connection, thread)
+        saver = Saver(connection, thread, Flusher(folder / FILE_NAME))
         await saver.run(connection.executescript, ";".join(SQLITE_PRAGMAS))
         await saver.run(saver.setup)
         await saver.run(connection.executescript, KEEP_LATEST)

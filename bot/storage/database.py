@@ -16,6 +16,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
 from tenacity import retry, retry_if_exception_message, stop_after_delay, wait_random
 
 from agents.errors import CrewError
+from bot.storage.flushing import Flusher
 from bot.storage.schema import VERSION
 
 P = ParamSpec("P")
@@ -24,12 +25,11 @@ T = TypeVar("T")
 FILE_NAME = "threadcrew.db"
 POSTGRES_CONNECTIONS = 4
 OUTAGE_SECONDS = 30  # Long enough to sit out a Postgres restart.
-SELDOM_SYNCED = "PRAGMA synchronous = NORMAL"  # A power cut can undo the last commits, but never half of one.
 LOG_PAGES, BULK_LOG_PAGES = 200, 3_000  # Of 4 KB.
 SQLITE_PRAGMAS = (
     "PRAGMA busy_timeout = 30000",  # `ask` and `chat` write beside a running bot.
     "PRAGMA foreign_keys = ON",
-    SELDOM_SYNCED,
+    "PRAGMA synchronous = NORMAL",  # Commits wait for no disk. See `Database.flush`.
     "PRAGMA secure_delete = ON",  # What is forgotten must not linger in free pages.
     f"PRAGMA wal_autocheckpoint = {LOG_PAGES}",
     "PRAGMA journal_size_limit = 900000",
@@ -48,6 +48,7 @@ class Database:
         self._threads = ThreadPoolExecutor(threads, "database")
         self.shared = engine.dialect.name == "postgresql"
         self._bulk = asyncio.Lock()
+        self._flusher = None if self.shared else Flusher(Path(engine.url.database or ""))
 
     @classmethod
     async def open(cls, folder: Path, url: str | None = None) -> Self:
@@ -65,17 +66,17 @@ class Database:
         return await asyncio.get_running_loop().run_in_executor(self._threads, transaction)
 
     async def run_durably(self, work: Callable[[sa.Connection], T]) -> T:
-        """As `run`, but on disk when it returns, with every commit before it. For what must outlive a power cut."""
+        result = await self.run(work)
+        await self.flush()
+        return result
 
-        def synced() -> T:
-            self._transact(lambda db: db.exec_driver_sql("PRAGMA synchronous = FULL"))
-            try:
-                return self._transact(work)
-            finally:
-                self._transact(lambda db: db.exec_driver_sql(SELDOM_SYNCED))
-
-        loop = asyncio.get_running_loop()
-        return await (self.run(work) if self.shared else loop.run_in_executor(self._threads, synced))
+    async def flush(self) -> None:
+        """Make every commit so far outlive a power cut. Postgres does that by itself."""
+        try:
+            if self._flusher:
+                await self._flusher.flush()
+        except OSError as error:
+            raise StorageError("My database cannot be written to its disk. Ask the operator to look at it.") from error
 
     async def run_bulk(self, work: Callable[Concatenate[sa.Connection, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         """As `run`, for one step of a long job. Steps queue apart, so that other work waits for one at most."""
@@ -107,7 +108,10 @@ class Database:
         while True:
             try:
                 with self._engine.begin() as db:
-                    return work(db)
+                    result, connection = work(db), db.connection.driver_connection
+                if self._flusher and connection:
+                    self._flusher.note_commit(connection.total_changes)
+                return result
             except DBAPIError as error:
                 if not (isinstance(error, OperationalError) or error.connection_invalidated):
                     raise

@@ -28,7 +28,7 @@ from bot.core.messages import Deletion, Incoming, Thread
 from bot.storage.programs import Program, State
 from bot.storage.records import Brief, FormerPin, Note, Pin, Reply
 
-VERSION = "0007"
+VERSION = "0008"
 
 
 class Packed(TypeDecorator[Any]):
@@ -107,7 +107,7 @@ turns = Table(
     Column("deletion", Packed(Deletion)),  # What a purge is for.
     Column("redeliver_at", Double, index=True),  # When to try again what could not be sent of its reply.
     UniqueConstraint("thread", "message_id"),
-    Index("ix_turns_state", "state", "thread"),
+    Index("ix_turns_state", "state", "thread", "sent_at", "id"),
     sqlite_autoincrement=True,  # Buttons carry turn ids, so an id is never used twice.
 )
 

@@ -6,7 +6,9 @@ import pytest
 
 from tests.fakes import script
 from tests.fakes.model import Say
-from tests.world import Exchange
+from tests.world import Exchange, eventually
+
+LISTENING = "datname = current_database() AND query LIKE 'LISTEN%'"
 
 
 @pytest.fixture
@@ -62,3 +64,18 @@ async def test_a_replica_that_lost_its_turn_neither_writes_nor_posts(replicas):
     assert [reply.text for reply in exchange.replies] == ["From the new holder."]
     await replicas.follow_up(exchange, "hello")
     assert "old holder" not in str(replicas.model.requests[-1].messages)
+
+
+@pytest.mark.parametrize("platform", ["slack"])
+async def test_a_queued_turn_waits_for_no_poll(postgres_url, stage, monkeypatch):
+    monkeypatch.setattr("bot.engine.replicas.POLL_SECONDS", 3600)
+    await stage.start(THREADCREW_DATABASE_URL=postgres_url)
+    await eventually(lambda: stage.sql(f"SELECT 1 FROM pg_stat_activity WHERE {LISTENING}"))
+    stage.model.fail("hang")
+    first = await stage.chat.say("hello")
+    await stage.model.until(lambda: stage.model.active)
+    queued = await stage.chat.say("echo next", thread=first.thread)
+    await eventually(lambda: len(stage.sql("SELECT 1 FROM procrastinate_jobs")) > 1)
+    stage.sql("UPDATE turns SET stop_reason = 'Stopped.' WHERE state = 'running'")  # `stop` would wake the worker.
+    await stage.settled(queued)
+    assert stage.chat.replies(first.thread)[-1].text == "next"

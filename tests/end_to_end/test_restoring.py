@@ -1,10 +1,14 @@
-"""A backup is restored after the bot has gone on for a while."""
+"""The bot goes on from an earlier state: a backup, or what a power cut has left."""
 
 import asyncio
+import os
 import shutil
+import sqlite3
+from contextlib import closing
 
 import pytest
 
+from bot.features.forget import FORGOTTEN
 from bot.storage import restores
 from bot.storage.backup import back_up, mark_restored
 from bot.storage.database import Database
@@ -28,12 +32,15 @@ async def test_nothing_is_done_twice_and_nothing_forgotten_returns_though_the_ma
 ):
     monkeypatch.setattr("bot.features.restoring.PAUSE_SECONDS", 0)
     kept, secret = await world.ask("echo kept"), await world.ask("echo hunter2")
+    linked = await world.ask("echo swordfish")
     await world.follow_up(kept, 'schedule "0 9 * * 1" echo weekly')
     world.sql("UPDATE schedules SET next_run = NULL")
     await back_up(world.settings, tmp_path / "backup")
     restored = shutil.copytree(tmp_path / "backup", tmp_path / "restored")
     later = await world.ask("echo later")
     await forget(world, secret)
+    await world.chat.command(f"forget {world.chat.link(linked.said)}")
+    await world.chat.until(lambda: FORGOTTEN in texts(world, linked))
     released, ideal = asyncio.Event(), world.model.brain
 
     async def brain(request):
@@ -57,7 +64,7 @@ async def test_nothing_is_done_twice_and_nothing_forgotten_returns_though_the_ma
     await world.start()
     for said in (missed, later.said):
         await world.settled(said)
-    await eventually(lambda: not holds(world, "hunter2"))
+    await eventually(lambda: not holds(world, "hunter2") and not holds(world, "swordfish"))
     await world.idle()
     assert [texts(world, each) for each in (kept, secret, later)] == [[*before[0], "open", "missed"], *before[1:]]
     assert len(world.chat.channel_posts()) == posts
@@ -83,6 +90,34 @@ async def test_the_log_erases_again_what_the_history_does_not_show(world, tmp_pa
     assert not holds(world, "hunter2")
     await eventually(lambda: not holds(world, "swordfish"))
     assert world.sql("SELECT value FROM options WHERE name = 'access'") == [("guests",)]
+
+
+async def test_a_power_cut_undoes_nothing_that_was_acknowledged_or_said(stage, tmp_path, monkeypatch):
+    (disk := tmp_path / "disk").mkdir()
+
+    def flush(descriptor):
+        for name in ("threadcrew.db", "checkpoints.db"):
+            if os.path.samestat(os.fstat(descriptor), (stage.data / f"{name}-wal").stat()):
+                with closing(sqlite3.connect(stage.data / name)) as live, closing(sqlite3.connect(disk / name)) as kept:
+                    live.backup(kept)
+
+    async def cut():
+        await stage.stop()
+        shutil.rmtree(stage.data)
+        shutil.copytree(disk, stage.data)
+        await stage.start()
+        await stage.idle()
+
+    monkeypatch.setattr("bot.storage.flushing.sync", flush)
+    await stage.start()
+    first = await stage.ask("echo plover")
+    await cut()
+    assert (texts(stage, first), len(stage.model.requests)) == (["plover"], 1)
+    assert "note 1" in (await stage.chat.command("remember Exclude test accounts")).text
+    await cut()
+    await stage.follow_up(first, "hello")
+    request = stage.model.requests[-1]
+    assert ("plover" in str(request.messages), "Exclude test accounts" in request.system) == (True, True)
 
 
 @pytest.mark.skipif(not shutil.which("pg_dump"), reason="needs PostgreSQL's client programs")

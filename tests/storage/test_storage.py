@@ -21,10 +21,10 @@ from bot.engine.addressing import admit
 from bot.features import budgets
 from bot.features.schedules.queueing import follow_clock, queue_due
 from bot.settings import Settings
-from bot.storage import files, links, options, posts, results, schedules, schema, spending, threads, turns
+from bot.storage import files, links, marks, options, posts, results, schedules, schema, spending, threads, turns
 from bot.storage.database import Database, StorageError
 from bot.storage.file_cache import FileCache
-from bot.storage.records import Reply, Turn
+from bot.storage.records import Reply
 
 THREAD = Thread("slack:T:C:1", "slack:T", "C", "1")
 
@@ -197,13 +197,14 @@ async def test_a_thread_keeps_its_latest_query_results_once_each_and_lists_none_
     assert not await db.run(files.listing, THREAD.key) and not await db.run(results.read, "another", keys)
 
 
-async def test_only_a_durable_commit_is_synced(tmp_path):
-    def level(db):
-        return db.exec_driver_sql("PRAGMA synchronous").scalar()
-
-    db, seen = await Database.open(tmp_path), []
-    await db.run_durably(lambda db: seen.append(level(db)))
-    with pytest.raises(turns.LeaseLost):
-        await db.run_durably(lambda db: turns.mark(db, Turn(1, "question", None), "call", "unknown"))
-    assert (seen, await db.run(level)) == ([2], 1)  # FULL, and NORMAL again.
+async def test_callers_share_a_flush_and_reading_needs_none(tmp_path, monkeypatch):
+    db, flushes = await Database.open(tmp_path), []
+    monkeypatch.setattr("bot.storage.flushing.sync", flushes.append)
+    await db.run(marks.put, "a", 1)
+    assert not flushes
+    await asyncio.gather(*(db.flush() for _ in range(10)))
+    await db.run_durably(lambda db: marks.get(db, "a"))
+    assert len(flushes) == 1
+    await db.run_durably(lambda db: marks.put(db, "a", 2))
+    assert len(flushes) == 2
     await db.close()
