@@ -19,6 +19,7 @@ from agents.errors import CrewError
 from agents.retries import TRIES_WHEN_SILENT, TRIES_WHEN_THROTTLED, Retryable, retry_after, retry_transient
 from agents.tasks import Background, SingleFlight
 from agents.text import shorten
+from agents.tls import tls_context
 from agents.turn import SEARCH_SERVICE, Usage
 
 MAX_QUERY_CHARS = 400  # Tavily refuses longer queries.
@@ -96,7 +97,9 @@ class Web:
         """In place of the library's own client, which hides Retry-After and slows sharply past 100 searches."""
         headers = {} if self._api_key else {"X-Tavily-Access-Mode": "keyless"}
         return DefaultAioHttpClient(
-            headers=headers, event_hooks={"request": [_untimed], "response": [self._raise_for_status]}
+            headers=headers,
+            verify=tls_context(),
+            event_hooks={"request": [_untimed], "response": [self._raise_for_status]},
         )
 
     @cached_property

@@ -162,9 +162,9 @@ async def test_effort_and_tier_are_sent(start, kind, model, tier, effort_in, tie
 )
 async def test_a_model_that_refuses_an_option_is_asked_without_it(start, kind, model, refused):
     fake, models = await start(kind, THREADCREW_REASONING_EFFORT="high", THREADCREW_SERVICE_TIER="flex")
-    await models.complete(model, QUESTION)
+    await models.complete(model, QUESTION, TOOLS)
     fake.rejected.clear()
-    await models.complete(model, QUESTION)
+    await models.complete(model, QUESTION, TOOLS)
     assert (models.refused_options(model), fake.rejected) == (refused, [])
 
 

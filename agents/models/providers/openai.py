@@ -16,6 +16,7 @@ from agents.models.dialect import EXTRAS, Dialect, Json, encodable
 from agents.models.failures import Names
 from agents.models.providers.base import CONNECT_SECONDS, IDLE_SECONDS, MAX_CONNECTIONS, Endpoint, Provider
 from agents.models.providers.completions import Completions
+from agents.tls import tls_context
 
 NO_KEY = "no-key"  # The SDK insists on a key, and would look in the environment for one.
 STANDARD_FIELDS = ("role", "content", "refusal", "tool_calls", "index", "id", "type", "function")
@@ -100,7 +101,9 @@ class OpenAI(Provider):
             max_retries=0,
             timeout=openai.Timeout(None, connect=CONNECT_SECONDS),
             # httpx's own pool is slow with many streams.
-            http_client=openai.DefaultAioHttpClient(limits=limits, event_hooks={"response": [_refuse_unread]}),
+            http_client=openai.DefaultAioHttpClient(
+                limits=limits, verify=tls_context(), event_hooks={"response": [_refuse_unread]}
+            ),
         )
 
 
