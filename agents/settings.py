@@ -9,6 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, Self
 from urllib.parse import urlsplit
+from zoneinfo import ZoneInfo
 
 from platformdirs import user_data_path
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError, model_validator
@@ -171,6 +172,7 @@ class TeamSettings(BaseSettings):
     threadcrew_encodings: Annotated[Names, AfterValidator(_encodings)] = setting(
         (), "The only encodings that text files may be in, such as `utf_8, cp1252`. Unset, any in common use."
     )
+    threadcrew_timezone: ZoneInfo = setting(ZoneInfo("UTC"), "For budgets' days, and for people whose zone is unknown.")
     threadcrew_code_seconds: float = setting(60, "How long one run of code may take.", gt=0)
     threadcrew_code_memory_mb: int = setting(2048, "How much memory one run of code may add.", gt=0)
     threadcrew_sandbox_memory_mb: int | None = setting(

@@ -9,7 +9,7 @@ import uuid
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
-from datetime import date
+from datetime import date, datetime
 from pathlib import Path
 from typing import Any
 
@@ -82,6 +82,8 @@ class Standalone:
         cards = tuple(FileCard(file.name, None) for file in await host.open_files())
         if key not in self._runs or self._runs[key][0] is not invocation:
             question = _question(request["turn"], request["text"], request["remarks"], cards)
+            zone = self._settings.threadcrew_timezone
+            question = replace(question, today=datetime.now(zone).date(), zone=zone.key)
             meter = Meter(self._team.limits, host)
             context = Context(clients, question, request["history"], host, meter, self._team, await host.grant())
             self._runs[key] = invocation, context

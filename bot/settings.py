@@ -4,7 +4,6 @@ import re
 from contextlib import suppress
 from typing import Annotated, Literal
 from urllib.parse import quote, unquote_to_bytes
-from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BeforeValidator, SecretStr
 
@@ -46,7 +45,6 @@ class Settings(TeamSettings):
     )
     threadcrew_team: str = setting("analysts", "The team until an admin picks another.")
     threadcrew_approval_hours: float = setting(24, "How long a tool call waits for its approval.", gt=0)
-    threadcrew_timezone: ZoneInfo = setting(ZoneInfo("UTC"), "For budgets' days, and for people whose zone is unknown.")
     threadcrew_max_file_mb: float = setting(50, "The largest file that is read.", gt=0)
     threadcrew_link_hosts: Annotated[Names, AfterValidator(_hosts)] = setting(
         (), "Private hosts, as `host` or `host:port`, that people's links to data may be fetched from."

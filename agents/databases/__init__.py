@@ -2,7 +2,17 @@
 
 from agents.databases.config import add_database
 from agents.databases.errors import DatabaseError, QueryError, Refused, Unavailable
-from agents.databases.result import Result, Schema
+from agents.databases.result import Memory, Result, Schema
 from agents.databases.service import Databases
 
-__all__ = ["DatabaseError", "Databases", "QueryError", "Refused", "Result", "Schema", "Unavailable", "add_database"]
+__all__ = [
+    "DatabaseError",
+    "Databases",
+    "Memory",
+    "QueryError",
+    "Refused",
+    "Result",
+    "Schema",
+    "Unavailable",
+    "add_database",
+]

@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -49,20 +48,12 @@ class Table:
 class Catalog:
     title: str  # The engine and its version.
     database: str  # The first part of a three-part name.
+    zone: str  # The time zone that a session has unless it is told another.
     tables: dict[Key, Table]
     refused_functions: frozenset[str]
     narrowed: bool
     hidden: frozenset[str]  # The names of the tables that are narrowed out.
     partitions: Sequence[Table] = ()  # Of `tables`. They can be queried, but are not shown.
-
-    def is_lookup(self, table: Table) -> bool:
-        """A key and its label, which another table refers to. With more columns, it could be a table of people."""
-        return len(table.columns) <= 2 and table.key in self._referred_to
-
-    @cached_property
-    def _referred_to(self) -> set[Key]:
-        columns = (column for table in self.tables.values() for column in table.columns.values())
-        return {column.references[0] for column in columns if column.references}
 
 
 def assemble(

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import date, time, timedelta
 from decimal import Decimal
@@ -13,10 +13,14 @@ from pyarrow import compute
 
 from agents.databases.config import Declaration
 from agents.databases.errors import QueryError
-from agents.databases.result import Result
+from agents.databases.result import Memory, Result
+from agents.tables.frames import DECIMAL, fits_float
 from agents.text import shorten
 
 PREVIEW_ROWS, PREVIEW_COLUMNS, PREVIEW_CELL_CHARS = 10, 20, 60
+FLOAT_DIGITS = 15  # A float keeps any decimal of this many.
+MAX_ROUNDED = 1e13  # Up to here, those digits reach the hundredths.
+COPIES = 3  # Of a result, at the peak: as it was read, converted and compressed.
 NATIVE = (bool, int, float, str, bytes, date, timedelta, type(None))
 # For a column with no value to tell its type by: the names that SQLite, MySQL and DuckDB give to types.
 DECLARED_TYPES = {
@@ -33,7 +37,10 @@ DECLARED_TYPES = {
 
 def to_array(values: Sequence[Any]) -> pa.Array:
     """What Arrow has no one type for, such as unlike objects, mixed values and 128-bit integers, is carried as JSON."""
-    if not all(issubclass(kind, NATIVE) for kind in set(map(type, values))):
+    kinds = set(map(type, values)) - {type(None)}
+    if kinds == {Decimal}:
+        return decimal_array([None if value is None else f"{value:f}" for value in values])
+    if not all(issubclass(kind, NATIVE) for kind in kinds):
         values = [_plain(value) for value in values]
     if _have_one_type(values):
         with suppress(pa.ArrowException, OverflowError):
@@ -74,6 +81,10 @@ def json_array(texts: Any) -> pa.Array:
     return pa.ExtensionArray.from_storage(pa.json_(), pa.array(texts, pa.string()))
 
 
+def decimal_array(texts: Any) -> pa.Array:
+    return pa.ExtensionArray.from_storage(DECIMAL, pa.array(texts, pa.string()))
+
+
 def typed_nulls(count: int, declared: str) -> pa.Array:
     """An array's or a struct's stay untyped."""
     kinds = (kind for name, kind in DECLARED_TYPES.items() if re.fullmatch(rf"({name})\b.*(?<!])", declared.lower()))
@@ -90,7 +101,9 @@ def _plain(value: Any) -> Any:
     if isinstance(value, NATIVE) or (isinstance(value, time) and not value.tzinfo):
         return value
     if isinstance(value, Decimal):
-        return int(value) if value.is_finite() and int(value.as_tuple().exponent) >= 0 else float(value)
+        if value.is_finite() and int(value.as_tuple().exponent) >= 0:
+            return int(value)
+        return float(value) if fits_float(str(value)) else f"{value:f}"
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
     if isinstance(value, dict):
@@ -98,22 +111,41 @@ def _plain(value: Any) -> Any:
     return bytes(value) if isinstance(value, bytearray) else str(value)
 
 
-def collect(batches: Iterable[pa.RecordBatch], declared: Declaration, types: Mapping[str, str]) -> Result:
-    """Reads one or more batches, up to the caps. `types` gives the declared types of columns that arrive as text."""
+def too_large(cap: str) -> QueryError:
+    return QueryError(
+        f"The result has more than {cap}, so none of it was returned. "
+        "Aggregate in the query (GROUP BY), filter it, or select fewer columns."
+    )
+
+
+def collect(
+    batches: Iterable[pa.RecordBatch],
+    declared: Declaration,
+    types: Mapping[str, str],
+    rounded: Collection[str | int],
+    memory: Memory,
+) -> Result:
+    """Reads one or more batches, up to the caps.
+
+    `types` gives the declared types of columns that arrive as text, and `rounded` is `Query.rounded`.
+    """
     kept, rows, size = [], 0, 0
     for batch in batches:
         kept.append(batch)
         rows, size = rows + batch.num_rows, size + batch.nbytes
-        if rows > declared.max_rows or size > declared.max_bytes:
-            cap = f"{declared.max_rows:,} rows" if rows > declared.max_rows else f"{declared.max_bytes:,} bytes"
-            raise QueryError(
-                f"The result has more than {cap}, so none of it was returned. "
-                "Aggregate in the query (GROUP BY), filter it, or select fewer columns."
-            )
+        memory.rows = size * COPIES
+        if rows > declared.max_rows:
+            raise too_large(f"{declared.max_rows:,} rows")
+        if size > declared.max_bytes:
+            raise too_large(f"{declared.max_bytes:,} bytes")
     names = kept[0].schema.names
-    columns = [_join([batch[index] for batch in kept]) for index in range(len(names))]
-    columns = [_as_declared(column, types.get(name, "")) for name, column in zip(names, columns, strict=True)]
-    table = pa.table(list(map(_summable, columns)), names=_distinct(names))
+    columns = []
+    for index, name in enumerate(names):
+        column = _as_declared(_join([batch[index] for batch in kept]), types.get(name, ""))
+        if column.type == DECIMAL:
+            column = _as_numbers(column, index in rounded or name.lower() in rounded)
+        columns.append(_summable(column))
+    table = pa.table(columns, names=_distinct(names))
     sink = pa.BufferOutputStream()
     with pa.ipc.new_stream(sink, table.schema, options=pa.ipc.IpcWriteOptions(compression="lz4")) as stream:
         stream.write_table(table)
@@ -142,15 +174,30 @@ def _as_declared(column: pa.ChunkedArray, declared: str) -> pa.ChunkedArray:
         return column
     if declared.startswith("json"):
         with suppress(ValueError):
-            return pa.chunked_array(
-                [_to_json(None if text is None else json.loads(text) for text in column.to_pylist())]
-            )
+            for text in column.drop_null().to_pylist():
+                json.loads(text)
+            return pa.chunked_array(map(json_array, column.chunks))
     if declared.startswith(("date", "timestamp")):
         for kind in (pa.date32(), pa.timestamp("us"), pa.timestamp("us", "UTC")):
             with suppress(pa.ArrowInvalid):
                 if fits_python(dates := column.cast(kind)):
                     return dates
     return column
+
+
+def _as_numbers(decimals: pa.ChunkedArray, rounded: bool) -> pa.ChunkedArray:
+    """Integers or floats, if that changes no value. The last digits of a quotient are only the engine's rounding."""
+    texts = pa.chunked_array([chunk.storage for chunk in decimals.chunks])
+    if not compute.any(compute.match_substring_regex(texts, r"[^-0-9]")).as_py():
+        try:
+            return texts.cast(pa.int64())
+        except pa.ArrowInvalid:
+            return pa.chunked_array(map(json_array, texts.chunks))
+    floats = texts.cast(pa.float64())
+    long = compute.greater(compute.binary_length(compute.ascii_rtrim(texts, "0")), FLOAT_DIGITS)
+    if rounded:
+        long = compute.and_(long, compute.greater(compute.abs(floats), MAX_ROUNDED))
+    return floats if all(fits_float(text.as_py()) for text in texts.filter(long)) else decimals
 
 
 def _summable(column: pa.ChunkedArray) -> pa.ChunkedArray:

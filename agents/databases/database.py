@@ -12,12 +12,13 @@ from agents.databases.catalog import Catalog, Key, Table, add_dbt_descriptions
 from agents.databases.columns import collect
 from agents.databases.config import Declaration
 from agents.databases.connections import Connections
-from agents.databases.engines.base import Connection
+from agents.databases.engines.base import Connection, Unusable
 from agents.databases.errors import DatabaseError, EngineError, QueryError, Unavailable, UnknownTable
 from agents.databases.guard import Query, approve, explain
-from agents.databases.result import Result
+from agents.databases.result import Memory, Result
 from agents.databases.samples import Sample, count_rows, take_sample
 from agents.databases.schema_text import Entry, entries
+from agents.databases.zones import zone_warning
 from agents.tasks import Background
 
 log = structlog.get_logger()
@@ -44,16 +45,21 @@ class Database:
         self._sampling: asyncio.Task[None] | None = None
         self._first_samples_due = 0.0
 
-    async def query(self, sql: str, asker: str) -> Result:
-        query = await self._approve(sql)
+    async def query(self, sql: str, asker: str, zone: str, memory: Memory) -> Result:
+        catalog = await self._current_catalog()
+        query = await self._approve(sql, catalog)
         name = re.sub(r"[^\w .,@()-]", "_", asker[:MAX_ASKER_CHARS])
         signed = f"/* Threadcrew{name and f', asked by {name}'} */ {query.sql}"
         columns = [column for table in query.tables for column in table.columns.values()]
         types = {column.name: column.type.lower() for column in columns} if self._engine.untyped_text else {}
 
         def read(connection: Connection) -> Result:
+            memory.engine = connection.memory
+            if zone not in ("", catalog.zone):
+                connection.set_zone(zone)
             with closing(connection.read(signed)) as batches:
-                return collect(batches, self._declared, types)
+                result = collect(batches, self._declared, types, query.rounded, memory)
+            return replace(result, warning=zone_warning(query, connection, zone, catalog.zone))
 
         try:
             return await self._connections.run(read, self._declared.timeout)
@@ -94,9 +100,9 @@ class Database:
         await self._background.finish()
         await self._connections.close()
 
-    async def _approve(self, sql: str) -> Query:
+    async def _approve(self, sql: str, catalog: Catalog) -> Query:
         try:
-            return await asyncio.to_thread(approve, sql, self._engine, await self._current_catalog())
+            return await asyncio.to_thread(approve, sql, self._engine, catalog)
         except UnknownTable:  # It may be new.
             if time.monotonic() < self._may_reread_at:
                 raise
@@ -122,7 +128,11 @@ class Database:
 
     async def _read_catalog(self) -> Catalog | DatabaseError:
         def read(connection: Connection) -> Catalog:
-            catalog = connection.catalog(self._declared.tables)
+            try:
+                catalog = connection.catalog(self._declared.tables)
+            except Unusable:  # The login may have gained privileges since the last reading.
+                self._catalog = None
+                raise
             if self._declared.dbt_manifest:
                 try:
                     add_dbt_descriptions(catalog.tables.values(), self._declared.dbt_manifest)
@@ -147,12 +157,12 @@ class Database:
             for table in sorted(catalog.tables.values(), key=lambda table: table.view):
                 if time.monotonic() > self._sampled_at.get(_layout(table), -SAMPLE_MAX_AGE) + SAMPLE_MAX_AGE:
                     with suppress(QueryError):
-                        await self._sample_table(table, catalog.is_lookup(table))
+                        await self._sample_table(table)
                     self._sampled_at[_layout(table)] = time.monotonic()
 
-    async def _sample_table(self, table: Table, lookup: bool) -> None:
+    async def _sample_table(self, table: Table) -> None:
         run = self._connections.run
-        sample = await run(lambda connection: take_sample(connection, table, lookup), SAMPLE_SECONDS)
+        sample = await run(lambda connection: take_sample(connection, table), SAMPLE_SECONDS)
         self._samples[table.key] = sample
         if not (sample.complete or table.rows or table.view):
             rows = await run(lambda connection: count_rows(connection, table), SAMPLE_SECONDS)

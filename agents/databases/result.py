@@ -1,5 +1,6 @@
 """What a query gives, and what a model is shown of the databases."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 
@@ -9,6 +10,15 @@ class Result:
     rows: int
     columns: tuple[str, ...]
     preview: str  # The first rows, as short text.
+    warning: str = ""  # For the model: how the query may not mean what it seems to.
+
+
+@dataclass
+class Memory:
+    """The bytes that a running query holds on this machine."""
+
+    rows: int = 0
+    engine: Callable[[], int] = lambda: 0
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ class Sample:
         return self.rows is not None and self.rows < SAMPLE_ROWS
 
 
-def take_sample(connection: Connection, table: Table, lookup: bool) -> Sample:
+def take_sample(connection: Connection, table: Table) -> Sample:
     names = [column.name for column in table.columns.values() if TEXT_TYPE.fullmatch(column.type)][:SAMPLE_COLUMNS]
     selected = ", ".join(["1", *(f"substr({connection.quote(name)}, 1, {MAX_VALUE_CHARS + 1})" for name in names)])
     rows = connection.rows(
@@ -36,9 +36,8 @@ def take_sample(connection: Connection, table: Table, lookup: bool) -> Sample:
     for index, name in enumerate(names, 1):
         seen = [row[index] for row in rows if isinstance(row[index], str)]
         distinct = set(seen)
-        # Outside a lookup table, values that never repeat are names, addresses or keys, which nobody has asked for.
-        category = lookup or len(distinct) <= len(seen) * 3 // 4
-        if category and 0 < len(distinct) <= MAX_VALUES and all(map(_is_label, distinct)):
+        # Values that do not repeat may be people's names. Nothing in a schema tells those from the names of plans.
+        if 0 < len(distinct) <= min(MAX_VALUES, len(seen) * 3 // 4) and all(map(_is_label, distinct)):
             values[name] = sorted(distinct)
     return Sample(values, len(rows) if len(rows) < SAMPLE_ROWS else None)
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Self
 
 from agents.databases.config import Config, parse_config, with_database
 from agents.databases.errors import DatabaseError, Unavailable
-from agents.databases.result import Result, Schema
+from agents.databases.result import Memory, Result, Schema
 from agents.declarations import read_text
 from agents.text import shorten
 
@@ -63,9 +63,14 @@ class Databases:
             with suppress(DatabaseError):
                 await self._database(name)
 
-    async def query(self, name: str, sql: str, *, asker: str = "") -> Result:
-        """Raises `QueryError` or `Unavailable`. Cancelling the task cancels the query on the server."""
-        return await (await self._database(name)).query(sql, asker)
+    async def query(
+        self, name: str, sql: str, *, asker: str = "", zone: str = "", memory: Memory | None = None
+    ) -> Result:
+        """Raises `QueryError` or `Unavailable`. Cancelling the task cancels the query on the server.
+
+        `zone` names the session's time zone. `memory` is kept up to date while the query runs.
+        """
+        return await (await self._database(name)).query(sql, asker, zone, memory or Memory())
 
     async def check(self, name: str) -> str:
         """Connects now, and returns a line such as "PostgreSQL 15.4, 12 tables, read-only". Raises `Unavailable`."""

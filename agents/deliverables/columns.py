@@ -125,6 +125,8 @@ def _values(values: pd.Series | pd.Index) -> list[Any]:
 
 
 def _plain(value: Any) -> Any:
+    if isinstance(value, Decimal) and value.adjusted() >= EXACT_DIGITS:
+        return f"{value:f}"
     if isinstance(value, np.floating | Decimal):
         return float(str(value))  # A float32 would gain digits that it never had.
     return value.item() if isinstance(value, np.integer | np.bool_) else value

@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import structlog
 
@@ -102,6 +102,7 @@ class Sandbox:
         *,
         owner: str = "",
         sql: Querier | None = None,
+        held: Callable[[], int] = lambda: 0,
         zone: str = "",
         sources: dict[str, dict[str, str]] | None = None,
         databases: Sequence[str] = (),
@@ -109,11 +110,14 @@ class Sandbox:
     ) -> Outcome:
         """Errors in the code are returned, not raised. Cancelling kills the code, and cancels its query.
 
+        `held` gives the bytes that its queries hold outside the sandbox, which count as its own.
         With `rest`, the code is the start of a program, and `Outdated` may be raised.
         """
         job = replace(self._defaults, subject=code, zone=zone, sources=sources or {}, databases=tuple(databases))
         job = await asyncio.to_thread(_with_files, replace(job, unfinished=bool(rest)), files)
-        result, attachments, output = await self._submit(job, RunResult, owner, "The code", sql, rest)
+        result, attachments, output = await self._submit(
+            job, RunResult, owner, "The code", querier=sql, rest=rest, held=held
+        )
         if rest and result.outdated:
             raise Outdated
         made = results.new_files(result, attachments)
@@ -162,22 +166,18 @@ class Sandbox:
         return result, b"".join(attachments)
 
     async def _submit(
-        self,
-        job: Job,
-        result_type: type[R],
-        owner: str,
-        subject: str,
-        sql: Querier | None = None,
-        rest: Rest | None = None,
-        size: int = 0,
+        self, job: Job, result_type: type[R], owner: str, subject: str, size: int = 0, **options: Any
     ) -> tuple[R, list[bytes], str]:
-        """An evicted job waits until all the memory that it may use can be reserved, and starts again."""
+        """An evicted job waits until all the memory that it may use can be reserved, and starts again.
+
+        The options are those of `Fork.work`.
+        """
         limit = job.memory_mb * MB
         for expected in (min(JOB_BYTES + BYTES_PER_BYTE_READ * size, limit), limit):
             with suppress(Evicted):
                 async with self._in_use(), self._capacity.claim(owner, expected) as claim:
                     report = partial(self._capacity.report, claim)
-                    work = partial(Fork.work, job=job, querier=sql, rest=rest, report=report)
+                    work = partial(Fork.work, job=job, report=report, **options)
                     return await self._attempt(job, result_type, subject, work)
         problem = f"{subject} needed more memory than the sandbox has for all runs: {self._capacity.total // MB} MB."
         return result_type(error=problem), [], ""

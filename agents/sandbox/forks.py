@@ -50,10 +50,12 @@ class Fork:
         querier: Querier | None = None,
         rest: Rest | None = None,
         report: Callable[[int], None] = lambda _: None,
+        held: Callable[[], int] = lambda: 0,
     ) -> None:
         """Returns when the result is written. Raises ForkStopped or ServerGone.
 
-        `report` is told again and again how many bytes of memory the job has added, and may raise to end it.
+        `report` is told again and again how many bytes of memory the job has added, with those `held` for it
+        elsewhere. It may raise to end the job.
         """
         message = json.dumps([str(self._folder), asdict(job)]).encode() + b"\n"
         try:
@@ -67,7 +69,7 @@ class Fork:
                 finished = asyncio.create_task(Channel(self._channel, querier, rest, deadline).exchange(message))
                 try:
                     while not (await asyncio.wait([finished], timeout=WATCH_SECONDS))[0]:
-                        report(max(await asyncio.to_thread(self._check, pid) - inherited, 0))
+                        report(await asyncio.to_thread(lambda: max(self._check(pid) - inherited, 0) + held()))
                 finally:
                     await cancel_and_wait(finished)
         except TimeoutError:

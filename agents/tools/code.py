@@ -69,7 +69,7 @@ async def submit(
     context: Context, earlier: Collection[Result], code: str, rest: Rest | None = None
 ) -> tuple[Outcome, Queries]:
     question = context.question
-    queries = Queries(context.clients.databases, context.host, question.author, question.person)
+    queries = Queries(context.clients.databases, context.host, question.author, question.person, question.zone)
     sources: dict[str, dict[str, str]] = {card.name: {} for card in question.files if not card.report}
     sources |= {name: each["sources"] for name, each in file_origins(context.history, earlier).items()}
     outcome = await context.clients.sandbox.run(
@@ -77,6 +77,7 @@ async def submit(
         await context.host.open_files(),
         owner=question.person,
         sql=queries.run,
+        held=queries.memory,
         zone=question.zone,
         sources=sources,
         databases=list(context.grant.names),

@@ -6,7 +6,7 @@ from dataclasses import replace
 from langchain_core.tools import tool
 
 from agents.conversation import last_code
-from agents.databases import DatabaseError, Databases, Refused, Schema, Unavailable
+from agents.databases import DatabaseError, Databases, Memory, Refused, Schema, Unavailable
 from agents.databases.errors import TimedOut
 from agents.sandbox.channel import NO_DATABASE
 from agents.spec import Agent, find
@@ -28,13 +28,15 @@ NO_ROWS = "A query returned no rows. Check its spellings, letter case and dates 
 class Queries:
     """Answers the `sql()` calls of one run, and records them as evidence."""
 
-    def __init__(self, databases: Databases, host: Host, author: str, person: str) -> None:
-        self._databases, self._host = databases, host
+    def __init__(self, databases: Databases, host: Host, author: str, person: str, zone: str) -> None:
+        self._databases, self._host, self._zone = databases, host, zone
+        self._running = Memory()
         self._asker = f"{shorten(author, 60)} ({person})" if person else author
         self._made: list[Query] = []
         self._results: dict[int, bytes] = {}  # By position in `_made`.
         self.problems: list[str] = []  # The databases that could not be used, for the person.
         self.timeouts: list[str] = []
+        self.warnings: list[str] = []  # For the model.
 
     async def run(self, sql: str, database: str | None) -> bytes:
         try:
@@ -45,7 +47,7 @@ class Queries:
         position = len(self._made)
         self._made.append(query := Query(name, _storable(sql), UNFINISHED))
         try:
-            result = await self._databases.query(name, sql, asker=self._asker)
+            result = await self._databases.query(name, sql, asker=self._asker, zone=self._zone, memory=self._running)
         except DatabaseError as error:
             self._made[position] = replace(query, output=_storable(str(error)))
             if isinstance(error, Unavailable):
@@ -53,6 +55,11 @@ class Queries:
             elif isinstance(error, TimedOut):
                 self.timeouts.append(str(error))
             raise
+        finally:
+            self._running = Memory()
+        self.warnings += [
+            text for text in (result.warning, "" if result.rows else NO_ROWS) if text and text not in self.warnings
+        ]
         self._made[position] = replace(query, output=_storable(clip(result.preview, PREVIEW_CHARS)), rows=result.rows)
         if len(result.data) + sum(map(len, self._results.values())) <= KEPT_BYTES:
             self._results[position] = result.data
@@ -73,9 +80,9 @@ class Queries:
         keys = {at: await self._host.keep_result(data) for at, data in self._results.items()} if results else {}
         return tuple(replace(query, result=keys.get(at, "")) for at, query in enumerate(self._made))
 
-    @property
-    def warnings(self) -> list[str]:
-        return [NO_ROWS] if any(query.rows == 0 for query in self._made) else []
+    def memory(self) -> int:
+        """The bytes that the run holds outside the sandbox."""
+        return self._running.rows + self._running.engine() + sum(map(len, self._results.values()))
 
 
 def _chosen(wanted: str | None, granted: Collection[str]) -> str:

@@ -151,5 +151,5 @@ async def declare(tmp_path):
         await databases.close()
 
 
-async def frame(databases, sql):
-    return to_frame((await databases.query("shop", sql)).data)
+async def frame(databases, sql, **options):
+    return to_frame((await databases.query("shop", sql, **options)).data)

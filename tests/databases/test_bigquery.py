@@ -6,7 +6,7 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
-from agents.databases import QueryError, Refused
+from agents.databases import QueryError, Refused, Unavailable
 from tests.databases.conftest import frame
 from tests.databases.test_read_only import WRITES, accepted, no_parser  # noqa: F401
 
@@ -22,12 +22,16 @@ ROW = {"f": [{"v": "10.25"}, {"v": "1772359200000000"}, {"v": [{"v": {"f": [{"v"
 class FakeBigQuery:
     def __init__(self):
         self.jobs, self.scanned, self.finishes = [], 1000, True
+        self.permissions = ["bigquery.tables.getData"]
         self.started, self.cancelled = asyncio.Event(), asyncio.Event()
 
     async def handle(self, request):
         match request.path.split("/")[5:]:
             case ["datasets", "shop", "tables"]:
                 body = {"tables": [self._table(name) for name in ("orders", "salaries")]}
+            case ["datasets", "shop", "tables", name] if name.endswith(":testIamPermissions"):
+                held = [each for each in (await request.json())["permissions"] if each in self.permissions]
+                body = {"permissions": held} if held else {}
             case ["datasets", "shop", "tables", name]:
                 body = self._table(name) | {"schema": {"fields": FIELDS}, "numRows": "1234"}
             case ["jobs"]:
@@ -75,11 +79,24 @@ async def test_a_query_is_capped_by_default_and_the_schema_costs_nothing(declare
     assert "orders (~1,200 rows)\n  total NUMERIC -- In euros" in text and "items ARRAY<STRUCT<sku STRING>>" in text
     assert "salaries" not in text and not bigquery.jobs
 
-    orders = await frame(databases, "SELECT o.* FROM `acme.shop.orders` o, UNNEST(o.items) JOIN orders ON true")
+    orders = await frame(
+        databases, "SELECT o.* FROM `acme.shop.orders` o, UNNEST(o.items) JOIN orders ON true", zone="Asia/Tokyo"
+    )
     assert (orders["total"].sum(), orders["items"][0]) == (20.5, [{"sku": "a1"}])
-    assert orders["placed"][0].isoformat() == "2026-03-01T10:00:00+00:00"
+    assert orders["placed"][0].isoformat() == "2026-03-01T19:00:00+09:00"
     sent = bigquery.jobs[0]["configuration"]["query"]
     assert (sent["maximumBytesBilled"], sent["defaultDataset"]["datasetId"]) == ("10000000000", "shop")
+    assert sent["connectionProperties"] == [{"key": "time_zone", "value": "Asia/Tokyo"}]
+
+
+async def test_an_account_that_comes_to_write_is_refused(declare, bigquery):
+    databases = declare(URL)
+    await databases.check("shop")
+    bigquery.permissions.append("bigquery.tables.updateData")
+    for use in (databases.check, lambda name: databases.query(name, "SELECT 1")):
+        with pytest.raises(Unavailable, match=r"(?s)more than read shop \(bigquery.tables.updateData\).*Data Viewer"):
+            await use("shop")
+    assert not bigquery.jobs
 
 
 async def test_a_query_that_would_cost_too_much_never_runs(declare, bigquery):

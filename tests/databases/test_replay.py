@@ -34,7 +34,7 @@ async def test_a_refused_call_is_refused_again_and_takes_no_others_rows(shop, de
         return str(hash(data))
 
     host = SimpleNamespace(grant=AsyncMock(return_value=Grant(("shop",))), keep_result=keep_result)
-    queries, first = Queries(declare(shop.url), host, "Ada", ""), []
+    queries, first = Queries(declare(shop.url), host, "Ada", "", "UTC"), []
     for call in calls:
         try:
             first.append(to_frame(await queries.run(*call)).iloc[0, 0])

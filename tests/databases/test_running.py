@@ -6,7 +6,7 @@ import sys
 import pytest
 import sqlalchemy as sa
 
-from agents.databases import QueryError, Refused, Unavailable
+from agents.databases import Memory, QueryError, Refused, Unavailable
 from tests.databases.conftest import PASSWORD, frame, on
 
 DIGITS = "WITH d AS (SELECT a.id FROM customers a, customers b) "
@@ -149,3 +149,25 @@ async def test_a_missing_driver_names_its_extra(declare, monkeypatch):
     monkeypatch.delitem(sys.modules, "agents.databases.engines.duckdb", raising=False)
     with pytest.raises(Unavailable, match=r"pip install '\.\[duckdb\]'"):
         await declare("duckdb:///x.db").check("shop")
+
+
+@on("duckdb")
+async def test_duckdbs_memory_is_reported_and_is_freed_when_it_is_stopped(shop, declare):
+    databases, memory = declare(shop.url), Memory()
+    hungry = "SELECT sum(length(repeat(n::VARCHAR, 10000))) FROM generate_series(1000, 1000000000) t(n)"
+    task = asyncio.create_task(databases.query("shop", hungry, memory=memory))
+    while memory.engine() < 70_000_000:  # DuckDB's own limit does not count these strings.
+        assert not task.done()
+        await asyncio.sleep(0.01)
+    task.cancel()
+    while memory.engine():
+        await asyncio.sleep(0.01)
+    assert (await databases.query("shop", "SELECT * FROM orders", memory=memory)).rows == 3 and memory.rows
+
+
+@on("postgres")
+async def test_one_row_past_the_cap_is_refused(shop, declare):
+    memory = Memory()
+    with pytest.raises(QueryError, match="more than 5,000 bytes"):
+        await declare(shop.url, max_bytes=5000).query("shop", "SELECT repeat('x', 100000)", memory=memory)
+    assert not memory.rows

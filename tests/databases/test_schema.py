@@ -139,10 +139,11 @@ async def test_a_name_is_not_taken_for_the_logins(shop, declare):
     assert (await databases.query("shop", "SELECT u.user FROM public.user u")).rows == 0
 
 
-async def test_a_lookup_tables_values_are_listed_but_not_those_of_people(shop, declare):
-    shop.run("""CREATE TABLE plans (id INTEGER PRIMARY KEY, name VARCHAR(9));
-CREATE TABLE guests (name VARCHAR(9), plan_id INTEGER, FOREIGN KEY (plan_id) REFERENCES plans (id));
-INSERT INTO plans VALUES (1, 'Free'), (2, 'Pro');
-INSERT INTO guests VALUES ('Eve', 1)""")
+@on("sqlite")
+async def test_a_small_table_of_people_is_not_listed(shop, declare):
+    shop.run("""CREATE TABLE staff (id INTEGER PRIMARY KEY, name VARCHAR(9));
+CREATE TABLE shifts (staff_id INTEGER REFERENCES staff (id));
+INSERT INTO staff VALUES (1, 'Eve'), (2, 'Flo');
+INSERT INTO shifts VALUES (1), (1), (2)""")
     text = (await declare(shop.url).describe(["shop"], "", 5000)).text
-    assert "['Free', 'Pro']" in text and "Ada" not in text and "Eve" not in text
+    assert "staff_id INTEGER -> staff.id" in text and "Eve" not in text

@@ -1,4 +1,9 @@
-"""Against fakesnow, which needs an environment of its own: see "Engines" in docs/databases.md."""
+"""Against fakesnow, which needs an environment of its own: see "Engines" in docs/databases.md.
+
+It has no roles or session zone, so those statements get the rows that Snowflake's reference describes.
+"""
+
+from types import SimpleNamespace
 
 import pytest
 
@@ -9,8 +14,38 @@ from tests.databases.test_read_only import WRITES, accepted
 URL = "snowflake://reader:password@account/shop/public?warehouse=small"
 
 
-@pytest.fixture(autouse=True)
-def _snowflake():
+GRANTS = {
+    'ROLE "reader"': [("SELECT", "TABLE", "SHOP.PUBLIC.ORDERS"), ("USAGE", "ROLE", "ANALYST")],
+    "ROLE ANALYST": [("USAGE", "DATABASE_ROLE", "SHOP.VIEWER"), ("OPERATE", "WAREHOUSE", "SHOP")],
+    "DATABASE ROLE SHOP.VIEWER": [("USAGE", "DATABASE", "SHOP")],
+    "ROLE PUBLIC": [("CREATE SCHEMA", "DATABASE", "LEARNING"), ("USAGE", "DATABASE_ROLE", "SNOWFLAKE.CORTEX_USER")],
+}
+
+
+@pytest.fixture
+def account(monkeypatch):
+    pytest.importorskip("snowflake.sqlalchemy")
+    from agents.databases.engines.snowflake import Engine
+
+    account, execute = SimpleNamespace(grants=dict(GRANTS), settings=[]), Engine.execute
+
+    def answer(connection, sql):
+        if sql.startswith("SHOW GRANTS TO "):
+            rows = [(None, *grant, "ROLE") for grant in account.grants[sql.removeprefix("SHOW GRANTS TO ")]]
+        elif "current_role()" in sql:
+            rows = [("reader", "SHOP")]
+        elif sql.startswith(("USE SECONDARY", "ALTER SESSION")):
+            rows = account.settings.append(sql)
+        else:
+            return execute(connection, sql)
+        return SimpleNamespace(fetchall=lambda: rows)
+
+    monkeypatch.setattr(Engine, "execute", answer)
+    return account
+
+
+@pytest.fixture
+def _snowflake(account):
     fakesnow = pytest.importorskip("fakesnow", reason="needs fakesnow: see docs/databases.md", exc_type=ImportError)
     import snowflake.connector
 
@@ -23,16 +58,19 @@ def _snowflake():
         yield
 
 
-async def test_a_query_and_the_schema(declare):
+@pytest.mark.usefixtures("_snowflake")
+async def test_a_query_and_the_schema(declare, account):
     databases = declare(URL, tables=["orders"])
     assert await databases.check("shop") == "Snowflake, 1 table, read-only"
-    orders = await frame(databases, "SELECT * FROM shop.public.orders ORDER BY id")
+    orders = await frame(databases, "SELECT * FROM shop.public.orders ORDER BY id", zone="Asia/Tokyo")
+    assert account.settings[-2:] == ["USE SECONDARY ROLES NONE", "ALTER SESSION SET TIMEZONE = 'Asia/Tokyo'"]
     assert (orders["TOTAL"].sum(), orders["EXTRA"].tolist()) == (30.75, [{"a": 1}, None])
     assert len(await frame(databases, "SELECT f.value FROM orders, LATERAL FLATTEN(input => [1, 2]) f")) == 4
     text = (await databases.describe(["shop"], "", 5000)).text
     assert "ORDERS (~2 rows) -- Paid" in text and "TIER TEXT ['gold']" in text and "SALARIES" not in text
 
 
+@pytest.mark.usefixtures("_snowflake")
 async def test_writes_and_other_tables_are_refused(declare):
     reaches = [
         "SELECT * FROM salaries",
@@ -52,7 +90,18 @@ async def test_writes_and_other_tables_are_refused(declare):
     assert await accepted(declare(URL, tables=["orders"]), WRITES["all"] + reaches, Refused) == []
 
 
-async def test_an_administrators_role_is_refused(declare, monkeypatch):
-    monkeypatch.setattr("agents.databases.engines.snowflake.ADMINISTRATORS", ["duckdb"])  # The role that fakesnow has.
-    with pytest.raises(Unavailable, match="GRANT SELECT ON ALL TABLES IN DATABASE shop"):
+@pytest.mark.parametrize(
+    ("role", "grant", "reason"),
+    [
+        ('ROLE "reader"', ("INSERT", "TABLE", "SHOP.PUBLIC.ORDERS"), "INSERT on SHOP.PUBLIC.ORDERS"),
+        ("ROLE ANALYST", ("USAGE", "ROLE", "SYSADMIN"), "has the role SYSADMIN"),
+        ("ROLE ANALYST", ("MANAGE GRANTS", "ACCOUNT", "AB123"), "MANAGE GRANTS"),
+        ("DATABASE ROLE SHOP.VIEWER", ("OWNERSHIP", "VIEW", 'SHOP.PUBLIC."a b"'), "OWNERSHIP on"),
+        ("ROLE PUBLIC", ("CREATE SCHEMA", "DATABASE", "SHOP"), "CREATE SCHEMA on SHOP"),
+    ],
+)
+async def test_a_role_that_can_write_is_refused(declare, account, monkeypatch, role, grant, reason):
+    monkeypatch.setattr("snowflake.connector.connect", lambda **_: SimpleNamespace(close=lambda: None))
+    account.grants[role] = [*account.grants[role], grant]
+    with pytest.raises(Unavailable, match=f"(?s){reason}.*GRANT SELECT ON ALL TABLES IN DATABASE shop"):
         await declare(URL).check("shop")

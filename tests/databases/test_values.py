@@ -1,6 +1,7 @@
 import datetime as dt
 import subprocess
 import sys
+from decimal import Decimal
 from pathlib import Path
 
 import pandas as pd
@@ -11,6 +12,7 @@ from tests.databases.conftest import frame, on
 
 UUID = "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"
 HUGE = 123456789012345678901234567890
+LONG = "12345678901234567.89"
 SHARED = {
     "9007199254740993": 9007199254740993,
     "'é\"\n,日本'": 'é"\n,日本',
@@ -27,11 +29,13 @@ RICH = {
     "TIMESTAMPTZ '2026-03-01 10:00+05:30'": pd.Timestamp("2026-03-01 04:30Z"),
     "DATE '9999-12-31'": pd.Timestamp("9999-12-31"),
     "TIME '10:30:00'": dt.time(10, 30),
-    "INTERVAL '1 month 2 days 3 hours'": pd.Timedelta(days=32, hours=3),
+    "INTERVAL '32 days 3 hours'": pd.Timedelta(days=32, hours=3),
     """'{"a": [1, null], "b": {"c": "d"}}'::json""": {"a": [1, None], "b": {"c": "d"}},
     "ARRAY[9007199254740993, NULL]": [9007199254740993, None],
     "ARRAY[ARRAY['a,b'], ARRAY['NULL']]": [["a,b"], ["NULL"]],
     "ARRAY[1.5::numeric(3, 1)]": [1.5],
+    f"ARRAY[{LONG}]": [LONG],
+    f"'[{LONG}, 0.1]'::json": [Decimal(LONG), 0.1],
     f"'{UUID}'::uuid": UUID,
     "'ab'::bytea": b"ab",
 }
@@ -40,6 +44,9 @@ VALUES = {
     | {
         "'10.0.0.1/8'::inet": "10.0.0.1/8",
         "'-1234.56'::money": -1234.56,
+        f"'{LONG}'::money": Decimal(LONG),
+        "'0.05'::money": 0.05,
+        "'Infinity'::numeric": float("inf"),
         "'infinity'::date": "infinity",
         "'Infinity'::float8": float("inf"),
         "int4range(1, 5)": "[1, 5)",
@@ -160,11 +167,35 @@ async def test_text_past_the_year_9999_stays_text(shop, declare):
 
 
 @on("postgres", "duckdb")
-async def test_a_year_has_365_days(shop, declare):
+async def test_an_interval_of_months_is_not_made_into_days(shop, declare):
     age = "age(TIMESTAMP '2026-03-05', TIMESTAMP '1986-01-01')"
-    row = (await frame(declare(shop.url), f"SELECT {age}, -{age} AS minus, ARRAY[{age}] AS listed")).iloc[0].tolist()
-    days = dt.timedelta(40 * 365 + 2 * 30 + 4)
-    assert row == [days, -days, [days]]
+    row = (await frame(declare(shop.url), f"SELECT {age}, -{age} AS minus, ARRAY[{age}] AS listed")).iloc[0]
+    assert all("40 years" in str(value) for value in row)
+
+
+@on("postgres", "mysql", "duckdb")
+async def test_a_decimal_is_a_float_only_if_that_keeps_it(shop, declare):
+    databases, fine = declare(shop.url), "1.123456789012345678"
+    columns = {"large": LONG, "fine": fine, "plain": "10.25", "wide": "12345678901234567890.123456789012345678"}
+    values = (
+        f"CAST(CASE id WHEN 1 THEN 0.5 WHEN 3 THEN {v} END AS DECIMAL(38, 18)) AS {k}" for k, v in columns.items()
+    )
+    table = await frame(databases, f"SELECT {', '.join(values)}, id / 3.0 AS third FROM orders ORDER BY id")
+    assert table["large"].tolist() == [Decimal("0.5"), None, Decimal(LONG)] and table["fine"][2] == Decimal(fine)
+    assert str(table["wide"].sum()) == "12345678901234567890.623456789012345678"
+    assert table["plain"].dtype == table["third"].dtype == "float64"
+
+
+@on("postgres")
+async def test_a_quotient_is_a_float_unless_that_loses_its_cents(shop, declare):
+    databases, means = declare(shop.url), "WITH a AS (SELECT avg(total / 7) AS mean FROM orders)"
+    for sql in (
+        "SELECT avg(id + total), stddev(total), 100 * sum(total) / 7 FROM orders WHERE id <> 2",
+        f"{means}, b AS (SELECT mean * 2 AS twice FROM a) SELECT * FROM a, b",
+    ):
+        assert set((await frame(databases, sql)).dtypes.astype(str)) == {"float64"}
+    result = await databases.query("shop", f"SELECT avg({LONG}) AS v")
+    assert frames.to_frame(result.data)["v"][0] == Decimal(LONG) and result.preview.startswith(f"v\n{LONG}")
 
 
 @on("postgres")
@@ -177,7 +208,7 @@ async def test_an_array_of_the_databases_own_type_is_a_list(shop, declare):
 @on("duckdb")
 async def test_times_keep_their_types_and_their_order_through_the_driver(shop, declare):
     databases = declare(shop.url)
-    sql = """SELECT CASE WHEN id < 3 THEN {'it''s "a"': placed, 'n': id, 'l': [{'t': INTERVAL 1 YEAR}]} END AS v
+    sql = """SELECT CASE WHEN id < 3 THEN {'it''s "a"': placed, 'n': id, 'l': [{'t': INTERVAL 365 DAY}]} END AS v
         FROM orders ORDER BY id DESC"""
     rest = {"l": [{"t": dt.timedelta(365)}]}
     structs = [{'it\'s "a"': dt.date(2026, 3, day), "n": n} | rest for n, day in ((2, 9), (1, 1))]
@@ -185,6 +216,12 @@ async def test_times_keep_their_types_and_their_order_through_the_driver(shop, d
     for kind in ("DATE", "TIMESTAMP", "TIMESTAMPTZ", "TIMESTAMP_NS", "TIMESTAMP_S"):
         ends = await frame(databases, f"SELECT 'infinity'::{kind}, '-infinity'::{kind}, '2026-03-01'::{kind}")
         assert ends.iloc[0].tolist()[:2] == ["infinity", "-infinity"] and ends.dtypes.iloc[2].kind == "M"
+    nested = "(1, INTERVAL 1 YEAR), MAP {DATE '2026-03-01': 'infinity'::DATE}, union_value(a := 'infinity'::DATE)"
+    assert (await frame(databases, f"SELECT {nested}")).iloc[0].tolist() == [
+        [1, "1 year"],
+        {"2026-03-01": "infinity"},
+        "infinity",
+    ]
     ordered = await frame(databases, "SELECT hash(n) % 1000 AS h FROM generate_series(1, 150000) t(n) ORDER BY h")
     assert ordered["h"].is_monotonic_increasing
 

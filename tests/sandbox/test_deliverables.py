@@ -273,3 +273,9 @@ def test_a_source_is_given_once():
 
     assert citations.listing([first], text) == ""
     assert citations.listing([first, second], text) == "More sources: [B](https://example.org/b)"
+
+
+async def test_a_decimal_too_long_for_a_float_keeps_its_digits_in_a_table(box):
+    amounts = "[Decimal('12345678901234567.89'), Decimal(1) / 3]"
+    outcome = await box.run(f"from decimal import Decimal\nanswer(pd.DataFrame({{'amount': {amounts}}}))")
+    assert "12345678901234567.89" in outcome.answer and "0.333 " in outcome.answer

@@ -35,3 +35,11 @@ async def test_runs_that_do_not_fit_together_all_finish(small):
 async def test_a_run_that_can_never_fit_says_so(small):
     outcome = await small.run("import time\ndata = b'x' * 130 * 2**20\ntime.sleep(30)")
     assert "more memory than the sandbox has for all runs: 100 MB" in outcome.error
+
+
+async def test_what_a_runs_query_holds_counts_as_its_own(small):
+    async def endless(query, database):
+        await asyncio.Event().wait()
+
+    outcome = await small.run("sql('everything')", sql=endless, held=lambda: 130 * MB)
+    assert "more memory than the sandbox has for all runs" in outcome.error

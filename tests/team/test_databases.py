@@ -84,6 +84,14 @@ async def test_the_coder_looks_again_before_it_answers_from_no_rows(with_shop, m
     assert "returned no rows" in Prompt(model.requests[1]).calls[0][2]
 
 
+async def test_the_coder_is_told_the_zone_and_where_a_query_does_not_follow_it(with_shop, model):
+    code = "answer(len(sql('SELECT current_date')))"
+    coder_calls(model, ("run_python", {"code": code}), ("run_python", {"code": code}))
+    await with_shop().ask("How many today?", "solo", zone="Asia/Tokyo")
+    assert "run in Asia/Tokyo time" in model.requests[0].system
+    assert "UTC, not Asia/Tokyo" in Prompt(model.requests[1]).calls[0][2]
+
+
 def test_code_and_findings_are_withheld_with_their_database_however_old_they_are():
     conversation = {"exchanges": [{"turn": 0, "asked": "", "code": "sql", "findings": "7", "databases": ["a", "b"]}]}
     for turn in range(1, 7):

@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Generator, Iterator
+from collections.abc import Collection, Generator, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar
 
@@ -40,8 +40,11 @@ class Connection(ABC):
     json_types: ClassVar[Collection[Any]] = ()  # The driver's codes for columns that arrive as JSON text.
     untyped_text: ClassVar[bool] = False  # Some dates or JSON cannot be told from text by the driver's codes.
     sampled: ClassVar[bool] = True  # Reading a table's first rows is cheap.
+    naive_types: ClassVar[str] = ""  # A pattern for the types of timestamps that have no zone.
+    offset_types = ""  # And for those that are cut into days at a fixed offset, whatever the session's zone.
 
-    ABOUT: ClassVar[str]  # The engine with its version, and the database's name.
+    ABOUT: ClassVar[str]  # The engine with its version, the database's name, and the session's time zone.
+    SET_ZONE: ClassVar[str]  # Up to the zone's name.
     TABLES: ClassVar[str]  # The fields of `Table`.
     COLUMNS: ClassVar[str]  # Schema, table, and the fields of `Column`, in order.
     KEYS: ClassVar[str]  # Schema, table and column; then the same of the target, or nulls for a primary key.
@@ -56,6 +59,14 @@ class Connection(ABC):
 
     def begin(self) -> None:  # noqa: B027
         """Starts the read-only transaction. Raises `Unusable` if the login is more than a reader."""
+
+    def set_zone(self, zone: str) -> None:
+        """Of the session's clock, and of the days that it cuts timestamps into."""
+        self.execute(f"{self.SET_ZONE} {exp.Literal.string(zone).sql(self.dialect)}")
+
+    def memory(self) -> int:
+        """The bytes that the engine holds on this machine. Called from another thread."""
+        return 0
 
     @abstractmethod
     def cancel(self) -> None:
@@ -100,7 +111,7 @@ class Connection(ABC):
     def catalog(self, patterns: list[str] | None) -> Catalog:
         tables = self.tables(patterns)
         shown = [table for table in tables if table.allowed_by(patterns)]
-        title, database = self.about()
+        title, database, zone = self.about()
         by_key = {table.key: table for table in sorted(shown, key=lambda table: (not table.bare, table.key))}
         partitions = [
             replace(whole, schema=schema, name=name, bare=bare)
@@ -110,6 +121,7 @@ class Connection(ABC):
         return Catalog(
             title,
             database,
+            zone,
             by_key,
             frozenset(name.lower() for name, always in self.functions() if always or patterns),
             narrowed=bool(patterns),
@@ -117,9 +129,8 @@ class Connection(ABC):
             partitions=partitions,
         )
 
-    def about(self) -> tuple[str, str]:
-        title, database = self.rows(self.ABOUT)[0]
-        return title, database
+    def about(self) -> Sequence[str]:
+        return list(self.rows(self.ABOUT)[0])
 
     def functions(self) -> list[tuple[str, bool]]:
         return self.rows(self.FUNCTIONS) if self.FUNCTIONS else []

@@ -1,30 +1,32 @@
-"""DuckDB. Opening a file read-only does not stop it reading and writing other files, so that is turned off too."""
+"""DuckDB, in a process of its own."""
 
+import mmap
+import pickle
+import subprocess
+import sys
+import threading
 from collections.abc import Generator
-from typing import Any
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Self
 
 import duckdb
 import pyarrow as pa
 
 from agents.databases.columns import typed_nulls
 from agents.databases.config import Declaration
-from agents.databases.engines.base import Connection, Unusable, ascii_lower
-from agents.databases.errors import Refused
+from agents.databases.engines import duckdb_process
+from agents.databases.engines.base import Connection, ascii_lower
 
-SETTINGS: dict[str, Any] = {
-    "enable_external_access": False,
-    "autoinstall_known_extensions": False,
-    "autoload_known_extensions": False,
-    "python_enable_replacements": False,  # A table's name could otherwise mean a variable of this process.
-    "temp_directory": "",
-    "memory_limit": "2GB",  # It runs in the bot's process, and by default takes 80% of the machine.
-    "lock_configuration": True,
-}
+# A process takes a tenth of a second to start, so a few are kept for later queries, unless they have grown.
+MAX_IDLE, MAX_IDLE_BYTES = 2, 100_000_000
+_idle: list[subprocess.Popen[bytes]] = []
+_lock = threading.Lock()
 RESERVED = "SELECT keyword_name FROM duckdb_keywords() WHERE keyword_category IN ('reserved', 'type_function')"
 
 
 def _reserved_words() -> set[str]:
-    with duckdb.connect(config=SETTINGS) as empty:
+    with duckdb.connect(config=duckdb_process.SETTINGS) as empty:
         return {word for (word,) in empty.execute(RESERVED).fetchall()}
 
 
@@ -37,8 +39,9 @@ class Engine(Connection):
     )
     refused_words = ("table", "show", "describe", "summarize", "pivot_wider", "pivot_longer")
     json_types = ("JSON",)
+    naive_types = "timestamp(_.*)?"
 
-    ABOUT = "SELECT 'DuckDB ' || version(), current_database()"
+    ABOUT = "SELECT 'DuckDB ' || version(), current_database(), current_setting('TimeZone')"
     TABLES = """
         SELECT schema_name, table_name, schema_name = 'main', false, estimated_size, comment FROM duckdb_tables()
         UNION ALL
@@ -54,62 +57,77 @@ class Engine(Connection):
     FUNCTIONS = "SELECT function_name, false FROM duckdb_functions() WHERE NOT internal"
 
     def __init__(self, declared: Declaration, seconds: float) -> None:
-        try:
-            self.connection = duckdb.connect(declared.url.database, read_only=True, config=SETTINGS)
-        except duckdb.PermissionException:  # It wants an extension, to read another engine's file.
-            raise Unusable("that is not a DuckDB file. For a SQLite file, begin the URL with sqlite:///") from None
+        self._path, self._seconds = declared.url.database, seconds
+        with _lock:
+            _idle[:] = [process for process in _idle if process.poll() is None]
+            self._process: Any = _idle.pop() if _idle else None
+        self._process = self._process or subprocess.Popen(
+            [sys.executable, "-P", duckdb_process.__file__],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,  # Ctrl-C is for the bot, which lets its turns finish.
+        )
 
-    def execute(self, sql: str) -> Any:
-        return self.connection.execute(
-            self._select(sql)
-        )  # A cursor would be another connection, which `cancel` misses.
+    def begin(self) -> None:
+        self._call("open", self._path, self._seconds)
+
+    def set_zone(self, zone: str) -> None:
+        self._call("set_zone", zone)
+
+    def execute(self, sql: str) -> Self:
+        """It is its own cursor."""
+        self.description = self._call("execute", sql)
+        return self
+
+    def fetchmany(self, size: int | None = None) -> Any:
+        return self._call("fetch", size)
+
+    fetchall = fetchmany
 
     def read(self, sql: str) -> Generator[pa.RecordBatch, None, None]:
-        relation = self.connection.sql(self._select(sql))  # Bound, and not yet run.
-        names, types = relation.columns, relation.types
-        selected = ", ".join(self._faithful(f"#{number}", kind) for number, kind in enumerate(types, 1))
-        for batch in self.batches(self.execute(f"SELECT {selected} FROM ({sql}\n)")):
+        sql, names, types = self._call("plan", sql)
+        for batch in self.batches(self.execute(sql)):
             arrays = [
-                typed_nulls(len(array), str(kind)) if array.type == pa.null() else array
+                typed_nulls(len(array), kind) if array.type == pa.null() else array
                 for array, kind in zip(batch.columns, types, strict=True)
             ]
             yield pa.record_batch(arrays, names=names)
 
-    @classmethod
-    def _faithful(cls, value: str, kind: Any) -> str:
-        """SQL for `value`, such that the driver does not change it on the way to Python."""
-        if kind.id == "interval":  # The driver counts a year as 360 days, and PostgreSQL's as 365.
-            return f"{value} + to_days(5 * datepart('year', {value})::INTEGER)"
-        if kind.id.startswith(("date", "timestamp")):  # The driver gives infinity as 9999-12-31.
-            either = f"UNION(finite {kind}, infinite VARCHAR)"
-            return f"CASE WHEN isinf({value}) THEN {value}::VARCHAR::{either} ELSE {value}::{either} END"
-        if kind.id in ("list", "array") and (item := cls._faithful("item", kind.children[0][1])) != "item":
-            return f"list_transform({value}, lambda item: {item})"
-        if kind.id == "struct":
-            fields = [(cls.quote(name), f"({value}).{cls.quote(name)}", child) for name, child in kind.children]
-            changed = [f"{name} := {new}" for name, old, child in fields if (new := cls._faithful(old, child)) != old]
-            if changed:
-                return f"CASE WHEN {value} IS NOT NULL THEN struct_update({value}, {', '.join(changed)}) END"
-        return value
-
-    def _select(self, sql: str) -> Any:
-        statements = self.connection.extract_statements(sql)
-        if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
-            raise Refused("Only one SELECT can run. A PIVOT must list its values, as in ON year IN (2024, 2025).")
-        return statements[0]
+    def memory(self) -> int:
+        with suppress(OSError, AttributeError):  # There is no /proc, or it has closed.
+            _, resident, shared, *_ = map(int, Path(f"/proc/{self._process.pid}/statm").read_bytes().split())
+            return (resident - shared) * mmap.PAGESIZE
+        return 0
 
     def cancel(self) -> None:
-        self.connection.interrupt()
+        with _lock:
+            if self._process:
+                self._process.kill()
+                self._process.wait()
 
-    @staticmethod
-    def explain(error: Exception) -> str:
-        if isinstance(error, duckdb.PermissionException):
-            return (
-                "it reads outside the database's own file, which is not allowed. A view over a Parquet or CSV file "
-                "cannot be queried until its owner makes it a table, with CREATE TABLE AS"
-            )
-        # What follows can suggest a table that is narrowed out.
-        return str(error).partition("\nDid you mean")[0].partition("\n\nLINE")[0]
+    def close(self) -> None:
+        process = self._process
+        with suppress(RuntimeError):
+            self._call("close")
+            with _lock:
+                if len(_idle) < MAX_IDLE and self.memory() < MAX_IDLE_BYTES:
+                    self._process = None
+                    _idle.append(process)
+                    return
+        process.kill()
+        process.communicate()
+
+    def _call(self, *call: Any) -> Any:
+        try:
+            pickle.dump(call, self._process.stdin)
+            self._process.stdin.flush()
+            failed, result = pickle.load(self._process.stdout)
+        except (OSError, EOFError, pickle.UnpicklingError):
+            raise RuntimeError("DuckDB's process ended, perhaps for lack of memory") from None
+        if failed:
+            raise RuntimeError(result)
+        return result
 
     @classmethod
     def fold(cls, name: str, quoted: bool = True) -> str:

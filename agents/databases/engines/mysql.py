@@ -3,10 +3,12 @@
 import re
 from collections.abc import Generator
 from contextlib import closing, suppress
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import pyarrow as pa
 import pymysql
-from pymysql.constants import CLIENT, FIELD_TYPE
+from pymysql.constants import CLIENT, ER, FIELD_TYPE
 from sqlalchemy.dialects.mysql.pymysql import MySQLDialect_pymysql
 from sqlalchemy.dialects.mysql.reserved_words import RESERVED_WORDS_MARIADB, RESERVED_WORDS_MYSQL
 
@@ -30,9 +32,12 @@ class Engine(Connection):
     )
     json_types = (FIELD_TYPE.JSON,)
     untyped_text = True
+    naive_types = "datetime.*"
 
     ABOUT = """
-        SELECT CONCAT(IF(VERSION() LIKE '%MariaDB%', 'MariaDB ', 'MySQL '), SUBSTRING_INDEX(VERSION(), '-', 1)), ''"""
+        SELECT CONCAT(IF(VERSION() LIKE '%MariaDB%', 'MariaDB ', 'MySQL '), SUBSTRING_INDEX(VERSION(), '-', 1)), '',
+               IF(@@time_zone = 'SYSTEM', @@system_time_zone, @@time_zone)"""
+    SET_ZONE = "SET time_zone ="
     TABLES = """
         SELECT table_schema, table_name, true, table_type = 'VIEW', NULLIF(table_rows, 0),
                IF(table_type = 'VIEW', NULL, table_comment)
@@ -82,6 +87,20 @@ class Engine(Connection):
         self.execute(f"SET SESSION sql_mode = '{modes}', {limit}, {uncut}")
         self.execute("SET SESSION TRANSACTION READ ONLY")
         self.execute("START TRANSACTION READ ONLY")
+
+    def set_zone(self, zone: str) -> None:
+        try:
+            super().set_zone(zone)
+        except pymysql.OperationalError as error:
+            if error.args[0] != ER.UNKNOWN_TIME_ZONE:
+                raise
+            # Its tables of zones were never loaded. The server has only offsets and its own zone, perhaps this one.
+            now = datetime.now(ZoneInfo(zone))
+            offset = now.isoformat()[-len("+00:00") :]
+            own = f"CONVERT_TZ(NOW(), '{offset}', '+00:00') = UTC_TIMESTAMP()"
+            self.execute(f"{self.SET_ZONE} IF({own}, @@time_zone, '{offset}')")
+            if len({(now - timedelta(days)).utcoffset() for days in range(0, 365, 30)}) > 1:
+                self.offset_types = "timestamp.*"
 
     def read(self, sql: str) -> Generator[pa.RecordBatch, None, None]:
         cursor = self.execute(sql)

@@ -15,7 +15,7 @@ from pyarrow import compute, csv
 from sqlalchemy.dialects.postgresql.base import RESERVED_WORDS
 
 from agents.databases.catalog import Table
-from agents.databases.columns import fits_python, json_array, to_array
+from agents.databases.columns import decimal_array, fits_python, json_array, to_array, too_large
 from agents.databases.config import Declaration
 from agents.databases.engines.base import BATCH_BYTES, Connection, Unusable, ascii_lower, not_a_reader
 
@@ -35,6 +35,7 @@ ARROW_TYPES = {
 BOOLEAN, NUMERIC, MONEY, JSON, JSONB = (
     psycopg.postgres.types[name].oid for name in ("bool", "numeric", "money", "json", "jsonb")
 )
+INTERVAL = psycopg.postgres.types["interval"]
 
 BEGIN = """
     BEGIN READ ONLY;
@@ -43,7 +44,7 @@ BEGIN = """
     SET LOCAL DateStyle = ISO;
     SET LOCAL IntervalStyle = postgres;
     SET LOCAL extra_float_digits = 1;
-    SELECT current_database(), 10 ^ scale(0::money::numeric)::float8, CASE
+    SELECT current_database(), scale(0::money::numeric), CASE
         WHEN bool_or(r.rolsuper) THEN 'is a superuser'
         WHEN bool_or(r.rolcreaterole) THEN 'can create roles'
         WHEN bool_or(r.rolreplication OR r.rolname IN
@@ -84,6 +85,7 @@ HARMLESS = (  # Though they are volatile, or begin with pg_.
 
 class Engine(Connection):
     dialect = "postgres"
+    naive_types = "timestamp.* without time zone"
     value_words = ("user", "current_user", "session_user", "current_role", "current_catalog", "current_schema")
     reserved_words = RESERVED_WORDS | {"collation", "concurrently", "lateral", "system_user", "tablesample"}
     refused_functions = (
@@ -92,7 +94,10 @@ class Engine(Connection):
         r"|(obj|col|shobj)_description|format_type|oidvectortypes"
     )
 
-    ABOUT = "SELECT 'PostgreSQL ' || split_part(current_setting('server_version'), ' ', 1), current_database()"
+    ABOUT = """
+        SELECT 'PostgreSQL ' || split_part(current_setting('server_version'), ' ', 1), current_database(),
+               current_setting('TimeZone')"""
+    SET_ZONE = "SET LOCAL TIME ZONE"
     TABLES = f"""
         SELECT n.nspname, c.relname, pg_table_is_visible(c.oid), c.relkind IN ('v', 'f'),
                CASE WHEN c.reltuples > 0 THEN c.reltuples END, obj_description(c.oid, 'pg_class')
@@ -135,12 +140,12 @@ class Engine(Connection):
             "client_encoding": "utf8",
         }
         self.connection = psycopg.connect(**options, autocommit=True, prepare_threshold=None)
-        self._milliseconds = math.ceil(seconds * 1000)
+        self._milliseconds, self._max_bytes = math.ceil(seconds * 1000), declared.max_bytes
 
     def begin(self) -> None:
         # After the transaction's first SELECT, nothing can make it read-write.
         cursor = self.execute(BEGIN.format(milliseconds=self._milliseconds))
-        database, self._money_unit, reason = cursor.set_result(-1).fetchone()
+        database, self._money_scale, reason = cursor.set_result(-1).fetchone()
         if reason:
             raise not_a_reader(reason, READER.format(database=self.spell(database)))
 
@@ -165,6 +170,8 @@ class Engine(Connection):
             # Arrow wants at least one line, and would drop a byte-order mark that began the first value.
             text = bytearray(header := b"header\n")
             for row in copy:
+                if len(row) > self._max_bytes:  # Before it is copied and parsed.
+                    raise too_large(f"{self._max_bytes:,} bytes")
                 text += row
                 if len(text) > BATCH_BYTES:
                     yield self._parse(text, fields)
@@ -207,13 +214,18 @@ class Engine(Connection):
         if oid in (JSON, JSONB):
             return json_array(texts)
         if oid == MONEY:  # Its signs and separators depend on the locale, but it always has as many decimals.
-            digits = compute.replace_substring_regex(texts, r"\D", "").cast(pa.float64())
-            sign = compute.if_else(compute.match_substring_regex(texts, r"[-(]"), -1, 1)
-            return compute.divide(compute.multiply(digits, sign), self._money_unit)
+            digits = compute.replace_substring_regex(texts, r"\D", "")
+            digits = compute.replace_substring_regex(digits, rf"(\d)(\d{{{self._money_scale}}})$", r"\1.\2")
+            sign = compute.if_else(compute.match_substring_regex(texts, r"[-(]"), "-", "")
+            return decimal_array(compute.binary_join_element_wise(sign, digits, ""))
+        if oid == NUMERIC:
+            return decimal_array(texts)
+        if (
+            oid in (INTERVAL.oid, INTERVAL.array_oid)
+            and compute.any(compute.match_substring_regex(texts, "year|mon")).as_py()
+        ):
+            return texts  # A month has no fixed length.
         with suppress(pa.ArrowInvalid):
-            if oid == NUMERIC:
-                whole = not compute.any(compute.match_substring_regex(texts, r"[^-0-9]")).as_py()
-                return texts.cast(pa.int64() if whole else pa.float64())
             if kind := ARROW_TYPES.get(oid):
                 array = texts.cast(kind)
                 if getattr(kind, "tz", None):  # Shown in the zone in which the server cut it into days.

@@ -1,6 +1,7 @@
 """Snowflake. It has no read-only transaction, so beyond the parser only the role stops a write."""
 
 import math
+from collections.abc import Sequence
 
 import snowflake.connector
 from snowflake.sqlalchemy.snowdialect import SnowflakeDialect
@@ -10,6 +11,7 @@ from agents.databases.config import Declaration
 from agents.databases.engines.base import Connection, not_a_reader
 
 ADMINISTRATORS = ("ACCOUNTADMIN", "ORGADMIN", "GLOBALORGADMIN", "SECURITYADMIN", "SYSADMIN", "USERADMIN")
+READING = ("USAGE", "SELECT", "REFERENCES", "READ", "MONITOR")
 READER = """\
 CREATE ROLE threadcrew_reader;
 GRANT USAGE ON WAREHOUSE your_warehouse TO ROLE threadcrew_reader;
@@ -25,8 +27,9 @@ class Engine(Connection):
     refused_functions = r"system\$.*|get_(ddl|presigned_url|query_operator_stats)|identifier|last_query_id|nextval"
     refused_words = ("into", "->>")  # The second chains statements.
     json_types = (5, 9, 10)  # VARIANT, OBJECT and ARRAY.
+    naive_types, offset_types = "timestamp_ntz", "timestamp_tz"
 
-    ABOUT = "SELECT 'Snowflake', current_database()"
+    SET_ZONE = "ALTER SESSION SET TIMEZONE ="
     TABLES = """
         SELECT table_schema, table_name, coalesce(table_schema = current_schema(), false), table_type <> 'BASE TABLE',
                nullif(row_count, 0), comment
@@ -49,18 +52,33 @@ class Engine(Connection):
         self.connection = snowflake.connector.connect(**options)
 
     def begin(self) -> None:
-        ((role,),) = self.rows("SELECT current_role()")
-        if role in ADMINISTRATORS:
-            raise not_a_reader(f"has the role {role}", self._reader)
+        self.execute("USE SECONDARY ROLES NONE")  # By default a session has all of its user's roles at once.
+
+    def about(self) -> Sequence[str]:
+        ((database,),) = self.rows("SELECT current_database()")
+        return "Snowflake", database, self.rows("SHOW PARAMETERS LIKE 'TIMEZONE'")[0][1]
 
     def cancel(self) -> None:
         self.execute(f"SELECT SYSTEM$CANCEL_ALL_QUERIES({self.connection.session_id})")
 
     def tables(self, patterns: list[str] | None) -> list[Table]:
-        # Asked here and not at each connection, since it needs a running warehouse.
-        if self.rows("SELECT 1 FROM information_schema.tables WHERE table_owner = current_role() LIMIT 1"):
-            raise not_a_reader("owns tables", self._reader)
+        self._refuse_writer()  # Here and not at each connection, since it takes a request for each role.
         return super().tables(patterns)
+
+    def _refuse_writer(self) -> None:
+        """Follows the roles that the session's role inherits. Every role has PUBLIC, which may write elsewhere."""
+        ((role, database),) = self.rows("SELECT current_role(), current_database()")
+        roles = [("ROLE", self.quote(role)), ("ROLE", "PUBLIC")]
+        for kind, name in roles:  # It grows.
+            if name.strip('"') in ADMINISTRATORS:
+                raise not_a_reader(f"has the role {name}", self._reader)
+            for _, privilege, on, target, *_ in self.rows(f"SHOW GRANTS TO {kind} {name}"):
+                inside = target.partition(".")[0].strip('"') == database and (on == "DATABASE" or "." in target)
+                if privilege == "MANAGE GRANTS" or (inside and privilege not in READING):
+                    raise not_a_reader(f"can do more than read ({privilege} on {target})", self._reader)
+                inherited = privilege == "USAGE" and (on == "ROLE" or (on == "DATABASE_ROLE" and inside))
+                if inherited and (parent := (on.replace("_", " "), target)) not in roles:
+                    roles.append(parent)
 
     def functions(self) -> list[tuple[str, bool]]:
         return [(row[1], False) for row in self.rows("SHOW USER FUNCTIONS")]

@@ -22,7 +22,7 @@ class Engine(Connection):
     open_catalogs = (("main", "sqlite_master"), ("main", "sqlite_schema"))
     untyped_text = True
 
-    ABOUT = "SELECT 'SQLite ' || sqlite_version(), ''"
+    ABOUT = "SELECT 'SQLite ' || sqlite_version(), '', 'UTC'"
     TABLES = """
         SELECT 'main', name, true, type = 'view', NULL, NULL FROM sqlite_master
         WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*'"""
@@ -43,6 +43,9 @@ class Engine(Connection):
         self.execute("PRAGMA query_only = ON")
         self.execute("SELECT 1 FROM sqlite_master LIMIT 0")  # Fails if the file is not a database.
         self.connection.set_authorizer(_authorize)
+
+    def set_zone(self, zone: str) -> None:
+        """SQLite has only UTC, and the zone of the whole process."""
 
     def cancel(self) -> None:
         self.connection.interrupt()

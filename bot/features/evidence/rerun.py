@@ -66,15 +66,16 @@ async def run(context: TurnContext) -> Reply:
 
 async def _run_steps(context: TurnContext, steps: Sequence[str], old: str, new: str) -> Answer:
     host, text, warnings = TurnHost(context, ""), "", dict[str, None]()
+    member, zone = context.member, context.timezone.key
     work: list[Work] = []
     made: dict[str, int] = {}
     caveats: dict[str, str] = {}  # By file, since a later step may write one again.
     for code in steps:
         opened = {file.name: file for file in await host.open_files()}
         opened[old] = LocalFile(old, opened[new].path)
-        queries = Queries(context.services.databases, host, context.member.name, context.member.id)
+        queries = Queries(context.services.databases, host, member.name, member.id, zone)
         outcome = await context.services.sandbox.run(
-            code, list(opened.values()), owner=context.member.id, sql=queries.run, zone=context.timezone.key
+            code, list(opened.values()), owner=member.id, sql=queries.run, held=queries.memory, zone=zone
         )
         kept = await host.keep_files(outcome.files)
         recorded = f"use_instead({json.dumps({old: new}, ensure_ascii=False)})\n{code}"
