@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from datetime import datetime
@@ -123,9 +122,9 @@ class ChannelReader:
         found.sort(key=lambda posted: posted.message.sent_at)  # Within a millisecond, Discord's ids give the order.
         kept, ours = await self._context.db.run(_remembered, found)
         # A later answer in the same thread may repeat what a query gave.
-        queried: defaultdict[str, set[str]] = defaultdict(set)
-        for said in (each.message for each in kept if each.message.id in ours):
-            queried[said.thread.key] |= databases_of(ours[said.id].work)
+        answered = {each.message.thread.key for each in kept if each.message.id in ours}
+        work = await self._context.db.run(answers.work_by_thread, answered)
+        queried = {thread: databases_of(entries) for thread, entries in work.items()}
         granted = set((await Grants(self._context).current()).names if any(queried.values()) else ())
         ids = {posted.message.id for posted in kept}
         erased = {posted.message.thread.key for posted in found if posted.message.id not in ids}

@@ -244,7 +244,11 @@ async def test_stop_cancels_the_query_on_the_server_which_knows_who_asked(stage,
 @slack_only
 async def test_reading_the_channel_gives_a_databases_answers_only_while_it_is_granted(world):
     await grant(world)
-    assert await counts(world)
+    coder_runs(world, COUNT)
+    first = await world.ask("How many?")
+    world.model.brain = lambda _: Say("As I said, 150 people.")
+    await world.follow_up(first, "Again?")
+    world.sql(f"DELETE FROM posts WHERE message_id = '{first.answer.id}'")  # As if it were before the period.
     for given, shown in (("shop", True), ("none", False)):
         await grant(world, given)
         reading = Reading(world)
