@@ -1,13 +1,19 @@
-"""Taking a deleted or edited message out of a conversation, with whatever repeats it."""
+"""Taking a deleted or edited message out of a conversation.
+
+An answer goes whole only where a record shows that it was made from the message. Elsewhere, the words that repeat the
+message are redacted. They may have recurred by chance, so nothing else is taken with them.
+"""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, is_dataclass, replace
+from typing import Any, Self, TypeVar
 
 from agents.conversation import MAX_STATE_CHARS, MAX_TEXT_CHARS, Conversation, Exchange, Traced, latest, storable
 from agents.text import block
 from agents.turn import Answer, Remark
+
+T = TypeVar("T")
 
 # Shorter words, and shorter runs of words, recur by chance.
 LONG_WORD = 8
@@ -15,22 +21,43 @@ WORD_WITH_DIGIT = 4
 PHRASE_WORDS = 4
 ERASED = "(This answer was erased: it was deleted, or drew on something that was.)"
 EDITED = "The question was edited after this. What follows is the answer to its earlier wording."
+REDACTED = "\N{SINGLE LEFT-POINTING ANGLE QUOTATION MARK}deleted\N{SINGLE RIGHT-POINTING ANGLE QUOTATION MARK}"
+# Goes before redacted code, which might otherwise run and give a wrong result.
+DISABLED = 'raise RuntimeError("Words of a deleted message were taken out of this code.")\n'
 
-# Fields that hold our own words, such as "answered" and "researcher", or figures of our own making.
-_LABELS = frozenset({"agent", "route", "kind", "outcome", "footer", "buttons", "bill"})
+# Fields that hold our own words, such as "answered" and "researcher", keys, or what is the channel's.
+_LABELS = frozenset(
+    {"agent", "route", "kind", "outcome", "footer", "bill", "action", "style"}
+    | {"result", "database", "databases", "notes", "pins"}
+)
+# Fields whose entries begin with an address, a name or a figure, and are of no use without it.
+_LISTS = frozenset({"sources", "links", "figures", "traces", "origins", "previews"})
 
+_WORD = re.compile(r"&lt;|([^\W_]+)")  # `block` escapes a closing tag.
 _BLOCK = re.compile(r'(?s)<(question|remark|notice)(?: by="([^"]*)")?[^>]*>\n(.*?)\n</\1>')
 
 
 def fingerprints(text: str) -> set[str]:
     """The words and phrases by which a text is known again when it is repeated."""
-    text = _unescaped(text).casefold()
-    chunks = [re.findall(r"[^\W_]+", chunk) for chunk in text.split()]
-    # Without its punctuation, a code or a number is known in any quoting. Some scripts have no spaces to set it off.
-    words = {"".join(run) for parts in chunks for size in range(1, PHRASE_WORDS + 1) for run in _runs(parts, size)}
-    words |= set(re.findall(r"[a-z0-9]+", text))
-    phrases = _runs([word for parts in chunks for word in parts], PHRASE_WORDS)
-    return {*filter(_is_distinctive, words), *map(" ".join, phrases)}
+    return {found for found, _, _ in _located(text)}
+
+
+def _located(text: str) -> Iterator[tuple[str, int, int]]:
+    """Each fingerprint, with its start and its end."""
+    words = [(word[1].casefold(), *word.span()) for word in _WORD.finditer(text) if word[1]]
+    for first, (_, start, end) in enumerate(words):
+        run, joined = words[first : first + PHRASE_WORDS], ""
+        for word, at, until in run:  # Without its punctuation, a code or a number is known in any quoting.
+            if joined and any(map(str.isspace, text[end:at])):
+                break
+            joined, end = joined + word, until
+            if _is_distinctive(joined):
+                yield joined, start, end
+        if len(run) == PHRASE_WORDS:
+            yield " ".join(word for word, _, _ in run), start, run[-1][2]
+    for code in re.finditer(r"[a-zA-Z0-9]+", text):  # Some scripts have no spaces to set it off.
+        if _is_distinctive(code[0]):
+            yield code[0].lower(), *code.span()
 
 
 def taken_out(prints: set[str], new: str) -> set[str]:
@@ -40,17 +67,12 @@ def taken_out(prints: set[str], new: str) -> set[str]:
 
 
 def text_of(value: Any) -> str:
-    """`value` is text, or JSON that holds some."""
-    return "\n".join(_strings(value)).replace("\\", "")  # Markdown's escapes.
+    """`value` is text, or JSON or a dataclass that holds some."""
+    return "\n".join(_strings(value))
 
 
 def _unescaped(text: str) -> str:
-    """`block` escapes a closing tag."""
     return text.replace("&lt;", "<")
-
-
-def _runs(words: Sequence[str], size: int) -> Iterator[Sequence[str]]:
-    return (words[start : start + size] for start in range(len(words) - size + 1))
 
 
 def masked(text: str) -> str:
@@ -64,10 +86,10 @@ def _is_distinctive(word: str) -> bool:
 
 @dataclass
 class Erasure:
-    """Nothing records what a model's text was drawn from, so it is found by what it repeats."""
-
     prints: set[str] = field(default_factory=set)  # Those that nothing else in the thread has.
-    names: set[str] = field(default_factory=set)  # Of files, and the addresses by which the message was cited.
+    names: set[str] = field(default_factory=set)  # Of its files.
+    described: set[str] = field(default_factory=set)  # The prints of their descriptions, which every prompt had.
+    reference: str = ""  # What an answer that used the message cites it by.
     old: str = ""
     new: str = ""  # Empty for a deletion.
     turn: int | None = None  # If the message was a question.
@@ -76,10 +98,61 @@ class Erasure:
     unanswered: set[int] = field(default_factory=set)  # Turns that keep only their question.
     code: set[str] = field(default_factory=set)  # That of both.
 
+    @property
+    def typed(self) -> Self:
+        """Without its files, for questions and code. Code that read one goes whole, or says that it lacks it."""
+        return replace(self, names=set(), described=set(), reference="")
+
+    def is_cited_in(self, value: Any) -> bool:
+        return any(_mentions([self.reference], text_of(value)))
+
+    def is_named_in(self, value: Any) -> bool:
+        return any(_mentions(self.names, text_of(value)))
+
     def is_in(self, value: Any) -> bool:
-        plain = text_of(value)
-        named = any(re.search(rf"(?<![\w-]){re.escape(name)}(?!\w)", plain) for name in self.names if name in plain)
-        return named or bool(self.prints and self.prints & fingerprints(plain))
+        return bool(self.redact(value) != value)
+
+    def redact(self, value: T) -> T:
+        """`value` is as for `text_of`."""
+        left: T = self._redact(value, "")
+        return left
+
+    def redact_code(self, code: str) -> str:
+        left = self.typed.redact(code)
+        return code if left == code else DISABLED + left.removeprefix(DISABLED)
+
+    def _redact(self, value: Any, name: str) -> Any:
+        if name in _LABELS:
+            return value
+        if isinstance(value, str):
+            return self._redact_text(value)
+        if isinstance(value, list | tuple):
+            kept = (item for item in value if not (name in _LISTS and self.is_in(next(_strings(item), ""))))
+            return type(value)(map(self.redact, kept))
+        if isinstance(value, dict) and name in _LISTS:
+            return {key: self.redact(item) for key, item in value.items() if not self.is_in(key)}
+        if isinstance(value, dict):
+            return {key: self._redact(item, key) for key, item in value.items()}
+        if is_dataclass(value) and not isinstance(value, type):
+            return replace(value, **self._redact(vars(value), ""))
+        return value
+
+    def _redact_text(self, text: str) -> str:
+        spans = list(_mentions([*self.names, self.reference], text))
+        if self.prints or self.described:
+            spans += [(at, end) for found, at, end in _located(text) if found in self.prints or found in self.described]
+        parts, done = [], 0
+        for start, end in sorted(spans):
+            if start >= done:
+                parts += [text[done:start], REDACTED]
+            done = max(done, end)
+        return "".join([*parts, text[done:]])
+
+
+def _mentions(names: Iterable[str], text: str) -> Iterator[tuple[int, int]]:
+    for name in filter(None, names):
+        spelled = r"\\?".join(map(re.escape, name))  # With Markdown's escapes.
+        yield from (found.span() for found in re.finditer(rf"(?<![\w-]){spelled}(?!\w)", text))
 
 
 def erase(conversation: Conversation, erasure: Erasure, earlier: Sequence[Exchange] | None) -> Conversation:
@@ -87,12 +160,11 @@ def erase(conversation: Conversation, erasure: Erasure, earlier: Sequence[Exchan
     exchanges = conversation.get("exchanges", [])
     kept = [_erased(each, erasure) for each in exchanges if not erasure.dropped & {each["turn"], each.get("retries")}]
     result = conversation | {"exchanges": kept}
-    if result.get("code") in erasure.code or erasure.is_in(result.get("code")):
-        result["code"] = ""
+    if code := result.get("code"):
+        result["code"] = "" if code in erasure.code else erasure.typed.redact(code)
     if earlier is not None:
-        result["origins"] = dict(each for each in result.get("origins", {}).items() if not erasure.is_in(each))
-        result["previews"] = dict(each for each in result.get("previews", {}).items() if not erasure.is_in(each))
-        result |= {"exchanges": latest([*earlier, *kept], MAX_STATE_CHARS), "figures": []}
+        files: Conversation = {"origins": result.get("origins", {}), "previews": result.get("previews", {})}
+        result |= erasure.redact(files) | {"exchanges": latest([*earlier, *kept], MAX_STATE_CHARS), "figures": []}
         del result["summary"], result["through"]
     return result
 
@@ -114,25 +186,30 @@ def restored(turn: int, remarks: Iterable[Remark], question: Remark, answer: Ans
 
 def _erased(exchange: Exchange, erasure: Erasure) -> Exchange:
     edited = erasure.turn in (exchange["turn"], exchange.get("retries")) and erasure.turn is not None
-    result = exchange.copy()
-    if exchange["turn"] in erasure.unanswered or erasure.is_in(_without(exchange, ("asked", "files"))):
+    result = erasure.redact(exchange)
+    if exchange["turn"] in erasure.unanswered or erasure.is_cited_in(exchange | {"asked": "", "files": []}):
         result = {"turn": exchange["turn"], "answer": ERASED}
         if "retries" in exchange:
             result["retries"] = exchange["retries"]
-    elif edited and "answer" in exchange and erasure.old != erasure.new:
-        result["answer"] = f"({EDITED})\n{exchange['answer'].removeprefix(f'({EDITED})').lstrip()}"
+    else:
+        if "code" in exchange:
+            result["code"] = erasure.typed.redact(exchange["code"])
+        if edited and "answer" in exchange and erasure.old != erasure.new:
+            result["answer"] = f"({EDITED})\n{erasure.redact(exchange['answer'].removeprefix(f'({EDITED})').lstrip())}"
     if "files" in exchange:
-        result["files"] = [name for name in exchange["files"] if name not in erasure.names]
+        result["files"] = [name for name in exchange["files"] if name not in {*erasure.names, erasure.reference}]
 
     def revised(found: re.Match[str]) -> str:
         tag, author, text = found[1], found[2] or "", found[3]
-        if tag == "question":
-            return _question(erasure.new, author, result.get("files", ())) if edited else found[0]
-        if tag == "notice":
-            return "" if erasure.is_in(text) else found[0]
-        if not (_unescaped(text) == _unescaped(erasure.old) or erasure.own_prints & fingerprints(text)):
-            return "" if author == "Threadcrew" and erasure.is_in(text) else found[0]
-        return erasure.new and block("remark", storable(erasure.new), by=author)
+        is_old = _unescaped(text) == _unescaped(erasure.old)
+        if tag == "question" and edited:
+            return _question(erasure.new, author, result.get("files", ()))
+        if tag == "notice" or author == "Threadcrew":
+            if erasure.is_named_in(text) or erasure.is_cited_in(text):
+                return ""
+        elif tag == "remark" and (is_old or erasure.own_prints & fingerprints(text)):
+            return erasure.new and block("remark", storable(erasure.new), by=author)
+        return f"{found.string[found.start() : found.start(3)]}{erasure.typed.redact(text)}\n</{tag}>"
 
     result["asked"] = "\n".join(filter(None, map(revised, _BLOCK.finditer(exchange["asked"]))))
     return result
@@ -142,15 +219,13 @@ def _question(text: str, author: str, files: Iterable[str] = ()) -> str:
     return block("question", storable(text), by=author, attached=", ".join(files))
 
 
-def _without(fields: Mapping[str, object], keys: Collection[str]) -> list[object]:
-    return [value for key, value in fields.items() if key not in keys]
-
-
 def _strings(value: Any) -> Iterator[str]:
     if isinstance(value, str):
         yield value
+    elif is_dataclass(value):
+        yield from _strings(vars(value))
     elif isinstance(value, dict):
-        yield from _strings(_without(value, _LABELS))
+        yield from _strings([item for name, item in value.items() if name not in _LABELS])
     elif isinstance(value, list | tuple):
         for item in value:
             yield from _strings(item)

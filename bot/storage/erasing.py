@@ -6,12 +6,14 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from agents.erasure import ERASED
 from agents.files import Report
 from bot.core.messages import Incoming
 from bot.markdown import canonical
 from bot.storage import deletions
 from bot.storage.database import digest, lock, upsert
 from bot.storage.files import Stored, everything
+from bot.storage.programs import Program
 from bot.storage.records import FormerPin, Pin, Turn
 from bot.storage.schema import blobs, files, former_pins, links, runs, schedules, turns
 from bot.storage.turns import DELETED, of_thread
@@ -41,7 +43,7 @@ def revise(db: sa.Connection, before: Turn, after: Turn) -> None:
     changes = {name: value for name, value in vars(after).items() if value != getattr(before, name)}
     if "kind" in changes:  # If it has not run yet, it never does.
         changes["stop_reason"] = DELETED
-    if before.reply and after.reply and before.reply.answer != after.reply.answer:
+    if "reply" in changes and after.reply and after.reply.answer.text == ERASED:
         changes["redeliver_at"] = None
     if changes:
         db.execute(turns.update().filter_by(id=before.id).values(changes))
@@ -86,8 +88,8 @@ def schedules_of(db: sa.Connection, thread: str) -> Sequence[sa.Row[Any]]:
     return db.execute(schedules.select().filter_by(thread=thread)).all()
 
 
-def reword_schedule(db: sa.Connection, schedule: int, question: str) -> None:
-    db.execute(schedules.update().filter_by(id=schedule).values(question=question))
+def revise_schedule(db: sa.Connection, schedule: int, question: str, program: Program | None) -> None:
+    db.execute(schedules.update().filter_by(id=schedule).values(question=question, program=program))
 
 
 def asked_in_runs(db: sa.Connection, home: str) -> dict[str, list[str]]:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from agents.erasure import REDACTED
 from tests.end_to_end.test_schedules import fired, make_due
 from tests.fakes import script
 from tests.fakes.model import Say
@@ -60,6 +61,31 @@ async def test_words_that_the_thread_had_anyway_erase_no_answer_and_no_schedule(
     world.chat.delete_message(brief.said.id)
     await taken_in(world)
     assert erased_answers(world) == [first.said.id, brief.said.id]
+
+
+@only_on_slack
+async def test_a_shared_word_costs_only_itself_and_pauses_the_schedule_that_has_it(world):
+    def brain(request):
+        code = "t = load_table('a.csv'); t.to_csv('out.csv'); answer(f'Quarterly total: {t.n.sum()}')"
+        return Say(calls=[("run_python", {"code": code})]) if script.role(request) == "coder" else script.ideal(request)
+
+    world.model.brain = brain
+    first = await world.ask("", files=SALES)
+    remark = await world.follow_up(first, f"{world.chat.at('admin')} quarterly lunch?")
+    await world.follow_up(first, script.total_of("n", "a.csv"))
+    await world.follow_up(first, 'schedule "0 9 * * 1"')
+    typed = await world.follow_up(first, 'schedule "0 9 * * 2" echo up')
+    for said in (typed.said, remark.said):
+        world.chat.delete_message(said.id)
+        await taken_in(world)
+    told = [reply.text for reply in world.chat.replies(first.thread)[-2:]]
+    assert ("Schedule 2 is removed" in told[0], "Schedule 1 is paused" in told[1]) == (True, True)
+    assert (erased_answers(world), world.sql("SELECT id, next_run FROM schedules")) == ([typed.said.id], [(1, None)])
+    assert not world.traces(b"uarterly")
+    assert world.sql("SELECT name FROM files") == [("a.csv",)]
+    assert "total: 42" in (await world.follow_up(first, "show work")).text
+    await world.follow_up(first, "hello")
+    assert f"{REDACTED} total: 42" in str(world.model.requests[-1].messages)
 
 
 @only_on_slack

@@ -5,7 +5,7 @@ from datetime import date
 import pytest
 
 from agents.conversation import opened
-from agents.erasure import EDITED, ERASED, Erasure, erase, fingerprints, masked
+from agents.erasure import DISABLED, EDITED, ERASED, REDACTED, Erasure, erase, fingerprints, masked
 from agents.turn import Question, Remark
 
 
@@ -49,11 +49,39 @@ def test_only_the_deleted_remark_goes_whatever_the_texts_hold():
         assert left["asked"] == exchange(1, question, before, after)["asked"]
 
 
-def test_an_edit_marks_the_old_answer_and_erases_one_that_repeats_what_went():
+def test_an_edit_marks_the_old_answer_and_takes_what_went_out_of_later_ones():
     later = exchange(2, "and?") | {"findings": "for hunter2", "code": "x"}
     conversation = {"exchanges": [exchange(1, "Q3 hunter2"), later], "code": "hunter2"}
     erased = erase(conversation, Erasure({"hunter2"}, old="Q3 hunter2", new="Q4", turn=1), None)
     first, second = erased["exchanges"]
     assert (first["asked"], first["answer"]) == (exchange(1, "Q4")["asked"], f"({EDITED})\nAnswer 1")
-    assert second["answer"] == ERASED
+    assert (second["answer"], second["findings"], second["code"]) == ("Answer 2", f"for {REDACTED}", "x")
     assert "hunter2" not in str(erased)
+
+
+def test_redacting_leaves_no_fingerprint_and_every_other_word():
+    chance = random.Random(1)
+    pieces = [" ", " ", "\n", "-", "_", "\\", "&lt;", "密", "ß", "İ", "7", "ab", "Cd", "efgh"]
+    for _ in range(300):
+        said, noise = ("".join(chance.choices(pieces, k=30)) for _ in range(2))
+        prints = fingerprints(said)
+        left = Erasure(prints).redact(f"Yes: {noise} {said} so it goes")
+        assert not prints & fingerprints(left)
+        assert left.startswith("Yes: ") and left.endswith(" so it goes")
+
+
+def test_an_entry_goes_with_its_address_or_figure_and_redacted_code_cannot_run():
+    erasure = Erasure({"hunter2", "91500", "findings"}, reference="https://chat/1")
+    later = exchange(1, "and?") | {
+        "findings": "none",
+        "sources": [["https://a/hunter2", "A"], ["https://b", "On hunter2"]],
+        "figures": [{"figure": "91,500.25"}, {"figure": "12"}],
+    }
+    citing = exchange(2, "who?") | {"findings": "See https://chat/1."}
+    first, second = erase({"exchanges": [later, citing]}, erasure, None)["exchanges"]
+    assert first == later | {"sources": [["https://b", f"On {REDACTED}"]], "figures": [{"figure": "12"}]}
+    assert second["answer"] == ERASED
+    assert (erasure.redact_code("x = 1"), erasure.redact_code("x = '91_500'")) == (
+        "x = 1",
+        f"{DISABLED}x = '{REDACTED}'",
+    )

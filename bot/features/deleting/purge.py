@@ -2,21 +2,30 @@
 
 import asyncio
 import contextlib
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import sqlalchemy as sa
 
-from agents.erasure import erase
+from agents.erasure import DISABLED, Erasure, erase
 from bot.core.messages import Deletion, Outgoing
 from bot.core.platform import PlatformError
 from bot.delivery.outbox import Outbox
 from bot.features import approvals, forget
-from bot.features.deleting.plan import Plan
+from bot.features.deleting.plan import Plan, question_in
 from bot.storage import blobs, deletions, erasing, schedules, threads, turns
+from bot.storage.programs import Program
 from bot.turn import TurnContext
 
 INTERRUPTED = "I stopped, because a message that I had read for this was deleted or changed."
-SCHEDULE_REMOVED = "is removed, since it repeated a message that was deleted or changed."
+SCHEDULE_REMOVED = "is removed, since its question was deleted."
+QUESTION_REDACTED = (
+    "is paused. Its question had words of a message that was deleted or changed, and I took them out. "
+    "Its owner can check it, and resume it, with `/crew schedules`."
+)
+CODE_REDACTED = (
+    "is paused. Its code had words of a message that was deleted or changed, and cannot run without them. "
+    "Its owner can ask for the analysis again, and schedule that."
+)
 SCHEDULE_EDITED = "now asks the edited question."
 SAME_CODE = "still runs the code that was written before this edit. To change that, say `retry` and schedule it again."
 TELLING_SECONDS = 5  # The thread's next turn waits for these calls, and nothing depends on them.
@@ -76,19 +85,32 @@ def _apply(db: sa.Connection, context: TurnContext, plan: Plan, held: erasing.He
 def _revise_schedules(db: sa.Connection, plan: Plan) -> dict[int, str]:
     """A schedule follows its owner's edit. Nobody else may change what is asked in that person's name."""
     key, new, notices = plan.old.thread.key, plan.new, {}
-    words = replace(plan.erasure, names=set())  # One whose file is gone says so when it runs.
-    gone = not new and not any(turn.message.is_written and turn.message.text == plan.asked for turn in plan.turns)
     for schedule in erasing.schedules_of(db, key):
-        question = schedule.question
-        if question == plan.asked and new and new.text.strip() and new.author == schedule.owner:
-            question = new.text
-        if (gone and question == plan.asked) or words.is_in([question, schedule.program and asdict(schedule.program)]):
+        question, is_its_own = schedule.question, schedule.question == plan.asked
+        if is_its_own and plan.is_gone:
             schedules.remove(db, schedule.id)
             notices[schedule.id] = SCHEDULE_REMOVED
+            continue
+        if is_its_own and new and new.text.strip() and new.author == schedule.owner:
+            question = question_in(new.text)
+        left, program = plan.redact_question(question), schedule.program and _redacted(schedule.program, plan.erasure)
+        if (left, program) != (question, schedule.program):
+            schedules.move(db, schedule.id, None)
+            notices[schedule.id] = QUESTION_REDACTED if program == schedule.program else CODE_REDACTED
         elif question != schedule.question:
-            erasing.reword_schedule(db, schedule.id, question)
-            notices[schedule.id] = SAME_CODE if schedule.program else SCHEDULE_EDITED
+            notices[schedule.id] = SAME_CODE if program else SCHEDULE_EDITED
+        if schedule.id in notices:
+            erasing.revise_schedule(db, schedule.id, left, program)
     for run, texts in erasing.asked_in_runs(db, key).items():
-        if words.is_in(texts) or (gone and plan.asked in texts):
+        if CODE_REDACTED in notices.values() or any(plan.redact_question(text) != text for text in texts):
             deletions.pass_on(db, run, replace(plan.old, attachments=()))
     return notices
+
+
+def _redacted(program: Program, erasure: Erasure) -> Program:
+    """A file's name stays, so that a run can say what it lacks."""
+    scripts = [replace(each, code=erasure.redact_code(each.code)) for each in program.scripts]
+    inputs = tuple(replace(each, address="") if erasure.typed.is_in(each.address) else each for each in program.inputs)
+    if inputs != program.inputs:  # Without its link, it would run on an old copy.
+        scripts = [replace(each, code=DISABLED + each.code.removeprefix(DISABLED)) for each in scripts]
+    return replace(program, scripts=tuple(scripts), inputs=inputs)

@@ -19,9 +19,9 @@ _DATE = re.compile(
 
 def calls(code: str, function: str) -> bool:
     """Whether the code has a call of the sandbox's function, reached or not."""
-    nodes = list(_nodes(code))
-    called = any(isinstance(node, ast.Call) and getattr(node.func, "id", "") == function for node in nodes)
-    return called and not any(isinstance(node, ast.FunctionDef) and node.name == function for node in nodes)
+    every = list(nodes(code))
+    called = any(isinstance(node, ast.Call) and getattr(node.func, "id", "") == function for node in every)
+    return called and not any(isinstance(node, ast.FunctionDef) and node.name == function for node in every)
 
 
 def is_alert(program: Program | None) -> bool:
@@ -43,7 +43,7 @@ def fixed_dates(program: Program, today: date) -> list[str]:
     found: list[str] = []
     for script in program.scripts:
         parts: set[ast.AST] = set()
-        for node in _nodes(script.code):
+        for node in nodes(script.code):
             match node:
                 case ast.Call(args=[ast.Constant(int(year)), ast.Constant(int(month)), ast.Constant(int(day)), *_]) if (
                     1900 <= year < 2100 and month <= 12 and day <= 31
@@ -73,7 +73,7 @@ def _quoted(files: Collection[str]) -> re.Pattern[str]:
     return re.compile(rf"""(?<=["'/])(?:{"|".join(map(re.escape, files))})(?=["'])""")
 
 
-def _nodes(code: str) -> Iterator[ast.AST]:
+def nodes(code: str) -> Iterator[ast.AST]:
     try:
         return ast.walk(ast.parse(code))
     except (SyntaxError, ValueError, RecursionError):
