@@ -128,7 +128,7 @@ class Platform(Protocol):
         return {}
 
     async def messages(self, thread: Thread, since: float, *, posted: bool, patient: bool) -> Sequence[Incoming]:
-        """All that others have written in the thread since then, oldest first.
+        """All that was written in the thread since then, oldest first. Of our own posts, only the ids count.
 
         Raises `Gone` if someone has deleted the thread, and `Refused` if it cannot be read. `posted` says that we have
         written there, so it existed. Unless `patient`, it may raise `Throttled` rather than wait.
@@ -137,6 +137,10 @@ class Platform(Protocol):
 
     async def was_deleted(self, missing: Incoming) -> bool:
         """Whether someone surely deleted a message that `messages` lacks. It may have expired, or be elsewhere."""
+        return False
+
+    async def was_deleted_at(self, url: str) -> bool:
+        """Whether the link is to a message that someone surely deleted."""
         return False
 
     def linked_threads(self, workspace: str, url: str) -> Sequence[str]:

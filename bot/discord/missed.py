@@ -70,14 +70,20 @@ class Missed:
             raise Refused("I may not read this channel's history.")  # Discord would list nothing, as for an empty one.
         bot = self._connection.bot_id
         return [
-            await retry(partial(inbound.translate, message, thread, bot, self._people), Throttled)
+            Incoming(thread, str(message.id), str(bot), "", message.created_at.timestamp(), by_app=True)
+            if message.author.id == bot
+            else await retry(partial(inbound.translate, message, thread, bot, self._people), Throttled)
             for _, message in sorted({message.id: message for message in (*opening, *found)}.items())
-            if message.author.id != bot and inbound.is_chat_message(message)
+            if message.author.id == bot or inbound.is_chat_message(message)
         ]
 
     async def was_deleted(self, missing: Incoming) -> bool:
         """A thread lists all that was said in it. What came before it stands in the channel."""
         return int(missing.id) > int(missing.thread.id) or not await self._beside(missing.thread, missing.id)
+
+    async def was_deleted_at(self, url: str) -> bool:
+        thread = threads.under_link(url)
+        return bool(thread and not await self._beside(thread, thread.id))
 
     async def _opening(self, thread: Thread, since: float) -> list[discord.Message]:
         """The message in the channel that the thread hangs from, and the one that it replies to."""

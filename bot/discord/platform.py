@@ -103,6 +103,9 @@ class DiscordPlatform:
     async def was_deleted(self, missing: Incoming) -> bool:
         return await self._missed.was_deleted(missing)
 
+    async def was_deleted_at(self, url: str) -> bool:
+        return await self._missed.was_deleted_at(url)
+
     def linked_threads(self, workspace: str, url: str) -> Sequence[str]:
         return threads.linked(url)
 

@@ -11,6 +11,8 @@ NO_SERVER = "@me"  # As in Discord's own links to direct messages.
 NO_WORKSPACE = f"{PLATFORM}:{NO_SERVER}"
 MAX_NAME = 100
 
+_LINK = re.compile(r"/channels/(\d+|@me)/(\d+)(?:/(\d+))?")
+
 
 def workspace_of(server: int | str) -> str:
     return f"{PLATFORM}:{server}"
@@ -58,5 +60,13 @@ def link_to(server: int | str, channel: int | str, message: int | str) -> str:
 
 def linked(url: str) -> list[str]:
     """A link leads into a thread, or to the message in a channel that a thread hangs from."""
-    found = re.search(r"/channels/(\d+|@me)/(\d+)(?:/(\d+))?", url)
+    found = _LINK.search(url)
     return [f"{workspace_of(found[1])}:{id}" for id in found.groups()[1:] if id] if found else []
+
+
+def under_link(url: str) -> Thread | None:
+    """The thread that would hang from the linked message."""
+    found = _LINK.search(url)
+    if found and url == link_to(*found.groups()):
+        return in_server(workspace_of(found[1]), found[2], found[3])
+    return None

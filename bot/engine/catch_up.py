@@ -7,18 +7,17 @@ is read by itself first, which is one call as a rule.
 import asyncio
 import contextlib
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Sequence
 from functools import partial
-from typing import TypeVar
 
 import structlog
-from tenacity import stop_before_delay
 
 from agents.retries import retry
-from bot.core.messages import Deletion, Incoming, Thread
-from bot.core.platform import Gone, Inbox, Platform, PlatformError, ReadPlace, Refused, Unavailable
+from bot.core.messages import Incoming, Thread
+from bot.core.platform import Inbox, Platform, PlatformError, ReadPlace
+from bot.engine.comparing import compare, compare_cited
 from bot.services import Services
-from bot.storage import deletions, marks, posts, threads, turns
+from bot.storage import marks, posts, standing, threads, turns
 from bot.storage.database import digest
 from bot.storage.records import Turn
 from bot.storage.turns import Heard
@@ -26,15 +25,14 @@ from bot.storage.turns import Heard
 DAY = 24 * 3600
 OVERLAP_SECONDS = 180  # A dead socket goes unnoticed for a while, and clocks differ.
 LOOK_BACK_SECONDS = 30 * DAY  # After a longer outage, nobody still waits for a word on an older mention.
-COMPARED_SECONDS = 85 * DAY  # Bounds the pages of a long conversation, and is all that a free Slack workspace shows.
+COMPARED_SECONDS = 85 * DAY  # Bounds the pages that a turn waits for. Older messages are compared beside it.
 AT_ONCE = 4  # Enough to hide the latency; the rate limit is the real bound.
-FAILING_SECONDS = 30  # How long a thread waits while its history fails. After a gap, a rate limit is waited out.
 LATE_EVENT_SECONDS = 8  # Slack sends an event to another replica after 3 s without an acknowledgement. Twice that.
-SWEPT_SECONDS = 7 * DAY  # Threads that were active this lately are checked unasked; the others, when next used.
+SWEPT_SECONDS = 7 * DAY  # Threads that were active this lately are checked first.
 SWEEP_BURST = 10
 SWEEP_PAUSE_SECONDS = 3  # After the burst. It leaves most of Slack's 50 calls a minute to threads that wait.
+IDLE_PAUSE_SECONDS = 9  # More, before each other thread. They can take hours, so they get a tenth of the calls.
 
-T = TypeVar("T")
 log = structlog.get_logger()
 
 
@@ -51,10 +49,11 @@ class CatchUp:
         self._first_since: float | None = None  # When the first gap began.
         self._inbox: asyncio.Future[Inbox] = asyncio.get_running_loop().create_future()
         self._checking = asyncio.Semaphore(AT_ONCE)
+        self._pacing, self._paced = asyncio.Lock(), 0
         self.unordered = services.db.shared and platform.splits_events
 
     def note_gap(self) -> None:
-        self._gap_at, self._behind = time.time(), True
+        self._gap_at, self._behind, self._paced = time.time(), True, 0
         self._gap.set()
 
     def too_old(self, message: Incoming) -> str | None:
@@ -154,50 +153,62 @@ class CatchUp:
 
     async def _sweep(self) -> None:
         """Find what was deleted during the gap, also in threads where nobody asks again."""
-        recent = await self._db.run(threads.recent, self._platform.name, time.time() - SWEPT_SECONDS)
-        checked = 0
-        for thread in recent:
-            if self._gap.is_set():
+        gap_at, name = self._gap_at, self._platform.name
+
+        async def check(thread: Thread, pause: float = 0) -> None:
+            if self._gap.is_set() or not (heard := await self._db.run(turns.heard, thread.key)):
                 return
-            if (heard := await self._db.run(turns.heard, thread.key)) and self._spans_gap(heard):
+            if self._spans_gap(heard) and await self._pause(pause) and await self._may_call(gap_at):
                 await self.check(thread.key)
-                if (checked := checked + 1) >= SWEEP_BURST:
-                    with contextlib.suppress(TimeoutError):
-                        await asyncio.wait_for(self._gap.wait(), SWEEP_PAUSE_SECONDS)
+
+        for thread in await self._db.run(threads.recent, name, time.time() - SWEPT_SECONDS):
+            await check(thread)
+        for thread, uploads in (await self._db.run(standing.pinned, name)).items():
+            await self._compare_unhurried(thread, uploads, gap_at)
+        for thread in await self._db.run(threads.longest_unchecked, name):
+            await check(thread, IDLE_PAUSE_SECONDS)
+
+    async def _may_call(self, gap_at: float) -> bool:
+        """Paces the calls that nobody waits for. False after another gap, whose sweep begins again."""
+        async with self._pacing:
+            if gap_at == self._gap_at:
+                self._paced += 1
+                await self._pause(SWEEP_PAUSE_SECONDS * (self._paced > SWEEP_BURST))
+        return gap_at == self._gap_at
+
+    async def _pause(self, seconds: float) -> bool:
+        """False if a gap cuts it short."""
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self._gap.wait(), seconds)
+        return not self._gap.is_set()
 
     async def _compare(self, thread: Thread, heard: Heard, after_gap: bool) -> None:
-        inbox, now = await self._inbox, time.time()
+        now, gap_at = time.time(), self._gap_at
         if self._first_since is None:
             await self._since()
         since = max(self._first_since or 0, heard.checked_at - OVERLAP_SECONDS)
         # A message that has only just arrived may not be listed yet, so only those from before the gap are compared.
-        written = await self._db.run(turns.written, thread.key, now - COMPARED_SECONDS) if after_gap else []
-        held = {turn.message.id: turn.message for turn in written if turn.created_at < self._gap_at}
-        start, posted = (
-            min([since, *(said.sent_at for said in held.values())]),
-            await self._db.run(posts.any_in, thread.key),
-        )
-        read = partial(self._platform.messages, thread, start, posted=posted, patient=after_gap)
-        try:
-            found = {said.id: said for said in await _despite_failures(read)}
-        except Gone:
-            if held:
-                await inbox.deleted(Deletion(thread.platform, thread=thread.key))
-        except Refused:
-            pass
-        else:
-            for said in (said for said in reversed(held.values()) if said.id not in found):
-                if not await _despite_failures(partial(self._platform.was_deleted, said)):
-                    break  # Nor can we be sure of an older one.
-                await inbox.deleted(Deletion(thread.platform, said.id, thread.channel))
-            for said in held.values():
-                if said.id in found and deletions.as_edited(said, found[said.id]) != said:
-                    await inbox.edited(found[said.id])
-            for said in found.values():
-                if said.id not in held and said.sent_at >= since and not said.by_app:
-                    await inbox.receive(said)
+        held = await self._db.run(standing.in_thread, thread, gap_at) if after_gap else []
+        older = [said for said in held if said.sent_at < now - COMPARED_SECONDS]
+        for said in await self._read(thread, held[len(older) :], since, patient=after_gap):
+            if said.sent_at >= since and not said.by_app:
+                await (await self._inbox).receive(said)
         await self._db.run(threads.update, thread.key, checked_at=now)
+        if after_gap:
+            self._services.background.start(self._compare_unhurried(thread, older, gap_at))
 
+    async def _compare_unhurried(self, thread: Thread, held: Sequence[Incoming], gap_at: float) -> None:
+        """These messages, and those that the thread's answers cite, which take a call each."""
+        with contextlib.suppress(PlatformError):
+            if held and await self._may_call(gap_at):
+                await self._read(thread, held, time.time(), patient=True)
+        for url in await self._db.run(standing.cited, thread.key):
+            if self._platform.linked_threads(thread.workspace, url) and await self._may_call(gap_at):
+                with contextlib.suppress(PlatformError):
+                    await compare_cited(self._platform, await self._inbox, url)
 
-async def _despite_failures(read: Callable[[], Awaitable[T]]) -> T:
-    return await retry(read, Unavailable, stop_before_delay(FAILING_SECONDS))
+    async def _read(self, thread: Thread, held: Sequence[Incoming], since: float, *, patient: bool) -> list[Incoming]:
+        """Compare the `held` messages, and return the thread's others, from `since` on at least."""
+        start, posted = min([since, *(said.sent_at for said in held)]), await self._db.run(posts.any_in, thread.key)
+        read = partial(self._platform.messages, thread, start, posted=posted, patient=patient)
+        return await compare(self._platform, await self._inbox, thread, held, read)

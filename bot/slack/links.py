@@ -16,8 +16,15 @@ def link_to(me: Identity, channel: str, message: Json) -> str:
     return url if root in (None, message["ts"]) else f"{url}?thread_ts={root}&cid={channel}"
 
 
+def message_at(url: str) -> tuple[str, str, str] | None:
+    """Its channel, its timestamp and its root's."""
+    if not (found := _MESSAGE.search(url)):
+        return None
+    ts, root = f"{found[2]}.{found[3]}", _ROOT.search(url)
+    return found[1], ts, root[1] if root else ts
+
+
 def linked_threads(workspace: str, url: str) -> list[str]:
-    if found := _MESSAGE.search(url):
-        root = _ROOT.search(url)
-        return [thread_at(workspace, found[1], root[1] if root else f"{found[2]}.{found[3]}").key]
+    if linked := message_at(url):
+        return [thread_at(workspace, linked[0], linked[2]).key]
     return [thread_at(workspace, *found).key for found in _IN_BROWSER.findall(url)]

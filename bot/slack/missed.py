@@ -12,6 +12,7 @@ import structlog
 from agents.retries import retry
 from bot.core.messages import Incoming, Thread
 from bot.core.platform import Gone, ReadPlace, Refused, Throttled
+from bot.slack import links
 from bot.slack.api import Api, Json, SlackRefusal, pages
 from bot.slack.history import MAX_PAGES, Method, each_message, starting_at
 from bot.slack.incoming import by_person, is_chat_message, translate
@@ -46,7 +47,28 @@ async def in_thread(api: Api, names: Names, thread: Thread, since: float, *, pat
         if refusal.code == "thread_not_found" and await was_deleted(api, thread.channel, thread.id):
             raise Gone(str(refusal)) from None
         raise
-    return await _translated(api, names, thread.channel, found, since)
+    me = await api.identity()
+    ours = (
+        Incoming(thread, each["ts"], me.user, "", float(each["ts"]), by_app=True) for each in found if me.wrote(each)
+    )
+    return sorted([*await _translated(api, names, thread.channel, found, since), *ours], key=lambda said: said.sent_at)
+
+
+async def was_deleted_at(api: Api, url: str) -> bool:
+    if not (url.startswith((await api.identity()).url) and (linked := links.message_at(url))):
+        return False
+    channel, ts, root = linked
+    if root != ts:
+        try:
+            page = await _patient(api.conversations_replies)(
+                channel=channel, ts=root, latest=ts, **starting_at(float(ts) - 0.001)
+            )
+            if any(message["ts"] == ts for message in page["messages"]):
+                return False
+        except SlackRefusal as refusal:
+            if refusal.code != "thread_not_found":
+                raise
+    return await was_deleted(api, channel, ts)
 
 
 async def was_deleted(api: Api, channel: str, ts: str) -> bool:

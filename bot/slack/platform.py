@@ -106,7 +106,11 @@ class SlackPlatform:
         return await missed.in_thread(self._api, self._names, thread, since, patient=patient)
 
     async def was_deleted(self, missing: Incoming) -> bool:
-        return await missed.was_deleted(self._api, missing.thread.channel, missing.id)
+        is_upload = missing.id.startswith("F")  # We know it by its file, which Slack may be slow to list.
+        return not is_upload and await missed.was_deleted(self._api, missing.thread.channel, missing.id)
+
+    async def was_deleted_at(self, url: str) -> bool:
+        return await missed.was_deleted_at(self._api, url)
 
     def linked_threads(self, workspace: str, url: str) -> Sequence[str]:
         return links.linked_threads(workspace, url)

@@ -38,6 +38,10 @@ def of_message(db: sa.Connection, platform: str, message: str) -> list[tuple[Sco
     return _found(db, _PINS.filter_by(message=message).where(pins.c.thread.startswith(f"{platform}:")))
 
 
+def where(db: sa.Connection, *conditions: sa.ColumnElement[bool]) -> list[tuple[Scope, Pin]]:
+    return _found(db, _PINS.where(*conditions))
+
+
 def _found(db: sa.Connection, query: sa.Select[Any]) -> list[tuple[Scope, Pin]]:
     return [(Scope(row.workspace, row.channel), replace(row.pin, id=row.id)) for row in db.execute(query)]
 

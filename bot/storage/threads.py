@@ -106,6 +106,11 @@ def recent(db: sa.Connection, platform: str, since: float = 0) -> list[Thread]:
     return [thread for thread in db.scalars(query.order_by(threads.c.active_at.desc())) if thread.id]
 
 
+def longest_unchecked(db: sa.Connection, platform: str) -> list[Thread]:
+    query = sa.select(threads.c.place).filter_by(platform=platform).order_by(sa.func.coalesce(threads.c.checked_at, 0))
+    return [thread for thread in db.scalars(query) if thread.id]
+
+
 def idle(db: sa.Connection, before: float) -> dict[str, float]:
     """Threads with no question since then, no turn to come and no schedule, each with the time of its last message."""
     own, resumable = turns.c.thread == threads.c.key, threads.c.platform != "terminal"

@@ -284,14 +284,6 @@ def of_thread(db: sa.Connection, thread: str) -> list[Turn]:
     return [Turn(*row) for row in db.execute(_TURN.where(turns.c.thread == thread).order_by(*_IN_ORDER))]
 
 
-def written(db: sa.Connection, thread: str, since: float) -> list[Turn]:
-    """Without their replies, the turns whose messages should be in the platform's history, oldest first."""
-    kinds = turns.c.kind.in_(("question", "note", "schedule"))
-    query = sa.select(turns.c.id, turns.c.kind, turns.c.message, turns.c.created_at)
-    rows = db.execute(query.where(turns.c.thread == thread, turns.c.sent_at >= since, kinds).order_by(*_IN_ORDER))
-    return [Turn(**row._mapping) for row in rows if row.message.is_written]
-
-
 def answered_from_pins(db: sa.Connection, person: str, limit: int) -> list[Turn]:
     """The person's latest turns whose replies used a pinned file."""
     used = sa.cast(turns.c.reply, sa.Text).contains('"pins":[')

@@ -1,9 +1,12 @@
 """A deleted message is not run, leaves the conversation, and leaves the disk. An edit counts from then on."""
 
 import asyncio
+import time
 
 import pytest
 
+from bot.storage import threads
+from bot.storage.database import Database
 from tests.end_to_end.test_channel import Reading
 from tests.end_to_end.test_schedules import fired, make_due
 from tests.fakes import script
@@ -170,6 +173,34 @@ async def test_what_was_deleted_or_edited_while_the_bot_was_off(world):
         await erased(world, secret)
     assert len(world.model.requests) == asked
     assert "plover" in await prompt_after(world, busy)
+
+
+async def test_and_so_do_an_answer_a_cited_message_and_a_pin_that_has_outlived_its_thread(world, monkeypatch):
+    monkeypatch.setattr("bot.engine.catch_up.SWEEP_PAUSE_SECONDS", 0)
+    monkeypatch.setattr("bot.engine.catch_up.IDLE_PAUSE_SECONDS", 0)
+    upload = await world.ask("", files=[("a.txt", b"Zebedee")])
+    kept = await world.follow_up(upload, "", files=[("b.txt", b"plover")])
+    await world.follow_up(upload, "pin")
+    world.model.brain = lambda request: Say("It is answer-Kp5.")
+    asked = await world.ask("what is the key?")
+    root = await world.chat.say("the door code is heron", mention=False, user="colleague")
+    reply = await world.chat.say(f"now it is {SECRET}", mention=False, thread=root.thread)
+    for said, word in ((root, "heron"), (reply, SECRET)):
+        Reading(world, write=lambda _, said=said, word=word: f"It is [{word}]({world.chat.link(said)}).")
+        await world.ask("catch me up")
+    await world.stop()
+    database = await Database.open(world.data)
+    [(key,)] = world.sql("SELECT DISTINCT thread FROM pins")
+    await database.run(threads.erase, key, time.time())  # As retention does.
+    await database.close()
+    world.sql("UPDATE threads SET active_at = 0")
+    for gone in (upload.said, asked.answer, reply):
+        world.chat.delete_message(gone.id)
+    await world.start()
+    for secret in ("answer-Kp5", SECRET):
+        await erased(world, secret)
+    await eventually(lambda: world.sql("SELECT message FROM pins") == [(kept.said.id,)])
+    assert world.traces(b"heron")
 
 
 @only_on_slack
