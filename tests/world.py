@@ -192,8 +192,8 @@ class World:
     def traces(self, word):
         """The files in the data folder, and the tables in Postgres, that hold these bytes."""
         found = []
-        for path in self.data.rglob("*"):
-            with contextlib.suppress(FileNotFoundError, IsADirectoryError):
+        for path in (Path(folder, name) for folder, _, names in os.walk(self.data) for name in names):
+            with contextlib.suppress(FileNotFoundError):
                 found += [path.name] * (word in path.read_bytes())
         if self.env.get("THREADCREW_DATABASE_URL"):
             tables = self.sql("SELECT tablename FROM pg_tables WHERE schemaname = 'public'")

@@ -55,7 +55,7 @@ class Arrivals:
         async def store() -> None:
             await (inbox.edited if edit else inbox.receive)(await self.translate(message))
 
-        self._people.remember_author(message.author)
+        (self._people.remember_author if message.guild else self._people.recheck)(message.author)
         in_channel = isinstance(message.channel, discord.abc.GuildChannel)
         async with self._thread_locks.setdefault(message.id if in_channel else message.channel.id, asyncio.Lock()):
             await keep_trying(store, inbox)

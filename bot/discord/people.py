@@ -14,7 +14,7 @@ from bot.discord.errors import DiscordRefusal, unreachable
 from bot.discord.threads import NO_WORKSPACE, PLATFORM, server_of, workspace_of
 from bot.settings import Settings
 
-MEMBER_CACHE_SECONDS = 300.0  # Nothing tells us when someone leaves or loses a role.
+MEMBER_CACHE_SECONDS = 300.0  # Each of the person's messages renews it.
 STRANGER_CACHE_SECONDS = 30.0  # Someone who is refused may join and try again.
 CACHE_SIZE = 5000
 NAMES_SECONDS = 2  # For all the names in one message. Later messages of its thread wait meanwhile.
@@ -52,6 +52,12 @@ class People:
         """Events carry their author's roles, which saves an API call."""
         if isinstance(person, discord.Member):
             self._cache[str(person.guild.id), str(person.id)] = _member(person)
+
+    def recheck(self, person: discord.User | discord.Member) -> None:
+        """Nothing tells us when someone leaves a server, and they can still send direct messages."""
+        for key in ((str(server.id), str(person.id)) for server in self._connection.guilds):
+            if (known := self._cache.get(key)) and known.standing != "stranger":
+                del self._cache[key]
 
     async def member(self, workspace: str, person: str, *, fresh: bool = False) -> Member:
         server = server_of(workspace)

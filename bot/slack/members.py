@@ -10,7 +10,7 @@ from bot.core.messages import Member
 from bot.core.platform import PlatformError, Throttled
 from bot.slack.api import Api, Identity, Json, SlackRefusal, pages
 
-CACHE_SECONDS = 300  # How long someone who has just become a guest can still ask.
+CACHE_SECONDS = 300  # How late a change of role counts, where its event does not reach this process.
 DIRECTORY_PAGES = 5  # About 5,000 people; a longer listing takes longer than the rate limit that it avoids.
 SEARCHED_PAGES = 20  # For a name: as many as Slack gives in a minute.
 MAX_LOOKUPS = 20  # For more people at once, the directory is read: `users.info` allows 100 calls a minute.
@@ -42,6 +42,9 @@ class Members:
 
     def cached(self, person: str) -> Member | None:
         return self._cache.get(person)
+
+    def drop(self, person: str) -> None:
+        self._cache.pop(person, None)
 
     async def get(self, person: str, *, fresh: bool) -> Member:
         if not fresh and (member := self.cached(person)):

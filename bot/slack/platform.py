@@ -77,7 +77,7 @@ class SlackPlatform:
             async with Background() as tasks:
                 dialogs = Dialogs(self._api, me, inbox, tasks)
                 secret = reveal(self._settings.slack_signing_secret) or ""
-                app = build_app(self._api, me, self._names, inbox, dialogs, secret)
+                app = build_app(self._api, me, self._members, self._names, inbox, dialogs, secret)
                 await self._transport.run(app, lambda: inbox.connected(self.name))
 
     async def _log_in(self) -> Identity:

@@ -30,7 +30,8 @@ def in_thread(db: sa.Connection, thread: Thread, before: float) -> list[Incoming
 
 def pinned(db: sa.Connection, platform: str) -> dict[Thread, list[Incoming]]:
     """The uploads that outlive their messages' turns, which retention has removed."""
-    held = sa.exists().where(turns.c.thread == pin_table.c.thread, turns.c.message_id == pin_table.c.message)
+    own = turns.c.thread == pin_table.c.thread, turns.c.message_id == pin_table.c.message
+    held = sa.exists().where(*own, turns.c.kind != "deleted")  # A crash can come between a deletion and its unpinning.
     by_message: dict[tuple[Thread, str], list[Pin]] = {}
     for scope, pin in pins.where(db, pin_table.c.thread.startswith(f"{platform}:"), pin_table.c.message != "", ~held):
         thread = Thread(pin.thread, *scope, pin.thread.rpartition(":")[2])

@@ -28,6 +28,12 @@ async def test_a_fresh_look_sees_a_lost_role_and_a_departure(fake, bot):
     assert (await bot.platform.member(*who, fresh=True)).standing == "stranger"
 
 
+async def test_a_direct_message_sees_a_departure(fake, bot):
+    await bot.hear("hello")
+    fake.remove_member("member")
+    assert (await bot.hear("hello", dm=True)).thread.workspace == "discord:@me"
+
+
 async def test_a_failed_look_up_is_not_taken_for_an_answer(fake, bot):
     fake.fail("member", "500")
     with pytest.raises(Unavailable):
@@ -72,7 +78,7 @@ async def test_direct_messages_are_one_conversation_in_the_persons_server(fake, 
     assert first.thread.key == f"discord:@me:{first.thread.channel}"
     assert first.thread.workspace == f"discord:{fake.join('home')}"
     assert [reply.text for reply in fake.replies(first.thread.id)] == ["One."]
-    assert (fake.rest.calls["member"], fake.rest.calls["thread"]) == (1, 0)
+    assert (fake.rest.calls["member"], fake.rest.calls["thread"]) == (2, 0)
 
 
 async def test_a_direct_message_from_nobodys_server_is_a_strangers(bot):

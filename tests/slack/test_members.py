@@ -37,6 +37,10 @@ async def test_look_ups_are_shared_and_kept_unless_fresh(slack, platform):
     assert (await platform.member(HOME, admin)).admin
     assert slack.calls["users.info"] == 1
     assert not (await platform.member(HOME, admin, fresh=True)).admin
+    slack.workspace.user("admin")["is_restricted"] = True
+    await slack.connected()
+    await slack.emit({"type": "user_change", "user": slack.workspace.user("admin")})
+    assert (await platform.member(HOME, admin)).standing == "guest"
 
 
 async def test_a_cancelled_look_up_fails_nobody_else(slack, platform):
