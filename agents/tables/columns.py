@@ -53,9 +53,7 @@ class Column:
         self.name, self.cells = name, cells
         self.kept: Mask = np.ones(len(cells), bool)
         self.filled: Mask = filled(cells)
-        sample = cells.take(np.arange(0, len(cells), len(cells) // SAMPLE_CELLS + 1)).unique()
-        words = sum(not (number_spelling(shape) or date_spelling(shape)) for shape in Shapes(sample).distinct.tolist())
-        prose, repetitive = 5 * words > SAMPLE_CELLS, len(sample) < REPETITIVE * min(len(cells), SAMPLE_CELLS)
+        prose, repetitive = _sampled(cells) if 5 * len(cells) > SAMPLE_CELLS else (False, False)
         coded = cells.dictionary_encode("encode") if repetitive and not prose else None
         self._shapes = None if prose else Shapes(cells if coded is None else coded.dictionary)
         numeric = self._has(number_spelling) and not self.where(r"0\d+").any()  # Leading zeros make codes.
@@ -92,7 +90,7 @@ class Column:
         return [as_written(text) for text in texts[:SAMPLE_CELLS].to_pylist()]
 
     def _has(self, spelling: Any) -> bool:
-        return bool(self._shapes and any(map(spelling, self._shapes.distinct.to_pylist())))
+        return bool(self._shapes and any(map(spelling, self._shapes.distinct)))
 
     @cached_property
     def mostly(self) -> Readings | None:
@@ -235,3 +233,10 @@ class Column:
         zone = f"{'-' if minutes < 0 else '+'}{abs(minutes) // 60:02}:{abs(minutes) % 60:02}" if minutes else "UTC"
         instants = pa.array(clocks - np.timedelta64(minutes, "m"), pa.timestamp("us", zone), from_pandas=True)
         return Typed(instants, f"in time zone {zone}", doubts)
+
+
+def _sampled(cells: pa.Array) -> tuple[bool, bool]:
+    """Whether a long column is prose, and whether it is repetitive."""
+    sample = cells.take(np.arange(0, len(cells), len(cells) // SAMPLE_CELLS + 1)).unique()
+    words = sum(not (number_spelling(shape) or date_spelling(shape)) for shape in Shapes(sample).distinct)
+    return 5 * words > SAMPLE_CELLS, len(sample) < REPETITIVE * min(len(cells), SAMPLE_CELLS)

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
-from .grid import Doubt, Grid, check_size, each, slices, stack, trimmed, whole
+from .grid import SLICE_BYTES, Doubt, Grid, check_size, each, slices, stack, trimmed, whole
 from .shapes import matches
 from .wording import rows_named
 
@@ -71,7 +71,7 @@ def _cells(data: bytes, separator: str, width: int) -> pa.Table:
 
     names = [str(place) for place in range(width)]
     try:
-        table = read(None)
+        table = read(None, use_threads=len(data) > SLICE_BYTES)
     except pa.ArrowInvalid:  # Only on one thread does Arrow know the numbers of the rows that it sets aside.
         table = read(set_aside, use_threads=False, block_size=len(data) + 1)
     table = pa.table(each(lambda column: trimmed(whole(column)), table.columns, len(table)), names)

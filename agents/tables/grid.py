@@ -130,7 +130,9 @@ def trimmed(texts: pa.Array) -> pa.Array:
     edges = (signed.take(places, mode="clip") for places in (offsets, offsets - 1))
     if signed.min(initial=127) <= ord(" ") and any(edge.min() <= ord(" ") for edge in edges):
         offsets, _ = buffers(texts := pc.utf8_trim_whitespace(texts))
-    return pc.if_else(empty, None, texts) if (empty := offsets[1:] == offsets[:-1]).any() else texts
+    return (
+        pc.if_else(empty, pa.scalar(None, texts.type), texts) if (empty := offsets[1:] == offsets[:-1]).any() else texts
+    )
 
 
 def filled(cells: pa.Array) -> Mask:
@@ -143,8 +145,10 @@ def whole(column: pa.ChunkedArray) -> pa.Array:
 
 def each(work: Callable[[T], R], columns: Iterable[T], rows: int) -> list[R]:
     """Long columns are worked on side by side, since Arrow and NumPy let other threads run."""
+    if rows <= PARALLEL_ROWS:
+        return list(map(work, columns))
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        return list((pool.map if rows > PARALLEL_ROWS else map)(work, columns))
+        return list(pool.map(work, columns))
 
 
 def stack(rows: Iterable[Sequence[str]]) -> pa.Table:

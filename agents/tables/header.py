@@ -1,5 +1,6 @@
 """Where a table begins: its header, under any titles and over any units."""
 
+import math
 import re
 from collections import Counter
 from dataclasses import dataclass, field
@@ -14,7 +15,7 @@ from .columns import MISSING
 from .dates import date_spelling
 from .grid import as_written
 from .numbers import CURRENCY, UNIT, number_spelling
-from .shapes import Shapes, matches
+from .shapes import Shapes
 
 SAMPLE_ROWS = 120  # The kinds of the columns are taken from this many rows,
 TOP_ROWS = 40  # and the data is taken to begin within this many.
@@ -40,15 +41,15 @@ class Top:
         places = places[:SAMPLE_ROWS]
         flat = pa.concat_arrays([column.combine_chunks() for column in cells.take(places).columns])
         shapes = Shapes(flat)
-        kinds = [NUMBER if number_spelling(s) else DATE if date_spelling(s) else WORD for s in shapes.distinct.tolist()]
-        self.kinds = np.where(matches(shapes.distinct, MISSING), EMPTY, kinds)[shapes.codes].reshape(-1, len(places)).T
+        kinds = [NUMBER if number_spelling(s) else DATE if date_spelling(s) else WORD for s in shapes.distinct]
+        self.kinds = np.where(shapes.where(MISSING), EMPTY, np.take(kinds, shapes.codes)).reshape(-1, len(places)).T
         written = [as_written(text) for text in flat.to_pylist()]
         self.texts = [written[row :: len(places)] for row in range(len(places))]
         self.places: list[int] = places.tolist()
         self.filled = np.asarray(flat.is_valid()).reshape(-1, len(places)).T
         self.widths = self.filled.sum(axis=1)
         # The table is the rows of the usual width, which neither titles nor footnotes have.
-        body = np.flatnonzero(2 * self.widths > np.percentile(self.widths, 75, method="higher"))
+        body = np.flatnonzero(2 * self.widths > np.sort(self.widths)[math.ceil(0.75 * (len(places) - 1))])
         self.body = body = body[len(body) // 3 or len(body) > 1 :]
         shares = self.filled[body].mean(axis=0)
         self.used = shares >= min(0.5, shares.max())
@@ -125,7 +126,7 @@ class Top:
         """How many of its cells are values like those below. Years, or 1, 2, 3, over other numbers are names."""
         places = np.flatnonzero(self.typed & (self.kinds[row] == self.usual))
         texts = [self.texts[row][place] for place in places]
-        if all(map(_is_year, texts)):
+        if texts and all(map(_is_year, texts)):
             below = self._below(row, places)
             alike = 2 * sum(bool(re.fullmatch(r"\d{4}", text)) for text in below) > len(below)
             amounts = alike and not _is_series(texts) and not all(map(_RECENT_YEAR.fullmatch, texts))
@@ -199,13 +200,18 @@ class Top:
         """The last of the rows that describe the columns further, with different words where values belong."""
         labelled = not self.typed[self.first]
         rows = range(last + 1, min(len(self.places), TOP_ROWS))
+        if not (self.kinds[rows.start : rows.stop, self.typed] == WORD).any():
+            return last
         data = next((r for r in rows if (self.values(r) if labelled else self.kinds[r, self.first] > WORD)), last + 1)
         end = data - 1
         while end > last and (self.is_data(end) or (labelled and not (self.kinds[end, self.typed] == WORD).any())):
             end -= 1
 
         def words(rows: range) -> set[str]:
-            return {self.texts[r][c] for r in rows for c in np.flatnonzero(self.typed & (self.kinds[r] == WORD))}
+            return {
+                self.texts[rows[r]][c]
+                for r, c in np.argwhere(self.typed & (self.kinds[rows.start : rows.stop] == WORD)).tolist()
+            }
 
         found = words(range(last + 1, end + 1)) - words(range(data, len(self.places)))
         headings = self.widths[last + 1 : end + 1].max(initial=0) < 2

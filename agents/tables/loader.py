@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -88,15 +89,22 @@ def table_loader(
         bearing = ((name, d.topic, str(d)) for name, d in doubts if not d.columns or any(map(is_used, d.columns)))
         for name, warning in once_each(bearing):
             warn(f"{pattern}{name}: {warning}")
-        frames = [one.grid().frame() for _, one in parts] if raw else [t.to_pandas(use_threads=False) for t in data]
+        frames = [one.grid().frame() for _, one in parts] if raw else _frames(data)
         labels = {"file": [path.name for path, _ in parts]} if several else {}
         labels |= {} if isinstance(sheet, str | int | None) else {"sheet": [one.name for _, one in parts]}
         frame = pd.concat(frames, ignore_index=not raw).copy()  # Arrow's own memory is read-only.
         for place, (label, names) in enumerate(labels.items()):
-            frame.insert(place, f"({label})" if label in frame else label, np.repeat(names, list(map(len, frames))))
+            frame.insert(
+                place, f"({label})" if label in frame else label, np.repeat(names, list(map(len, data or frames)))
+            )
         return frame
 
     return load_table
+
+
+def _frames(tables: list[pa.Table]) -> list[pd.DataFrame]:
+    """Each frame takes a while to make, so neighbours with the same columns become one."""
+    return [pa.concat_tables(run).to_pandas(use_threads=False) for _, run in groupby(tables, lambda t: t.schema)]
 
 
 def _paths(filename: Name | Sequence[Name]) -> tuple[list[Path], bool]:

@@ -161,9 +161,8 @@ def _values(column: pa.ChunkedArray, note: str) -> str:
     if column.null_count == len(column):
         return "empty"
     if pa.types.is_large_string(kind):
-        distinct = column[:COUNTED_ROWS].unique()
-        partly = len(column) > COUNTED_ROWS and len(distinct) >= COUNTED_ROWS // 2
-        distinct = (distinct if partly else column.unique()).drop_null()
+        partly = len(column) > COUNTED_ROWS and len(first := column[:COUNTED_ROWS].unique()) >= COUNTED_ROWS // 2
+        distinct = (first if partly else column.unique()).drop_null()
         if len(distinct) <= CATEGORIES and not all(map(PERSONAL.search, distinct.to_pylist())):
             return f"text, one of {', '.join(repr(short(value)) for value in distinct.to_pylist())}{empty}"
         examples = ", ".join(repr(short(value)) for value in distinct[:3].to_pylist())

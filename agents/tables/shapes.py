@@ -7,7 +7,7 @@ picks out the digits.
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, TypeVar
 
 import numpy as np
@@ -19,6 +19,8 @@ Mask = NDArray[np.bool_]
 T = TypeVar("T")
 
 LONGEST_VALUE = 60  # Characters. A date with its weekday, time and offset is shorter.
+FEW_CHARACTERS = 4_000  # Arrow compiles a pattern anew on each call. In that time, `re` matches so much text.
+_EMPTY = pa.scalar("", pa.large_string())
 _OTHER_DIGIT = re.compile(r"[^\D0-9]")  # Of another script, such as ๓.
 
 
@@ -48,25 +50,35 @@ class Readings:
 
 class Shapes:
     def __init__(self, texts: pa.Array) -> None:
-        self.texts = texts.fill_null("") if texts.null_count else texts
+        self.texts = pc.coalesce(texts, _EMPTY) if texts.null_count else texts
         coded = _shaped(self.texts).dictionary_encode()
-        if matches(coded.dictionary, r".*[０-９๐-๙٠-٩۰-۹०-९].*").any():
+        if (
+            buffers(coded.dictionary)[1].max(initial=0) > 127
+            and matches(coded.dictionary, r".*[０-９๐-๙٠-٩۰-۹०-९].*").any()
+        ):
             plain = [_OTHER_DIGIT.sub(lambda digit: str(int(digit[0])), text) for text in self.texts.to_pylist()]
             self.texts = pa.array(plain, texts.type)
             coded = _shaped(self.texts).dictionary_encode()
-        self.distinct: pa.Array = coded.dictionary
+        self._distinct: pa.Array = coded.dictionary
+        self.distinct: list[str] = self._distinct.to_pylist()
         self.codes: NDArray[Any] = coded.indices.to_numpy()  # Which of them each text has.
+        self._few = len(text := "".join(self.distinct)) < FEW_CHARACTERS and not _OTHER_DIGIT.search(text)
 
     def where(self, shape: str) -> Mask:
-        found = matches(self.distinct, shape)
-        return found.take(self.codes) if found.any() and not found.all() else np.full(len(self.codes), found.any())
+        """`re` and Arrow must read the pattern alike. They differ on other scripts' digits, which are left to Arrow."""
+        if self._few:
+            found = np.fromiter(map(_compiled(shape).fullmatch, self.distinct), bool)
+        else:
+            found = matches(self._distinct, shape)
+        count = np.count_nonzero(found)
+        return found.take(self.codes) if 0 < count < len(found) else np.full(len(self.codes), count > 0)
 
     def among(self, which: Mask) -> list[str]:
-        return list((self.distinct if which.all() else self.distinct.take(pc.unique(self.codes[which]))).to_pylist())
+        return self.distinct if which.all() else [self.distinct[code] for code in pc.unique(self.codes[which]).tolist()]
 
     def groups(self, meaning: Callable[[str], T | None]) -> Iterator[tuple[T, NDArray[Any], NDArray[np.uint8]]]:
         """For each shape that has a meaning: that, the places of its texts, and their bytes as the rows of a matrix."""
-        found = [(code, meant) for code, shape in enumerate(self.distinct.to_pylist()) if (meant := meaning(shape))]
+        found = [(code, meant) for code, shape in enumerate(self.distinct) if (meant := meaning(shape))]
         if not found:
             return
         small = self.codes.astype(np.min_scalar_type(len(self.distinct)))  # Which NumPy sorts by radix.
@@ -81,7 +93,12 @@ class Shapes:
 def matches(texts: pa.Array, pattern: str) -> Mask:
     """Which texts the pattern matches whole, in any letter case."""
     found = pc.match_substring_regex(texts, f"(?s)^(?:{pattern})$", ignore_case=True)
-    return np.asarray(found.fill_null(False).to_numpy(zero_copy_only=False))
+    return np.asarray(found.to_numpy(zero_copy_only=False), bool)
+
+
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    return re.compile(pattern, re.DOTALL | re.IGNORECASE)
 
 
 def byte_places(shape: str, start: int, end: int) -> range:

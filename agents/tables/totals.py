@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
@@ -17,8 +18,8 @@ _TOTAL = (
     "summa|soma|somme|(?:gesamt|zwischen|end)?summe|(?:ins)?gesamt(?:ergebnis)?|razem|celkem|yhteensä|"
     "(?:genel )?toplam|итого|всего|jumlah|tổng(?: cộng)?|(?:ยอด)?รวม(?:ทั้งหมด|ทั้งสิ้น)?|[合总總小][计計]|総計|[합총소] ?계"
 )
-# Not a letter or a digit. Arrow compiles a pattern anew on each call, and Unicode's own classes take milliseconds.
-_SIGN = r"[\x00-/:-@\[-`{-¿\x{2000}-\x{2bff}\x{3000}-\x{3011}（）：．，]"
+# Not a letter or a digit. Unicode's own classes would take Arrow milliseconds to compile.
+_SIGN = "[\\x00-/:-@\\[-`{-¿\u2000-\u2bff\u3000-\u3011（）：．，]"
 _PLAIN_TOTAL = f"{_SIGN}*(?:{_TOTAL}){_SIGN}*"
 _EVERYTHING = "all|overall|world"
 _NAMES_TOTAL = f"{_SIGN}*(?:{_TOTAL}|{_EVERYTHING})(?:{_SIGN}.*)?|.*{_SIGN}(?:{_TOTAL}|ergebnis){_SIGN}*"
@@ -40,17 +41,13 @@ def repeated_headers(columns: Sequence[Column]) -> Mask:
     repeated = np.full(len(columns[0].cells), len(columns) > 1 or bool(columns[0].mostly))
     for column in columns:
         if repeated.any():
-            repeated &= np.asarray(pc.equal(column.cells, column.name).fill_null(False))
+            repeated &= np.asarray(pc.is_in(column.cells, pa.array([column.name], column.cells.type)))
     return repeated
 
 
 def footnotes(columns: Sequence[Column], places: NDArray[Any]) -> Mask:
     """The last rows that hold a cell or two of words, from one that is set apart or is marked as a note."""
     notes, first = np.zeros(len(places), bool), columns[0]
-    # Where most rows hold one cell of words, so may the last. Notes that are set apart may outnumber a short table.
-    above = min([*np.flatnonzero(np.diff(places) > 1)[-1:] + 1, 10 * FOOT_ROWS])
-    if not first.mostly and np.median(np.sum([column.filled[:above] for column in columns], axis=0)) < 1.5:
-        return notes
     for row in range(len(places) - 1, max(0, len(places) - FOOT_ROWS), -1):
         filled = [column for column in columns if column.filled[row]]
         values = [column for column in filled if column.mostly and column.mostly.readable[row]]
@@ -61,7 +58,11 @@ def footnotes(columns: Sequence[Column], places: NDArray[Any]) -> Mask:
         marked = len(filled) == 1 and (_NOTE_MARK.match(text) or text.count(" ") > 8 or (first.mostly and " " in text))
         if apart or (marked and first.filled[row]):
             notes[row:] = True
-    return notes
+    if first.mostly or not notes.any():
+        return notes
+    # Where most rows hold one cell of words, so may the last. Notes that are set apart may outnumber a short table.
+    above = min([*np.flatnonzero(np.diff(places) > 1)[-1:] + 1, 10 * FOOT_ROWS])
+    return notes & bool(np.median(np.sum([column.filled[:above] for column in columns], axis=0)) >= 1.5)
 
 
 class Summaries:

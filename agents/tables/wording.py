@@ -8,7 +8,9 @@ NAMED = 5  # Items named before "and 12 more".
 
 
 def short(value: object, limit: int = 40) -> str:
-    return shorten(" ".join("".join(c if c.isprintable() else " " for c in str(value)[: 4 * limit]).split()), limit)
+    if not (text := str(value)[: 4 * limit]).isprintable():
+        text = "".join(letter if letter.isprintable() else " " for letter in text)
+    return shorten(" ".join(text.split()), limit)
 
 
 def quoted(value: object, limit: int = 40) -> str:

@@ -10,6 +10,7 @@ from datetime import datetime, timedelta
 import pytest
 
 from agents.errors import FileError
+from agents.tables import shapes
 from agents.tables.delimited import read_delimited
 from tests.tables.samples import pdf, workbook
 
@@ -138,6 +139,31 @@ def test_damage_anywhere_is_survived_or_named(upload, name, content):
 def test_repeated_cells_are_read_like_single_ones(upload, seed):
     chance = random.Random(seed)
     table = random_table(chance)
-    rows = [0, *chance.choices(range(len(table["day"])), k=80)]
+    rows = [0, *chance.choices(range(len(table["day"])), k=250)]
     table = {name: [values[row] for row in rows] for name, values in table.items()}
     assert upload(write(table, chance, total=False)).columns() == table
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_short_and_long_columns_are_matched_alike(upload, monkeypatch, seed):
+    chance = random.Random(seed)
+    labels = [
+        "ИТОГО",
+        "合计：",
+        "Total —",
+        "Max.",
+        "১২",
+        "٣",
+        "N/A",
+        "12a",
+        "12A",
+        "+4915112345678",
+        "3.10",
+        "a\nTotal",
+    ]
+    rows = [[*row, chance.choice(labels)] for row in untidy_sheet(chance) if len(row) > 1]
+    csv.writer(out := io.StringIO()).writerows([*rows, [labels[seed], 1, 2]])
+    contents = out.getvalue(), write(random_table(chance), chance, total=True)
+    by_re = [upload(content).report for content in contents]
+    monkeypatch.setattr(shapes, "FEW_CHARACTERS", 0)
+    assert [upload(content).report for content in contents] == by_re
