@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import os
 import shutil
 import tempfile
 from collections.abc import Iterable
@@ -10,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO, Literal
 
-READER_VERSION = 4  # Raise it when files are read differently. Older caches are then made anew.
+READER_VERSION = 5  # Raise it when files are read differently. Older caches are then made anew.
 OUTDATED = "This description is old, and load_table may now give other rows and columns. Print the table first."
 
 
@@ -88,9 +89,11 @@ def once_each(warnings: Iterable[tuple[str, str, str]]) -> Iterable[tuple[str, s
 
 def write_atomically(path: Path, data: bytes | IO[bytes]) -> None:
     """The file is its owner's alone. A write that fails leaves nothing behind."""
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        draft = Path(folder, path.name)
-        draft.touch(mode=0o600)
-        with draft.open("wb") as file:
+    descriptor, draft = tempfile.mkstemp(prefix=f"{path.name}.", dir=path.parent)
+    try:
+        with os.fdopen(descriptor, "wb") as file:
             shutil.copyfileobj(io.BytesIO(data) if isinstance(data, bytes) else data, file, 2**20)
-        draft.replace(path)
+        Path(draft).replace(path)
+    except BaseException:
+        Path(draft).unlink(missing_ok=True)
+        raise

@@ -24,16 +24,18 @@ class FileCache:
         self._db = db
 
     async def put(self, thread: str, file: NewFile) -> LocalFile:
-        local = self._place(thread, file.name, await asyncio.to_thread(lambda: file.digest))
-        await self._copy(local, file.data, NEW_FILE_COPIES)
-        return local
+        def copy() -> LocalFile:
+            self._copy(local := self._place(thread, file.name, file.digest), file.data, NEW_FILE_COPIES)
+            return local
+
+        return await asyncio.to_thread(copy)
 
     async def get(self, thread: str, stored: files.Stored) -> LocalFile:
         local = self._place(stored.home or thread, stored.name, stored.digest)
         if local.path.exists():
             local.path.parent.touch()
         else:
-            await self._copy(local, await self._db.run(files.content, thread, stored), 1)
+            await asyncio.to_thread(self._copy, local, await self._db.run(files.content, thread, stored), 1)
         return local
 
     async def drop(self, thread: str) -> None:
@@ -70,11 +72,11 @@ class FileCache:
             elif self._db.shared and (revised := await self._db.run(threads.revision, folder.name)):
                 await self.prune(revised[1], revised[0])
 
-    async def _copy(self, local: LocalFile, data: bytes, copies: int) -> None:
+    def _copy(self, local: LocalFile, data: bytes, copies: int) -> None:
         wanted = copies * len(data) + disk.RESERVE_BYTES
-        if await asyncio.to_thread(self._evict, wanted, time.time() - IN_USE_SECONDS) < len(data) + disk.RESERVE_BYTES:
+        if self._evict(wanted, time.time() - IN_USE_SECONDS) < len(data) + disk.RESERVE_BYTES:
             raise disk.NoRoom
-        await asyncio.to_thread(_write, local.path, data)
+        _write(local.path, data)
 
     def _evict(self, wanted: int, used_before: float) -> int:
         """Drop threads until `wanted` bytes are free. Returns how many are."""

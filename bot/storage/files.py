@@ -61,6 +61,8 @@ _ROWS = (
 )
 _LISTING = _ROWS.where(files.c.origin != "reply", files.c.origin != UNREAD, files.c.origin != RESULT)
 _BY_HANDLE = _ROWS.where(files.c.handle == sa.bindparam("handle"))
+_INSERT = files.insert().returning(files.c.id)
+_ATTACH = blobs.update().where(blobs.c.attempt.is_not(None)).values(turn=None)
 _DATA = (
     sa.select(sa.func.coalesce(pieces.c.data, files.c.data))
     .select_from(files.outerjoin(blobs).outerjoin(pieces))
@@ -136,9 +138,8 @@ def insert(
     require_room(db, len(data))
     row = {"name": name, "origin": origin, "digest": file.digest, "handle": handle, "report": report}
     row |= {"thread": thread, "alt": file.alt}
-    added = db.execute(files.insert().returning(files.c.id), row | {"data": data}).scalar_one()
-    attach = blobs.update().where(blobs.c.id == blob, blobs.c.attempt.is_not(None)).values(file=added, turn=None)
-    if blob and not db.execute(attach).rowcount:
+    added = db.execute(_INSERT, row | {"data": data}).scalar_one()
+    if blob and not db.execute(_ATTACH.where(blobs.c.id == blob).values(file=added)).rowcount:
         raise StorageError("I was interrupted while I stored a file. Try again.")
     return Stored(added, name, origin, file.digest, handle, report)
 

@@ -67,7 +67,9 @@ def _open(file: NewFile) -> ZipFile | None:
 
 def _paths(members: Sequence[ZipInfo]) -> list[str]:
     """`zipfile` reads a name as CP437 unless it is flagged as UTF-8. The names of one archive share an encoding."""
-    raw = {m: m.orig_filename.encode("cp437") for m in members if not m.flag_bits & _UTF8_NAME}
+    raw = {
+        m: m.orig_filename.encode("cp437") for m in members if not (m.flag_bits & _UTF8_NAME or m.filename.isascii())
+    }
     encoding = chardet.detect(b"\n".join(raw.values()), include_encodings=NAME_ENCODINGS)["encoding"] or "cp437"
     return [(raw[m].decode(encoding, "replace") if m in raw else m.filename).replace("\\", "/") for m in members]
 

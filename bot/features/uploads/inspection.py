@@ -11,7 +11,7 @@ from agents.files import LocalFile, Report
 from agents.sandbox import Sandbox
 from bot.storage.file_cache import keep_parsed
 
-BATCH_FILES = 125  # The largest archive makes four batches, which run side by side.
+BATCH_FILES = 250  # The largest archive makes two batches, side by side. A fork costs as much as 50 small files.
 BATCH_BYTES = 2**21  # Read well within the time and the memory that one run of code gets.
 
 _READ_ALL = """\
