@@ -71,12 +71,7 @@ def _read(data: bytes, suffix: str, encodings: Sequence[str], as_table: bool) ->
     if data[:1024].lstrip().startswith(b"%PDF-"):
         with _or_damaged("PDF"):
             text, pages, grids, warnings = read_pdf(data)
-        return Content(
-            f"PDF, {counted(pages, 'page')}",
-            grids[:MAX_SHEETS],
-            text,
-            doubts=[Doubt("file", fact) for fact in warnings],
-        )
+        return _document(f"PDF, {counted(pages, 'page')}", text, grids, warnings)
     if images.SIGNATURE.match(data):
         with _or_damaged("image"):
             description, picture = images.read_image(data)
@@ -93,6 +88,11 @@ def _read(data: bytes, suffix: str, encodings: Sequence[str], as_table: bool) ->
         if _BINARY_NAME.fullmatch(suffix):
             raise _misnamed(suffix) from None
         raise
+
+
+def _document(description: str, text: str, grids: list[Grid], warnings: Sequence[str] = ()) -> Content:
+    more = [f"Tables after the first {MAX_SHEETS} were read as text only. Send them alone."] * (len(grids) > MAX_SHEETS)
+    return Content(description, grids[:MAX_SHEETS], text, doubts=[Doubt("file", fact) for fact in (*warnings, *more)])
 
 
 def _misnamed(suffix: str) -> FileError:
@@ -119,8 +119,7 @@ def _zipped(data: bytes) -> Content:
     if sum(member.file_size for member in members) > limit:
         raise FileError(f"The file unpacks to more than {limit // 10**6} MB. Send a part of it, or the data as CSV.")
     if word:
-        text, grids = read_word(data)
-        return Content("Word document", grids[:MAX_SHEETS], text)
+        return _document("Word document", *read_word(data))
     if any(name.startswith("xl/") for name in names):
         return Content("Excel", read_workbook(data))
     if "mimetype" in names and b"spreadsheet" in zipfile.ZipFile(io.BytesIO(data)).read("mimetype"):

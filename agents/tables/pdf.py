@@ -3,6 +3,7 @@
 import io
 import re
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import takewhile
 from operator import eq
 from typing import Any
@@ -13,7 +14,7 @@ import pyarrow as pa
 from ..errors import FileError
 from .grid import Doubt, Grid, stack, tidy
 from .header import SAMPLE_ROWS, Top
-from .pdf_tables import PageTable, Rows, page_tables, text_outside
+from .pdf_tables import PageTable, Rows, page_tables, plain_box, text_outside
 from .wording import listed
 from .workbooks import ENCRYPTED
 
@@ -24,7 +25,6 @@ _CONTINUED = re.compile(r"(?i)\bcont(inued|['’]?d)\W*$")  # Such a line heads 
 
 def read_pdf(data: bytes) -> tuple[str, int, list[Grid], list[str]]:
     """The text, the number of pages, the tables, and warnings."""
-    import pdfplumber
     import pypdf
 
     try:
@@ -34,7 +34,7 @@ def read_pdf(data: bytes) -> tuple[str, int, list[Grid], list[str]]:
             raise FileError(ENCRYPTED)
         if len(reader.pages) > MAX_PAGES:
             raise FileError(f"The PDF has more than {MAX_PAGES:,} pages. Send the part that matters.")
-        pages = [page.extract_text().strip() for page in reader.pages]
+        pages, tables, warnings = _read_pages(data, reader)
     except pypdf.errors.DependencyError:
         raise FileError(ENCRYPTED) from None
     filled = [field for field in (reader.get_fields() or {}).items() if field[1].get("/V") not in (None, "", "/Off")]
@@ -44,19 +44,13 @@ def read_pdf(data: bytes) -> tuple[str, int, list[Grid], list[str]]:
             "The PDF holds no text, so it is probably scanned. Run it through text recognition (OCR), "
             "or send its pages as images."
         )
-    blank = [number for number, page in enumerate(pages, 1) if not page]
-    warnings = [f"No text was found on page {listed(blank)}. Whatever is scanned or drawn there was not read."]
-    warnings, room, tables = warnings * bool(blank), MAX_TABLE_CHARACTERS, _Tables(len(pages))
-    with pdfplumber.open(io.BytesIO(data)) as document:
-        for number, page in enumerate(document.pages[: len(pages)]):
-            if (room := room - len(pages[number])) < 0:
-                warnings.append(f"From page {number + 1} on, tables were read as text only. Send those pages alone.")
-                break
-            pages[number] = tables.add(page) or pages[number]
-            page.close()
+    if blank := [number for number, page in enumerate(pages, 1) if not page]:
+        warnings.insert(
+            0, f"No text was found on page {listed(blank)}. Whatever is scanned or drawn there was not read."
+        )
     parts = ["\n".join(["[Form fields]", *form])] * bool(form)
     parts += [f"[Page {number}]\n{page}" for number, page in enumerate(pages, 1) if page]
-    grids = [_grid(table, number) for number, table in enumerate(tables.found, 1)]
+    grids = [_grid(table, number) for number, table in enumerate(tables, 1)]
     return _clean("\n\n".join(parts)), len(pages), grids, warnings
 
 
@@ -64,6 +58,25 @@ def read_pdf(data: bytes) -> tuple[str, int, list[Grid], list[str]]:
 class _Table:
     rows: Rows
     headless: list[int] = field(default_factory=list)  # The pages on which it went on without its header.
+    top: Top | None = None  # Once further rows cannot change it.
+
+
+def _read_pages(data: bytes, reader: Any) -> tuple[list[str], list[_Table], list[str]]:
+    """Pdfplumber reads the pages with tables, and pypdf the others."""
+    import pdfplumber
+
+    pages, room, tables = list[str](), MAX_TABLE_CHARACTERS, _Tables(len(reader.pages))
+    with pdfplumber.open(io.BytesIO(data)) as document:
+        for page, plain in zip(document.pages, reader.pages, strict=False):
+            if room < 0:
+                break
+            page.process_object = partial(plain_box, page)  # type: ignore[method-assign]
+            pages.append(tables.add(page) or plain.extract_text().strip())
+            room -= len(pages[-1])
+            page.close()
+    rest = [page.extract_text().strip() for page in reader.pages[len(pages) :]]
+    warning = f"From page {len(pages) + 1} on, tables were read as text only. Send those pages alone."
+    return pages + rest, tables.found, [warning] * bool(rest)
 
 
 class _Tables:
@@ -112,7 +125,8 @@ class _Tables:
         table = self.found[-1]
         if not rows:
             return False
-        last = _top(table.rows)
+        last = table.top or _top(table.rows)
+        table.top = last if len(table.rows) >= SAMPLE_ROWS else None
         heading = table.rows[: max(last.header().body, 1)]  # A row of data may be repeated by chance.
         if not (repeated := len(list(takewhile(bool, map(eq, heading, rows))))):
             top = _top(rows)

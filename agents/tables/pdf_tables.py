@@ -7,6 +7,8 @@ from itertools import pairwise
 from statistics import median
 from typing import Any
 
+import numpy as np
+
 WORD_GAP = 0.15  # Of the letters' height. Less is the space between two letters.
 COLUMN_GAP = 0.75  # A space is narrower than this, even in a typewriter's font.
 ROW_GAP = 3  # Lines further apart than this many heights are not rows of one table.
@@ -34,13 +36,27 @@ class PageTable:
         return [] if not rows or len(rows[0]) != width else rows if rows is self.rows else rows[-len(self.lines) :]
 
 
+def plain_box(page: Any, item: Any) -> Box:
+    """For a page's `process_object`, which spends a quarter of the time on colours and fonts."""
+    left, top = page.mediabox[:2]
+    box = {"object_type": type(item).__name__.removeprefix("LT").lower(), "width": item.width, "height": item.height}
+    box |= {"x0": item.x0 + left, "x1": item.x1 + left, "y0": item.y0, "y1": item.y1}
+    box |= {"top": page.height - item.y1 + top, "bottom": page.height - item.y0 + top}
+    box["doctop"] = page.initial_doctop + box["top"]
+    if box["object_type"] == "char":
+        box["text"], box["upright"], box["size"] = item.get_text(), item.upright, item.size
+    elif box["object_type"] == "curve":
+        box["pts"] = list(map(page.point2coord, item.pts))
+    return box
+
+
 def page_tables(whole_page: Any) -> tuple[list[PageTable], list[list[Box]]]:
     """What may be the page's tables, from top to bottom, and its lines outside the ruled ones."""
     # A cell's padding may be printed over the next cell, so words are told apart by their gaps alone.
     page = whole_page.filter(lambda box: not box.get("text", "x").isspace())
     words, found = [word for word in page.extract_words(x_tolerance_ratio=WORD_GAP) if word["upright"]], []
-    for table in page.find_tables():
-        cells = [[text or "" for text in row] for row in table.extract(x_tolerance_ratio=WORD_GAP)]
+    for table in page.find_tables() if words else ():
+        cells = _ruled_cells(table, page.chars)
         crowded = sum(_is_crowded(text) for row in cells for text in row)
         if sum(sum(map(bool, row)) > 1 for row in cells) > 1 and 10 * crowded <= len(cells):
             ruled = PageTable(table.bbox, [], [[" ".join(text.split()) for text in row] for row in cells if any(row)])
@@ -52,6 +68,19 @@ def page_tables(whole_page: Any) -> tuple[list[PageTable], list[list[Box]]]:
         top, bottom = min(box["top"] for box in run[0]), max(box["bottom"] for box in run[-1])
         found.append(PageTable((page.bbox[0], top, page.bbox[2], bottom), run, _aligned(run)))
     return sorted(found, key=lambda table: table.area[1]), lines
+
+
+def _ruled_cells(table: Any, letters: list[Box]) -> Rows:
+    """Each letter is in the cell that holds its middle, as with `table.extract`, which tries each for every row."""
+    from pdfplumber.utils.text import extract_text
+
+    x, y = np.array([((box["x0"] + box["x1"]) / 2, (box["top"] + box["bottom"]) / 2) for box in letters]).T
+
+    def text(left: float, top: float, right: float, bottom: float) -> str:
+        inside = np.flatnonzero((left <= x) & (x < right) & (top <= y) & (y < bottom)).tolist()
+        return extract_text([letters[place] for place in inside], x_tolerance_ratio=WORD_GAP)
+
+    return [[text(*cell) if cell else "" for cell in row.cells] for row in table.rows]
 
 
 def text_outside(page: Any, tables: list[PageTable]) -> str:

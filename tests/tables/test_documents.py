@@ -2,6 +2,7 @@
 
 import pytest
 
+from agents.tables import formats
 from tests.tables.samples import aligned, pdf, word
 
 ROWS = [["Entry", "Paid out", "Paid in"], ["Corner shop", "1,240.00", ""], ["Wages", "", "900.50"]]
@@ -84,3 +85,12 @@ def test_a_forms_filled_fields_are_read(upload):
 
 def test_a_word_files_header_is_read(upload):
     assert upload(word("The plan.", header="DRAFT"), "a.docx").text() == "[Header]\nDRAFT\n\nThe plan."
+
+
+def test_tables_past_the_limits_stay_in_the_text_and_are_named(upload, monkeypatch):
+    document = pdf(page("May", ROWS), page("June", ROWS), page("July", [ROWS[0], *MORE]))
+    monkeypatch.setattr("agents.tables.pdf.MAX_TABLE_CHARACTERS", 150)
+    monkeypatch.setattr(formats, "MAX_SHEETS", 1)
+    file = upload(document, "a.pdf")
+    assert "From page 3 on" in file.report.warnings[0] and "after the first 1 " in file.report.warnings[1]
+    assert "[Table 2]" in file.text() and "Gas" in file.text()
