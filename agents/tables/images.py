@@ -26,6 +26,8 @@ def read_image(data: bytes) -> tuple[str, bytes]:
     if source.width * source.height > MAX_PIXELS:
         raise too_large
     description = f"{source.format} image, {source.width} × {source.height} pixels"
+    if getattr(source, "is_animated", False) and source.format != "MPO":  # A camera's further frames are previews.
+        description += "; only its first page or frame is seen"
     source.draft("RGB", (LONGEST_SIDE, LONGEST_SIDE))
     picture = ImageOps.exif_transpose(source).convert("RGBA")
     picture.thumbnail((LONGEST_SIDE, LONGEST_SIDE))

@@ -179,6 +179,12 @@ def test_a_photograph_is_turned_upright_scaled_down_and_stripped(upload):
     assert (file.report.kind, image.format, image.size, dict(image.getexif())) == ("image", "JPEG", (392, 1568), {})
 
 
+def test_further_pages_of_an_image_are_named_as_unseen(upload):
+    pages = picture("TIFF", save_all=True, append_images=[Image.new("RGB", (9, 9))])
+    assert "only its first page" in upload(pages, "fax.tiff").report.receipt
+    assert "only" not in upload(picture("TIFF"), "scan.tiff").report.receipt
+
+
 @pytest.mark.parametrize("kind", ["PNG", "WEBP"])
 def test_a_transparent_image_gets_a_white_ground(upload, kind):
     image = Image.open(

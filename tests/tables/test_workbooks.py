@@ -1,8 +1,11 @@
 """What a workbook shows beyond its stored values."""
 
-import pytest
+from pathlib import Path
 
-from tests.tables.samples import edited, workbook
+import pytest
+import xlrd
+
+from tests.tables.samples import edited, open_document, workbook
 
 ROWS = [["item", "value"], ["Cup", 0.075], ["Jug", 0.5], ["Pot", 2]]
 
@@ -54,3 +57,29 @@ def test_workbooks_that_strict_parsers_refuse_are_read(upload):
     assert upload(edited(book, rb"<fill>.*?</fill>", b"<fill/>"), "a.xlsx").columns()["value"][2] == "00002"
     book[book.index(b"_rels/.rels") - 20] ^= 1  # The time in the member's own header.
     assert len(upload(bytes(book), "b.xlsx").load()) == 3
+
+
+@pytest.mark.parametrize("name", ["shown.xls", "shown.ods"])
+def test_the_other_formats_show_the_same(upload, name):
+    """LibreOffice saved both from one .xlsx."""
+    file = upload((Path(__file__).parent / name).read_bytes(), name)
+    columns = file.columns("S")
+    assert (columns["group"], columns["zip"]) == (["A", "A", "B", "C"], ["02901", "00123", "10001", "00007"])
+    assert "row 4" in file.warnings[0] and "“secret”" in file.warnings[1]
+    assert "percentage" in file.report.profile and "float in €" in file.report.profile
+    assert file.columns("S", hidden=False)["item"] == ["Cup", "Jug", "Pan"]
+
+
+def test_repeated_rows_and_missing_results_in_open_document(upload):
+    book = open_document([["a", "b"], ["x", 1], ["y", 2], ["z", 3]])
+    book = edited(book, rb'office:value-type="float" office:value="3"', b'table:formula="of:=1+2"')
+    filtered = rb'<table:table-row table:visibility="filter" table:number-rows-repeated="2">\1'
+    file = upload(edited(book, rb"<table:table-row>(<[^>]*><text:p>y)", filtered), "a.ods")
+    assert file.columns(hidden=False) == {"a": ["x", "z"], "b": [1, None]}
+    assert "rows 3 and 4" in file.report.warnings[0] and "formulas" in file.report.warnings[1]
+
+
+def test_an_old_workbook_whose_formats_cannot_be_read_keeps_its_values(upload, monkeypatch):
+    monkeypatch.setattr(xlrd, "open_workbook", lambda **_: [][0])
+    file = upload((Path(__file__).parent / "shown.xls").read_bytes(), "a.xls")
+    assert len(file.load("S")) == 4 and "could not be checked" in file.warnings[0]

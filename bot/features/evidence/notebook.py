@@ -21,6 +21,7 @@ ANALYSIS_PACKAGES = ("statsmodels", "scikit-learn", "seaborn", "jinja2")
 FORMAT_PACKAGES = (
     "python-calamine",
     "openpyxl",
+    "xlrd",
     "pypdf",
     "pdfplumber",
     "python-docx",
