@@ -7,12 +7,15 @@ import pytest
 import sqlalchemy as sa
 import structlog
 
+from agents.sandbox import Sandbox, forkserver
 from bot.app import COLLECTIONS
 from bot.cli import YOUNG_OBJECTS
 from bot.settings import Settings
-from tests.shortcuts import _disassembled_once, _migrated, _one_certificate, template_database  # noqa: F401
 from tests.terminal import threadcrew  # noqa: F401
 
+pytest_plugins = ["tests.shortcuts"]
+
+COLD_SPARES = "import gc; gc.disable(); from agents.sandbox.inside import child; child.IDLE_SECONDS = None; "
 POSTGRES = os.environ.get("THREADCREW_TEST_POSTGRES")
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Or each bot that a test starts would compile the project again.
 
@@ -71,9 +74,11 @@ def postgres_url(monkeypatch):
 
 @pytest.fixture(scope="session")
 async def _warm_sandbox():
-    from agents.sandbox import Sandbox
-
+    """Its spare forks do not draw a chart while they wait, which costs more than most runs. Those of `box` do."""
     sandbox = Sandbox()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(forkserver, "BOOT", forkserver.BOOT.replace("main(setup)", COLD_SPARES + "main(setup)"))
+        await sandbox.problem()
     yield sandbox
     await Sandbox.close(sandbox)
 

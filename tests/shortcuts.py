@@ -10,6 +10,7 @@ import certifi
 import pytest
 import sqlalchemy as sa
 
+from agents import crew
 from bot.storage import database
 
 
@@ -32,6 +33,47 @@ def _disassembled_once():
     kept = functools.cache(lambda code, **options: tuple(read(code, **options)))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(dis, "get_instructions", lambda code, **options: iter(kept(code, **options)))
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _graphs_compiled_once():
+    """Each bot gets a copy with its own checkpointer. Only an operator's graph depends on the tools folder."""
+    compile_team, kept = crew.compile_team, {}
+
+    def copy(team, plugins, checkpointer):
+        if any(agent.graph for agent in team.everyone()):
+            return compile_team(team, plugins, checkpointer)
+        if team not in kept:
+            kept[team] = compile_team(team, plugins)
+        return kept[team].copy({"checkpointer": checkpointer})
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(crew, "compile_team", copy)
+        yield
+
+
+class _Statements(dict):
+    """SQLAlchemy's key begins with an engine's own dialect object. Its name lets the next engine find the entry."""
+
+    def get(self, key):
+        return super().get((key[0].name, *key[1:]))
+
+    def __setitem__(self, key, compiled):
+        super().__setitem__((key[0].name, *key[1:]), compiled)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _statements_compiled_once():
+    """For the bot's own database."""
+    create, statements = database.Database.__init__, _Statements()
+
+    def sharing(self, engine, *rest):
+        engine.update_execution_options(compiled_cache=statements)
+        create(self, engine, *rest)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(database.Database, "__init__", sharing)
         yield
 
 

@@ -32,4 +32,4 @@ def quick_updates(monkeypatch):
 
 @pytest.fixture(autouse=True)
 def _quick_housekeeping(monkeypatch):
-    monkeypatch.setattr("bot.engine.housekeeping.OFTEN_SECONDS", 0.1)
+    monkeypatch.setattr("bot.engine.housekeeping.OFTEN_SECONDS", 0.25)
