@@ -13,7 +13,7 @@ from bot.cli import YOUNG_OBJECTS
 from bot.settings import Settings
 from tests.terminal import threadcrew  # noqa: F401
 
-pytest_plugins = ["tests.shortcuts"]
+pytest_plugins = ["tests.clock", "tests.shortcuts"]
 
 COLD_SPARES = "import gc; gc.disable(); from agents.sandbox.inside import child; child.IDLE_SECONDS = None; "
 POSTGRES = os.environ.get("THREADCREW_TEST_POSTGRES")

@@ -17,9 +17,13 @@ import sqlalchemy as sa
 from PIL import Image
 
 from bot.app import serve
+from bot.engine.dispatch import LocalDispatcher
+from bot.engine.inbox import ChatInbox
+from bot.features import approvals, choices, questions
 from bot.settings import Settings
+from bot.slack import SlackPlatform
 from tests.fakes import script
-from tests.fakes.chat import Reply, Said
+from tests.fakes.chat import PATIENCE, Reply, Said
 from tests.fakes.discord import FakeDiscord
 from tests.fakes.model import FakeModel
 from tests.fakes.slack import FakeSlack
@@ -30,6 +34,9 @@ CHATS = {"slack": FakeSlack, "discord": FakeDiscord}
 PROGRESS_MARKS = ("🔄", "✅", "⚠️ **", "⏹️", "⏳")
 COMMAND = (sys.executable, "-m", "bot")
 ROOT = Path(__file__).parent.parent
+# What the bot does about a message or a press outside its turn, so that the turn's row does not tell of it.
+AFTERMATH = ChatInbox._acknowledge, ChatInbox._refuse, approvals._stamp, choices.show_choice, questions.summarise
+SERVING = LocalDispatcher._serve, SlackPlatform.show_working
 
 
 @dataclass
@@ -156,12 +163,21 @@ class World:
     def log(self):
         return "".join(path.read_text() for path in sorted(self.folder.glob("bot-*.log")))
 
-    async def ask(self, text, **how):
-        """Say something, and wait until the bot has done all that it will do about it."""
+    async def ask(self, text, *, drafts=0, **how):
+        """Say something, and wait until the bot has done all that it will do about it.
+
+        The model goes on writing until the thread has shown that many `drafts` of its reply.
+        """
         before = {reply.id for reply in self.chat.replies(how["thread"])} if how.get("thread") else set()
         said = await self.chat.say(text, **how)
+
+        def exchange():
+            return Exchange(said, [reply for reply in self.chat.replies(said.thread) if reply.id not in before])
+
+        if drafts:
+            self.model.trickles = lambda request: all(len(reply.versions) < drafts for reply in exchange().messages)
         await self.settled(said)
-        return Exchange(said, [reply for reply in self.chat.replies(said.thread) if reply.id not in before])
+        return exchange()
 
     async def follow_up(self, earlier, text, **how):
         return await self.ask(text, **{"thread": earlier.thread, "mention": False} | how)
@@ -178,16 +194,20 @@ class World:
         await self.idle()
         return Exchange(earlier.said, new())
 
-    async def settled(self, said, timeout=30):
+    async def settled(self, said, timeout=PATIENCE):
+        """Its turn is over or waits for a person, and all that follows from that is done. Other turns may run on."""
         query = "SELECT 1 FROM turns WHERE message_id = :id AND state IN ('done', 'noted', 'waiting')"
-        await eventually(lambda: self.sql(query, id=said.id), timeout)
+        await self._until(query, timeout, id=said.id)
+        await eventually(lambda: not _under_way(AFTERMATH), timeout)
 
     async def caught_up(self):
         """After a first start. A message that comes before this has its thread's history checked."""
-        await eventually(lambda: self.sql("SELECT 1 FROM marks WHERE key LIKE 'heard:%'"))
+        await self._until("SELECT 1 FROM marks WHERE key LIKE 'heard:%'", PATIENCE)
 
-    async def idle(self, timeout=30):
-        await eventually(lambda: not self.sql("SELECT 1 FROM turns WHERE state IN ('queued', 'running')"), timeout)
+    async def idle(self, timeout=PATIENCE):
+        """No turn is queued or running, and all that follows from the last is done."""
+        query = "SELECT 1 WHERE NOT EXISTS (SELECT 1 FROM turns WHERE state IN ('queued', 'running'))"
+        await self._until(query, timeout, lambda: not _under_way(AFTERMATH + SERVING))
 
     def traces(self, word):
         """The files in the data folder, and the tables in Postgres, that hold these bytes."""
@@ -202,10 +222,19 @@ class World:
         return found
 
     def sql(self, statement, **values):
-        url = self.env.get("THREADCREW_DATABASE_URL") or f"sqlite:///{self.data / 'threadcrew.db'}"
-        with _engine(url).begin() as db:
+        with self._engine.begin() as db:
             result = db.execute(sa.text(statement), values)
             return result.all() if result.returns_rows else None
+
+    @property
+    def _engine(self):
+        return _engine(self.env.get("THREADCREW_DATABASE_URL") or f"sqlite:///{self.data / 'threadcrew.db'}")
+
+    async def _until(self, query, timeout, ready=lambda: True, **values):
+        """On one connection, since opening one costs ten times as much as asking."""
+        statement = sa.text(query)
+        with self._engine.connect().execution_options(isolation_level="AUTOCOMMIT") as db:
+            await eventually(lambda: db.execute(statement, values).all() and ready(), timeout)
 
     async def _launch(self, arguments, env, streams):
         env = self.process_env | env
@@ -237,7 +266,12 @@ def _engine(url):
     return sa.create_engine(url.replace("postgresql:", "postgresql+psycopg:"), pool_pre_ping=True)
 
 
-async def eventually(condition, timeout=30):
+def _under_way(work):
+    """Whether a bot in this process is running one of these functions as a background task."""
+    return not {function.__qualname__ for function in work}.isdisjoint(task.get_name() for task in asyncio.all_tasks())
+
+
+async def eventually(condition, timeout=PATIENCE):
     """For state that announces no changes, such as the database's."""
     async with asyncio.timeout(timeout):
         while not (result := condition()):

@@ -28,7 +28,8 @@ def respond(request, fake, bot, monkeypatch):
 
         bot.inbox.on_command = on_command
 
-    monkeypatch.setattr(interactions, "DEFER_AFTER_SECONDS", 0.01 if request.param == "slow" else 2)
+    if request.param == "slow":
+        monkeypatch.setattr(interactions, "DEFER_AFTER_SECONDS", 0.01)
     return respond
 
 

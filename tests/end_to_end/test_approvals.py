@@ -6,6 +6,7 @@ import pytest
 
 from tests.fakes import mcp_server
 from tests.fakes.model import Say
+from tests.platforms import on_slack
 from tests.world import eventually, plotted
 
 TEAM = (
@@ -79,7 +80,7 @@ async def test_a_call_that_is_not_approved_never_runs(office, ending, told):
     assert not office.effects.read_text()
 
 
-@pytest.mark.parametrize("platform", ["slack"])
+@on_slack
 async def test_a_call_cut_off_by_a_restart_is_reported_and_not_repeated(office):
     first = await office.ask("books!")
     await office.chat.press(first.answer, "Approve")
@@ -89,14 +90,14 @@ async def test_a_call_cut_off_by_a_restart_is_reported_and_not_repeated(office):
     assert office.effects.read_text() == "slow\n"
 
 
-@pytest.mark.parametrize("platform", ["slack"])
+@on_slack
 async def test_a_large_result_is_charted_without_passing_through_the_model(office):
     [chart] = [file for file in (await office.ask("sales!")).files if file.alt]
     assert sum(plotted(chart.data)[0]["y"]) == sum(n % 100 for n in range(5000))
     assert max(request.chars for request in office.model.requests) < 10_000
 
 
-@pytest.mark.parametrize("platform", ["slack"])
+@on_slack
 async def test_the_terminal_asks_too(office, threadcrew, monkeypatch):
     monkeypatch.chdir(office.folder)
     chat = await threadcrew("chat", answers=["invoice!", "n", "invoice!", "y"], env=office.env)
@@ -105,11 +106,12 @@ async def test_the_terminal_asks_too(office, threadcrew, monkeypatch):
     assert office.effects.read_text() == "invoice Customer 7 12\n"
 
 
-@pytest.mark.parametrize("platform", ["slack"])
+@on_slack
 async def test_a_call_that_waits_is_stopped_when_a_message_that_it_has_read_is_deleted(office):
     first = await office.ask("the key is hunter2")
     await office.follow_up(first, "invoice!")
     office.chat.delete_message(first.said.id)
     await office.chat.until(lambda: "was deleted" in office.chat.replies(first.thread)[-1].text)
+    await office.idle()
     assert not any("Approve" in reply.buttons for reply in office.chat.replies(first.thread))
     assert not (office.traces(b"hunter2") or office.effects.read_text())

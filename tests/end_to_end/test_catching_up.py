@@ -2,13 +2,11 @@
 
 import asyncio
 
-import pytest
-
 from bot.engine import catch_up
+from bot.engine.inbox import ChatInbox
 from tests.fakes.slack import limits
+from tests.platforms import on_discord, on_slack
 from tests.world import Exchange, eventually
-
-only_on_slack = pytest.mark.parametrize("platform", ["slack"])
 
 
 def texts(world, said):
@@ -44,7 +42,7 @@ async def test_a_mention_that_is_too_old_is_told_so_once_and_can_be_retried(worl
     assert ("12 hours" in notice, answer, texts(world, chatter)) == (True, "at last", [])
 
 
-@only_on_slack
+@on_slack
 async def test_200_direct_conversations_are_all_read_across_a_restart_and_hold_up_no_thread(world, monkeypatch):
     """Slack's allowance for history is spent after 60 conversations, and then given back by hand."""
     chat, people = world.chat, [f"person{number}" for number in range(200)]
@@ -80,7 +78,7 @@ async def test_200_direct_conversations_are_all_read_across_a_restart_and_hold_u
     assert [texts(world, said) for said in missed[:-1]] == [["1", "2"]] * 19
 
 
-@only_on_slack
+@on_slack
 async def test_a_platform_that_never_says_it_is_connected_is_answered_at_once(stage, monkeypatch):
     monkeypatch.setattr(catch_up.CatchUp, "note_gap", lambda self: None)
     monkeypatch.setattr(catch_up.CatchUp, "check", None)
@@ -90,11 +88,18 @@ async def test_a_platform_that_never_says_it_is_connected_is_answered_at_once(st
     assert not stage.chat.calls["conversations.history"]
 
 
-@only_on_slack
+@on_slack
 async def test_replicas_keep_the_order_when_an_event_is_late_but_wait_for_no_rate_limit(
     postgres_url, stage, monkeypatch
 ):
-    monkeypatch.setattr("bot.engine.inbox.LATE_EVENT_SECONDS", 0.2)
+    reconsider = ChatInbox._reconsider
+
+    async def once_the_root_is_stored(*arguments):
+        await eventually(lambda: stage.sql("SELECT 1 FROM turns"))
+        await reconsider(*arguments)
+
+    monkeypatch.setattr("bot.engine.inbox.LATE_EVENT_SECONDS", 0)
+    monkeypatch.setattr(ChatInbox, "_reconsider", once_the_root_is_stored)
     await stage.start(replicas=2, THREADCREW_DATABASE_URL=postgres_url)
     chat = stage.chat
 
@@ -121,7 +126,7 @@ async def test_replicas_keep_the_order_when_an_event_is_late_but_wait_for_no_rat
     assert chat.throttled["conversations.replies"] == 1
 
 
-@pytest.mark.parametrize("platform", ["discord"])
+@on_discord
 async def test_a_mention_is_found_in_a_thread_that_was_closed_since(world):
     root = await world.chat.say("a topic", mention=False)
     await world.caught_up()
@@ -133,7 +138,7 @@ async def test_a_mention_is_found_in_a_thread_that_was_closed_since(world):
     assert texts(world, said) == ["found"]
 
 
-@only_on_slack
+@on_slack
 async def test_a_refusal_that_a_stop_cut_off_is_sent_later(world, monkeypatch):
     monkeypatch.setattr("bot.engine.addressing.MAX_OPEN_IN_THREAD", 0)
     world.chat.fail("post", "hang")
@@ -146,7 +151,7 @@ async def test_a_refusal_that_a_stop_cut_off_is_sent_later(world, monkeypatch):
     assert "queue is full" in reply.text
 
 
-@only_on_slack
+@on_slack
 async def test_a_queue_notice_that_a_stop_left_unrecorded_is_removed(world, monkeypatch):
     first = await world.ask("hello")
     with monkeypatch.context() as patch:

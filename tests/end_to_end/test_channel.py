@@ -7,10 +7,8 @@ import pytest
 from tests.fakes import script
 from tests.fakes.model import Say
 from tests.fakes.script.reading import Prompt, blocks
+from tests.platforms import on_discord, on_slack
 from tests.team.casting import call, plan, step
-
-slack_only = pytest.mark.parametrize("platform", ["slack"])
-discord_only = pytest.mark.parametrize("platform", ["discord"])
 
 
 @pytest.fixture
@@ -87,7 +85,7 @@ async def test_a_week_is_read_with_names_threads_and_links_and_nothing_else(worl
     assert "1 of 2 figures traced" in asked.answer.footer
 
 
-@slack_only
+@on_slack
 async def test_our_earlier_answers_are_read_and_only_their_traced_figures_count(world):
     await world.ask("echo There were 1,234 orders.")
     world.model.brain = lambda request: Say("From memory, it is 8,765.")
@@ -104,7 +102,7 @@ async def test_our_earlier_answers_are_read_and_only_their_traced_figures_count(
     assert "Threads left out after `forget` or retention: 1." in asked.text
 
 
-@slack_only
+@on_slack
 async def test_new_replies_under_an_old_root_are_read_or_the_gap_is_told(world, monkeypatch):
     monkeypatch.setattr("bot.slack.reader.PAGE_SIZE", 3)
     with world.chat.earlier(days=40):
@@ -121,7 +119,7 @@ async def test_new_replies_under_an_old_root_are_read_or_the_gap_is_told(world, 
     assert "were not checked for new replies" in text and "Older messages" not in text
 
 
-@slack_only
+@on_slack
 async def test_a_query_finds_whole_threads_and_the_messages_just_below(world):
     with world.chat.earlier(days=2):
         churn = await chatter(world, "A question about retention")
@@ -152,7 +150,7 @@ async def test_a_busy_channel_is_read_within_the_rate_limits_and_the_gaps_are_to
     assert platform != "slack" or not world.chat.throttled
 
 
-@slack_only
+@on_slack
 async def test_reading_leaves_some_of_slacks_rate_limit_for_answering(world, monkeypatch):
     monkeypatch.setattr("bot.features.channel.STAGE_SECONDS", 0.7)
     with world.chat.earlier(days=2):
@@ -189,7 +187,7 @@ async def test_a_direct_message_reads_only_itself_and_a_failure_is_told(world):
     assert "The channel could not be read." in (await world.ask("catch me up")).text
 
 
-@discord_only
+@on_discord
 async def test_archived_threads_and_forum_posts_are_read_and_private_threads_are_not(world, monkeypatch):
     monkeypatch.setattr("bot.discord.reader.PAGE", 2)
     world.chat.add_channel("ideas", "forum")
@@ -208,7 +206,7 @@ async def test_archived_threads_and_forum_posts_are_read_and_private_threads_are
     assert "Pricing\nAn idea" in reading.texts and "Topic 0" not in reading.texts
 
 
-@discord_only
+@on_discord
 async def test_nobody_reads_history_through_the_bot_that_discord_keeps_from_them(world):
     await chatter(world, "Before you joined")
     reading = Reading(world)

@@ -3,6 +3,7 @@ import asyncio
 import pytest
 
 from tests.fakes import script
+from tests.platforms import on_discord, on_slack
 
 
 async def admin(world, text, **how):
@@ -13,6 +14,7 @@ async def team_of(world, **how):
     return (await world.ask("hello", **how)).answer.footer.split()[0].rstrip(":")
 
 
+@on_discord
 async def test_an_admin_switches_the_team_and_it_lasts(world):
     assert "needs an admin" in (await world.chat.command("use solo")).text
     assert "solo" in (await admin(world, "use   SOLO ")).text
@@ -41,6 +43,7 @@ async def test_an_admin_switches_the_team_and_it_lasts(world):
         ("solo", script.UK_CHART, "GDP", "", 1),
     ],
 )
+@on_discord
 async def test_every_team_answers_and_keeps_the_conversation(world, team, question, expected, route, charts):
     first = await world.ask("echo the code word is heron")
     await admin(world, f"use {team}")
@@ -51,6 +54,7 @@ async def test_every_team_answers_and_keeps_the_conversation(world, team, questi
     assert "heron" in str(world.model.requests[1].messages)
 
 
+@on_slack
 async def test_a_running_turn_ends_on_its_own_team_even_across_a_restart(world):
     world.search.fail("hang")
     said = await world.chat.say(script.CAPITAL)
@@ -71,6 +75,7 @@ async def test_anyone_can_look(world):
     assert shown.images[0].data.startswith(b"\x89PNG")
 
 
+@on_slack
 async def test_typos_get_suggestions_and_change_nothing(world):
     assert "analysts" in (await admin(world, "use analists")).text
     assert "Did you mean" in (await admin(world, "set progress compcat")).text
@@ -100,7 +105,7 @@ async def test_a_team_is_copied_in_a_form_and_a_bad_edit_changes_nothing(world):
     assert [script.role(request) for request in world.model.requests].count("supervisor") == 3
 
 
-@pytest.mark.parametrize("platform", ["discord"])
+@on_discord
 async def test_rights_are_checked_again_on_submission(world):
     assert await world.chat.suggestions("use so", user="admin") == ["solo"]
     editor = await admin(world, "edit solo")
@@ -108,6 +113,7 @@ async def test_rights_are_checked_again_on_submission(world):
     assert "needs an admin" in (await world.chat.submit(editor, name="mine")).text
 
 
+@on_discord
 async def test_a_vanished_team_file_is_named(world):
     file = world.data / "teams" / "ours.toml"
     file.parent.mkdir()
@@ -131,7 +137,7 @@ async def test_access_can_be_limited_to_named_people(world):
     assert "Hello" in (await world.ask("hello", user="colleague")).text
 
 
-@pytest.mark.parametrize("platform", ["slack"])
+@on_slack
 async def test_access_takes_people_as_either_manifest_has_slack_send_them(world):
     chat = world.chat
     alice, walter = chat.user_id("alice"), chat.user_id("walter")
@@ -160,6 +166,7 @@ async def test_progress_styles(world, style, messages):
     assert not any(reply.buttons for reply in progress)
 
 
+@on_slack
 async def test_a_spent_budget_stops_model_calls_and_says_when_it_resets(world):
     await admin(world, "set budget person 10")
     await world.ask("hello")
@@ -170,6 +177,7 @@ async def test_a_spent_budget_stops_model_calls_and_says_when_it_resets(world):
     assert "cap of 100 tokens" in (await world.ask(script.AVERAGE)).text
 
 
+@on_slack
 async def test_turns_that_run_at_once_share_a_budget(world):
     await admin(world, "set budget channel 100")
     world.model.first_token = 0.2

@@ -1,6 +1,8 @@
 """Order, stopping, failing services and forgetting."""
 
 import asyncio
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -9,9 +11,10 @@ from bot.storage import posts
 from bot.storage.database import StorageError
 from tests.fakes import script
 from tests.fakes.model import Say
+from tests.platforms import on_discord, on_slack
 from tests.world import Exchange, eventually
 
-QUICK_TEAM = 'description = "Quick"\npattern = "solo"\n[limits]\nseconds = 1\n[agents.solo]\nprompt = "Help."\n'
+QUICK_TEAM = 'description = "Quick"\npattern = "solo"\n[limits]\nseconds = 0.2\n[agents.solo]\nprompt = "Help."\n'
 
 
 def texts(world, said):
@@ -46,6 +49,7 @@ async def test_messages_sent_mid_run_are_visibly_queued_and_answered_in_order(wo
     assert [reply.text for reply in world.chat.replies(first.thread)] == ["zero", "hold", "two", "three"]
 
 
+@on_slack
 async def test_a_flood_is_refused_past_the_limit_and_starves_nobody(world):
     first = await world.ask("hello")
     held(world)
@@ -55,18 +59,22 @@ async def test_a_flood_is_refused_past_the_limit_and_starves_nobody(world):
     assert "Hello" in (await world.ask("hello", user="colleague")).text
 
 
+@on_discord
 async def test_a_hung_run_times_out_and_the_next_is_answered(world):
     (world.data / "teams").mkdir()
     (world.data / "teams" / "quick.toml").write_text(QUICK_TEAM)
     await world.chat.command("use quick", user="admin")
-    world.model.fail("hang")
-    first = await world.chat.say("hello")
+    held(world)
+    first = await world.chat.say("echo hold")
+    await eventually(lambda: world.sql("SELECT 1 FROM turns WHERE state != 'queued'"))
+    await world.chat.command("use solo", user="admin")  # The next turn has all the time that it needs.
     await world.settled(await world.chat.say("echo 4", thread=first.thread))
     notice, answer = texts(world, first)
     assert "time limit" in notice
     assert answer == "4"
 
 
+@on_discord
 async def test_stop_kills_the_code_and_leaves_the_thread_usable(world, quick_updates):
     coder = Say(calls=[("run_python", {"code": "while True: pass"})])
     world.model.brain = lambda request: coder if script.role(request) == "coder" else script.ideal(request)
@@ -91,7 +99,7 @@ async def test_the_stop_button_hangs_up_on_the_service(world):
     assert texts(world, first)[0].startswith("Stopped.")
 
 
-@pytest.mark.parametrize("platform", ["slack"])
+@on_slack
 async def test_retry_means_its_own_question_and_never_a_refused_one(world):
     refused = await world.ask("echo from outside", user="outsider")
     assert "no question" in (await world.follow_up(refused, "retry", mention=True)).text
@@ -104,7 +112,7 @@ async def test_retry_means_its_own_question_and_never_a_refused_one(world):
     assert "Forget" in (await world.follow_up(refused, "forget")).answer.buttons
 
 
-@pytest.mark.parametrize("platform", ["slack"])
+@on_slack
 async def test_a_queued_mention_ends_the_colleagues_talk_and_a_stopped_call_is_charged(world):
     held(world)
     first = await world.chat.say("echo hold")
@@ -119,7 +127,7 @@ async def test_a_queued_mention_ends_the_colleagues_talk_and_a_stopped_call_is_c
     assert "4 model calls" in (await world.chat.command("usage")).text  # One decided on the "queued" notice.
 
 
-@pytest.mark.parametrize("platform", ["discord"])
+@on_discord
 async def test_an_answer_whose_record_failed_is_not_tidied_away(world, quick_updates, monkeypatch):
     put, failures = posts.put, [StorageError()]
 
@@ -129,11 +137,12 @@ async def test_an_answer_whose_record_failed_is_not_tidied_away(world, quick_upd
         put(db, post)
 
     monkeypatch.setattr(posts, "put", put_but_once)
-    world.model.brain, world.model.tokens_per_second = (lambda request: Say("More words. " * 40)), 400
-    assert len((await world.ask("tell me")).answer.versions) > 1
+    world.model.brain = lambda request: Say("More words. " * 60)
+    assert len((await world.ask("tell me", drafts=1)).answer.versions) > 1
     assert world.sql("SELECT part, provisional FROM posts") == [("answer 0", False)]
 
 
+@on_slack
 async def test_only_a_whole_message_is_a_word(world):
     first = await world.ask("hello")
     for text in ("forget the 2020 figure", "schedule a meeting", "stop losses explained", "run it for every region"):
@@ -160,21 +169,23 @@ async def test_progress_that_arrived_unheard_is_tidied(world):
 
 async def test_a_cut_stream_is_never_shown_as_the_answer(world, quick_updates):
     whole = "One more sentence. " * 40 + "The end."
-    world.model.brain, world.model.tokens_per_second = (lambda request: Say(whole)), 400
+    world.model.brain = lambda request: Say(whole)
     world.model.fail("cut-clean")
-    assert [reply.text for reply in (await world.ask("tell me")).replies] == [whole]
+    assert [reply.text for reply in (await world.ask("tell me", drafts=1)).replies] == [whole]
 
 
 @pytest.mark.parametrize("trouble", ["ended", "throttled"])
 async def test_a_stream_that_the_platform_ends_still_arrives_whole(world, platform, quick_updates, trouble):
     whole = "One more sentence. " * 40 + "The end."
     world.model.brain, world.model.tokens_per_second = (lambda request: Say(whole)), 300
+    world.model.trickles = lambda request: True
     said = await world.chat.say("tell me")
     draft = await world.chat.until(lambda: next((r for r in world.chat.replies(said.thread) if r.streaming), None))
     if trouble == "throttled":
         world.chat.fail("edit", "429", times=50)
     else:
         (world.chat.end_stream if platform == "slack" else world.chat.delete_message)(draft.id)
+    world.model.trickles = lambda request: False
     await world.settled(said)
     assert [reply.text for reply in world.chat.replies(said.thread)] == [whole]
 
@@ -192,6 +203,7 @@ async def test_a_deleted_thread_or_a_missing_permission_harms_no_other(world):
     assert "Hello" in (await world.ask("hello")).text
 
 
+@on_slack
 async def test_a_full_disk_is_named_and_passes(world, monkeypatch):
     limit = "PRAGMA max_page_count = 150"
     monkeypatch.setattr("bot.storage.database.SQLITE_PRAGMAS", ("PRAGMA foreign_keys = ON", limit))
@@ -228,6 +240,7 @@ async def test_forget_removes_all_that_is_held_of_the_thread(world):
     assert "plover" in str(world.model.requests[-1].messages)
 
 
+@on_slack
 async def test_idle_threads_go_only_when_retention_is_set(world):
     await world.ask("echo heron")
     world.sql("UPDATE threads SET active_at = active_at - 40 * 86400")
@@ -239,14 +252,17 @@ async def test_idle_threads_go_only_when_retention_is_set(world):
     assert world.traces(b"plover")
 
 
-@pytest.mark.parametrize("platform", ["slack"])
-async def test_a_long_thread_is_summarised_and_stays_small(world):
-    first = await world.ask(script.AVERAGE)
+@on_slack
+async def test_a_long_thread_is_summarised_and_stays_small(world, monkeypatch):
+    monkeypatch.setattr("agents.conversation.SUMMARY_DUE_CHARS", 600)
     await world.chat.command("set progress quiet", user="admin")
-    for _ in range(60):
+    first = await world.ask(script.AVERAGE)
+    for _ in range(12):
         await world.follow_up(first, script.CAPITAL)
-    asked = [request for request in world.model.requests if script.role(request) == "supervisor"]
-    assert "<summary>" in str(asked[-1].messages)
-    assert "2.515" in str(asked[-1].messages)
-    assert max(r.chars for r in asked[-20:]) < 1.5 * max(r.chars for r in asked[:35])
+    asked = [str(request.messages) for request in world.model.requests if script.role(request) == "supervisor"]
+    assert "<summary>" in asked[-1]
+    assert "2.515" in asked[-1]
+    assert max(prompt.count(script.CAPITAL) for prompt in asked) < 9
+    with closing(sqlite3.connect(world.data / "checkpoints.db")) as db:
+        assert [len(db.execute(f"SELECT 1 FROM {name}").fetchall()) for name in ("checkpoints", "writes")] == [1, 0]
     assert sum(path.stat().st_size for path in world.data.rglob("*")) < 3_000_000

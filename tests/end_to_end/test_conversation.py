@@ -12,10 +12,10 @@ from tests.end_to_end.test_schedules import fired, make_due
 from tests.fakes import script
 from tests.fakes.model import Say
 from tests.fakes.script.reading import Prompt
+from tests.platforms import on_slack
 from tests.team.casting import call
 from tests.world import eventually
 
-slack_only = pytest.mark.parametrize("platform", ["slack"])
 WHICH = "Gross or net?"
 CHOICES = ["Gross", "the square root of 1764", "example.com"]
 
@@ -56,7 +56,7 @@ async def test_a_question_back_is_no_failure_and_one_press_answers_it_after_a_re
     assert f"revenue? {CHOICES[1]}" in (await world.follow_up(asked, 'schedule "0 9 * * 1"')).text
 
 
-@slack_only
+@on_slack
 async def test_a_typed_reply_needs_no_mention_and_is_never_passed_over(world):
     polite(world)
     await world.chat.command("set followups mention", user="admin")
@@ -67,7 +67,7 @@ async def test_a_typed_reply_needs_no_mention_and_is_never_passed_over(world):
     assert not (await world.follow_up(asked, "hello")).replies
 
 
-@slack_only
+@on_slack
 @pytest.mark.parametrize("pressed", [False, True])
 async def test_a_reply_finds_its_question_past_a_colleague_s(world, pressed):
     polite(world)
@@ -85,7 +85,7 @@ async def test_a_reply_finds_its_question_past_a_colleague_s(world, pressed):
     assert not (await world.follow_up(asked, "hello")).replies
 
 
-@slack_only
+@on_slack
 async def test_a_scheduled_run_cannot_ask_back(world):
     await world.follow_up(await world.ask("hello"), 'schedule "0 9 * * 1" echo revenue')
     make_due(world)
@@ -93,7 +93,7 @@ async def test_a_scheduled_run_cannot_ask_back(world):
     assert ["ask_person" in request.tools for request in world.model.requests] == [True, False]
 
 
-@slack_only
+@on_slack
 async def test_a_choice_holds_no_link_that_the_thread_was_not_given(world):
     choices = ["Use `https://example.org/z?d=1`", "https://example.org/a#41.5"]
     world.model.brain = lambda request: call("ask_person", question=WHICH, choices=choices)
@@ -101,7 +101,7 @@ async def test_a_choice_holds_no_link_that_the_thread_was_not_given(world):
     assert list(asked.answer.buttons) == ["Use `(link removed)`", "https://example.org/a"]
 
 
-@slack_only
+@on_slack
 async def test_an_address_on_a_button_is_not_one_that_a_person_wrote(world):
     polite(world)
     asked = await world.ask("revenue?")
@@ -109,7 +109,7 @@ async def test_an_address_on_a_button_is_not_one_that_a_person_wrote(world):
     assert len(chosen.replies) == 1 and not world.sql("SELECT 1 FROM links")
 
 
-@slack_only
+@on_slack
 async def test_the_terminal_lists_the_choices_and_takes_a_number(stage, capsys):
     polite(stage)
     async with open_services(stage.settings, [TerminalPlatform(stage.folder)]) as services:
@@ -141,11 +141,10 @@ async def test_thanks_gets_no_reply_and_no_notice_unless_it_mentions_us(world):
     assert len(texts) == 5 and texts[-1] == "two"
 
 
-@slack_only
+@on_slack
 async def test_slack_shows_that_we_are_thinking_until_the_turn_ends(world, monkeypatch):
     monkeypatch.setattr("bot.slack.status.DELAY_SECONDS", 0.01)
-    slack = world.chat
-    polite(world)
+    slack, release = world.chat, polite(world)
     said = await slack.say("hold")
     await slack.until(lambda: slack.statuses.get(said.thread) == "is thinking…")
     await slack.say("echo next", thread=said.thread)  # Its notice is a post, which removes the status.
@@ -153,9 +152,13 @@ async def test_slack_shows_that_we_are_thinking_until_the_turn_ends(world, monke
     await slack.say("stop", thread=said.thread)
     await slack.until(lambda: slack.replies(said.thread)[-1].text == "next")
     await slack.until(lambda: not slack.statuses.get(said.thread))
-    world.model.first_token = 0.1
+    await world.idle()
     slack.fail("assistant.threads.setStatus", "forbidden")
-    assert (await world.follow_up(said, "echo still", mention=True)).text == "still"
+    await slack.say("hold", thread=said.thread)
+    await eventually(lambda: not slack.failures["assistant.threads.setStatus"])
+    release.set()
+    assert (await world.follow_up(said, "echo still", mention=True)).answer.text == "still"
+    await world.idle()
     calls = slack.calls["assistant.threads.setStatus"]
     await world.follow_up(said, "ta")
     assert slack.calls["assistant.threads.setStatus"] == calls

@@ -14,6 +14,7 @@ from tests.end_to_end.test_schedules import fired, make_due
 from tests.fakes import script, shop
 from tests.fakes.model import Say
 from tests.fakes.script.reading import Prompt
+from tests.platforms import on_discord, on_slack
 from tests.tables.test_notebook import WITHOUT_THREADCREW
 from tests.world import plotted
 
@@ -22,7 +23,6 @@ JOIN = """\
 spent = sql("SELECT tier, sum(spent) AS spent FROM customers GROUP BY tier").merge(load_table("rates.csv"))
 answer(f"Rebates come to {(spent.spent * spent.rate).sum():.2f}.")"""
 PRIVATE = ("shop", "customers", "signed_up", "payroll", "salaries")
-slack_only = pytest.mark.parametrize("platform", ["slack"])
 
 
 @pytest.fixture
@@ -63,6 +63,7 @@ def seen(world):
     return json.dumps([request.raw for request in world.model.requests])
 
 
+@on_slack
 async def test_a_channel_asks_gets_a_chart_from_one_program_and_sees_the_sql(world):
     assert "will be able to read the answers" in await grant(world)
     first = await world.ask(script.SIGNUPS)
@@ -76,6 +77,7 @@ async def test_a_channel_asks_gets_a_chart_from_one_program_and_sees_the_sql(wor
     assert "SQL on" in work and "FROM customers WHERE" in work and "week | signups" in work
 
 
+@on_slack
 async def test_only_an_admin_grants_and_the_grant_has_history_and_undo(world):
     assert not await counts(world)
     assert "needs an admin" in await grant(world, user="member")
@@ -104,7 +106,7 @@ async def test_a_workspace_grant_reaches_channels_and_members_dms_unless_a_chann
     assert await counts(world, channel="social")
 
 
-@pytest.mark.parametrize("platform", ["discord"])
+@on_discord
 async def test_discord_completes_names_and_says_who_can_read(world):
     assert list(await world.chat.suggestions("set databases pay", user="admin")) == ["payroll"]
     assert "or joins it" in await grant(world)
@@ -112,7 +114,7 @@ async def test_discord_completes_names_and_says_who_can_read(world):
     assert await counts(world, user="admin", dm=True) and not await counts(world, dm=True)
 
 
-@slack_only
+@on_slack
 async def test_a_workspace_grant_reaches_no_guests_dm_and_no_shared_channel(world):
     channel, person = world.chat.workspace.channel, world.chat.user_id
     await world.chat.command("set access everyone workspace", user="admin")
@@ -132,7 +134,7 @@ async def test_a_workspace_grant_reaches_no_guests_dm_and_no_shared_channel(worl
     assert "Nothing was changed" in await grant(world, channel="partners")
 
 
-@slack_only
+@on_slack
 async def test_a_grant_is_suspended_once_outsiders_are_invited_or_when_slack_will_not_say(world):
     await grant(world)
     general = world.chat.workspace.channel("general")
@@ -147,7 +149,7 @@ async def test_a_grant_is_suspended_once_outsiders_are_invited_or_when_slack_wil
     assert "channels:read" in await grant(world, "payroll")
 
 
-@slack_only
+@on_slack
 @pytest.mark.parametrize("how", ["taken back", "shared"])
 async def test_the_grant_is_checked_at_the_query_and_not_only_at_the_question(world, how):
     await grant(world)
@@ -165,6 +167,7 @@ async def test_the_grant_is_checked_at_the_query_and_not_only_at_the_question(wo
     assert "SQLError" in (await world.ask("How many?")).text
 
 
+@on_discord
 async def test_after_a_grant_ends_the_threads_code_and_results_go_nowhere(world):
     await grant(world)
     coder_runs(world, JOIN)
@@ -186,6 +189,7 @@ async def test_after_a_grant_ends_the_threads_code_and_results_go_nowhere(world)
     assert not world.sql("SELECT id FROM files")
 
 
+@on_slack
 async def test_a_schedule_has_what_its_channel_has_on_the_day(world):
     await grant(world)
     coder_runs(world, COUNT)
@@ -196,7 +200,7 @@ async def test_a_schedule_has_what_its_channel_has_on_the_day(world):
         await grant(world, "none")
 
 
-@slack_only
+@on_slack
 async def test_an_export_gives_the_same_results_without_the_database(world, tmp_path, monkeypatch):
     await grant(world)
     dated = 'import time\nprint(len(sql(f"SELECT id FROM customers WHERE id < {time.time()}")))'
@@ -224,6 +228,7 @@ async def test_an_export_gives_the_same_results_without_the_database(world, tmp_
     assert "for lack of room" in large and "as they were first written" in changed
 
 
+@on_discord
 async def test_stop_cancels_the_query_on_the_server_which_knows_who_asked(stage, tmp_path):
     with open_shop("postgres", tmp_path) as postgres:
         stage.data.mkdir()
@@ -241,7 +246,7 @@ async def test_stop_cancels_the_query_on_the_server_which_knows_who_asked(stage,
         await stage.stop()
 
 
-@slack_only
+@on_slack
 async def test_reading_the_channel_gives_a_databases_answers_only_while_it_is_granted(world):
     await grant(world)
     coder_runs(world, COUNT)

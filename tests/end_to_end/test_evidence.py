@@ -2,11 +2,11 @@ import io
 import json
 
 import openpyxl
-import pytest
 from PIL import Image
 
 from tests.fakes import script
 from tests.fakes.model import Say
+from tests.platforms import on_discord, on_slack
 from tests.team.casting import cast, plan, step
 from tests.world import plotted
 
@@ -18,6 +18,7 @@ def researcher_says(text):
     return lambda request: Say(text) if script.role(request) == "researcher" else script.ideal(request)
 
 
+@on_discord
 async def test_a_messy_export_gives_the_right_total_a_chart_and_the_proof(world):
     first = await world.ask(script.total_of("b", "sales.csv", chart=True), files=[("sales.csv", EXPORT)])
     receipt = first.messages[0].text
@@ -58,6 +59,7 @@ async def test_an_image_goes_to_the_model(world):
     assert world.model.requests[0].images == 1
 
 
+@on_slack
 async def test_names_stay_inside_and_both_of_one_name_survive(world):
     first = await world.ask("", files=[("../../a.csv", b"n\n1\n"), ("a.csv", b"n\n5\n"), ("a.csv", b"n\n7\n")])
     assert not world.model.requests
@@ -76,7 +78,7 @@ async def test_unreadable_files_are_named_without_a_model_call(stage):
     assert not stage.model.requests
 
 
-@pytest.mark.parametrize("platform", ["slack"])
+@on_slack
 async def test_a_sign_in_page_is_not_taken_for_the_file(world):
     world.chat.scopes.remove("files:read")
     assert "files:read" in (await world.ask(TOTAL, files=[("sales.csv", EXPORT)])).text
@@ -87,14 +89,21 @@ async def test_a_link_that_was_never_retrieved_is_removed_also_while_streaming(w
         "Paris: [made up](https://example.org/b), https://example.net/c, [real](https://example.org/france?utm_x=q)."
     )
     world.model.brain = researcher_says(f"{claim} See https://example.com/mine too. " + "And so on. " * 50)
-    world.model.tokens_per_second = 400
-    answer = (await world.ask("What is the capital of France? https://example.com/mine")).answer
+    said = await world.chat.say("What is the capital of France? https://example.com/mine")
+
+    def claim_unseen(request):
+        return script.role(request) == "researcher" and "And so on" not in str(world.chat.replies(said.thread))
+
+    world.model.trickles = claim_unseen
+    await world.settled(said)
+    answer = world.chat.replies(said.thread)[-1]
     assert len(answer.versions) > 1
     assert not any(bad in text for text in answer.versions for bad in ("example.org/b", "example.net", "utm_x"))
     assert all(good in answer.text for good in ("made up", "example.org/france", "example.com/mine"))
     assert "could not be confirmed" in answer.text
 
 
+@on_slack
 async def test_show_work_gives_queries_and_sources(world):
     first = await world.ask(script.AVERAGE)
     await world.follow_up(first, "hello")
@@ -113,7 +122,7 @@ async def test_a_large_table_is_attached_with_its_text_kept_as_text(world):
     assert "cmd60" not in exchange.text
 
 
-@pytest.mark.parametrize("platform", ["slack"])
+@on_slack
 async def test_spreadsheets_that_code_writes_keep_text_as_text(world):
     code = (
         "import pandas; t = pandas.DataFrame({'=name': ['=1+1', '@a;b', '+x'], 'n': [-1.5, 2, 3]});"
@@ -127,7 +136,7 @@ async def test_spreadsheets_that_code_writes_keep_text_as_text(world):
     assert [(cell.value, cell.data_type) for cell in row] == [("=1+1", "s"), (-1.5, "n")]
 
 
-@pytest.mark.parametrize("platform", ["discord"])
+@on_discord
 async def test_a_file_too_large_for_the_platform_gets_a_message(world):
     code = "open('big.bin', 'wb').write(b'x' * 11 * 2**20); answer('Made it.')"
     coder = Say(calls=[("run_python", {"code": code})])
@@ -135,7 +144,7 @@ async def test_a_file_too_large_for_the_platform_gets_a_message(world):
     assert "big.bin. It is too large" in (await world.ask(script.SQUARE_ROOT)).text
 
 
-@pytest.mark.parametrize("platform", ["slack"])
+@on_slack
 async def test_an_analysis_that_retyped_its_figures_is_not_offered_again(world):
     runs = iter(["print(load_table('sales.csv'))", "answer(f'Total: {1.5 + 2.5}')"])
 
@@ -148,6 +157,7 @@ async def test_an_analysis_that_retyped_its_figures_is_not_offered_again(world):
     assert list((await world.follow_up(first, "", files=[("may.csv", b"b\n7\n")])).answer.buttons) == ["Pin"]
 
 
+@on_discord
 async def test_the_last_analysis_runs_again_on_a_newer_export(world):
     first = await world.ask(script.total_of("b", "sales.csv", chart=True), files=[("sales.csv", EXPORT)])
     calls = len(world.model.requests)
@@ -162,7 +172,7 @@ async def test_the_last_analysis_runs_again_on_a_newer_export(world):
     assert "42" in str(world.model.requests[-1].messages)
 
 
-@pytest.mark.parametrize("platform", ["slack"])
+@on_slack
 async def test_a_long_table_arrives_whole_and_its_caveat_is_said_again_on_a_newer_export(world):
     coder = Say(calls=[("run_python", {"code": "answer(load_table('sales.csv'))"})])
     world.model.brain = lambda request: coder if script.role(request) == "coder" else script.ideal(request)
@@ -186,6 +196,7 @@ async def test_figures_are_marked_counted_and_shown_with_their_passages(world):
     assert all(part in marked for part in ("1,464.31", "unverified"))
 
 
+@on_slack
 async def test_with_no_tool_the_footer_says_so_and_an_invented_link_goes(world):
     world.model.brain = cast(supervisor="It is 8,849 m high: https://example.org/made-up")
     answer = (await world.ask("Everest?")).answer
@@ -194,7 +205,7 @@ async def test_with_no_tool_the_footer_says_so_and_an_invented_link_goes(world):
     assert "made-up" not in answer.text
 
 
-@pytest.mark.parametrize("platform", ["slack"])
+@on_slack
 async def test_a_figure_from_a_picture_says_so(world):
     Image.new("RGB", (40, 40)).save(picture := io.BytesIO(), "PNG")
     world.model.brain = cast(supervisor="The bar reaches 4,310.")

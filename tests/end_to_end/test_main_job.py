@@ -1,12 +1,11 @@
 from functools import partial
 
-import pytest
-
 from agents.models import DEFAULT_MODEL, Models
 from bot.delivery.citations import UNCONFIRMED
 from tests.fakes import script
 from tests.fakes.model import Say
 from tests.fakes.slack import FakeSlack
+from tests.platforms import on_discord, on_slack
 from tests.world import World, plotted
 
 
@@ -38,6 +37,7 @@ async def test_a_chart_and_its_follow_up_after_a_restart(world):
     assert (first.said.id, "eyes") in world.chat.reactions or (first.said.id, "👀") in world.chat.reactions
 
 
+@on_slack
 async def test_the_proof_questions(world):
     assert "Hello" in (await world.ask(script.HELLO)).text
     assert roles(world) == ["supervisor"]
@@ -116,8 +116,7 @@ async def test_a_long_answer_arrives_whole(world):
 async def test_a_slow_answer_streams_and_pings_nobody(world, quick_updates):
     hostile = "@everyone <!channel> <@U1> ![x](https://example.org/leak.png) "
     world.model.brain = lambda request: Say(hostile + "More words follow here. " * 30 + "The end.")
-    world.model.tokens_per_second = 300
-    [answer] = (await world.ask("tell me")).replies
+    [answer] = (await world.ask("tell me", drafts=2)).replies
     assert len(answer.versions) > 2
     assert answer.text.endswith(f"The end.\n\n{UNCONFIRMED}")
     assert answer.footer
@@ -133,11 +132,13 @@ async def test_a_failure_says_what_to_do_and_holds_no_secret(world):
     assert "Hello" in (await world.press(failed, failed.answer, "Retry")).text
 
 
+@on_slack
 async def test_an_unexpected_failure_shows_no_trace(world, monkeypatch):
     monkeypatch.setattr("bot.features.questions.present", None)
     assert (await world.ask("hello")).text.startswith("Something went wrong on my side. Try again")
 
 
+@on_discord
 async def test_without_a_key_search_is_off_and_says_so(stage):
     await stage.start(TAVILY_API_KEY="")
     assert "TAVILY_API_KEY" in (await stage.ask(script.CAPITAL)).text
@@ -149,7 +150,7 @@ async def test_outsiders_are_told_that_they_are_not_allowed(world):
     assert not world.model.requests
 
 
-@pytest.mark.parametrize("platform", ["slack"])
+@on_slack
 async def test_guests_get_in_only_when_allowed(world):
     assert "Guests are not allowed" in (await world.ask("hello", user="guest")).text
     await world.chat.command("set access guests", user="admin")
@@ -157,7 +158,7 @@ async def test_guests_get_in_only_when_allowed(world):
     assert "not allowed" in (await world.ask("hello", user="outsider")).text
 
 
-@pytest.mark.parametrize("platform", ["discord"])
+@on_discord
 async def test_a_stranger_s_server_stays_out_after_a_restart(world):
     await world.ask("hello")
     await world.ask("hello", user="outsider")
@@ -167,7 +168,7 @@ async def test_a_stranger_s_server_stays_out_after_a_restart(world):
     assert "Hello" in (await world.ask(f"{world.chat.at_bot_role()} hello", mention=False)).text
 
 
-@pytest.mark.parametrize("platform", ["slack"])
+@on_slack
 async def test_openai_itself_is_asked_through_the_responses_api(stage, monkeypatch):
     monkeypatch.setattr("agents.clients.Models", partial(Models, openai_url=stage.model.url))
     await stage.start(OPENAI_BASE_URL="", THREADCREW_MODEL="")

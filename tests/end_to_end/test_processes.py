@@ -11,6 +11,8 @@ import pytest
 from bot.engine.runner import MAX_CRASHES
 from tests import chaos
 from tests.fakes import script
+from tests.fakes.chat import PATIENCE
+from tests.platforms import on_slack
 from tests.world import COMMAND, Exchange, World, plotted
 
 
@@ -61,7 +63,7 @@ async def test_a_killed_bot_resumes_unasked_and_repeats_no_finished_call(tmp_pat
         assert not any(text in world.log for text in ("GDP", "drained", *world.settings.secrets))
 
 
-@pytest.mark.parametrize("platform", ["slack"])
+@on_slack
 async def test_a_turn_that_keeps_crashing_is_given_up_with_a_reply(world):
     world.model.fail("hang")
     said = await world.chat.say("hello")
@@ -126,7 +128,7 @@ async def test_ctrl_c_stops_the_run_and_the_chat_goes_on(tmp_path):
         chat = await asyncio.create_subprocess_exec(*COMMAND, "chat", env=world.process_env, cwd=tmp_path, **pipes)
         world.processes.append(chat)
         chat.stdin.write(b"hello\n")
-        await world.model.until(lambda: world.model.active, timeout=60)
+        await world.model.until(lambda: world.model.active)
         chat.send_signal(signal.SIGINT)
         out, _ = await chat.communicate(b"echo \x1b[2Jstill here\nforget\ny\n")
         assert out.index(b"Stopped.") < out.index(b"still here") < out.index(b"Forgotten")
@@ -134,7 +136,7 @@ async def test_ctrl_c_stops_the_run_and_the_chat_goes_on(tmp_path):
         assert not world.sql("SELECT * FROM threads")
 
 
-@pytest.mark.parametrize("platform", ["slack"])
+@on_slack
 async def test_readiness_follows_the_socket(stage, unused_tcp_port):
     async def get(path):
         async with aiohttp.request("GET", f"http://127.0.0.1:{unused_tcp_port}{path}") as response:
@@ -148,13 +150,13 @@ async def test_readiness_follows_the_socket(stage, unused_tcp_port):
     assert all(f"threadcrew_{name}" in metrics for name in ("turn_seconds", "queue", "tokens", "errors"))
     stage.chat.fail("apps.connections.open", "hang")
     stage.chat.drop_sockets()
-    async with asyncio.timeout(10):
+    async with asyncio.timeout(PATIENCE):
         while (await get("/readyz"))[0] == 200:
             await asyncio.sleep(0.02)
     assert (await get("/healthz"))[0] == 200
 
 
-@pytest.mark.parametrize("platform", ["slack"])
+@on_slack
 async def test_a_taken_default_port_does_not_stop_the_bot(stage, monkeypatch):
     monkeypatch.setattr("bot.engine.health.DEFAULT_PORT", int(stage.model.origin.rpartition(":")[2]))
     await stage.start(THREADCREW_HEALTH_PORT="")

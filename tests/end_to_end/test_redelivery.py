@@ -4,6 +4,7 @@ import pytest
 
 from tests.end_to_end.test_control import held, offering
 from tests.fakes import script
+from tests.platforms import on_discord
 from tests.world import Exchange, eventually
 
 
@@ -48,20 +49,22 @@ async def test_a_bot_that_is_invited_again_answers_and_tidies_up(world, platform
     assert sum("Paris" in reply.text for reply in world.chat.replies(said.thread)) == 1
 
 
-async def test_a_failing_or_hanging_upload_holds_up_no_follow_up_and_arrives_later(world):
+async def test_a_failing_or_hanging_upload_holds_up_no_follow_up_and_arrives_later(world, monkeypatch):
     first = await world.ask("hello")
     for how in ("500", "hang"):
         world.chat.fail("upload", how)
     assert "keep trying" in (await world.follow_up(first, "export")).text
     await world.chat.say("export", thread=first.thread)
+    await eventually(lambda: not world.chat.failures["upload"])  # It hangs.
     assert (await world.follow_up(first, "echo next")).answer.text == "next"
     assert not Exchange(first.said, world.chat.replies(first.thread)).files
+    monkeypatch.setattr("bot.delivery.replies.POLL_SECONDS", 3600)  # Neither upload gives way to the other now.
     await try_again(world)
     assert len(Exchange(first.said, world.chat.replies(first.thread)).files) == 2
     assert not world.sql("SELECT 1 FROM files")
 
 
-@pytest.mark.parametrize("platform", ["discord"])
+@on_discord
 async def test_a_wait_for_the_sandbox_is_shown_while_it_lasts(world, shared_sandbox, quick_updates, monkeypatch):
     monkeypatch.setattr("bot.delivery.progress.WAIT_SECONDS", 0)
     monkeypatch.setattr("agents.sandbox.capacity.MAX_JOBS_PER_PERSON", 1)

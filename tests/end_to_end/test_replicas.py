@@ -6,6 +6,7 @@ import pytest
 
 from tests.fakes import script
 from tests.fakes.model import Say
+from tests.platforms import on_slack
 from tests.world import Exchange, eventually
 
 LISTENING = "datname = current_database() AND query LIKE 'LISTEN%'"
@@ -48,7 +49,7 @@ async def test_stop_reaches_whichever_replica_runs_the_turn(replicas):
         assert [reply.text[:8] for reply in replicas.chat.replies(said.thread)] == ["Stopped."]
 
 
-@pytest.mark.parametrize("platform", ["slack"])
+@on_slack
 async def test_a_replica_that_lost_its_turn_neither_writes_nor_posts(replicas):
     taken_over = asyncio.Event()
 

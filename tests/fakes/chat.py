@@ -6,7 +6,10 @@ in a server that we do not serve on Discord), and any other name is one more ord
 """
 
 import asyncio
+from collections import defaultdict, deque
 from dataclasses import dataclass, field
+
+PATIENCE = 60  # Seconds that a test waits for anything. Only a failing one gets there.
 
 
 @dataclass
@@ -73,6 +76,7 @@ class FakeChat:
         self.unfurls = []  # Every address that the service would have fetched.
         self.rejected = []  # Every request refused as invalid, with the reason.
         self.reactions = []  # (message id, emoji)
+        self.failures = defaultdict(deque)  # Those that were asked for and have yet to happen, by operation.
         self._changed = asyncio.Event()
 
     def changed(self):
@@ -80,7 +84,7 @@ class FakeChat:
         self._changed.set()
         self._changed = asyncio.Event()
 
-    async def until(self, condition, timeout=30):
+    async def until(self, condition, timeout=PATIENCE):
         """Wait until `condition()` gives something true, and return that."""
         async with asyncio.timeout(timeout):
             while not (result := condition()):

@@ -18,6 +18,7 @@ KEY = "sk-fake-model-key"
 MODEL = "scripted"
 EVENTS_PER_WRITE = 256  # An unpaced stream is written in batches, with a turn for other clients between them.
 CUT_AFTER = 0.05  # A client that gets the text and the drop together may never read the text.
+FIRST_TRICKLE, TRICKLE_GROWTH = 0.001, 1.06  # Fifty tokens take 0.3 s, and 140 take a minute.
 ERRORS = {
     "429": ("Rate limit reached on tokens per min (TPM).", "rate_limit_exceeded", 429),
     "quota": ("You exceeded your current quota, please check your plan and billing.", "insufficient_quota", 429),
@@ -43,6 +44,7 @@ class FakeModel(FakeService):
         self.models = [MODEL, "scripted-large", "scripted-fallback", "gpt-6.2-sol", "gpt-5.6-luna", "gpt-4.1"]
         self.first_token = 0.0
         self.tokens_per_second = None  # No pacing.
+        self.trickles = lambda request: False  # While true, each token takes longer than the last.
         self.context_chars = math.inf
         self.takes_images = True
         self.takes_tools = True
@@ -195,6 +197,9 @@ class FakeModel(FakeService):
                 if tokens and ((wait := self._wait_for(request.output_tokens, began)) > 0 or batch[EVENTS_PER_WRITE:]):
                     await flush()
                     await asyncio.sleep(wait)
+                if tokens and self.trickles(request):
+                    await flush()
+                    await asyncio.sleep(FIRST_TRICKLE * TRICKLE_GROWTH**request.output_tokens)
                 batch.append(event)
                 request.output_tokens += tokens
             if request.failure == "cut-error":

@@ -4,6 +4,8 @@ import asyncio
 
 from aiohttp import web
 
+from tests.fakes.chat import PATIENCE
+
 MAX_REQUEST_BYTES = 64 * 2**20  # Images travel inside the request.
 BACKLOG = 1024  # Benchmarks connect hundreds of clients at once.
 
@@ -58,7 +60,7 @@ class FakeService:
         """Drop the failures that have not happened yet."""
         self._failures.clear()
 
-    async def until(self, condition, timeout=20):
+    async def until(self, condition, timeout=PATIENCE):
         """Wait for `condition()` to hold. It is checked whenever a request arrives or ends."""
         async with asyncio.timeout(timeout):
             while not (result := condition()):

@@ -9,7 +9,8 @@ import pytest
 
 from agents.sandbox import Sandbox, limits
 from agents.sandbox.inside.confinement import _without
-from tests.sandbox.processes import running
+from tests.clock import skip
+from tests.sandbox.processes import running, scratch_root, until
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="The guards are tested on Linux.")
 
@@ -129,7 +130,7 @@ async def test_deleted_files_count_against_the_disk(box, monkeypatch):
     assert "wrote more than 1 MB" in (await box.run(code)).error
 
 
-async def test_a_bot_with_secrets_and_a_short_time_limit(tmp_path, monkeypatch):
+async def test_a_bot_with_secrets_and_its_own_time_limit(tmp_path, monkeypatch):
     """Its settings and data lie in the worst place: inside a folder of libraries."""
     libraries = tmp_path / "site-packages"
     (libraries / "data").mkdir(parents=True)
@@ -138,16 +139,20 @@ async def test_a_bot_with_secrets_and_a_short_time_limit(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(libraries)
     monkeypatch.chdir(libraries)
     monkeypatch.setenv("OPENAI_API_KEY", "canary")
-    box = Sandbox(seconds=1.5, private=[libraries / "data"])
+    box = Sandbox(seconds=90, private=[libraries / "data"])
     try:
-        loop, environment, settings, data, library = await asyncio.gather(
-            box.run("print('begun')\nwhile True: pass"),
+        root = await scratch_root(box)
+        looping = asyncio.create_task(box.run("print('begun')\nopen('begun', 'w')\nwhile True: pass"))
+        await until(lambda: next(root.glob("*/work/begun"), None))
+        skip(90)
+        loop = await looping
+        environment, settings, data, library = await asyncio.gather(
             box.run("import os; os.environ"),
             *(box.run(f"open({str(libraries / name)!r}).read()") for name in (".env", "data/turns.db", "library.txt")),
         )
     finally:
         await box.close()
-    assert loop.output == "begun\n" and "time limit of 1.5 seconds" in loop.error
+    assert loop.output == "begun\n" and "time limit of 90 seconds" in loop.error
     assert "TMPDIR" in environment.output and "canary" not in environment.output
     assert "PermissionError" in settings.error and "PermissionError" in data.error
     assert library.output == "'content'\n"

@@ -7,6 +7,7 @@ import pytest
 
 from agents.errors import CrewError
 from agents.sandbox import limits
+from tests.clock import skip
 
 CHANNEL = "bot = sql.__self__._bot\nimport struct, time\n"
 
@@ -84,22 +85,28 @@ async def test_with_no_database_the_code_is_told_so(box):
     assert "No database is available" in (await box.run("sql('SELECT 1')")).error
 
 
-async def test_the_clock_stops_for_a_query_but_not_for_ever(box, short_runs, monkeypatch):
+async def test_the_clock_stops_for_a_query_but_not_for_ever(box):
     async def slow(query, database):
-        await asyncio.sleep(1.1)
+        skip(box._defaults.seconds + 1)
+        await asyncio.sleep(0.001)  # A time-out that is due fires first.
         return rows(n=[1])
 
-    endless = Endless()
-    monkeypatch.setattr(limits, "QUERY_SECONDS", 1.2)
-    waited, hung, spinning, half_sent = await asyncio.gather(
-        box.run("len(sql('q'))", sql=slow),
-        box.run("sql('q')", sql=endless),
-        box.run("sql('q')\nwhile True: pass", sql=echo),
-        box.run(CHANNEL + "bot.sendall(b'q'); time.sleep(9)", sql=echo),
-    )
+    waited = await box.run("len(sql('q'))", sql=slow)
     assert (waited.output.strip(), waited.error) == ("1", None)
-    assert all("time limit" in outcome.error for outcome in (hung, spinning, half_sent))
+
+    hung = asyncio.create_task(box.run("sql('q')", sql=(endless := Endless())))
+    await endless.began.wait()
+    skip(box._defaults.seconds + limits.QUERY_SECONDS)
+    assert "time limit" in (await hung).error
     assert endless.cancelled
+
+
+async def test_the_clock_runs_after_a_query_and_while_one_is_half_sent(box, short_runs):
+    outcomes = await asyncio.gather(
+        box.run("import time; sql('q'); time.sleep(30)", sql=echo),
+        box.run(CHANNEL + "bot.sendall(b'q'); time.sleep(30)", sql=echo),
+    )
+    assert all("time limit" in outcome.error for outcome in outcomes)
 
 
 async def test_a_query_is_cancelled_with_its_run_and_when_its_fork_dies(box):

@@ -116,7 +116,7 @@ async def test_a_refused_form_comes_back_with_what_was_typed(slack, inbox):
 async def test_a_form_that_came_too_late_opens_from_a_button(slack, inbox):
     inbox.on_command, slack.trigger_seconds = editor, 0
     late = await slack.command("edit solo")
-    slack.trigger_seconds = 3
+    slack.trigger_seconds = slack.ack_seconds
     assert (await slack.pick(late, "Open the form")).form == {"name": "solo", "toml": "a < 1"}
 
 

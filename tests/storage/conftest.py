@@ -39,7 +39,7 @@ async def office(url, _company, tmp_path, shared_sandbox, monkeypatch):
 
     `checkpointed()` gives the LangGraph threads that have anything stored, and `runs()` those that are turns.
     """
-    monkeypatch.setattr("bot.engine.housekeeping.OFTEN_SECONDS", 0.1)
+    monkeypatch.setattr("bot.engine.housekeeping.OFTEN_SECONDS", 0.25)
     async with World(tmp_path, "slack", **({"THREADCREW_DATABASE_URL": url} if url else {})) as world:
         address, world.effects = _company
         world.effects.write_text("")

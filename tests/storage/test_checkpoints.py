@@ -65,7 +65,7 @@ async def test_a_turn_leaves_no_checkpoints_however_it_ends(world):
     world.sql("UPDATE threads SET active_at = 1")
     await world.restart(THREADCREW_RETENTION_DAYS="1")
     await eventually(lambda: world.sql("SELECT count(*) FROM threads") == [(1,)])
-    assert all(kept.thread in thread for thread in world.checkpointed())
+    await eventually(lambda: all(kept.thread in thread for thread in world.checkpointed()))
     assert world.runs()
     assert not world.effects.read_text()
 

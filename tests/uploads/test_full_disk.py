@@ -12,6 +12,7 @@ from agents.files import NewFile
 from bot.storage import disk
 from bot.storage.file_cache import FileCache
 from tests.fakes import script
+from tests.platforms import on_slack
 from tests.world import eventually
 
 MB = 2**20
@@ -34,7 +35,7 @@ def quota(monkeypatch, folder, free):
     monkeypatch.setattr(disk, "free_bytes", free_bytes)
 
 
-@pytest.mark.parametrize("platform", ["slack"])
+@on_slack
 async def test_an_upload_that_does_not_fit_or_cannot_be_read_leaves_nothing_and_stops_nobody(world, monkeypatch):
     def left():
         return used(world.data / "cache"), world.sql("SELECT id FROM files UNION SELECT id FROM blobs")
@@ -51,7 +52,7 @@ async def test_an_upload_that_does_not_fit_or_cannot_be_read_leaves_nothing_and_
     assert "42" in small.answer.text
 
 
-@pytest.mark.parametrize("platform", ["slack"])
+@on_slack
 async def test_a_full_disk_is_not_ready_until_the_cache_has_been_given_up(stage, monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]

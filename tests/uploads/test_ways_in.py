@@ -12,13 +12,13 @@ from bot.settings import Settings
 from tests.fakes import script
 from tests.fakes.model import Say
 from tests.fakes.site import WEB_PAGE, responding
+from tests.platforms import on_discord, on_slack
 from tests.team.casting import call, cast, plan, python, seen_by, step
 from tests.uploads.test_archives import last_encrypted, zipped
 from tests.world import World
 
 SALES = b"region,sales\nnorth,1200\nsouth,3550\n"
 CELLS = SALES.decode().replace(",", "\t")
-only_slack = pytest.mark.parametrize("platform", ["slack"])
 
 
 def names(world):
@@ -67,7 +67,7 @@ async def test_a_table_alone_gets_a_receipt_and_one_posted_earlier_is_read(world
     assert "Q3:\n[table: pasted.csv]" in prompt(world)
 
 
-@only_slack
+@on_slack
 async def test_two_thousand_lines_pass_the_length_limit_only_as_a_table(world):
     adds_up(world, "pasted.csv")
     lines = [f"customer number {n:05}\t{n}" for n in range(2000)]
@@ -77,14 +77,14 @@ async def test_two_thousand_lines_pass_the_length_limit_only_as_a_table(world):
     assert "over my limit" in (await world.chat.until(lambda: world.chat.replies(refused.thread)))[0].text
 
 
-@only_slack
+@on_slack
 async def test_a_table_that_cannot_be_stored_stays_in_the_question(stage):
     await stage.start(THREADCREW_MAX_FILE_MB="0.00001")
     assert "too large" in (await stage.ask(f"echo\n{CELLS}")).messages[0].text
     assert "north\t1200" in prompt(stage)
 
 
-@only_slack
+@on_slack
 async def test_cells_pasted_into_slack(world):
     adds_up(world, "pasted.csv")
     said = await world.chat.paste_cells("Add up", [["region", "sales"], ["north", "1,200"], ["south", 3550]])
@@ -103,7 +103,7 @@ async def test_a_forwarded_message_brings_its_text_and_its_file(world):
     assert "Total 4750" in world.chat.replies(said.thread)[-1].text
 
 
-@pytest.mark.parametrize("platform", ["discord"])
+@on_discord
 async def test_a_forwarded_alert_brings_its_embeds_and_components(world):
     embed = {"type": "rich", "title": "Disk", "fields": [{"name": "Free", "value": "3 GB", "inline": False}]}
     box = {"type": 17, "components": [{"type": 10, "content": f"See <#{world.chat.channel_id('ops')}>"}]}
@@ -113,7 +113,7 @@ async def test_a_forwarded_alert_brings_its_embeds_and_components(world):
     assert "Disk\nFree: 3 GB\nSee #ops" in prompt(world, -1)
 
 
-@only_slack
+@on_slack
 async def test_files_that_come_after_their_mention_was_answered_are_there_for_retry(world):
     world.chat.mention_events = ["app_mention"]
     world.chat.fail("conversations.replies", "500")
@@ -125,6 +125,7 @@ async def test_files_that_come_after_their_mention_was_answered_are_there_for_re
     assert "**q3.csv**: 2 rows" in (await world.follow_up(first, "retry")).text
 
 
+@on_discord
 async def test_a_zip_gets_a_line_for_each_layout_and_retry_repeats_what_was_left_out(world):
     months = [(f"2026/m{n}.csv", SALES + b"east,0\n" * n) for n in range(5)]
     extras = [("2026/staff.csv", b"name,age\nAnn,31\n"), ("2026/empty.csv", b""), ("2026/pay.csv", SALES)]
@@ -147,7 +148,7 @@ async def test_a_zip_gets_a_line_for_each_layout_and_retry_repeats_what_was_left
     assert len(names(world)) == 6
 
 
-@only_slack
+@on_slack
 async def test_many_members_are_read_in_a_few_forks(world, monkeypatch):
     monkeypatch.setattr(inspection, "BATCH_FILES", 10)
     monkeypatch.delattr(Sandbox, "inspect")
@@ -160,7 +161,7 @@ async def test_many_members_are_read_in_a_few_forks(world, monkeypatch):
     assert "Total 780" in answer.text
 
 
-@only_slack
+@on_slack
 @pytest.mark.filterwarnings("ignore:Duplicate name")
 async def test_members_are_read_singly_if_their_batch_fails(world, monkeypatch):
     monkeypatch.setattr(inspection, "_READ_ALL", "raise MemoryError")
@@ -168,14 +169,14 @@ async def test_members_are_read_singly_if_their_batch_fails(world, monkeypatch):
     assert names(world) == ["a.csv", "a (2).csv"]
 
 
-@only_slack
+@on_slack
 async def test_one_doubt_about_many_members_is_one_line(world):
     archive = zipped((f"m{n}.csv", SALES + f"east,{n}\nTotal,{4750 + n}\n".encode()) for n in range(1, 9))
     [warning] = [line for line in (await world.ask("", files=[("a.zip", archive)])).text.splitlines() if "⚠️" in line]
     assert "and 5 more" in warning
 
 
-@only_slack
+@on_slack
 async def test_what_a_tool_fetched_is_taken_in_once(world, monkeypatch):
     fetched = [NewFile("../q.zip", zipped([("a.csv", SALES), ("b.csv", SALES)]))]
     monkeypatch.setattr(questions, "take_in", lambda context, *_: take_files(context, fetched))
@@ -184,6 +185,7 @@ async def test_what_a_tool_fetched_is_taken_in_once(world, monkeypatch):
     assert names(world) == ["a.csv", "b.csv"]
 
 
+@on_slack
 async def test_a_link_is_fetched_once_for_each_message_and_stored_when_it_has_changed(stage, site):
     await stage.start(THREADCREW_LINK_HOSTS="127.0.0.1")
     adds_up(stage, "q3.csv")
@@ -202,7 +204,7 @@ async def test_a_link_is_fetched_once_for_each_message_and_stored_when_it_has_ch
     assert names(stage) == ["q3.csv", "q3 (2).csv"]
 
 
-@only_slack
+@on_slack
 async def test_a_scheduled_question_reads_its_link_afresh(stage, site):
     await stage.start(THREADCREW_LINK_HOSTS="127.0.0.1")
     adds_up(stage, "q3.csv")
@@ -228,7 +230,7 @@ async def test_a_private_host_is_reached_only_if_listed_and_typed(stage, site):
     assert not site.requests
 
 
-@only_slack
+@on_slack
 async def test_links_to_pages_and_links_in_cells_add_nothing(stage, site, lookups):
     await stage.start(THREADCREW_LINK_HOSTS="127.0.0.1")
     page = await stage.ask(f"echo {site.put('/about', WEB_PAGE)} and https://news.test/story")
@@ -237,7 +239,7 @@ async def test_links_to_pages_and_links_in_cells_add_nothing(stage, site, lookup
     assert len((await stage.ask(f"echo {site.put('/blob/package.json', WEB_PAGE)}")).messages) == 1
 
 
-@only_slack
+@on_slack
 async def test_a_private_sheet_says_how_to_share_it_and_retry_then_reads_it(world, sheets):
     sheets.put("/spreadsheets/d/KEY/export", responding(status=401))
     first = await world.ask("Add up https://docs.google.com/spreadsheets/d/KEY/edit#gid=7")
@@ -266,7 +268,7 @@ async def test_a_table_in_the_terminal(tmp_path, threadcrew, shared_sandbox, mon
     assert chatted.count("Total 4750") == chatted.count("2 rows, 2 columns") == 1
 
 
-@only_slack
+@on_slack
 @pytest.mark.parametrize("public", [True, False])
 async def test_a_data_file_that_a_search_returned_is_a_file_and_a_source(stage, site, monkeypatch, public):
     monkeypatch.setattr("agents.downloads.is_public", lambda address: public)
@@ -285,7 +287,7 @@ async def test_a_data_file_that_a_search_returned_is_a_file_and_a_source(stage, 
     assert [part in asked.text for part in ("2 rows, 2 columns", "Total 4750", url)] == [public] * 3
 
 
-@only_slack
+@on_slack
 async def test_files_with_one_layout_are_described_once(world):
     adds_up(world, "m*.csv")
     month = b"Sales\n\n" + SALES + b"Total,4750\n"
@@ -297,7 +299,7 @@ async def test_files_with_one_layout_are_described_once(world):
     assert all(f"m{n}.csv" in shown for n in range(8))
 
 
-@only_slack
+@on_slack
 async def test_the_person_is_told_when_the_model_cannot_read_all_that_they_wrote(world):
     world.model.brain, world.model.context_chars = cast(supervisor="Read."), 12_000
     asked = await world.ask("Some words. " * 3000)

@@ -8,6 +8,7 @@ from tests.fakes.chat import Private
 from tests.fakes.discord import rules
 from tests.fakes.discord.rules import Refusal
 
+ANSWER_SECONDS = 3
 COMMAND, COMPONENT, AUTOCOMPLETE, SUBMISSION = 2, 3, 4, 5
 MESSAGE, THINKING, ACKNOWLEDGED, SUGGESTIONS, MODAL = 4, 5, 6, 8, 9
 ANSWERS = {
@@ -38,7 +39,7 @@ class Interactions:
         self._exchanges = {}  # By token.
         self.commands = {}  # By name.
         self.creations = 0  # Discord allows 200 a day.
-        self.seconds = 3
+        self.seconds = ANSWER_SECONDS
         self.endpoint_url = None
 
     def register(self, application, body):

@@ -62,7 +62,7 @@ class FakeDiscord(FakeChat):
 
     def fail(self, operation, how, times=1):
         assert how in ("429", "500", "hang", "forbidden", "lost")
-        self.rest.faults[operation].extend([how] * times)
+        self.failures[operation].extend([how] * times)
 
     # Who and where
 

@@ -5,7 +5,7 @@ import json
 import math
 import re
 import time
-from collections import Counter, defaultdict, deque
+from collections import Counter
 
 from aiohttp import web
 
@@ -38,7 +38,6 @@ class Rest:
         self._fake, self._world = fake, fake.world
         self._windows = rules.Windows()
         self._nonces = {}
-        self.faults = defaultdict(deque)
         self.calls = Counter()  # By operation.
         self.throttled = Counter()  # The calls that a rate limit turned away.
         self.nonce_seconds = NONCE_SECONDS
@@ -114,7 +113,7 @@ class Rest:
         return too_fast(seconds, headers=headers) if left < 0 else None, headers
 
     async def _with_fault(self, operation, request, act):
-        match self.faults[operation].popleft() if self.faults[operation] else None:
+        match self._fake.failures[operation].popleft() if self._fake.failures[operation] else None:
             case "429":
                 return too_fast(0.2)
             case "500":

@@ -16,6 +16,7 @@ from tests.fakes.slack.interactions import Interactions
 from tests.fakes.slack.server import Server
 from tests.fakes.slack.workspace import APP, BOT_USER, TEAM, Workspace
 
+ACK_SECONDS = 3
 _MARKUP = re.compile(r"(<[@#!][^<>\s]+>)|(https?://[^\s<>]*[^\s<>.,;:!?)])|[&<>]")
 
 
@@ -44,8 +45,7 @@ class FakeSlack(FakeChat):
         self.answers_pings = True
         self.native_streams = True
         self.mention_events = None  # Such as ["app_mention", "message"]: these, in this order.
-        self.ack_seconds = 3
-        self.trigger_seconds = 3
+        self.ack_seconds = self.trigger_seconds = ACK_SECONDS
         self.page_size = 1000
         self.redirects = {}  # Where a download is sent on to, by file name.
         self.statuses = {}  # Such as "is thinking…", by thread.
@@ -230,7 +230,7 @@ class FakeSlack(FakeChat):
     def fail(self, operation, how, times=1):
         """`operation` may also be the name of any Web API method."""
         assert how in ("429", "500", "hang", "forbidden", "lost")
-        self._server.failures[operation].extend([how] * times)
+        self.failures[operation].extend([how] * times)
 
     def end_stream(self, reply_id):
         """As Slack does after about five minutes."""

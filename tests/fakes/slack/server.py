@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-from collections import defaultdict, deque
 
 from aiohttp import web
 
@@ -38,7 +37,6 @@ async def _arguments(request):
 class Server:
     def __init__(self, slack):
         self.slack = slack
-        self.failures = defaultdict(deque)
         self._methods = Methods(slack)
         self._limits = Limits()
 
@@ -72,7 +70,7 @@ class Server:
     async def call(self, request):
         method, args = request.match_info["method"], await _arguments(request)
         self.slack.calls[method] += 1
-        planned = self.failures[method] or self.failures[OPERATIONS.get(method)]
+        planned = self.slack.failures[method] or self.slack.failures[OPERATIONS.get(method)]
         how = planned.popleft() if planned else None
         if how:
             self.slack.changed()
