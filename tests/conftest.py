@@ -1,22 +1,13 @@
+"""How the suite is run. This imports nothing of the bot, so xdist starts its workers seconds sooner."""
+
 import gc
 import os
-import sys
-import uuid
 
 import pytest
-import sqlalchemy as sa
-import structlog
 
-from agents.sandbox import Sandbox, forkserver
-from bot.app import COLLECTIONS
-from bot.cli import YOUNG_OBJECTS
-from bot.settings import Settings
-from tests.terminal import threadcrew  # noqa: F401
+FIXTURES = "tests.clock", "tests.fixtures", "tests.shortcuts", "tests.terminal"
+COLLECTIONS = 20_000, 10, 10
 
-pytest_plugins = ["tests.clock", "tests.shortcuts"]
-
-COLD_SPARES = "import gc; gc.disable(); from agents.sandbox.inside import child; child.IDLE_SECONDS = None; "
-POSTGRES = os.environ.get("THREADCREW_TEST_POSTGRES")
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Or each bot that a test starts would compile the project again.
 
 
@@ -26,70 +17,20 @@ def pytest_xdist_auto_num_workers():
     return (os.cpu_count() or 1) + 1
 
 
-def pytest_collection():
-    gc.set_threshold(YOUNG_OBJECTS)
+def pytest_collection(session):
+    """Only a process that will run tests gets here."""
+    gc.disable()
+    for name in FIXTURES:
+        session.config.pluginmanager.import_plugin(name)
 
 
 def pytest_collection_modifyitems(items):
-    """The native providers' SDKs take seconds to import. Side by side, their tests go to one worker."""
-    items.sort(key=lambda item: "FakeAnthropic" not in vars(item.module))
+    """At the head of one worker's share, these are not stolen by another, which would do their importing again."""
+    items.sort(key=lambda item: not item.get_closest_marker("slow_to_start"))
 
 
 def pytest_collection_finish():
-    """As in the bot: collecting garbage among the libraries' objects, again and again, is slow."""
+    """Collecting garbage among the libraries' objects, again and again, is slow."""
     gc.freeze()
     gc.set_threshold(*COLLECTIONS)
-
-
-@pytest.fixture(autouse=True)
-def _no_real_settings(monkeypatch):
-    """A developer's own keys must never reach a test."""
-    for name in list(os.environ):
-        if name.lower() in Settings.model_fields or name.startswith(("LANGSMITH_", "LANGCHAIN_")):
-            monkeypatch.delenv(name)
-
-
-@pytest.fixture(autouse=True)
-def _logs_off_standard_output():
-    plain = [structlog.processors.format_exc_info, structlog.dev.ConsoleRenderer(colors=False)]
-    structlog.configure(plain, logger_factory=lambda *_: structlog.PrintLogger(sys.stderr))
-
-
-@pytest.fixture
-def postgres_url(monkeypatch):
-    """An empty database of its own, on the server that THREADCREW_TEST_POSTGRES names."""
-    if not POSTGRES:
-        pytest.skip("needs PostgreSQL: set THREADCREW_TEST_POSTGRES to a server's address")
-    monkeypatch.setattr("bot.engine.replicas.POLL_SECONDS", 0.2)  # A turn that was queued behind another waits for it.
-    url, name = sa.make_url(POSTGRES), f"threadcrew_{uuid.uuid4().hex}"
-    server = sa.create_engine(
-        url.set(drivername="postgresql+psycopg"), isolation_level="AUTOCOMMIT", poolclass=sa.NullPool
-    )
-    with server.connect() as db:
-        db.exec_driver_sql(f"CREATE DATABASE {name}")
-    yield url.set(database=name).render_as_string(hide_password=False)
-    with server.connect() as db:
-        db.exec_driver_sql(f"DROP DATABASE {name} WITH (FORCE)")
-
-
-@pytest.fixture(scope="session")
-async def _warm_sandbox():
-    """Its spare forks do not draw a chart while they wait, which costs more than most runs. Those of `box` do."""
-    sandbox = Sandbox()
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(forkserver, "BOOT", forkserver.BOOT.replace("main(setup)", COLD_SPARES + "main(setup)"))
-        await sandbox.problem()
-    yield sandbox
-    await Sandbox.close(sandbox)
-
-
-@pytest.fixture
-def shared_sandbox(_warm_sandbox, monkeypatch):
-    """Bots that start in this process share one fork server, since starting it takes longer than most tests."""
-
-    async def stay_open():
-        pass
-
-    monkeypatch.setattr(_warm_sandbox, "close", stay_open)
-    monkeypatch.setattr("agents.clients.make_sandbox", lambda settings: _warm_sandbox)
-    return _warm_sandbox
+    gc.enable()

@@ -41,8 +41,11 @@ async def fork(arguments, env, folder, streams):
 
 
 def _main(arguments, env, folder, streams):
+    from agents.sandbox import Sandbox
     from bot.cli import main
 
+    start = Sandbox.start  # It takes seconds, and most of these processes end before they have any code to run.
+    Sandbox.start = lambda sandbox: sandbox._jobs and start(sandbox)
     gc.freeze()
     for number, path in enumerate(streams):
         os.dup2(os.open(path, os.O_WRONLY | os.O_APPEND if number else os.O_RDONLY), number)

@@ -9,6 +9,7 @@ from pathlib import Path
 import certifi
 import pytest
 import sqlalchemy as sa
+from pydantic_settings import EnvSettingsSource
 
 from agents import crew
 from bot.storage import database
@@ -50,6 +51,19 @@ def _graphs_compiled_once():
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(crew, "compile_team", copy)
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_search_for_unset_settings():
+    """pydantic-settings studies the type of every setting for each source, even one that has none of them."""
+    read = EnvSettingsSource.__call__
+
+    def read_if_any(source):
+        return {} if source.settings_cls.model_fields.keys().isdisjoint(source.env_vars) else read(source)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(EnvSettingsSource, "__call__", read_if_any)
         yield
 
 

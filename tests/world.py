@@ -137,7 +137,7 @@ class World:
         self.folder.mkdir(parents=True, exist_ok=True)
         path = self.folder / f"bot-{next(self._spawned)}.log"
         path.write_bytes(b"")
-        process = await self._launch(["run"], env, (os.devnull, path, path))
+        process = await self.launch(["run"], env, (os.devnull, path, path))
         process.log = path.read_text
         if wait:
             await eventually(lambda: process.returncode or process.log().count('"connected"') >= len(self.chats), 90)
@@ -156,7 +156,7 @@ class World:
             _, out, err = streams = [Path(folder, name) for name in ("in", "out", "err")]
             for path, text in zip(streams, (stdin, "", ""), strict=True):
                 path.write_bytes(text.encode())
-            process = await self._launch(arguments, env, streams)
+            process = await self.launch(arguments, env, streams)
             return await process.wait(), out.read_bytes().decode(), err.read_bytes().decode()
 
     @property
@@ -236,7 +236,7 @@ class World:
         with self._engine.connect().execution_options(isolation_level="AUTOCOMMIT") as db:
             await eventually(lambda: db.execute(statement, values).all() and ready(), timeout)
 
-    async def _launch(self, arguments, env, streams):
+    async def launch(self, arguments, env, streams):
         env = self.process_env | env
         if self.forking:
             process = await fork(arguments, env, self.folder, streams)

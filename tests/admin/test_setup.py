@@ -13,6 +13,8 @@ from tests.fakes import script
 from tests.fakes.model import KEY, MODEL, FakeModel, Rejection, Say
 from tests.fakes.model_providers import FakeAnthropic, FakeGoogle, FakeOllama
 
+pytestmark = pytest.mark.slow_to_start
+
 SKIP_THE_REST = ("", "n", "n")
 SECRETS = ("OPENAI_API_KEY", "TAVILY_API_KEY", "SLACK_BOT_TOKEN", "SLACK_APP_TOKEN", "DISCORD_TOKEN")
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import signal
 from pathlib import Path
 
@@ -13,7 +14,9 @@ from tests import chaos
 from tests.fakes import script
 from tests.fakes.chat import PATIENCE
 from tests.platforms import on_slack
-from tests.world import COMMAND, Exchange, World, plotted
+from tests.world import Exchange, World, eventually, plotted
+
+pytestmark = pytest.mark.slow_to_start
 
 
 @pytest.fixture(autouse=True)
@@ -27,6 +30,10 @@ async def test_a_killed_bot_resumes_unasked_and_repeats_no_finished_call(tmp_pat
     async def brain(request):
         if script.role(request) == "coder":
             await coding.wait()
+        return script.ideal(request)
+
+    async def when_draining(request):
+        await eventually(lambda: '"draining"' in bot.log())
         return script.ideal(request)
 
     async with World(tmp_path, "slack", "discord") as world:
@@ -52,7 +59,7 @@ async def test_a_killed_bot_resumes_unasked_and_repeats_no_finished_call(tmp_pat
         assert "already running" in refusal
         assert "Hello" in answer
 
-        world.model.first_token = 0.5
+        world.model.brain = when_draining
         last = await world.chat.say("echo drained")
         await world.model.until(lambda: world.model.active)
         assert await world.kill(bot, signal.SIGTERM) == 0
@@ -124,13 +131,16 @@ async def test_the_terminal_draws_a_chart_and_follows_up_in_a_later_process(tmp_
 async def test_ctrl_c_stops_the_run_and_the_chat_goes_on(tmp_path):
     async with World(tmp_path) as world:
         world.model.fail("hang")
-        pipes = dict.fromkeys(("stdin", "stdout"), asyncio.subprocess.PIPE)
-        chat = await asyncio.create_subprocess_exec(*COMMAND, "chat", env=world.process_env, cwd=tmp_path, **pipes)
-        world.processes.append(chat)
-        chat.stdin.write(b"hello\n")
-        await world.model.until(lambda: world.model.active)
-        chat.send_signal(signal.SIGINT)
-        out, _ = await chat.communicate(b"echo \x1b[2Jstill here\nforget\ny\n")
+        os.mkfifo(keys := tmp_path / "keys")
+        (screen := tmp_path / "screen").touch()
+        with keys.open("r+b", buffering=0) as keyboard:
+            chat = await world.launch(["chat"], {}, (keys, screen, os.devnull))
+            keyboard.write(b"hello\n")
+            await world.model.until(lambda: world.model.active)
+            chat.send_signal(signal.SIGINT)
+            keyboard.write(b"echo \x1b[2Jstill here\nforget\ny\n")
+        await chat.wait()
+        out = screen.read_bytes()
         assert out.index(b"Stopped.") < out.index(b"still here") < out.index(b"Forgotten")
         assert b"\x1b" not in out
         assert not world.sql("SELECT * FROM threads")

@@ -1,7 +1,9 @@
 """`build_team`, as a LangGraph developer uses it."""
 
 import asyncio
+import logging
 import time
+from logging.handlers import BufferingHandler
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -53,7 +55,8 @@ async def test_every_team_takes_and_returns_messages(world, team, question, answ
 
 
 @pytest.mark.parametrize("memory", ["messages", "in memory", "sqlite"])
-async def test_a_follow_up_redraws_the_chart_without_a_new_search(world, memory, caplog):
+async def test_a_follow_up_redraws_the_chart_without_a_new_search(world, memory, monkeypatch):
+    monkeypatch.setattr(logging.root, "handlers", [log := BufferingHandler(100)])
     async with AsyncSqliteSaver.from_conn_string(str(world.folder / "saved.db")) as sqlite:
         saver = {"messages": None, "in memory": InMemorySaver(), "sqlite": sqlite}[memory]
         first = await build_team("analysts", saver).ainvoke(asking(q.UK_CHART), THREAD)
@@ -63,7 +66,7 @@ async def test_a_follow_up_redraws_the_chart_without_a_new_search(world, memory,
     assert chart(first)["kind"] != chart(second)["kind"]
     assert len(second["messages"]) == 4
     assert len(world.search.queries) == 1
-    assert not caplog.records
+    assert not log.buffer
 
 
 @pytest.mark.parametrize("subgraphs", [False, True])

@@ -22,6 +22,8 @@ from tests.fakes.model_providers import (
 )
 from tests.services.conversation import PICTURE, QUESTION, TOOLS, answered
 
+pytestmark = pytest.mark.slow_to_start
+
 NATIVE = [FakeAnthropic, FakeGoogle, FakeOllama]
 CALLS = [("run_python", {"code": "42 ** 0.5"}), ("run_python", {"code": "print('é')"})]
 ANSWER = "It is about 6.48 — ประมาณ 🙂"

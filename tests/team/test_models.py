@@ -12,6 +12,8 @@ from tests.fakes.tavily import PUBLISHED
 from tests.team.casting import cast, plan, seen_by, step
 from tests.world import eventually
 
+pytestmark = pytest.mark.slow_to_start
+
 
 @pytest.mark.parametrize("kind", [FakeAnthropic, FakeGoogle, FakeOllama])
 async def test_a_team_works_on_a_native_provider(new_thread, tavily, kind):

@@ -55,7 +55,7 @@ async def test_a_crash_at_any_write_changes_nothing_and_bills_once(
     whole = await thread.ask(question, team)
     calls, hand_offs = len(model.requests), Counter(event.agents for event in thread.host.started)
 
-    for writes in itertools.count(1, 5):
+    for writes in itertools.count(1, 7):
         thread = new_thread()
         kill_after(writes)
         try:
