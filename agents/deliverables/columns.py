@@ -36,15 +36,19 @@ class Column:
     is_index: bool = False
     marks: str = ",."  # Between thousands, and before decimals.
 
+    def holds(self, kind: Any) -> bool:
+        return any(issubclass(found, kind) for found in self._types)
+
     @cached_property
     def numbers(self) -> list[float]:
-        return [value for value in self.values if is_number(value)]
+        return list(filter(is_number, self.values)) if self.holds(int | float) else []
 
     @cached_property
     def is_numeric(self) -> bool:
         """Whether it mostly holds amounts, as opposed to labels."""
-        filled = sum(value is not None and not (isinstance(value, str) and not value) for value in self.values)
-        return 2 * len(self.numbers) > filled and not self._is_identifier
+        filled = (value is not None and not (isinstance(value, str) and not value) for value in self.values)
+        mostly = self.numbers and (2 * len(self.numbers) > len(self.values) or 2 * len(self.numbers) > sum(filled))
+        return bool(mostly) and not self._is_identifier
 
     @cached_property
     def places(self) -> int:
@@ -62,6 +66,10 @@ class Column:
     def texts(self) -> list[str]:
         marks = str.maketrans(",.", self.marks)
         return [self._number(value).translate(marks) if is_number(value) else text(value) for value in self.values]
+
+    @cached_property
+    def _types(self) -> set[type]:
+        return set(map(type, self.values))
 
     @cached_property
     def _largest(self) -> float:

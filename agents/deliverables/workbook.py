@@ -52,7 +52,7 @@ def write(name: str, sheets: Sequence[Sheet], formats: Mapping[str, str]) -> Non
     if unknown := set(formats) - {column.name for column in columns}:
         raise ValueError(f"`formats` names no column of the workbook: {sorted(unknown)}. Its keys are column names.")
     results: dict[str, Any] = {}
-    if any(isinstance(value, Formula) for column in columns for value in column.values):
+    if any(column.holds(Formula) for column in columns):
         # A formula's format and width depend on its result, so the tables are first written only to be calculated.
         draft, _ = with_values(_book([replace(sheet, blocks=[]) for sheet in sheets], tables, formats, {}))
         book = CalamineWorkbook.from_filelike(io.BytesIO(draft))
@@ -78,6 +78,9 @@ def _book(
 
 
 class _Worksheet(Worksheet):  # type: ignore[misc]
+    def _calculate_spans(self) -> None:
+        """The rows' spans are an optional hint, and take another pass over all cells."""
+
     def _write_cell(self, row: int, col: int, cell: Any) -> None:
         """The same XML as XlsxWriter's, which takes four times as long by escaping each address and style number."""
         kind = type(cell).__name__
@@ -104,7 +107,7 @@ class _Page:
         top, rows = self._row, len(columns[0].values)
         if top + rows >= self._sheet.xls_rowmax or len(columns) > self._sheet.xls_colmax:
             raise ValueError(f"{rows:,} rows of {len(columns):,} columns do not fit in a sheet. Write a CSV file.")
-        shown = [self._calculated(column, place) for place, column in enumerate(columns)]
+        shown = [self._calculated(it, place) if it.holds(Formula) else it for place, it in enumerate(columns)]
         has_total = ends_in_total(shown)
         for place, (column, result) in enumerate(zip(columns, shown, strict=True)):
             self._add_column(place, column, result, has_total)
@@ -232,9 +235,10 @@ def _number_format(column: Column) -> str:
         if 0 < max(map(abs, column.numbers)) < 10**-column.places:
             return "0.00E+00"
         return ("#,##0" if column.is_grouped else "0") + "." * bool(column.places) + "0" * column.places
-    moments = [value for value in column.values if isinstance(value, datetime.date | datetime.time)]
-    if any(isinstance(value, datetime.time) for value in moments):
+    if column.holds(datetime.time):
         return "hh:mm:ss"
-    if any(isinstance(value, datetime.datetime) and value.time() != datetime.time() for value in moments):
+    if not column.holds(datetime.date):
+        return "General"
+    if any(isinstance(value, datetime.datetime) and value.time() != datetime.time() for value in column.values):
         return "yyyy-mm-dd hh:mm"
-    return "yyyy-mm-dd" if moments else "General"
+    return "yyyy-mm-dd"
