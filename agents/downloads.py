@@ -64,6 +64,11 @@ def is_data_address(address: str) -> bool:
     return bool(_sheet(url) or _format(url))
 
 
+def is_displayed_sheet(address: str) -> bool:
+    """Whether a fetched address gave a Google Sheet's tab as CSV, whose figures are rounded as they are displayed."""
+    return (export := _sheet(_parse(address))) is not None and _format(export) in (".csv", ".tsv")
+
+
 def is_table_address(address: str) -> bool:
     """Whether a data address can only mean a table. One that ends in `.json` or `.zip` often means something else."""
     url = _parse(address)

@@ -247,7 +247,8 @@ async def test_a_private_sheet_says_how_to_share_it_and_retry_then_reads_it(worl
     assert not world.model.requests
     sheets.put("/spreadsheets/d/KEY/export", responding(body=SALES, content_type="text/csv"))
     adds_up(world, "Google Sheet.csv")
-    assert "Total 4750" in (await world.follow_up(first, "retry")).answer.text
+    again = await world.follow_up(first, "retry")
+    assert "Total 4750" in again.answer.text and "Google rounds" in again.text
 
 
 def test_link_hosts_are_taken_as_people_write_them():

@@ -26,6 +26,7 @@ EARLIER_SOURCES = 10  # Of those posted in the thread before we were asked, the 
 MAX_LINKS = 10  # In one message. The question waits for each.
 MAX_TABLES = 20  # In one message. Any more stay in its text.
 LONG_TEXT = 4000  # Longer text is searched for tables off the event loop.
+DISPLAYED = "Google rounds a single tab's figures as it displays them. For exact ones, send the link without its gid."
 
 
 @dataclass(frozen=True)
@@ -77,11 +78,12 @@ async def take_files(context: TurnContext, files: Sequence[NewFile]) -> Intake:
 
 def _told(arrivals: Iterable[Arrival], cuts: Sequence[str] = ()) -> Intake:
     arrivals = [arrival for arrival in arrivals if not _is_web_page(arrival)]
+    links = [arrival for arrival in arrivals if arrival.source.address and arrival.stored]
+    cuts = [*cuts, *[DISPLAYED] * any(downloads.is_displayed_sheet(link.source.address) for link in links)]
     lines = [*map(receipts.receipt, arrivals), *(f"⚠️ {escape(cut)}" for cut in cuts)]
     linked = (
         f"{arrival.source.address} was downloaded as {receipts.listed([file.name for file in arrival.stored])}"
-        for arrival in arrivals
-        if arrival.source.address and arrival.stored
+        for arrival in links
     )
     notes = [*linked, *(problem for arrival in arrivals for problem in receipts.problems(arrival)), *cuts]
     singles = [arrival.stored[0] for arrival in arrivals if len(arrival.stored) == 1]
