@@ -17,6 +17,7 @@ from agents.files import plainly
 from agents.inputs import excerpts, says, words
 from agents.state import LEFT_TO_DO, Result, TeamState
 from agents.text import addresses
+from agents.tools.confidential import kind_of
 from agents.tools.context import Context
 from agents.turn import Answer, Proposal, Question, Source, Trace, Work
 
@@ -86,7 +87,10 @@ def conclude(context: Context, state: TeamState) -> tuple[Answer, Exchange]:
         recalled=recalled,
         findings=storable("\n\n".join(_signed(result) for result in inputs if not says(text, result["text"]))),
     )
-    return answer, _exchange(context.question, answer, results, caveats)
+    exchange = _exchange(context.question, answer, results, caveats)
+    if kind := kind_of([work for result in every for work in result["work"]]):
+        exchange["confidential"] = kind
+    return answer, exchange
 
 
 def with_choices(answer: Answer) -> str:

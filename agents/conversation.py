@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections.abc import Collection, Sequence
-from typing import Any, NotRequired
+from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -21,6 +21,9 @@ MAX_ORIGINS = 50  # Of summarised exchanges' files.
 NUMBER = r"\d(?:[\d.,'\u00a0\u202f]*\d)?"
 NO_ANSWER = "(This has no answer: it was stopped, failed, or is to be answered afresh.)"
 
+# A text draws on the company's data: as prose about a database or the channel, or from a file or a tool that was given.
+Confidential = Literal["prose", "given"]
+
 
 class Traced(TypedDict):
     """The fields of a `Trace`, with the turn in which its evidence was seen."""
@@ -31,6 +34,7 @@ class Traced(TypedDict):
     title: str
     passage: str
     turn: int
+    loose: NotRequired[bool]
     rests_on: NotRequired[list[str]]  # The unverified figures that the code behind it used.
 
 
@@ -59,6 +63,7 @@ class Exchange(TypedDict, total=False):
     route: list[str]  # All who worked, or else who replied.
     code: str  # The last that worked. Only the latest exchanges keep theirs.
     databases: list[str]  # Those whose schemas were shown, if code was run.
+    confidential: Confidential
     choices: list[str]  # Set if `answer` is a question back.
     retries: int  # The turn whose question it asks again.
 
@@ -73,6 +78,7 @@ class Conversation(TypedDict, total=False):
     origins: dict[str, Origin]  # Of the summarised exchanges.
     previews: dict[str, str]  # Likewise.
     looked_up: bool  # A tool has run in the thread.
+    confidential: Confidential  # Of the summary.
 
 
 def revise(conversation: Conversation, change: Conversation) -> Conversation:
@@ -110,7 +116,9 @@ def _folded(conversation: Conversation, exchanges: Sequence[Exchange], summary: 
     looked_up = has_looked_up(conversation | {"exchanges": list(exchanges)})
     origins = dict(list(origins.items())[-MAX_ORIGINS:])
     previews = dict(list(file_previews(conversation | {"exchanges": list(exchanges)}).items())[-MAX_ORIGINS:])
-    return {
+    kinds = {kind for each in (conversation, *exchanges) if (kind := each.get("confidential"))}
+    folded: Conversation = {"confidential": "prose" if "prose" in kinds else "given"} if kinds else {}
+    return folded | {
         "summary": summary,
         "figures": list(kept.values()),
         "origins": origins,

@@ -31,7 +31,7 @@ from agents.meter import Meter
 from agents.repetition import Repetition
 from agents.spec import Team
 from agents.state import Result, first_step
-from agents.tools.confidential import confidential_in
+from agents.tools.confidential import reads_in
 from agents.tools.context import Clients, Context
 from agents.turn import Answer, Approval, Host, Question, Summary
 
@@ -132,7 +132,7 @@ class Crew:
         if decisions is not None and (saved := await graph.aget_state(config, subgraphs=True)).created_at:
             for event in context.progress(_results(saved)):
                 on_event(event)
-            context.confidential += [text for result in _results(saved) for text in confidential_in(result)]
+            context.confidential += (read for outcome in _outcomes(saved) for read in reads_in(outcome))
             decided = {each.id: decisions[each.id] for each in saved.interrupts if each.id in decisions}
             start = Command(resume=decided) if decided else None
         state: Any = {}
@@ -165,12 +165,22 @@ class Crew:
         await self._saver.aput(config, checkpoint, {"source": "update"}, versions)
 
 
-def _results(saved: StateSnapshot) -> Iterator[Result]:
-    """The steps that had finished, at any depth, when a run was interrupted."""
-    yield from saved.values.get("results", {}).values()
+def _states(saved: StateSnapshot) -> Iterator[dict[str, Any]]:
+    """Those of an interrupted run, at any depth."""
+    yield saved.values
     for task in saved.tasks:
         if isinstance(task.state, StateSnapshot) and "step" in task.state.values:
-            yield from _results(task.state)
+            yield from _states(task.state)
+
+
+def _results(saved: StateSnapshot) -> Iterator[Result]:
+    return (result for state in _states(saved) for result in state.get("results", {}).values())
+
+
+def _outcomes(saved: StateSnapshot) -> Iterator[Mapping[str, Any]]:
+    """The steps that had finished, and the effects of the calls that the others had made."""
+    yield from _results(saved)
+    yield from (m.artifact for state in _states(saved) for m in state.get("transcript", ()) if m.type == "tool")
 
 
 def _approval(saved: StateSnapshot, request: Interrupt) -> Approval:

@@ -3,12 +3,12 @@
 Text that a model wrote is never evidence, and neither is a value that no model was shown and no code put out.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 
 from agents.conversation import Origin, Traced, has_looked_up, people_wrote
-from agents.figures import Evidence, Figure, Index, find_figures
+from agents.figures import Evidence, Figure, Index, find_figures, typed_figures
+from agents.figures.numbers import RUN
 from agents.prompts.briefing import image_names
 from agents.prompts.files import file_entries
 from agents.spec import Agent
@@ -24,7 +24,7 @@ PICTURE = "picture"
 class Tracer:
     def __init__(self, context: Context, agent: Agent, step: Step, calls: Sequence[Effects]) -> None:
         self._context, self._agent, self._step = context, agent, step
-        self.excerpts = [excerpt for call in calls for excerpt in call.get("evidence", ())]
+        self.excerpts = [excerpt for call in calls if "operands" not in call for excerpt in call.get("evidence", ())]
         self._results = [*step["earlier"].values(), *(r for call in calls for r in call.get("results", {}).values())]
         self._schemas = [schema.text for (shown_to, _), schema in context.schemas.items() if shown_to == step["id"]]
         self._doubted_runs: dict[str, list[str]] = {}
@@ -33,18 +33,23 @@ class Tracer:
         uploads = any(c.report and (not c.pinned or "run_python" in agent.tools) for c in context.question.files)
         before = has_looked_up(context.history) or any(result["looked_up"] for result in self._results)
         self.looked_up = bool(uploads or self._schemas or before or any("work" in call for call in calls))
+        self.operands: list[Figure] = []  # Those without evidence.
+        for call in (call for call in calls if "operands" in call):
+            self._admit(call)
 
-    def trace(self, figure: Figure) -> Traced | None:
+    def trace(self, figure: Figure, cited: Collection[str] = ()) -> Traced | None:
         """Where the figure stands in the evidence. One that was marked must be found exactly, and not just quoted."""
-        match = None if figure.marked else self._index.find(figure)
+        match = None if figure.marked else self._index.weigh(figure, cited)
         if self.was_marked(figure) and not (match and match.exact and match.evidence.kind != "person"):
             return None
         if match:
             record = self._records[match.evidence]
             traced = record | {"figure": figure.text, "passage": record["passage"] or match.passage}
+            if match.loose:
+                traced["loose"] = True
             if doubts := record.get("rests_on") or self._doubted_runs.get(record["ref"]):
                 # Putting an unverified figure out again does not verify it.
-                return None if _listed(doubts).find(replace(figure, links=())) else traced | {"rests_on": doubts}
+                return None if _listed(doubts).find(figure) else traced | {"rests_on": doubts}
             return traced
         if not figure.links and (pictures := image_names(self._context, self._step)):
             return Traced(
@@ -59,7 +64,18 @@ class Tracer:
         self.doubted_files |= {file["name"]: doubts for file in run["files"]}
 
     def was_marked(self, figure: Figure) -> bool:
-        return figure.marked or bool((match := self._marked.find(replace(figure, links=()))) and match.exact)
+        return figure.marked or bool((match := self._marked.find(figure)) and match.exact)
+
+    def _admit(self, calculation: Effects) -> None:
+        """Its result becomes evidence if its operands have some, by the rule for data that is typed into code."""
+        asked = RUN.findall(self._context.question.text)  # In "1234x5678" the numbers look like parts of a name.
+        typed = (each.figure for n in calculation["operands"] if n not in asked for each in typed_figures(f"n = {n}"))
+        if untraced := [figure for figure in typed if not self.trace(figure)]:
+            self.operands += untraced
+        else:
+            self.excerpts += calculation["evidence"]
+            for stale in ("_records", "_index"):
+                vars(self).pop(stale, None)
 
     @cached_property
     def origins(self) -> dict[str, Origin]:
@@ -106,7 +122,7 @@ class Tracer:
         earlier = [exchange.get("figures", []) for exchange in reversed(history.get("exchanges", []))]
         for traces in (*(result["figures"] for result in self._results), *earlier, history.get("figures", [])):
             for traced in traces:
-                records.setdefault(Evidence(traced["kind"], traced["ref"], traced["figure"]), traced)
+                records.setdefault(Evidence(traced["kind"], traced["ref"], traced["figure"], traced=True), traced)
         return records
 
     def _excerpts(self) -> Iterator[Excerpt]:

@@ -1,6 +1,7 @@
-"""Running kept code again. No model is called, unless one is asked to word the result or to mend the code."""
+"""Running kept code again. No model is called, unless one is asked to word the result or to change the code."""
 
 import ast
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Annotated, Any
@@ -9,7 +10,7 @@ from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool, ToolException, tool
 from pydantic import BeforeValidator
 
-from agents.answer import conclude
+from agents.answer import WORK, conclude
 from agents.conversation import Exchange, storable
 from agents.figures.numbers import numbers
 from agents.meter import Meter
@@ -20,24 +21,31 @@ from agents.text import block, clip
 from agents.tools.calls import Effects, Output, Text, as_list, finish
 from agents.tools.code import HELD, MAX_OUTPUT_CHARS, Edit, execute
 from agents.tools.context import Context
-from agents.turn import Answer
+from agents.turn import Answer, Work
 from agents.worker import Role, build_worker
 
 MAX_MODEL_CALLS = 6  # Enough to look at the data, mend the code, slip once, and word the result.
 CODER = Agent(name="coder", prompt="You compute, analyse and draw charts.")  # For a team that has none now.
 WORD = (
-    "This scheduled report's code has just run on today's data. Its wording was written for earlier data. Write the "
-    "report from that output alone, with no word of scheduling. Charts and files are attached for you."
+    "This saved code has just run on today's data. Its wording was written for earlier data. Write the report from "
+    "that output alone, with no word of how it came to be run. Charts and files are attached for you."
 )
 WORD_HELD = "If today's output bears out every word, call send_answer instead."
 WORD_FILES = "If it does not bear out a title or a sentence that the code types into a chart or file, call reword."
 UNUSABLE = "The model gave no usable reply."
+UNREAD = "⚠️ No model could read this, so it is the code's own output, in words that were written for earlier data. {}"
 WITHHELD = "⚠️ Its charts and files are left out: their wording no longer holds, and could not be put right."
 MEND = (
     "This scheduled code no longer runs. Mend it with the smallest change that keeps its method, filters, periods and "
     "every call of alert(), and run it. Your last run is kept for later days: it must do all that is left, read the "
     "data, and end with answer(). If the data no longer holds what the code needs, call report_missing; do not guess."
 )
+FOLLOW = (
+    "This scheduled code was written before these notes: {}. If it breaks none of them, call keep_code. Otherwise make "
+    "the smallest change that follows them, and run it. Your last run replaces all this code on later days: it must "
+    "read the data, and end with answer(). If the data lacks what a note needs, call report_missing."
+)
+LETTERS = re.compile(r"[^\W\d_]+")
 
 Concluded = tuple[Answer, Exchange]
 Scripts = Sequence[tuple[str, bool]]  # Each comes with whether its result is shown.
@@ -74,18 +82,33 @@ class Repetition:
                 return
 
     @property
-    def output(self) -> str:
-        """All that the last script printed."""
-        return clip(self.last.output.strip(), MAX_OUTPUT_CHARS)
+    def work(self) -> tuple[Work, ...]:
+        return WORK.validate_python(self._as_one_call()["work"])
 
-    async def say(self, text: str) -> Concluded:
-        """The text as the answer, its figures traced to what the code put out."""
+    def says_only(self, labels: str) -> bool:
+        """Whether the code adds no word to its results but those of `labels`, and nothing seems wrong with them."""
+        shown = " ".join(excerpt["text"] for call in self._calls for excerpt in call["evidence"])
+        typed = (text for code, _ in self._scripts for text in _strings(ast.parse(code)))
+        # A single word that is not put out is an option, such as "bar".
+        words = LETTERS.findall(" ".join(t.value for t in typed if " " in t.value or t.value in shown).casefold())
+        return not self.last.doubts and set(words) <= set(LETTERS.findall(labels.casefold()))
+
+    async def say(self, text: str = "") -> Concluded:
+        """The text, or else the code's own, as the answer. Its figures are traced to what the code put out."""
+        printed = clip(self.last.output.strip(), MAX_OUTPUT_CHARS)
+        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", printed))])
+        text = text or self.last.answer or (f"{fence}\n{printed}\n{fence}" if printed else "The code printed nothing.")
         draft = Draft(self._context, self._coder, self._step("say"), self._calls, text)
         await draft.check()
         return self._conclude(await draft.accept())
 
-    async def word(self) -> Concluded | str:
-        """The report once a model has read it beside its numbers, or why that failed. The model cannot compute."""
+    async def word(self) -> tuple[Concluded, str]:
+        """The report once a model has read it beside its numbers. Or else the code's own, with a warning."""
+        worded = await self._word()
+        return (await self.say(), UNREAD.format(worded)) if isinstance(worded, str) else (worded, "")
+
+    async def _word(self) -> Concluded | str:
+        """No rule tells a label from a conclusion in every language, so a model reads. It cannot compute."""
         has_files = any(set(call["work"][0]["files"]) - self._working_files for call in self._calls)
         task = " ".join([WORD, *[WORD_HELD] * bool(self.last.answer), *[WORD_FILES] * has_files])
         results = await self._ask(self._step("word", task), (), [_reword_tool(self._scripts)] * has_files)
@@ -105,9 +128,20 @@ class Repetition:
         results = await self._ask(self._step("mend", MEND) | {"escalates": True}, ("run_python",))
         return self._conclude(results) if results["mend"]["ok"] else results["mend"]
 
-    async def _ask(self, step: Step, tools: tuple[str, ...], extra: Sequence[BaseTool] = ()) -> dict[str, Result]:
+    async def follow(self, notes: Sequence[int]) -> Concluded | bool:
+        """The result of code that was changed to follow the notes. Or else, whether the code follows them as it is."""
+        step = self._step("follow", FOLLOW.format(", ".join(map(str, notes)))) | {"escalates": True}
+        # The code's figures and files are in doubt, so they are neither evidence nor sent.
+        results = await self._ask(step, ("run_python",), [keep_code], Effects(work=self._as_one_call()["work"]))
+        if (result := results["follow"])["ok"] and result["code"] and not result["decisions"]:
+            return self._conclude(results)
+        return result["ok"] and bool(result["decisions"])
+
+    async def _ask(
+        self, step: Step, tools: tuple[str, ...], extra: Sequence[BaseTool] = (), effects: Effects | None = None
+    ) -> dict[str, Result]:
         worker = build_worker(Role(self._coder.model_copy(update={"tools": tools}), tools=extra))
-        opening = ToolMessage("\n".join(self._shown), artifact=self._as_one_call(), tool_call_id="opening")
+        opening = ToolMessage("\n".join(self._shown), artifact=effects or self._as_one_call(), tool_call_id="opening")
         state = await worker.ainvoke({"step": step, "opening": opening}, context=self._context)
         results: dict[str, Result] = state["results"]
         return results
@@ -145,6 +179,12 @@ class Repetition:
         return replace(answer, files=tuple(file for file in answer.files if file not in self._working_files)), exchange
 
 
+@tool(response_format="content_and_artifact")
+async def keep_code() -> Output:
+    """The code breaks none of the notes."""
+    return finish(decision=True)
+
+
 def _reword_tool(scripts: Scripts) -> BaseTool:
     @tool(response_format="content_and_artifact")
     async def reword(edits: Annotated[list[Edit], BeforeValidator(as_list)], report: Text) -> Output:
@@ -167,7 +207,10 @@ def _shape(code: str) -> str:
         tree = ast.parse(code)
     except (SyntaxError, ValueError):
         return ""
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Constant) and isinstance(node.value, str):
-            node.value = ""
+    for node in _strings(tree):
+        node.value = ""
     return ast.dump(tree)
+
+
+def _strings(tree: ast.AST) -> list[Any]:
+    return [node for node in ast.walk(tree) if isinstance(node, ast.Constant) and isinstance(node.value, str)]

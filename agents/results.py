@@ -29,6 +29,8 @@ FIGURES = (
 TYPED = (
     "These figures were typed into the code and are in no evidence: {}. Load the data from its file, or correct them."
 )
+OPERANDS = "A calculation counts only if its operands are in the evidence, and these are not: {}."
+UNCITED = "These figures do not name their page, and several pages have figures like them: {}. Cite it beside each."
 LINKS = "These addresses in the files were neither retrieved nor written by a person: {}. Make the files without them."
 AGAIN = "Then give your whole reply again, with no word of this check. Whatever is still unsupported will be marked."
 
@@ -62,7 +64,8 @@ class Draft:
         """What the author should mend, if anything. A figure that was marked before is only marked again."""
         tracer = self._tracer
         checks = [await self._check_run(run) for run in self._runs]
-        traces = [(figure, tracer.trace(figure)) for figure in find_figures(self._text)]
+        cited = _cited(self._text)
+        traces = [(figure, tracer.trace(figure, cited)) for figure in find_figures(self._text)]
         # A person's figure may stand beside a link only in a sentence that the link also bears out.
         borne_out = {(), *(figure.links for figure, traced in traces if traced and traced["kind"] != "person")}
         for figure, traced in traces:
@@ -84,8 +87,12 @@ class Draft:
                 self._code.typed += found.typed
                 self._code.links += found.links if has_files else []
         new = [[f.text for f in figures if not tracer.was_marked(f)] for figures in (self._untraced, self._code.typed)]
-        faults = zip((FIGURES, TYPED, LINKS), (*new, self._code.links), strict=True)
-        objections = [words.format(_named(found)) for words, found in faults if found]
+        operands = [figure.text for figure in tracer.operands if new[0]]
+        citable = {each["ref"] for each in tracer.excerpts if each["kind"] == "page"}.difference(cited)
+        loose = ((figure, traced) for figure, traced in traces if traced and "loose" in traced and not figure.links)
+        uncited = [figure.text for figure, traced in loose if traced["ref"] in citable]
+        faults = {FIGURES: new[0], TYPED: new[1], OPERANDS: operands, UNCITED: uncited, LINKS: self._code.links}
+        objections = [words.format(_named(found)) for words, found in faults.items() if found]
         return " ".join([*objections, AGAIN]) if objections else ""
 
     async def accept(self, finishes: Sequence[Finish] = (), halt: Halt | None = None) -> dict[str, Result]:
@@ -145,9 +152,10 @@ class Draft:
     def _origin(self, text: str, own_caveats: bool) -> Origin:
         """The sources and caveats of the text: its own, and those of the data that its code used."""
         tracer, traces = self._tracer, [*self._traces, *self._code.traces]
-        cited = {*addresses(text), *(url for run in self._used for url in run["links"])}
+        cited = {*_cited(text), *(url for run in self._used for url in run["links"])}
         sources = {url: title for url, title in tracer.titles.items() if url in cited or url.rstrip(".,)") in cited}
-        sources |= {t["ref"]: tracer.titles.get(t["ref"]) or t["title"] for t in traces if t["kind"] == "page"}
+        held = (traced for traced in traces if traced["kind"] == "page" and "loose" not in traced)
+        sources |= {traced["ref"]: tracer.titles.get(traced["ref"]) or traced["title"] for traced in held}
         opened = [tracer.origins[name] for run in self._used for name in run["opened"] if name in tracer.origins]
         turns = {traced["turn"] for traced in self._code.traces if traced["kind"] == "page"}
         exchanges = (each for each in self._context.history.get("exchanges", []) if each["turn"] in turns)
@@ -190,6 +198,11 @@ def caveats(text: str) -> list[str]:
     quotes = [token.map for token in BLOCKS.parse(text) if token.type == "blockquote_open" and token.map]
     quoted = (line.strip() for start, end in quotes for line in lines[start:end])
     return list(dict.fromkeys(caveat for line in quoted if line.startswith(">") and (caveat := line.lstrip("> "))))
+
+
+def _cited(text: str) -> set[str]:
+    """Its addresses, also as they were before a bar in them was escaped."""
+    return {spelling for url in addresses(text) for spelling in (url, url.replace("%7C", "|"))}
 
 
 def _named(items: Sequence[str]) -> str:

@@ -133,6 +133,7 @@ class Trace:
     ref: str  # The page's address, the file's or the tool's name, the code's digest, or who wrote it.
     title: str = ""
     passage: str = ""
+    loose: bool = False  # The match may be chance, so it does not count as traced.
 
 
 @dataclass(frozen=True)

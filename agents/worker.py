@@ -16,6 +16,7 @@ from typing_extensions import TypedDict
 
 from agents.errors import LimitReached, ModelError
 from agents.events import DraftDropped, Drafted
+from agents.evidence import Tracer
 from agents.models import Completion, ContextOverflow
 from agents.prompts.briefing import PIECE_CHARS, brief, omissions, shown_code
 from agents.prompts.databases import database_prompt
@@ -23,10 +24,11 @@ from agents.prompts.notes import notes_prompt
 from agents.prompts.system import describe_team, system_prompt
 from agents.results import Draft, halted
 from agents.spec import Agent, find
-from agents.state import Graph, Halt, Results, Step
+from agents.state import Graph, Halt, Results, Step, new_result
 from agents.text import clip, digest
 from agents.tools.calls import CallState, Effects, Finish
 from agents.tools.citations import with_links
+from agents.tools.confidential import reads_in
 from agents.tools.context import Context
 from agents.tools.notes import propose_note
 from agents.tools.research import search
@@ -142,6 +144,7 @@ class _Worker:
                 text = f"Error: {error}"
                 effects = {"halt": halted(error)} if isinstance(error, LimitReached) else {"mistake": str(error)}
                 effects["notices"] = [marker] if (marker := context.host.markers.get(key)) else []
+            context.confidential += reads_in(effects)
             return {"transcript": [tool_output(state["call"]["id"], text, effects)]}
 
         return call_tool
@@ -231,7 +234,17 @@ class _Worker:
         node = self._role.prefix + member if (member := find(call["name"], list(self._role.members))) else TOOL
         program = _program(context, self._agent, state) if find(call["name"], ["edit_python"]) else ""
         step, held = state["step"], _held(state)
+        if member:
+            step, call = self._handed_on(context, step, call, _effects(state))
         return Send(node, CallState(step=step, call=call, shown=shown, before=before, held=held, program=program))
+
+    def _handed_on(self, context: Context, step: Step, call: ToolCall, calls: list[Effects]) -> tuple[Step, ToolCall]:
+        """A colleague that is called as a tool gets links for marks, and the evidence behind its task's figures."""
+        earlier = {key: r | {"counts": False} for each in calls for key, r in each.get("results", {}).items()}
+        own = Tracer(context, self._agent, step, calls).excerpts
+        earlier[step["id"]] = new_result(step, counts=False, evidence=own)
+        linked = {name: with_links(v, _pages(calls)) if isinstance(v, str) else v for name, v in call["args"].items()}
+        return step | {"earlier": step["earlier"] | earlier}, call | {"args": linked}
 
     async def _ask_again(
         self, context: Context, state: WorkerState, update: dict[str, Any], mistake: str
@@ -260,8 +273,7 @@ class _Worker:
         """Finish the step, unless its figures or links lack evidence and it has not yet been sent back."""
         step, calls = state["step"], _effects(state)
         text = "\n\n".join(dict.fromkeys(finish["text"] for finish in finishes if finish["text"]))
-        pages = [each["ref"] for call in calls for each in call.get("evidence", ()) if each["kind"] == "page"]
-        if pages or "web_search" in self._agent.tools:
+        if (pages := _pages(calls)) or "web_search" in self._agent.tools:
             text, finishes = with_links(text, pages), [_with_linked_task(finish, pages) for finish in finishes]
         if halt and not text:
             text = next((call["found"] for call in reversed(calls) if "found" in call), "")
@@ -284,6 +296,10 @@ def _with_linked_task(finish: Finish, pages: Sequence[str]) -> Finish:
         case {"task": str(task), **rest}:
             return finish | {"decision": {**rest, "task": with_links(task, pages)}}
     return finish
+
+
+def _pages(calls: Sequence[Effects]) -> list[str]:
+    return [each["ref"] for call in calls for each in call.get("evidence", ()) if each["kind"] == "page"]
 
 
 def _held(state: WorkerState) -> str:

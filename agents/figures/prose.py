@@ -167,6 +167,10 @@ def _mark_position(text: str, number: Number) -> int:
     return at
 
 
+def addresses(text: str) -> list[str]:
+    return [address for _, address in _addresses(text)]
+
+
 def _addresses(text: str) -> Iterator[tuple[int, str]]:
     return ((address.start(), address[0].rstrip(".,;:!?*")) for address in _ADDRESS.finditer(text))
 

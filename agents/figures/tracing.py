@@ -2,23 +2,29 @@
 
 Rounding aside, a figure keeps its leading digits in every scale and locale. So a text is indexed by digits alone, which
 takes no Python loop over its numbers, and only the few that could match are read with their units.
+
+A short figure can match by chance. It has, for all that anyone can tell, if the figures next to it would match too.
 """
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property, lru_cache
 from itertools import filterfalse, islice, product, repeat
 from urllib.parse import unquote
 
 from agents.figures.numbers import CELL_COMMA, RUN, Number, key, read, unwritten_powers, values
-from agents.figures.prose import Figure, find_figures, is_identifier, without_marked
+from agents.figures.prose import Figure, addresses, find_figures, is_identifier, without_marked
 
 FIRST_HAND = ("code", "person", "file", "tool")  # These kinds hold a figure whatever link stands beside it.
 MAX_ERROR = Decimal("0.05")  # How far a round figure may be from its evidence: "100" is not 140.
 MAX_COMPARED = 3  # Matches among which the best is chosen. Further ones would only change the passage shown.
+NEIGHBOURS = 8  # Tried on each side of a figure. With n in all, about 1 / (e * n) of invented figures match alone.
+SURE_DIGITS = 5  # A figure this long does not match by chance even in a hundred pages.
+SURE_ROUNDED_DIGITS = 3  # The same for one that is rounded from its own source.
+SOURCE_NUMBERS = 400  # About a page of an annual report. More than that is too much to count as a figure's own source.
 PASSAGE_CHARS = 80  # On each side: about a clause, or a table row.
 CACHED_TEXTS = 512  # The pages of several busy threads. One of 12,000 characters takes about 50 kB.
 
@@ -28,6 +34,7 @@ class Evidence:
     kind: str  # page, search, file, code, tool, person or answer
     ref: str  # An address, a file name or an id.
     text: str
+    traced: bool = False  # The text is a figure that was traced to it before.
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +42,7 @@ class Match:
     evidence: Evidence
     passage: str
     exact: bool  # False if the figure is rounded from it.
+    loose: bool = False  # An invented figure might well have matched too.
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,15 +59,39 @@ class Index:
 
     def trace(self, markdown: str) -> list[Trace]:
         """Every figure of the text. One that is already marked is not looked for."""
-        return [Trace(figure, None if figure.marked else self.find(figure)) for figure in find_figures(markdown)]
+        cited = addresses(markdown)
+        return [Trace(each, None if each.marked else self.weigh(each, cited)) for each in find_figures(markdown)]
 
     def find(self, figure: Figure) -> Match | None:
-        search = _Search(figure)
-        if not figure.links:
-            return search.best(self._texts)
-        linked = [(each, _parsed(each.text)) for link in figure.links for each in self._at(link)]
-        first_hand = [(each, _parsed(each.text)) for each in self._evidence if each.kind in FIRST_HAND]
-        return search.best(linked) or search.best(first_hand)
+        """The best match, however likely by chance."""
+        return _Search(figure).best(self._texts)
+
+    def weigh(self, figure: Figure, cited: Collection[str] = ()) -> Match | None:
+        """The best match where the figure may come from. `cited` are all the addresses of its text."""
+        search, digits, found = _Search(figure), figure.number.significant, list[Match]()
+        for texts, own in self._places(figure, cited):
+            if match := search.best(texts):
+                own = own or match.evidence.kind in ("code", "person") or match.evidence.traced
+                sure = digits >= (SURE_DIGITS if not own else 0 if match.exact else SURE_ROUNDED_DIGITS)
+                loose = not sure and _Search(figure, NEIGHBOURS).finds_any(texts)
+                if not loose and (match.exact or figure.links):
+                    return match
+                found.append(replace(match, loose=loose))
+        return min(found, key=lambda each: each.loose, default=None)
+
+    def _places(self, figure: Figure, cited: Collection[str]) -> Iterator[tuple[list[tuple[Evidence, "_Text"]], bool]]:
+        """The texts to search in turn, and whether they are narrow enough to count as the figure's own source."""
+        if figure.links:
+            yield [(each, _parsed(each.text)) for link in figure.links for each in self._at(link)], True
+        pages = {each for link in (() if figure.links else cited) for each in self._pages.get(_address(link), ())}
+        near = [
+            (each, _parsed(each.text))
+            for each in self._evidence
+            if each.kind in FIRST_HAND or (not figure.links and (each.traced or each in pages))
+        ]
+        yield near, sum(len(text.entries) for _, text in near) <= SOURCE_NUMBERS
+        if not figure.links and len(near) < len(self._evidence):
+            yield self._texts, False
 
     def _at(self, link: str) -> list[Evidence]:
         """The page itself or, if it was never retrieved, whatever gave its address, such as a tool's result."""
@@ -124,18 +156,21 @@ _parsed = lru_cache(CACHED_TEXTS)(_Text)
 
 
 class _Search:
-    """What a number must be to hold one figure."""
+    """What a number must be to hold one figure or, instead, one of so many `neighbours` on each side of it."""
 
-    def __init__(self, figure: Figure) -> None:
-        self._figure = figure
+    def __init__(self, figure: Figure, neighbours: int = 0) -> None:
+        self._figure, self._neighbours = figure, neighbours
         self._readings = [(value, *_bounds(value)) for value in figure.number.values]
+        if neighbours:
+            self._readings = [side for each in self._readings if each[0] for side in _beside(*each, neighbours)]
+
+    def finds_any(self, texts: list[tuple[Evidence, _Text]]) -> bool:
+        return any(self._matches(texts, [span for _, low, high in self._readings for span in _spans(low, high)]))
 
     def best(self, texts: list[tuple[Evidence, _Text]]) -> Match | None:
         """An exact match before a rounded one; then one whose scale is written before one whose scale is assumed."""
         value, low, high = min(self._readings, key=lambda reading: reading[1] / (reading[0] or 1))  # The loosest.
-        first, last = key(low), key(high)
-        rounded = [(first, last)] if first <= last else [(first, ":"), ("1", last)]  # 9.96 rounds to 10.
-        for exact, spans in (True, [(key(value), key(value))]), (False, rounded if value else []):
+        for exact, spans in (True, [(key(value), key(value))]), (False, _spans(low, high) if value else []):
             if found := list(islice(self._matches(texts, spans), MAX_COMPARED)):
                 _, evidence, text, number = min(found, key=lambda each: each[0])
                 return Match(evidence, text.passage(number), exact)
@@ -173,7 +208,8 @@ class _Search:
                 return False
             if computed and shift == 0 and ours.percent and not theirs.powers:
                 return True  # Code prints a percentage with no sign for it, and 0.127 rounds to 0.1% as to 0.1.
-            if self._may_assume(theirs, unwritten, shift, abs(other - value) / (value or 1)):
+            error = min(abs(other - value) / (value or 1), MAX_ERROR if self._neighbours else Decimal("inf"))
+            if self._may_assume(theirs, unwritten, shift, error):
                 return True
         return None
 
@@ -190,6 +226,18 @@ class _Search:
             if shift < 0 and error and not ours.digits.endswith("000"):
                 return False  # Nobody turns 1.2437 into "1,240".
         return any(power - shift in (theirs.powers or unwritten) for power in ours.powers or self._figure.unwritten)
+
+
+def _spans(low: Decimal, high: Decimal) -> list[tuple[str, str]]:
+    """The ranges of keys between two values."""
+    first, last = key(low), key(high)
+    return [(first, last)] if first <= last else [(first, ":"), ("1", last)]  # 9.96 rounds to 10.
+
+
+def _beside(value: Decimal, low: Decimal, high: Decimal, count: int) -> list[tuple[Decimal, Decimal, Decimal]]:
+    """The readings that stand for so many figures below this one, and so many above."""
+    reach, gap = count * (high - low), (high - low) / 1000
+    return [(low, max(low - reach, low / 2), low - gap), (high, high + gap, min(high + reach, high * 2))]
 
 
 def _bounds(value: Decimal) -> tuple[Decimal, Decimal]:

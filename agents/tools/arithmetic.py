@@ -55,4 +55,5 @@ def _calculate(runtime: Runtime, sign: str, numbers: Sequence[float], operation:
     failed = text in (DIVIDED_BY_ZERO, TOO_LARGE)
     work = Work(step["agent"], "tool", sign.join(map(repr, numbers)), text, ok=not failed)
     evidence = Excerpt(kind="tool", ref=work.request, title="", text=text)
-    return text, {"work": [asdict(work)], "evidence": [evidence], "notices": [text] if failed else []}
+    operands, notices = [repr(abs(number)) for number in numbers], [text] if failed else []
+    return text, {"work": [asdict(work)], "evidence": [evidence], "operands": operands, "notices": notices}

@@ -45,7 +45,6 @@ async def read_channel(days: Days, runtime: Runtime, query: Text = "") -> Output
     begun = {message.thread: index for index, message in reversed(list(enumerate(history.messages)))}
     part.sort(key=lambda message: begun[message.thread])
     await context.host.keep_links([url for each in part for url in (each.url, *addresses(each.text))])
-    context.confidential += [message.text for message in part]
     left_out = len(unseen) - len(part)
     coverage = _coverage(history, len(selected) if query else None, left_out)
     more = [MORE] if left_out or history.unread_threads or not history.complete else []
@@ -55,6 +54,7 @@ async def read_channel(days: Days, runtime: Runtime, query: Text = "") -> Output
         "evidence": [Excerpt(kind="tool", ref="read_channel", title="", text=coverage), *map(_evidence, part)],
         "shown": [digest(message.url) for message in part],
         "coverage": coverage,
+        "messages": [clip(message.text, MESSAGE_CHARS) for message in part],
     }
     return " ".join([coverage, TOLD, *more, RULES]) + "\n" + block("channel", listing), effects
 

@@ -38,9 +38,10 @@ def with_links(text: str, urls: Iterable[str]) -> str:
             return found[0]
         if len(fitting := list(pages.get(mark, ()))) != 1:
             return ""
+        target = fitting[0].replace("|", "%7C")  # A bar would end a table's cell.
         if found["target"]:
-            return fitting[0]
+            return target
         opens = not found.start() or text[found.start() - 1] in "\n("
-        return f"{'' if opens else ' '}[{site_of(fitting[0])}]({fitting[0]})"
+        return f"{'' if opens else ' '}[{site_of(target)}]({target})"
 
     return CODE_OR_CITATION.sub(link, text)

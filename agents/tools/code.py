@@ -26,7 +26,12 @@ HELD = (
     "That answer is not sent yet, as you wrote it before its numbers existed. If it holds, call send_answer. If not, "
     "reply with better wording, or correct the code."
 )
+UNREAD_TITLE = (
+    "An alert's chart is posted on later days, and nobody reads it first. If a title or a label says what only today's "
+    "data shows, make it neutral or compute it."
+)
 NO_ALERT = "alert() was not called, so its condition does not hold now."
+ALERT, TITLE = re.compile(r"\balert\("), re.compile(r"title\s*[(=]")
 FENCED = re.compile(r"```\w*\n(.*)\n```", re.DOTALL)
 
 
@@ -98,13 +103,14 @@ async def execute(
     outcome, queries = (early and await early.finish(code)) or await submit(context, earlier, code)
     new = () if outcome.error else outcome.files
     kept = await context.host.keep_files(new) if new else {}
+    unread = [UNREAD_TITLE] if ALERT.search(code) and TITLE.search(code) and not outcome.error else []
     files = [
         FileRef(
             id=number,
             name=name,
             alt=file.alt,
             heading=file.heading,
-            doubted=bool(outcome.doubts),
+            doubted=bool(outcome.doubts or unread),
             caveat=file.caveat,
         )
         for (number, name), file in zip(kept.items(), new, strict=True)
@@ -114,8 +120,7 @@ async def execute(
     gave = "\n".join(filter(None, (clip(outcome.output.strip(), MAX_OUTPUT_CHARS), answer, outcome.error)))
     work = Work(agent, "code", code, clip(gave, MAX_EVIDENCE_CHARS), files=tuple(kept), ok=not outcome.error)
     work = replace(work, queries=await queries.keep(results=work.ok), opened=outcome.opened)
-    context.confidential += [gave] if work.queries else []
-    hints = [*warnings, *queries.warnings, *outcome.hints]
+    hints = [*warnings, *queries.warnings, *outcome.hints, *unread]
     effects: Effects = {"work": [asdict(work)], "shown": hints, "held": "", "notices": queries.problems}
     effects["timeouts"] = queries.timeouts
     # The model sees each warning about its data once. Code that it runs after that is its considered reading.
@@ -134,7 +139,7 @@ async def execute(
         elif answer:
             effects["finish"] = Finish(text=answer, ok=True, decision=None)
     report = _report(outcome, files, concerns, bool(effects["held"]))
-    unreached = not (answer or outcome.error) and re.search(r"\balert\(", code)
+    unreached = not (answer or outcome.error) and ALERT.search(code)
     return outcome, (f"{report}\n{NO_ALERT}" if unreached else report, effects)
 
 

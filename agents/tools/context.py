@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from langgraph.config import get_stream_writer
 
@@ -37,6 +37,15 @@ class Clients:
     databases: Databases
 
 
+@dataclass(frozen=True)
+class Read:
+    """The company's data, as a model was shown it."""
+
+    kind: Literal["rows", "prose", "given"]  # From a database; about one, or from the channel; from a file or a tool.
+    text: str
+    code: str = ""  # What put it out. Its own words are no data.
+
+
 @dataclass
 class Context:
     clients: Clients
@@ -51,7 +60,7 @@ class Context:
     # By query and period.
     early_searches: dict[tuple[str, str], asyncio.Task[list[Hit] | str]] = field(default_factory=dict)
     early_runs: dict[str, EarlyRun[Any] | None] = field(default_factory=dict)  # By step. None if it could not start.
-    confidential: list[str] = field(default_factory=list)  # What a model was shown of databases and the channel.
+    confidential: list[Read] = field(default_factory=list)  # In this turn.
 
     def announce(self, step: Step, activity: str = "") -> None:
         """Show the step as a hand-off, and what it is doing now. Repeating this does no harm."""

@@ -21,6 +21,8 @@ from benchmarks.report import MeasurementError, Report, Row, Target, at_most, ta
 
 PAGE = "evidence.md"
 PAGES, PAGE_CHARS, ANSWER_CHARS, ROUNDS = 100, 12_000, 3_000, 9
+URL = "https://example.com/0"
+BESIDE = f" ([source]({URL}))"
 QUOTED = re.compile(r"(\$?) ?\(?(\d{1,3}(?:,\d{3})+|[1-9]\d*|0)(\.\d+)?\)? ?(%|thousand|million|billion)?")
 POWERS = {"": 0, "thousand": 3, "million": 6, "billion": 9}
 GERMAN = {"thousand": "Tsd.", "million": "Mio.", "billion": "Mrd."}
@@ -42,6 +44,9 @@ async def measure():
     for name, write in WRITERS.items():
         true = [(text, write(*figure)) for text, figure in cases]
         rows.append(Row(f"Marked, of {len(true):,} true ones {name}", "0.0%", _marked(true), target=at_most(1)))
+    for name in "as quoted", "rounded to 3 digits", "rounded to 2 digits":
+        cited = [_is_traced(Index([Evidence("page", URL, text)]), WRITERS[name](*each), BESIDE) for text, each in cases]
+        rows.append(Row(f"Traced, of the same {name}, beside a link", "0.0%", 100 * sum(cited) / len(cited)))
     pages = [_page(texts, number, rng) for number in range(PAGES)]
     cold, warm = _times(pages, [figure for _, figure in cases], rng)
     rows.append(Row(f"An answer against {PAGES} new pages, CPU", "ms", cold, target=Target("< 50", under(0.05).met)))
@@ -114,8 +119,16 @@ WRITERS = {
 }
 
 
-def _is_marked(index, figure, link=""):
-    return any(not trace.match for trace in index.trace(f"It came to {figure} that year{link}."))
+def _traces(index, figure, link="", after=""):
+    return index.trace(f"It came to {figure} that year{link}.\n\n{after}")
+
+
+def _is_marked(index, figure):
+    return any(not trace.match for trace in _traces(index, figure))
+
+
+def _is_traced(index, figure, *links):
+    return all(trace.match and not trace.match.loose for trace in _traces(index, figure, *links))
 
 
 def _marked(cases):
@@ -147,14 +160,17 @@ def _times(pages, figures, rng):
 def _chance(pages, figures, rng, tries=300):
     """How often an invented figure is traced. It has a true one's size and unit, and random digits."""
     rows, every = [], Index(pages)
-    searches = [(every, f" ([source]({pages[0].ref}))"), (Index(pages[:10]), ""), (every, "")]
+    searches = {
+        "Beside a link": (every, BESIDE),
+        "Ten pages cited elsewhere": (every, "", " ".join(page.ref for page in pages[:10])),
+        "No link, 10 pages": (Index(pages[:10]),),
+        "No link, 100 pages": (every,),
+    }
     for digits in range(2, 7):
         invented = []
         for currency, value, unit in rng.choices(figures, k=tries):
             random_digits = Decimal(rng.randrange(10 ** (digits - 2), 10 ** (digits - 1)) * 10 + rng.randint(1, 9))
             invented.append(_written(currency, random_digits.scaleb(value.adjusted() + 1 - digits), unit))
-        shares = [sum(not _is_marked(index, each, link) for each in invented) / tries for index, link in searches]
-        rows.append([digits, *(f"{share:.0%}" for share in shares)])
-    return table(
-        ["Digits of an invented figure", "Passes beside a link", "No link, 10 pages", "No link, 100 pages"], rows
-    )
+        traced = [sum(_is_traced(index, each, *links) for each in invented) for index, *links in searches.values()]
+        rows.append([digits, *(f"{count / tries:.0%}" for count in traced)])
+    return table(["Traced by chance: digits of an invented figure", *searches], rows)

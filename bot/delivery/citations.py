@@ -1,7 +1,7 @@
 """Checking a model's links against what the thread was really given or retrieved."""
 
 from collections.abc import Sequence
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from agents.text import shorten
 from agents.tools.citations import without_marks
@@ -44,7 +44,7 @@ def cite(source: Source) -> str:
 
 def listing(sources: Sequence[Source], text: str = "") -> str:
     """The sources that `text` does not link. Empty if it links them all."""
-    linked = set(links(text))
+    linked = {spelling for url in links(text) for spelling in (url, unquote(url))}
     if not (unique := list({source.url: source for source in sources if source.url not in linked}.values())):
         return ""
     label = "More sources: " if any(source.url in linked for source in sources) else "Sources: "

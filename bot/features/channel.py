@@ -164,5 +164,5 @@ def _text(message: Incoming) -> str:
 
 def _traced(answer: Answer) -> str:
     """A model wrote the answer, so only the figures that were traced at the time are evidence."""
-    traced = {trace.figure for trace in answer.traces if trace.kind != "picture"}
+    traced = {trace.figure for trace in answer.traces if trace.kind != "picture" and not trace.loose}
     return blank(answer.text, [figure for figure in find_figures(answer.text) if figure.text not in traced])

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import sqlalchemy as sa
 
@@ -126,3 +127,15 @@ class TurnHost:
         async with blobs.Writer(self._context.db, self._context.turn) as writer:
             [blob] = await writer.write([data])
             return await self._context.db.run(write, blob)
+
+
+class RunHost(TurnHost):
+    """For kept code. `aliases` has, by a file's name, the name under which the code reads it."""
+
+    def __init__(self, context: TurnContext, aliases: Mapping[str, str]) -> None:
+        super().__init__(context, context.options["team"])
+        self._aliases = aliases
+
+    async def open_files(self) -> Sequence[LocalFile]:
+        opened = sorted(await super().open_files(), key=lambda file: file.name in self._aliases)
+        return [replace(file, name=self._aliases.get(file.name, file.name)) for file in opened]

@@ -7,26 +7,22 @@ from datetime import datetime
 
 import sqlalchemy as sa
 
-from agents.errors import TeamError
 from agents.spec import Team
-from agents.turn import Answer, Approval, FileCard, Question, Remark
+from agents.turn import Answer, Approval, Question, Remark
 from bot.core.messages import Attachment, Incoming
 from bot.core.platform import PlatformError
 from bot.delivery.replies import send_text
-from bot.features import choices
+from bot.features import asking, choices
 from bot.features.evidence import rerun
 from bot.features.evidence.presentation import present
 from bot.features.evidence.work import RECENT_TURNS
 from bot.features.host import TurnHost
 from bot.features.memory import pinning, proposals
-from bot.features.memory.disclosure import for_team
 from bot.features.memory.notes import InForce, in_force
-from bot.features.memory.wording import day
 from bot.features.schedules import follow_ups, making
 from bot.features.uploads import EARLIER_SOURCES, Intake, take_in
-from bot.markdown import addresses
 from bot.markdown.pasted import without_tables
-from bot.storage import deletions, links, pins, threads, turns
+from bot.storage import deletions, pins, threads, turns
 from bot.storage.database import digest, lock
 from bot.storage.files import Stored
 from bot.storage.records import Brief, Reply, Turn
@@ -76,7 +72,7 @@ async def _ask(context: TurnContext, message: Incoming, retries: int | None = No
     if brief:
         team, talk = Team.model_validate_json(brief.team), [replace(message, text="", attachments=brief.earlier_files)]
     else:
-        team = channel_team(context)
+        team = asking.channel_team(context)
         talk, unread = await _talk(context)
     intake = await take_in(context, message, talk)
     if intake.receipt:
@@ -119,17 +115,6 @@ def _asked(asked_back: Turn | None, brief: Brief) -> str:
     return brief.text
 
 
-def channel_team(context: TurnContext) -> Team:
-    options = context.options
-    try:
-        return context.services.catalog.load(options["team"], options.edited_teams)
-    except TeamError as error:
-        raise TeamError(
-            f"The team for this channel, `{options['team']}`, cannot be loaded: its file is missing or invalid. "
-            f"{error}\n\nAn admin can restore it, or pick another with `/crew use`."
-        ) from error
-
-
 async def _brief(context: TurnContext, team: Team, intake: Intake, talk: Sequence[Incoming], unread: bool) -> Brief:
     said = zip(await _names(context, talk), intake.earlier_texts, strict=True)
     notes = [*([UNREAD_THREAD] if unread else []), *intake.notes]
@@ -148,8 +133,7 @@ async def _brief(context: TurnContext, team: Team, intake: Intake, talk: Sequenc
 
 def _begin(db: sa.Connection, context: TurnContext, brief: Brief, said: Sequence[Incoming], notes: InForce) -> None:
     turns.begin(db, context.turn, brief, bool(context.snapshot.remarks))
-    written = [*(message.text for message in said if not message.chosen), *(note.text for note in notes.notes)]
-    links.add(db, context.thread.key, {url for text in written for url in addresses(text)})
+    asking.keep_written_links(db, context.thread.key, said, notes)
 
 
 async def _talk(context: TurnContext) -> tuple[list[Incoming], bool]:
@@ -195,28 +179,14 @@ def _files(context: TurnContext, intake: Intake) -> list[Stored]:
     return pins.with_pins(list(held.values()), context.snapshot.channel.pins)
 
 
-def file_card(context: TurnContext, file: Stored, *, new: bool = False) -> FileCard:
-    pinned = day(file.pin.uploaded_at, context.services.settings) if file.pin else None
-    return FileCard(file.name, file.report and file.report.for_model(), new, pinned)
-
-
 def _question(context: TurnContext, brief: Brief, intake: Intake, notes: InForce) -> Question:
-    new = {file.name for file in intake.files}
-    return Question(
-        turn=context.turn.id,
-        thread=context.thread.key,
-        workspace=context.thread.workspace,
-        person=context.member.id,
-        author=context.member.name,
-        text=brief.text,
+    return replace(
+        asking.question(context, brief.text, _files(context, intake), notes, {file.name for file in intake.files}),
         today=brief.today,
-        zone=context.timezone.key,
         remarks=brief.remarks,
-        files=tuple(file_card(context, file, new=file.name in new) for file in _files(context, intake)),
         summary=context.snapshot.known.summary,
         model=brief.model,
         in_channel=context.thread.platform != "terminal",
-        notes=tuple(map(for_team, notes.notes)),
     )
 
 

@@ -173,6 +173,20 @@ async def test_the_last_analysis_runs_again_on_a_newer_export(world):
 
 
 @on_slack
+async def test_a_conclusion_is_read_again_beside_a_newer_export(world):
+    code = "b = load_table('sales.csv').b\nb.plot(title='Sales are up')\nanswer(f'Up, to {b.iloc[-1]}')"
+    world.model.brain = cast(supervisor=plan(step("coder")), coder=Say(calls=[("run_python", {"code": code})]))
+    first = await world.ask("Trend?", files=[("sales.csv", b"b\n100\n200\n")])
+    newer = await world.follow_up(first, "", files=[("may.csv", b"b\n300\n125\n")])
+    edit = {"edits": [{"old": "are up", "new": "are down"}], "report": "Down, to 125"}
+    world.model.brain = cast(coder=Say(calls=[("reword", edit)]))
+    again = await world.press(first, newer.answer, "Run again on this file")
+    assert again.text.startswith("Down, to 125\n") and [file.name for file in again.files] == ["sales-are-down.png"]
+    work = (await world.follow_up(first, "show work")).text
+    assert '{"sales.csv": "may.csv"}' in work and "put out by the code above" in work
+
+
+@on_slack
 async def test_a_long_table_arrives_whole_and_its_caveat_is_said_again_on_a_newer_export(world):
     coder = Say(calls=[("run_python", {"code": "answer(load_table('sales.csv'))"})])
     world.model.brain = lambda request: coder if script.role(request) == "coder" else script.ideal(request)

@@ -94,3 +94,20 @@ def test_the_passage_is_short_and_cut_between_words():
 
 def test_a_marked_figure_stays_untraced():
     assert not match("6.3% (unverified)", page("6.3%"))
+
+
+CROWD = "Shares were 12.1%, 12.4% and 12.9%. Costs were 5.31 and 5.52."
+
+
+@pytest.mark.parametrize(
+    ("text", "loose"),
+    [
+        ("12.4%", True),
+        (f"12.4% ([a]({A}))", False),
+        (f"12.4%.\n\nSee [a]({A}).", False),
+        (f"5.3 ([a]({A}))", True),
+        ("47.5%", False),
+    ],
+)
+def test_a_match_is_loose_if_the_figures_next_to_it_would_match_too(text, loose):
+    assert match(text, page(CROWD), page("Up 47.5%", B)).loose == loose

@@ -157,3 +157,15 @@ async def test_replicas_share_an_alerts_state(tmp_path, postgres_url, shared_san
             await world.idle()
         [root] = world.chat.channel_posts()
         assert "Only 120" in root.text and len(world.chat.replies(root.id)) == 1
+
+
+@only_slack
+async def test_its_titles_are_read_when_it_is_written_and_it_names_newer_notes(world):
+    titled = CHECK + CHART + "\nplt.title('%s')"
+    await scheduled(world, ASKED, titled % "All is well", titled % "Customers")
+    assert "nobody reads it first" in seen_by(world.model, "coder")
+    await world.chat.command("remember Count only gold customers")
+    change(world, LOSE)
+    begun = await run(world)
+    assert [file.name for file in begun.files] == ["customers.png"]
+    assert "older than note 1" in begun.text and not world.model.requests

@@ -220,3 +220,21 @@ async def test_in_a_discord_dm_a_run_shares_its_schedules_thread(world):
     await run(world)
     assert world.chat.replies(first.thread)[-1].text == "Total 2,100"
     assert world.sql("SELECT name, home FROM files") == [("sales.csv", None)]
+
+
+@only_slack
+async def test_code_is_read_beside_each_newer_note_and_a_change_is_offered_to_its_owner(world):
+    await scheduled(world, "How many?", COUNT + "answer(f'{n} people')")
+    await world.chat.command("remember Amounts are in euros")
+    coder(world, call("keep_code"))
+    assert (await run(world)).answer.text == "150 people" and len(world.model.requests) == 2
+    assert (await run(world)).answer.text == "150 people" and only_read(world)
+
+    await world.chat.command("remember Count only gold customers")
+    coder(world, call("report_missing", what="The tier."))
+    assert "older than note 2, and may not follow" in (await run(world)).text
+    coder(world, call("edit_python", edits=[{"old": "customers", "new": "customers WHERE tier = \\'gold\\'"}]))
+    changed = await run(world)
+    assert changed.answer.text.startswith("100 people") and "older than note 2" in changed.text
+    assert "now uses" in (await world.press(changed, changed.answer, "Confirm")).text
+    assert (await run(world)).answer.text == "100 people" and only_read(world)

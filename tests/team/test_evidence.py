@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from agents.tools.citations import mark_of
 from agents.turn import Remark, Summary
 from tests.fakes import script
 from tests.team.casting import call, cast, plan, python, roles, seen_by, step
@@ -262,3 +263,39 @@ print(bands, v.gt(1000).sum(), v.quantile(0.75))
     model.brain = cast(supervisor=CODE, coder=[python(code), said])
 
     assert ((await thread.ask("Bands?")).text, len(model.requests)) == (said, 3)
+
+
+@pytest.mark.parametrize(("again", "loose"), [(TRUE, False), ("Churn was 12.4%.", True)])
+async def test_a_figure_that_may_match_by_chance_goes_back_for_its_citation(thread, model, tavily, again, loose):
+    tavily.results = lambda query: [*HITS, {"url": OTHER + "/2", "title": "Rates", "content": "It was 12.6%."}]
+    model.brain = cast(supervisor=RESEARCH, researcher=["Churn was 12.4%.", again])
+    answer = await thread.ask("Churn?")
+
+    assert "do not name their page" in model.requests[-1].messages[-1]["content"]
+    assert (answer.text, answer.traces[0].loose, urls(answer)) == (again, loose, [] if loose else [PAGE])
+
+
+@pytest.mark.parametrize(("price", "marked"), [(1234, ()), (1243, ("14,916", "3,729"))])
+async def test_a_calculation_is_only_as_good_as_its_operands(thread, model, price, marked):
+    year = price * 12
+    model.brain = cast(
+        mathematician=[
+            call("multiplier", task=f"{price} times 12"),
+            call("divide", dividend=year, divisor=4),
+            f"{year:,} a year, {year // 4:,} a quarter.",
+        ],
+        multiplier=[call("multiply", numbers=[price, 12]), str(year)],
+    )
+    assert (await thread.ask("What is 1234x12, and a quarter of it?", "math")).unverified == marked
+
+
+async def test_a_colleague_that_is_a_tool_gets_links_and_their_evidence(thread, model, tavily):
+    barred = f"{PAGE}?years=2024|2025"
+    tavily.results = lambda query: [HITS[0] | {"url": barred}]
+    team = 'pattern = "tools"\n[agents.lead]\ntools = ["web_search"]\n[agents.writer]\nprompt = "You write."'
+    table = f"| Churn | Source |\n|---|---|\n| 12.4% | {mark_of(barred)} |"
+    model.brain = cast(lead=[call("web_search", queries=["churn"]), call("writer", task=table), table], writer="Fine.")
+    answer = await thread.ask("Churn?", team)
+
+    assert all("years=2024%7C2025)" in text for text in (seen_by(model, "writer"), answer.text))
+    assert (answer.unverified, urls(answer)) == ((), [barred])

@@ -66,12 +66,15 @@ def _tracing(answer: Answer) -> list[str]:
     if not answer.looked_up:
         return ["not looked up"]
     pictured = sum(trace.kind == "picture" for trace in answer.traces)
-    traced = len(answer.traces) - pictured
-    total = traced + len(answer.unverified)
-    share = f"{traced} of {total}" if answer.unverified else str(traced)
-    return [f"{share} figure{'s' * (total != 1)} traced"] * bool(total) + [f"{pictured} read from a picture"] * bool(
-        pictured
-    )
+    loose = sum(trace.loose for trace in answer.traces)
+    traced, total = len(answer.traces) - pictured - loose, len(answer.traces) - pictured + len(answer.unverified)
+    share = f"{traced} of {total}" if traced < total else str(traced)
+    counts = {
+        f"{share} figure{'s' * (total != 1)} traced": total,
+        f"{loose} loosely matched": loose,
+        f"{pictured} read from a picture": pictured,
+    }
+    return [words for words, count in counts.items() if count]
 
 
 def _buttons(context: TurnContext, answer: Answer) -> tuple[Button, ...]:

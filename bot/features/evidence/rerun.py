@@ -1,4 +1,4 @@
-"""Running a thread's last analysis again on a newer export, with no model call."""
+"""Running a thread's last analysis again on a newer export."""
 
 import json
 import re
@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 
 from agents.errors import CrewError
 from agents.events import StepEnded, StepStarted
-from agents.files import LocalFile, plainly
-from agents.tools.sql import Queries
-from agents.turn import Answer, Work
+from agents.text import digest
+from agents.turn import Answer, Remark, Work
 from bot.core.messages import Button, Incoming
+from bot.features import asking
 from bot.features.evidence.presentation import present
 from bot.features.evidence.work import answers
 from bot.features.grants import Grants
-from bot.features.host import TurnHost
+from bot.features.host import RunHost
 from bot.features.memory.notes import InForce
 from bot.markdown import escape, fence
 from bot.storage import turns
@@ -33,6 +33,7 @@ class Analysis:
     steps: list[str]  # The code that ran well, in order.
     tables: list[Stored]  # The uploads that it names, oldest first.
     work: Sequence[Work]
+    blind: bool  # It is the only code that the thread has run, so it was written before any result was known.
 
 
 async def offer(context: TurnContext, arrived: Sequence[Stored]) -> tuple[Button, ...]:
@@ -49,68 +50,58 @@ async def run(context: TurnContext) -> Reply:
         raise CrewError("I no longer have an analysis to run on that file. Ask me the question instead.")
     await Grants(context).require(analysis.work)
     old = _counterpart(analysis.tables, new)
+    asked = analysis.asked.partition(RUN_AGAIN)[0]
     context.progress.emit(StepStarted("rerun", ("coder",), f"Run the last analysis on {new.name}"))
-    answer = await _run_steps(context, analysis.steps, old.name, new.name)
+    answer = _on_new_file(await _repeat(context, analysis, asked, old, new), old.name, new.name)
     context.progress.emit(StepEnded("rerun", not answer.partial))
-    asked = f"{analysis.asked.partition(RUN_AGAIN)[0]}{RUN_AGAIN}{new.name}]"
     told = f"The last analysis was run again, on {new.name} in place of {old.name}. Its result:\n{answer.text}"
     note = Incoming(context.thread, f"{context.turn.message.id} result", "", told, context.turn.message.sent_at)
     await context.db.run(turns.add_once, "note", replace(note, author_name="Threadcrew"), "noted")
-    caveat = (
-        f"_The same code, run on {escape(new.name)} in place of {escape(old.name)}. "
-        "Its wording and titles were written for the earlier file._"
+    text = f"{answer.text}\n\n_The same code, run on {escape(new.name)} in place of {escape(old.name)}._"
+    asked = f"{asked}{RUN_AGAIN}{new.name}]"
+    return await present(context, asked, replace(answer, text=text), "run again", context.pinned, InForce(()))
+
+
+async def _repeat(context: TurnContext, analysis: Analysis, asked: str, old: Stored, new: Stored) -> Answer:
+    files = [replace(new, name=old.name) if table is old else table for table in analysis.tables]
+    instead = Remark("Threadcrew", f"The code's {old.name} is now the newer file {new.name}.", notice=True)
+    question = replace(asking.question(context, asked, files, InForce(())), remarks=(instead,))
+    host = RunHost(context, {new.name: old.name})
+    code = await context.services.crew.repetition(asking.channel_team(context), question, host)
+    await code.run([(step, True) for step in analysis.steps])
+    if failure := code.last.error or code.outage:
+        failed = f"The code failed on the new file. Ask me the question instead.\n{fence(failure)}"
+        return Answer(failed, ("coder",), work=code.work, partial=True)
+    labels = " ".join([asked, *(name for table in analysis.tables for name in (table.name, *table.columns))])
+    if analysis.blind and code.says_only(labels):
+        return (await code.say())[0]
+    (answer, _), unread = await code.word()
+    return replace(answer, text=f"{answer.text}\n\n{unread}".strip())
+
+
+def _on_new_file(answer: Answer, old: str, new: str) -> Answer:
+    """The code knew the new file by the old one's name. The record and the warnings name the one that it read."""
+    line = f"use_instead({json.dumps({old: new}, ensure_ascii=False)})\n"
+    refs = {digest(work.request): digest(line + work.request) for work in answer.work} | {old: new}
+    return replace(
+        answer,
+        text=answer.text.replace(f"> {old}: ", f"> {escape(new)}: "),
+        work=tuple(
+            replace(work, request=line + work.request, opened=tuple(refs.get(name, name) for name in work.opened))
+            for work in answer.work
+        ),
+        traces=tuple(replace(trace, ref=refs.get(trace.ref, trace.ref)) for trace in answer.traces),
+        described=tuple(refs.get(name, name) for name in answer.described),
     )
-    answer = replace(answer, text=f"{answer.text}\n\n{caveat}")
-    return await present(context, asked, answer, "run again", context.pinned, InForce(()))
-
-
-async def _run_steps(context: TurnContext, steps: Sequence[str], old: str, new: str) -> Answer:
-    host, text, warnings = TurnHost(context, ""), "", dict[str, None]()
-    member, zone = context.member, context.timezone.key
-    work: list[Work] = []
-    made: dict[str, int] = {}
-    caveats: dict[str, str] = {}  # By file, since a later step may write one again.
-    for code in steps:
-        opened = {file.name: file for file in await host.open_files()}
-        opened[old] = LocalFile(old, opened[new].path)
-        queries = Queries(context.services.databases, host, member.name, member.id, zone)
-        outcome = await context.services.sandbox.run(
-            code, list(opened.values()), owner=member.id, sql=queries.run, held=queries.memory, zone=zone
-        )
-        kept = await host.keep_files(outcome.files)
-        recorded = f"use_instead({json.dumps({old: new}, ensure_ascii=False)})\n{code}"
-        output = "\n".join(filter(None, [outcome.output, outcome.answer, outcome.error]))
-        work.append(
-            Work(
-                "coder",
-                "code",
-                recorded,
-                output,
-                files=tuple(kept),
-                ok=not outcome.error,
-                opened=tuple(new if name == old else name for name in outcome.opened),
-                queries=await queries.keep(results=True),
-            )
-        )
-        if outcome.error:
-            failure = f"The code failed on the new file. Ask me the question instead.\n{fence(outcome.error)}"
-            return Answer(failure, ("coder",), work=tuple(work), partial=True)
-        text = outcome.answer or (fence(outcome.output) if outcome.output.strip() else text)
-        warnings |= dict.fromkeys(
-            [*queries.problems, *outcome.warnings, *(outcome.doubts if code is steps[-1] else ())]
-        )
-        made |= {name: file for file, name in kept.items()}
-        caveats |= {file.name: file.caveat for file in outcome.files}
-    notes = [f"⚠️ {escape(plainly(warning).replace(old, new))}" for warning in warnings]
-    notes += [f"> {caveat}" for caveat in dict.fromkeys(caveats.values()) if caveat]
-    return Answer("\n\n".join([text or "Done.", *notes]), ("coder",), files=tuple(made.values()), work=tuple(work))
 
 
 async def _last_analysis(context: TurnContext, new: Stored) -> Analysis | None:
     """The latest whose result really comes from an upload. Figures that a model retyped would come out unchanged."""
     older = [file for file in (*context.pinned, *context.snapshot.files) if file.id < new.id and file.columns]
     names = {file.id: file.name for file in context.snapshot.files}
-    for reply in reversed(await answers(context) if older else []):
+    replies = await answers(context) if older else []
+    ran = {SUBSTITUTION.sub("", w.request) for r in replies for w in r.answer.work if w.kind == "code" and w.ok}
+    for reply in reversed(replies):
         runs = [work for work in reply.answer.work if work.kind == "code" and work.ok]
         fed, steps = {file.name for file in older}, list[Work]()
         for work in runs:
@@ -120,7 +111,7 @@ async def _last_analysis(context: TurnContext, new: Stored) -> Analysis | None:
             elif steps and (work.files or "answer(" in work.request):
                 return None
         if tables := [file for file in older if any(_names(step.request, file.name) for step in steps)]:
-            return Analysis(reply.asked, [step.request for step in steps], tables, reply.answer.work)
+            return Analysis(reply.asked, [step.request for step in steps], tables, reply.answer.work, len(ran) == 1)
     return None
 
 

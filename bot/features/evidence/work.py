@@ -84,9 +84,8 @@ def _figures(answer: Answer) -> list[str]:
     places: dict[str, list[str]] = {}
     for trace in answer.traces:
         passage = f": “{escape(trace.passage)}”" if trace.passage else ""
-        places.setdefault(_place(trace, runs) + (drop_links(passage, links(passage)) if passage else ""), []).append(
-            trace.figure
-        )
+        place = "loosely matched, perhaps by chance: " * trace.loose + _place(trace, runs)
+        places.setdefault(place + (drop_links(passage, links(passage)) if passage else ""), []).append(trace.figure)
     if answer.unverified:
         places["unverified: found in no evidence"] = list(answer.unverified)
     lines = (f"- **{escape('; '.join(figures))}** · {place}" for place, figures in places.items())

@@ -1,14 +1,12 @@
 """Today's data for kept code: links fetched again, the latest pins, and the uploads of the schedule's thread."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import sqlalchemy as sa
 
 from agents.errors import CrewError
-from agents.files import LocalFile
 from bot.core.messages import Incoming
-from bot.features.host import TurnHost
 from bot.features.schedules import source
 from bot.features.schedules.keeping import as_input
 from bot.features.uploads import receipts, sources
@@ -26,16 +24,6 @@ class Data:
     files: list[Stored]  # All that it can open, under the names that it uses.
     given: dict[str, Input]  # The same, as a mended program would keep them.
     aliases: dict[str, str]  # The code's name for a file, where today's could not be written into it.
-
-
-class RunHost(TurnHost):
-    def __init__(self, context: TurnContext, aliases: Mapping[str, str]) -> None:
-        super().__init__(context, context.options["team"])
-        self._aliases = aliases
-
-    async def open_files(self) -> Sequence[LocalFile]:
-        opened = sorted(await super().open_files(), key=lambda file: file.name in self._aliases)
-        return [replace(file, name=self._aliases.get(file.name, file.name)) for file in opened]
 
 
 def links(context: TurnContext, program: Program) -> list[Incoming]:

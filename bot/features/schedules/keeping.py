@@ -156,7 +156,7 @@ async def _program(context: TurnContext, worked: Sequence[Reply]) -> Program | N
     retyped = not (program.inputs or program.databases) and (retrieved or answer.recalled or answer.described)
     if (researched or retyped) and not source.is_alert(program):
         return None
-    return replace(program, kept_at=context.turn.message.sent_at)
+    return replace(program, kept_at=context.turn.message.sent_at, notes=tuple(n.id for n in worked[-1].notes))
 
 
 async def _brought(context: TurnContext) -> dict[str, tuple[str, bool] | None]:

@@ -73,13 +73,16 @@ async def confirm(context: TurnContext) -> Reply:
     if not offered.mends:
         return await _make(context, offered)
     if not (schedule := await context.db.run(schedules.get, offered.mends)):
-        raise CrewError("That alert has been removed.")
-    if schedule.program != offered.plan.program:
-        if not schedule.state.mend_tried:
-            raise CrewError("The alert's code has worked or been changed since then, so I have left it as it is.")
+        raise CrewError("That schedule has been removed.")
+    old, new = schedule.program, offered.plan.program
+    if old != new:
+        follows_more = old and new and old.kept_at == new.kept_at and set(new.notes) - set(old.notes)
+        if not (schedule.state.mend_tried or follows_more):
+            raise CrewError("Its code has worked or been changed since then, so I have left it as it is.")
         state = replace(schedule.state, failing=False, mend_tried=False)
-        await context.db.run(schedules.record, schedule.id, state, offered.plan.program)
-    return Reply.plain(f"Alert {schedule.id} now uses the mended code: {wording.describe(schedule)}")
+        await context.db.run(schedules.record, schedule.id, state, new)
+    kind = wording.kind(schedule).capitalize()
+    return Reply.plain(f"{kind} {schedule.id} now uses the mended code: {wording.describe(schedule)}")
 
 
 async def _change(context: TurnContext, offered: Offer) -> Reply:

@@ -11,14 +11,15 @@ from agents.repetition import Concluded, Repetition
 from agents.text import shorten
 from agents.turn import Question, Remark
 from bot.core.platform import failure_text
+from bot.features import asking
 from bot.features.evidence.presentation import present
 from bot.features.grants import Grants
+from bot.features.host import RunHost
 from bot.features.memory.disclosure import for_team
 from bot.features.memory.notes import InForce, in_force
-from bot.features.questions import channel_team, file_card
 from bot.features.schedules import inputs, keeping, source, wording
-from bot.markdown import addresses, escape, fence
-from bot.storage import links, runs
+from bot.markdown import escape, fence
+from bot.storage import runs
 from bot.storage.database import StorageError
 from bot.storage.programs import Offer, Plan, Program, State
 from bot.storage.records import Reply
@@ -84,7 +85,7 @@ class _Run:
             raise CrewError(escape(code.outage))
         if error := code.last.error:
             return await self._mend(error)
-        return await (self._check() if self._alert else self._report(code))
+        return await (self._check() if self._alert else self._follow_notes() if self._newer else self._report(code))
 
     def failed(self, cause: str, *, mend_tried: bool = False) -> Posting:
         """A report says so each time, in place of its figures. An alert says so once."""
@@ -94,17 +95,45 @@ class _Run:
         reply = Reply.plain(f"⚠️ This report could not run. {cause}", "failed")
         return Posting(state, wording.heading(self._schedule, self._owner), replace(reply, bill=self._context.bill))
 
+    @property
+    def _newer(self) -> list[int]:
+        """The notes that the code is not known to follow."""
+        return [note.id for note in self._notes.notes if note.id not in self._program.notes]
+
     async def _repetition(self) -> Repetition:
-        host = inputs.RunHost(self._context, self._data.aliases)
-        return await self._context.services.crew.repetition(channel_team(self._context), await self._question(), host)
+        team, host = asking.channel_team(self._context), RunHost(self._context, self._data.aliases)
+        return await self._context.services.crew.repetition(team, await self._question(), host)
 
     async def _report(self, code: Repetition, note: str = "") -> Posting:
-        """No rule tells a label from a conclusion in every language, so a model reads each report."""
-        if isinstance(worded := await code.word(), tuple):
-            return await self._posting(self._working, worded, note, by_model=True)
-        unread = f"⚠️ This is the code's own output, and any wording in it was written for earlier data. {worded}"
-        text = code.last.answer or (fence(code.output) if code.output else "The code ran, and printed nothing.")
-        return await self._posting(self._working, await code.say(text), f"{unread}\n\n{note}".strip())
+        worded, unread = await code.word()
+        note = "\n\n".join(filter(None, [unread, note]))
+        return await self._posting(self._working, worded, note, by_model=not unread)
+
+    async def _follow_notes(self) -> Posting:
+        """The coder reads the code beside each new note. A change is used for this run, and offered for later ones."""
+        newer, known = self._newer, tuple(note.id for note in self._notes.notes)
+        changed = await self._code.follow(newer)
+        if changed is True:
+            return replace(await self._report(self._code), program=replace(self._program, notes=known))
+        if not (changed and (program := await self._kept(changed)) and (code := await self._rehearsed(program))):
+            return await self._report(self._code, wording.unfollowed(newer))
+        change = wording.mended(self._program, program, self._data.scripts, self._today())
+        posting = await self._report(code, f"{wording.followed(newer)}{change}\n\n{wording.offered(self._owner)}")
+        return self._offering(posting, replace(program, notes=known))
+
+    async def _rehearsed(self, program: Program) -> Repetition | None:
+        """New code, run as every later run would. None if it fails."""
+        code = await self._repetition()
+        await code.run([(script.code, script.shown) for script in program.scripts])
+        if code.outage:
+            raise CrewError(escape(code.outage))
+        return None if code.last.error else code
+
+    def _offering(self, posting: Posting, program: Program) -> Posting:
+        assert posting.reply
+        schedule = self._schedule
+        offer = Offer(schedule.cron, Plan(schedule.question, schedule.through, program), mends=schedule.id)
+        return replace(posting, reply=replace(posting.reply, offer=offer))
 
     async def _check(self) -> Posting:
         code, schedule = self._code, self._schedule
@@ -113,7 +142,8 @@ class _Run:
         state = replace(self._working, alerting=bool(code.alert))
         if state.alerting == self._before.alerting:
             return Posting(state)
-        posting = await self._posting(state, await code.say(code.alert or code.last.answer or wording.OVER))
+        said = await code.say(code.alert or code.last.answer or wording.OVER)
+        posting = await self._posting(state, said, wording.unfollowed(self._newer))
         assert posting.reply
         answer = posting.reply.answer
         opening = wording.begun(schedule) if state.alerting else wording.ended(schedule)
@@ -141,19 +171,15 @@ class _Run:
         schedule, context = self._schedule, self._context
         changed = wording.mended(self._program, program, self._data.scripts, self._today())
         if not self._alert:
-            code = await self._repetition()  # As every later run will, and with its wording read.
-            await code.run([(script.code, script.shown) for script in program.scripts])
-            if code.outage or code.last.error:
-                return self.failed(escape(code.outage)) if code.outage else unmended
+            if not (code := await self._rehearsed(program)):
+                return unmended
             note = f"🔧 The kept code no longer ran, so the coder mended it. Later runs use the mended code.\n{shown}"
             return replace(await self._report(code, note + changed), program=program)
         state = replace(self._before, failing=True, mend_tried=True)
         note = f"🔧 That is how things stand by the mended code.{changed}\n\n{wording.waits(context.member.name)}"
         posting = await self._posting(state, mended, note, by_model=True)
-        assert posting.reply
-        offer = Offer(schedule.cron, Plan(schedule.question, schedule.through, program), mends=schedule.id)
         root = wording.unchecked(schedule, self._owner, f"{broken}The coder has mended it, and needs your yes below.")
-        return replace(posting, root=root, reply=replace(posting.reply, offer=offer))
+        return self._offering(replace(posting, root=root), program)
 
     async def _kept(self, mended: Concluded) -> Program | None:
         """The mended program, unless it is only a look at the data, or no longer the same kind of thing."""
@@ -161,13 +187,13 @@ class _Run:
         if not [work for work in answer.work if work.kind == "code"][-1].ok:
             return None
         made = await self._context.db.run(runs.made_files, self._context.thread.key)
-        new = replace(keeping.select(answer, (), made, self._data.given), kept_at=old.kept_at)
+        new = replace(keeping.select(answer, (), made, self._data.given), kept_at=old.kept_at, notes=old.notes)
         answers = source.calls(new.scripts[-1].code, "answer") or not source.calls(old.scripts[-1].code, "answer")
         reads = new.inputs or new.databases or not (old.inputs or old.databases)
         return new if reads and source.is_alert(new) == self._alert and (answers or self._alert) else None
 
     async def _posting(self, state: State, result: Concluded, note: str = "", *, by_model: bool = False) -> Posting:
-        """Code does not follow notes, so without a model only those count that a figure is traced to."""
+        """Without a model, only those notes count that a figure is traced to."""
         answer, exchange = result
         cited = {trace.ref for trace in answer.traces}
         notes = self._notes if by_model else InForce(tuple(n for n in self._notes.notes if for_team(n).label in cited))
@@ -183,24 +209,7 @@ class _Run:
         context, schedule = self._context, self._schedule
         said = [each for each in await keeping.corrections(context, schedule) if each.text != schedule.question]
         remarks = [Remark(each.author_name, each.text, notice=each.author_name == keeping.ASKED_BACK) for each in said]
-        written = [
-            schedule.question,
-            *(each.text for each in said if not each.chosen),
-            *(note.text for note in self._notes.notes),
-        ]
-        await context.db.run(links.add, context.thread.key, {url for text in written for url in addresses(text)})
-        return Question(
-            turn=context.turn.id,
-            thread=context.thread.key,
-            workspace=context.thread.workspace,
-            person=context.member.id,
-            author=context.member.name,
-            text=schedule.question,
-            today=self._today(),
-            zone=schedule.zone,
-            remarks=tuple(remarks),
-            files=tuple(file_card(context, file) for file in self._data.files),
-            model=context.model,
-            may_ask_back=False,
-            notes=tuple(map(for_team, self._notes.notes)),
-        )
+        asked = replace(context.turn.message, text=schedule.question, chosen=False)
+        await context.db.run(asking.keep_written_links, context.thread.key, [asked, *said], self._notes)
+        question = asking.question(context, schedule.question, self._data.files, self._notes)
+        return replace(question, today=self._today(), zone=schedule.zone, remarks=tuple(remarks))

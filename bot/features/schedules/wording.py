@@ -86,6 +86,24 @@ def waits(owner: str) -> str:
     return f"The alert does not use this code until {escape(owner)} confirms it."
 
 
+def followed(notes: Sequence[int]) -> str:
+    return f"🔧 The kept code is older than {_notes(notes)}, so the coder changed it for this run."
+
+
+def offered(owner: str) -> str:
+    return f"{escape(owner)} can confirm this code for later runs. Until then, the coder changes it for each."
+
+
+def unfollowed(notes: Sequence[int]) -> str:
+    if not notes:
+        return ""
+    return f"⚠️ This code is older than {_notes(notes)}, and may not follow that. Its owner can ask here for new code."
+
+
+def _notes(numbers: Sequence[int]) -> str:
+    return f"note{'s' * (len(numbers) > 1)} {_listed(list(map(str, numbers)), ', ')}"
+
+
 def mended(old: Program, new: Program, ran: Sequence[tuple[str, bool]], today: date) -> str:
     """The lines that changed, and any date that the change has fixed."""
     before, after = "\n".join(code for code, _ in ran), "\n".join(script.code for script in new.scripts)
