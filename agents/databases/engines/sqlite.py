@@ -26,9 +26,10 @@ class Engine(Connection):
     TABLES = """
         SELECT 'main', name, true, type = 'view', NULL, NULL FROM sqlite_master
         WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*'"""
+    # CROSS fixes the order. The planner would list the keys of each table once for every other table.
     KEYS = """
         SELECT 'main', t.name, k."from", 'main', target.name, k."to"
-        FROM sqlite_master t, pragma_foreign_key_list(t.name) k, sqlite_master target
+        FROM sqlite_master t CROSS JOIN pragma_foreign_key_list(t.name) k CROSS JOIN sqlite_master target
         WHERE t.type = 'table' AND t.rootpage AND target.name = k."table" COLLATE NOCASE"""
 
     def __init__(self, declared: Declaration, seconds: float) -> None:
