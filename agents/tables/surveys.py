@@ -5,7 +5,6 @@ import re
 import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import product
 from typing import Any
 
 from .grid import MAX_CELLS, MAX_COLUMNS, check_size, column_of
@@ -57,9 +56,11 @@ def _xls(data: bytes) -> Iterator[tuple[str, Survey]]:
 def _ods(archive: zipfile.ZipFile) -> Iterator[tuple[str, Survey]]:
     from lxml import etree  # type: ignore[import-untyped]
 
-    def run(start: int, element: Any, count: str) -> range:
-        return range(start, start + int(element.get(f"{_TABLE}number-{count}", 1)))
+    def run(start: int, count: str | None) -> range:
+        return range(start, start + int(count or 1))
 
+    across, down, spanned = (f"{_TABLE}number-{it}" for it in ("columns-repeated", "rows-repeated", "rows-spanned"))
+    typed, currency, formula = f"{_OFFICE}value-type", f"{_OFFICE}currency", f"{_TABLE}formula"
     survey, rows, columns = Survey(), range(0), range(0)
     tags = [f"{_TABLE}table{part}" for part in ("", "-column", "-row")]
     for _, element in etree.iterparse(archive.open("content.xml"), tag=tags, resolve_entities=False):
@@ -68,36 +69,36 @@ def _ods(archive: zipfile.ZipFile) -> Iterator[tuple[str, Survey]]:
             yield element.get(f"{_TABLE}name"), survey
             survey, rows, columns = Survey(), range(0), range(0)
         elif element.tag == tags[1]:
-            columns = run(columns.stop, element, "columns-repeated")
+            columns = run(columns.stop, element.get(across))
             survey.hidden_columns += range(columns.start, min(columns.stop, MAX_COLUMNS)) if hidden else ()
         else:
-            rows, places, is_filled = run(rows.stop, element, "rows-repeated"), range(0), False
+            rows, places, width = run(rows.stop, element.get(down)), range(0), 0
             for cell in element:
-                places, kind = run(places.stop, cell, "columns-repeated"), cell.get(f"{_OFFICE}value-type")
-                if not (kind or len(cell) or cell.get(f"{_TABLE}formula")):
+                get = dict(cell.items()).get
+                places, is_empty = run(places.stop, get(across)), not (get(typed) or len(cell))
+                if is_empty and not get(formula):
                     continue
-                check_size(rows.stop, places.stop)
-                is_filled, shown = True, _shown_in_ods(cell, kind)
-                for row, place in product(rows, places):
-                    if shown:
-                        survey.shown.setdefault(row, {})[place] = shown
-                    elif not (kind or len(cell)):
-                        survey.uncomputed.setdefault(row, []).append(place)
-                if (last := run(rows.start, cell, "rows-spanned").stop - 1) > rows.start:
-                    survey.merges.append(((rows.start, places.start), (last, places.start)))
-            survey.hidden_rows += rows if hidden and is_filled else ()
+                check_size(rows.stop, width := places.stop)
+                if is_empty:
+                    for row in rows:
+                        survey.uncomputed.setdefault(row, []).extend(places)
+                elif shown := _shown_in_ods(get(typed), cell[-1].text if len(cell) else "", get(currency, "")):
+                    for row in rows:
+                        survey.shown.setdefault(row, {}).update(dict.fromkeys(places, shown))
+                if span := get(spanned):
+                    survey.merges.append(((rows.start, places.start), (rows.start + int(span) - 1, places.start)))
+            survey.hidden_rows += rows if hidden and width else ()
         element.clear()
 
 
-def _shown_in_ods(cell: Any, kind: str) -> str:
-    """The cell holds its text as the format spelled it."""
-    if kind not in ("float", "currency"):
-        return "%" * (kind == "percentage")
-    if re.fullmatch(r"0\d+", text := cell.findtext("{*}p") or ""):
+def _shown_in_ods(kind: str | None, text: str | None, currency: str) -> str:
+    """A cell holds its text as the format spelled it."""
+    if kind not in ("float", "currency") or not text:
+        return "%" if kind == "percentage" else currency
+    if text[0] == "0" and text[1:].isdigit():
         return "0" * len(text)
-    return (
-        mark if CURRENCY.fullmatch(mark := re.sub(r"[-−+()\d\s.,']", "", text)) else cell.get(f"{_OFFICE}currency", "")
-    )
+    mark = text.strip("-−+()0123456789.,' \xa0\u202f")
+    return mark if mark and CURRENCY.fullmatch(mark) else currency
 
 
 def _xlsx(archive: zipfile.ZipFile) -> Iterator[tuple[str, Survey]]:
