@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from bot.features.channel import ChannelReader
 from tests.fakes import script
 from tests.fakes.model import Say
 from tests.fakes.script.reading import Prompt, blocks
@@ -152,7 +153,13 @@ async def test_a_busy_channel_is_read_within_the_rate_limits_and_the_gaps_are_to
 
 @on_slack
 async def test_reading_leaves_some_of_slacks_rate_limit_for_answering(world, monkeypatch):
-    monkeypatch.setattr("bot.features.channel.STAGE_SECONDS", 0.7)
+    open_threads = ChannelReader._open_threads
+
+    async def briefly(*arguments):
+        monkeypatch.setattr("bot.features.channel.STAGE_SECONDS", 0.7)  # Not for the channel's pages, which came first.
+        await open_threads(*arguments)
+
+    monkeypatch.setattr(ChannelReader, "_open_threads", briefly)
     with world.chat.earlier(days=2):
         for number in range(60):
             await chatter(world, "Yes", thread=(await chatter(world, f"Topic {number}")).thread)

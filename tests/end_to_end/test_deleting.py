@@ -10,6 +10,7 @@ from bot.storage.database import Database
 from tests.end_to_end.test_channel import Reading
 from tests.end_to_end.test_schedules import fired, make_due
 from tests.fakes import script
+from tests.fakes.chat import PATIENCE
 from tests.fakes.model import Say
 from tests.world import eventually
 
@@ -18,7 +19,7 @@ only_on_slack = pytest.mark.parametrize("platform", ["slack"])
 
 
 async def erased(world, secret=SECRET):
-    async with asyncio.timeout(10):
+    async with asyncio.timeout(PATIENCE):
         while await asyncio.to_thread(world.traces, secret.encode()):  # A search would hold up the bot.
             await world.idle()
     await world.idle()

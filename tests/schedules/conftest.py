@@ -18,9 +18,8 @@ only_slack = pytest.mark.parametrize("platform", ["slack"])
 
 
 @pytest.fixture
-async def world(stage, monkeypatch):  # noqa: F811
+async def world(stage):  # noqa: F811
     """A channel that has been given the shop's database, with its 150 customers."""
-    monkeypatch.setattr("bot.engine.housekeeping.OFTEN_SECONDS", 0.05)
     shop.declare(stage.data)
     await stage.start()
     await stage.chat.command("set databases shop", user="admin")

@@ -1,11 +1,13 @@
 """An event loop whose clock jumps ahead whenever nothing is ready, so that minutes of waiting take no time.
 
-Loopback sockets work, as long as both ends are on this loop. Threads do not: the clock would not wait for them.
+Loopback sockets work, as long as both ends are on this loop. The clock would not wait for a thread, so what is
+handed to one is done on the spot.
 """
 
 import asyncio
 import functools
 import selectors
+from concurrent.futures import ThreadPoolExecutor, wait
 from types import SimpleNamespace
 from unittest import mock
 
@@ -21,6 +23,13 @@ class _Selector(selectors.DefaultSelector):
         return ready
 
 
+class _Inline(ThreadPoolExecutor):
+    def submit(self, *work):
+        future = super().submit(*work)
+        wait([future])
+        return future
+
+
 def now():
     return asyncio.get_running_loop().time()
 
@@ -31,6 +40,7 @@ def in_virtual_time(test):
         selector = _Selector()
         loop = asyncio.SelectorEventLoop(selector)
         loop.time = lambda: selector.now
+        loop.set_default_executor(_Inline())
         with (
             mock.patch.multiple(queue, sleep=asyncio.sleep, monotonic=loop.time),
             mock.patch.object(service, "monotonic", loop.time),
