@@ -15,6 +15,7 @@ from agents.conversation import Exchange, storable
 from agents.figures.numbers import numbers
 from agents.meter import Meter
 from agents.results import Draft
+from agents.sandbox import Outcome
 from agents.spec import Agent
 from agents.state import Result, Step, first_step
 from agents.text import block, clip
@@ -66,13 +67,14 @@ class Repetition:
         self._calls: list[Effects] = []
         self._shown: list[str] = []  # What a model is told of the runs.
         self._working_files: set[int] = set()
-        self.alert = ""
+        self.alert, self._said = "", "Done."
         self.outage = ""  # Why a query gave nothing, if that is no bug or the code went on without it.
         for index, (code, shown) in enumerate(scripts):
             self.last, (report, effects) = await execute(self._context, self._coder.name, code)
             self._calls.append(effects)
             self._shown += [block("code", code), report.removesuffix(HELD)] if shown or self.last.error else []
             self._working_files.update(() if shown else effects["work"][0]["files"])
+            self._said = (shown and _own_text(self.last)) or self._said
             self.alert = "\n\n".join(filter(None, [self.alert, self.last.alert]))
             failed = [query for query in effects["work"][0]["queries"] if query["rows"] is None]
             causes = [query["output"] for query in failed if not (query["database"] and self.last.error)]
@@ -95,10 +97,7 @@ class Repetition:
 
     async def say(self, text: str = "") -> Concluded:
         """The text, or else the code's own, as the answer. Its figures are traced to what the code put out."""
-        printed = clip(self.last.output.strip(), MAX_OUTPUT_CHARS)
-        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", printed))])
-        text = text or self.last.answer or (f"{fence}\n{printed}\n{fence}" if printed else "The code printed nothing.")
-        draft = Draft(self._context, self._coder, self._step("say"), self._calls, text)
+        draft = Draft(self._context, self._coder, self._step("say"), self._calls, text or self._said)
         await draft.check()
         return self._conclude(await draft.accept())
 
@@ -177,6 +176,13 @@ class Repetition:
         if len(self._calls) > 1 and not self.last.error:  # A follow-up that ran only the last would read old files.
             exchange["code"] = storable("\n\n".join(call["run"]["code"] for call in self._calls))
         return replace(answer, files=tuple(file for file in answer.files if file not in self._working_files)), exchange
+
+
+def _own_text(outcome: Outcome) -> str:
+    """Its answer, or else what it printed, as a code block."""
+    printed = clip(outcome.output.strip(), MAX_OUTPUT_CHARS)
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", printed))])
+    return outcome.answer or (printed and f"{fence}\n{printed}\n{fence}")
 
 
 @tool(response_format="content_and_artifact")

@@ -56,6 +56,7 @@ class Index:
 
     def __init__(self, evidence: Iterable[Evidence]) -> None:
         self._evidence = sorted(evidence, key=lambda each: each.kind not in FIRST_HAND)
+        self._traced = [each for each in self._evidence if each.traced and each.kind not in FIRST_HAND]
 
     def trace(self, markdown: str) -> list[Trace]:
         """Every figure of the text. One that is already marked is not looked for."""
@@ -70,7 +71,7 @@ class Index:
         """The best match where the figure may come from. `cited` are all the addresses of its text."""
         search, digits, found = _Search(figure), figure.number.significant, list[Match]()
         for texts, own in self._places(figure, cited):
-            if match := search.best(texts):
+            if texts and (match := search.best(texts)):
                 own = own or match.evidence.kind in ("code", "person") or match.evidence.traced
                 sure = digits >= (SURE_DIGITS if not own else 0 if match.exact else SURE_ROUNDED_DIGITS)
                 loose = not sure and _Search(figure, NEIGHBOURS).finds_any(texts)
@@ -83,12 +84,10 @@ class Index:
         """The texts to search in turn, and whether they are narrow enough to count as the figure's own source."""
         if figure.links:
             yield [(each, _parsed(each.text)) for link in figure.links for each in self._at(link)], True
-        pages = {each for link in (() if figure.links else cited) for each in self._pages.get(_address(link), ())}
-        near = [
-            (each, _parsed(each.text))
-            for each in self._evidence
-            if each.kind in FIRST_HAND or (not figure.links and (each.traced or each in pages))
-        ]
+        near = [(each, _parsed(each.text)) for each in self._evidence if each.kind in FIRST_HAND]
+        if not figure.links:
+            pages = (each for link in cited for each in self._pages.get(_address(link), ()))
+            near += [(each, _parsed(each.text)) for each in dict.fromkeys([*pages, *self._traced])]
         yield near, sum(len(text.entries) for _, text in near) <= SOURCE_NUMBERS
         if not figure.links and len(near) < len(self._evidence):
             yield self._texts, False
