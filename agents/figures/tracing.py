@@ -71,13 +71,15 @@ class Index:
         """The best match where the figure may come from. `cited` are all the addresses of its text."""
         search, digits, found = _Search(figure), figure.number.significant, list[Match]()
         for texts, own in self._places(figure, cited):
-            if texts and (match := search.best(texts)):
-                own = own or match.evidence.kind in ("code", "person") or match.evidence.traced
-                sure = digits >= (SURE_DIGITS if not own else 0 if match.exact else SURE_ROUNDED_DIGITS)
-                loose = not sure and _Search(figure, NEIGHBOURS).finds_any(texts)
-                if not loose and (match.exact or figure.links):
+            # Where chance is likely, any match is as good as the best.
+            crowded = not own and digits < SURE_DIGITS and _Search(figure, NEIGHBOURS).finds_any(texts)
+            if match := search.best(texts, 1 if crowded else MAX_COMPARED):
+                if own or match.evidence.kind in ("code", "person") or match.evidence.traced:
+                    sure = match.exact or digits >= SURE_ROUNDED_DIGITS
+                    crowded = not sure and _Search(figure, NEIGHBOURS).finds_any(texts)
+                if not crowded and (match.exact or figure.links):
                     return match
-                found.append(replace(match, loose=loose))
+                found.append(replace(match, loose=crowded))
         return min(found, key=lambda each: each.loose, default=None)
 
     def _places(self, figure: Figure, cited: Collection[str]) -> Iterator[tuple[list[tuple[Evidence, "_Text"]], bool]]:
@@ -88,7 +90,8 @@ class Index:
         if not figure.links:
             pages = (each for link in cited for each in self._pages.get(_address(link), ()))
             near += [(each, _parsed(each.text)) for each in dict.fromkeys([*pages, *self._traced])]
-        yield near, sum(len(text.entries) for _, text in near) <= SOURCE_NUMBERS
+        if near:
+            yield near, sum(len(text.entries) for _, text in near) <= SOURCE_NUMBERS
         if not figure.links and len(near) < len(self._evidence):
             yield self._texts, False
 
@@ -166,11 +169,11 @@ class _Search:
     def finds_any(self, texts: list[tuple[Evidence, _Text]]) -> bool:
         return any(self._matches(texts, [span for _, low, high in self._readings for span in _spans(low, high)]))
 
-    def best(self, texts: list[tuple[Evidence, _Text]]) -> Match | None:
+    def best(self, texts: list[tuple[Evidence, _Text]], compared: int = MAX_COMPARED) -> Match | None:
         """An exact match before a rounded one; then one whose scale is written before one whose scale is assumed."""
         value, low, high = min(self._readings, key=lambda reading: reading[1] / (reading[0] or 1))  # The loosest.
         for exact, spans in (True, [(key(value), key(value))]), (False, _spans(low, high) if value else []):
-            if found := list(islice(self._matches(texts, spans), MAX_COMPARED)):
+            if found := list(islice(self._matches(texts, spans), compared)):
                 _, evidence, text, number = min(found, key=lambda each: each[0])
                 return Match(evidence, text.passage(number), exact)
         return None
