@@ -13,8 +13,6 @@ from matplotlib.figure import Figure
 from PIL import Image
 from python_calamine import CalamineWorkbook
 from wcwidth import width
-from xlsxwriter.utility import xl_rowcol_to_cell_fast
-from xlsxwriter.worksheet import Worksheet
 
 from . import theme
 from .charts import native_chart
@@ -77,25 +75,9 @@ def _book(
     return data.getvalue()
 
 
-class _Worksheet(Worksheet):  # type: ignore[misc]
-    def _calculate_spans(self) -> None:
-        """The rows' spans are an optional hint, and take another pass over all cells."""
-
-    def _write_cell(self, row: int, col: int, cell: Any) -> None:
-        """The same XML as XlsxWriter's, which takes four times as long by escaping each address and style number."""
-        kind = type(cell).__name__
-        if kind in ("Number", "Datetime", "String") and cell.format:
-            value = f' t="s"><v>{cell.string}' if kind == "String" else f"><v>{cell.number:.16G}"
-            address, style = xl_rowcol_to_cell_fast(row, col), cell.format._get_xf_index()
-            self.fh.write(f'<c r="{address}" s="{style}"{value}</v></c>')
-        else:
-            super()._write_cell(row, col, cell)
-
-
 class _Page:
     def __init__(self, book: Any, sheet: Sheet, formats: Mapping[str, str], results: list[list[Any]]) -> None:
-        self._book, self._formats, self._results = book, formats, results
-        self._sheet = book.add_worksheet(sheet.title, _Worksheet)
+        self._book, self._sheet, self._formats, self._results = book, book.add_worksheet(sheet.title), formats, results
         self._sources = sheet.sources
         self._first_table: Sequence[Column] = ()
         self._row = 0
@@ -166,25 +148,15 @@ class _Page:
         self._sheet.write(self._row, place, column.name, self._book.add_format(HEADER | side | {"valign": "vcenter"}))
         linked = self._book.add_format(style | {"font_color": f"#{theme.ACCENT}"})
         has_pages = any(self._sources.values())
-        styles = [body] * (len(column.values) - has_total) + [total] * has_total
-        for row, (value, style_here) in enumerate(zip(column.values, styles, strict=True), self._row + 1):
+        for row, value in enumerate(column.values, 1):
+            style_here = total if has_total and row == len(column.values) else body
             if has_pages and isinstance(value, str) and (span := cell_span(value, self._sources)).link:
-                self._sheet.write_url(row, place, span.link)
+                self._sheet.write_url(self._row + row, place, span.link)
                 value, style_here = value if value == span.link else span.text, linked
-            if self._write(row, place, value, style_here):
+            if self._sheet.write(self._row + row, place, _cell(value), style_here):
                 raise ValueError(
-                    f"Row {row - self._row} of {column.name!r} is longer than the 32,767 characters that a cell holds."
+                    f"Row {row} of {column.name!r} is longer than the 32,767 characters that a cell holds."
                 )
-
-    def _write(self, row: int, place: int, value: Any, style: Any) -> Any:
-        """Numbers and plain text skip XlsxWriter's search for a value's type, which costs more than storing it."""
-        if type(value) is str and value and value[0] != "=":
-            return self._sheet._write_string(row, place, value, style)
-        if not is_number(value):
-            return self._sheet.write(row, place, value if isinstance(value, WRITABLE) else text(value), style)
-        if type(value) is int and abs(value) >= 10**EXACT_DIGITS:
-            return self._sheet._write_string(row, place, str(value), style)
-        return self._sheet._write_number(row, place, value, style)
 
     def _add_text(self, block: Text, last: int, room: float) -> None:
         """A cell holds one link, so each further one starts a row."""
@@ -242,3 +214,9 @@ def _number_format(column: Column) -> str:
     if any(isinstance(value, datetime.datetime) and value.time() != datetime.time() for value in column.values):
         return "yyyy-mm-dd hh:mm"
     return "yyyy-mm-dd"
+
+
+def _cell(value: Any) -> Any:
+    if is_number(value):
+        return str(value) if isinstance(value, int) and abs(value) >= 10**EXACT_DIGITS else value
+    return value if isinstance(value, WRITABLE) else text(value)

@@ -3,7 +3,6 @@
 import io
 import re
 from dataclasses import dataclass, field, replace
-from functools import partial
 from itertools import takewhile
 from operator import eq
 from typing import Any
@@ -14,7 +13,7 @@ import pyarrow as pa
 from ..errors import FileError
 from .grid import Doubt, Grid, stack, tidy
 from .header import SAMPLE_ROWS, Top
-from .pdf_tables import PageTable, Rows, page_tables, plain_box, text_outside
+from .pdf_tables import PageTable, Rows, page_tables, text_outside
 from .wording import listed
 from .workbooks import ENCRYPTED
 
@@ -70,7 +69,6 @@ def _read_pages(data: bytes, reader: Any) -> tuple[list[str], list[_Table], list
         for page, plain in zip(document.pages, reader.pages, strict=False):
             if room < 0:
                 break
-            page.process_object = partial(plain_box, page)  # type: ignore[method-assign]
             pages.append(tables.add(page) or plain.extract_text().strip())
             room -= len(pages[-1])
             page.close()

@@ -36,20 +36,6 @@ class PageTable:
         return [] if not rows or len(rows[0]) != width else rows if rows is self.rows else rows[-len(self.lines) :]
 
 
-def plain_box(page: Any, item: Any) -> Box:
-    """For a page's `process_object`, which spends a quarter of the time on colours and fonts."""
-    left, top = page.mediabox[:2]
-    box = {"object_type": type(item).__name__.removeprefix("LT").lower(), "width": item.width, "height": item.height}
-    box |= {"x0": item.x0 + left, "x1": item.x1 + left, "y0": item.y0, "y1": item.y1}
-    box |= {"top": page.height - item.y1 + top, "bottom": page.height - item.y0 + top}
-    box["doctop"] = page.initial_doctop + box["top"]
-    if box["object_type"] == "char":
-        box["text"], box["upright"], box["size"] = item.get_text(), item.upright, item.size
-    elif box["object_type"] == "curve":
-        box["pts"] = list(map(page.point2coord, item.pts))
-    return box
-
-
 def page_tables(whole_page: Any) -> tuple[list[PageTable], list[list[Box]]]:
     """What may be the page's tables, from top to bottom, and its lines outside the ruled ones."""
     # A cell's padding may be printed over the next cell, so words are told apart by their gaps alone.
