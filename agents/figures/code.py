@@ -7,6 +7,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from statistics import NormalDist
 
 from agents.figures.numbers import CELL_COMMA, MAX_CHARS, THOUSANDS, Number, numbers
@@ -51,7 +52,7 @@ class Typed:
 
 def typed_figures(code: str) -> list[Typed]:
     """The data that was typed into the code, and every figure typed into the text of `answer()`."""
-    program = _Program(code)
+    program = _program(code)
     answered = program.said("answer")
     skipped = {*answered, *program.said("print", follow=False)}
     found = [Typed(figure, node.lineno, True) for node in answered for figure in program.claims(node)]
@@ -64,7 +65,7 @@ def typed_figures(code: str) -> list[Typed]:
 
 def computed(code: str, output: str) -> str:
     """A run's output, with an ellipsis for each figure that only repeats what was typed, and then its thresholds."""
-    program = _Program(code)
+    program = _program(code)
     typed = [each.figure for each in typed_figures(code)]
     typed += [figure for node in program.said("print") for figure in program.claims(node)]
     typed += [figure for node, holder in _data(program) if holder is ast.Dict for figure in _figures(node)]
@@ -77,7 +78,7 @@ def computed(code: str, output: str) -> str:
 
 def own_words(code: str, answer: str) -> int:
     """How many words of the answer that the code gave were written before it ran. A repeated phrase counts once."""
-    texts = [node.value for node in _Program(code).said("answer") if isinstance(node.value, str)]
+    texts = [node.value for node in _program(code).said("answer") if isinstance(node.value, str)]
     phrases = {line.strip() for text in texts for line in _FIELD.sub("\n", text).splitlines()}
     words = 0.0
     for phrase in sorted(phrases, key=lambda each: (-len(each), each)):
@@ -95,13 +96,18 @@ def has_unforeseen_minus(code: str, answer: str) -> bool:
     prose = "\n".join(line for line in answer.splitlines() if not line.lstrip().startswith("|"))
     if not re.search(r"(?<![\w.%)])[-−][$€£¥]?\d", prose):
         return False
-    for node in ast.walk(_Program(code).tree):
+    for node in _program(code).nodes:
         match node:
             case ast.IfExp() | ast.If():
                 return False
             case ast.FormattedValue(format_spec=ast.JoinedStr([ast.Constant(str(spec)), *_])) if "+" in spec:
                 return False
     return True
+
+
+@lru_cache(maxsize=8)  # Each check of a run asks about the same code.
+def _program(code: str) -> "_Program":
+    return _Program(code)
 
 
 class _Program:
@@ -114,8 +120,9 @@ class _Program:
             self.tree = ast.parse("")
         self.functions: set[str] = set()
         self._held: defaultdict[str, list[ast.expr]] = defaultdict(list)
+        self.nodes = list(ast.walk(self.tree))
         limits: list[ast.expr] = []
-        for node in ast.walk(self.tree):
+        for node in self.nodes:
             match node:
                 case ast.Assign([ast.Name(name), *_], value) | ast.AugAssign(ast.Name(name), _, value):
                     self._held[name].append(value)
@@ -142,7 +149,7 @@ class _Program:
     def said(self, function: str, follow: bool = True) -> list[ast.Constant]:
         """The literals that calls of the function put out as they are; with `follow`, also by way of variables."""
         names = ("answer", "alert") if function == "answer" else (function,)  # An alert is part of the answer.
-        calls = [node for node in ast.walk(self.tree) if isinstance(node, ast.Call) and _name(node.func) in names]
+        calls = [node for node in self.nodes if isinstance(node, ast.Call) and _name(node.func) in names]
         return self._literals([part for call in calls for part in _arguments(call)], follow)
 
     def claims(self, node: ast.Constant) -> list[Figure]:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, NotRequired
 from langchain_core.messages import ToolCall
 from langchain_core.tools import InjectedToolArg
 from langgraph.prebuilt import ToolRuntime
-from pydantic import BeforeValidator, Field, GetPydanticSchema, StringConstraints
+from pydantic import BeforeValidator, GetPydanticSchema, PlainSerializer, StringConstraints
 from typing_extensions import TypedDict
 
 from agents.conversation import Origin
@@ -74,8 +74,8 @@ class Effects(TypedDict, total=False):
 
 
 # Injected by `ToolNode`. Pydantic would otherwise validate and copy the whole context with every call.
-UNCHECKED = GetPydanticSchema(lambda _, handler: handler(Any))
-Runtime = Annotated[ToolRuntime[Context, CallState], InjectedToolArg, UNCHECKED, Field(exclude=True)]
+UNCHECKED = GetPydanticSchema(lambda _, handler: handler(Annotated[Any, PlainSerializer(lambda _: None)]))
+Runtime = Annotated[ToolRuntime[Context, CallState], InjectedToolArg, UNCHECKED]
 Output = tuple[str, Effects]  # What a tool with `response_format="content_and_artifact"` returns.
 
 

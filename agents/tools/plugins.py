@@ -12,6 +12,7 @@ from types import ModuleType
 from typing import Any
 
 import structlog
+from cachetools import LRUCache, cached
 from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.messages.tool import tool_call
 from langchain_core.tools import BaseTool, ToolException
@@ -26,6 +27,8 @@ from agents.text import digest
 from agents.tools.mcp.remote import OutcomeUnknown, RemoteTool, ServerError, ToolError, portable
 
 log = structlog.get_logger()
+
+CACHED_NODES = 512  # Making one inspects its tool for milliseconds.
 
 
 class Plugins:
@@ -118,11 +121,17 @@ class Plugins:
 async def invoke(tool: BaseTool, arguments: dict[str, Any], state: Any = None, call_id: str = "call") -> ToolMessage:
     """Call a tool from within a graph, as `ToolNode` does. Invalid arguments raise `ToolException`."""
     request = AIMessage("", tool_calls=[tool_call(name=tool.name, args=arguments, id=call_id)])
-    output = await ToolNode([tool], handle_tool_errors=False).ainvoke({**(state or {}), "messages": [request]})
+    output = await _node(tool).ainvoke({**(state or {}), "messages": [request]})
     message: ToolMessage = output["messages"][0]
     if message.status == "error":
         raise ToolException(message.text)
     return message
+
+
+@cached(LRUCache(CACHED_NODES), key=id)
+def _node(tool: BaseTool) -> ToolNode:
+    """The node holds the tool, so that its id stays its own."""
+    return ToolNode([tool], handle_tool_errors=False)
 
 
 def _without_exit(tool: BaseTool) -> BaseTool:
