@@ -25,11 +25,15 @@ class Outdated(Exception):
 def before_answer(code: str) -> str:
     """The whole statements before the first top-level `answer(`. Empty if there are none."""
     start = code[: code.find(ANSWER) + 1]
+    return start if _parses(start) else ""
+
+
+def _parses(code: str) -> bool:
     try:
-        ast.parse(start)
+        ast.parse(code)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return ""
-    return start
+        return False
+    return True
 
 
 class EarlyRun(Generic[T]):
@@ -43,7 +47,7 @@ class EarlyRun(Generic[T]):
         """The result of the whole program, or None if that must be run from its beginning."""
         self._timer.cancel()
         try:
-            continues = code.startswith(self._start[:-1] + ANSWER) and not self._task.cancelling()
+            continues = code.startswith(self._start[:-1] + ANSWER) and _parses(code) and not self._task.cancelling()
             if not continues or libraries.named_in(code) != libraries.named_in(self._start):
                 return None
             self._rest.set_result(code.removeprefix(self._start))

@@ -20,7 +20,8 @@ def begin(box, code, files=(), sql=echo):
 @pytest.mark.parametrize(
     "code",
     [
-        CHART + "n = sql('é').query[0]\nanswer(f'{n} 😀')\nplt.show()\nopen('a.txt', 'w').write(n)",
+        CHART + "n = sql('é').query[0]\nanswer(f'{n} 😀')\nplt.show()",
+        "x = 1\nanswer(x)\nopen('a.txt', 'w').write('a')",
         "x = 1\nx\nanswer(x)\n\nanswer(1 / 0)",
         "x = 1 / 0\nanswer(x)",
         "exit()\nanswer('never')",
@@ -35,8 +36,8 @@ async def test_the_outcome_is_that_of_the_whole_program(box, stored, code):
 @pytest.mark.parametrize(
     "code",
     [
-        CHART + "answer('x')\naxes.set_title('Late')",
-        CHART + "answer('x')\nplt.savefig('late.png')",
+        CHART + "answer(axes.set_title('Late'))",
+        CHART + "answer('x')\nplt.rcParams['savefig.facecolor'] = 'red'",
         CHART + "axes.set_title(r'$\\nosuch$')\nanswer('x')",
         "t = load_table('t.csv')\nanswer(t.amount.sum())",
         "x = 1\nanswer(x)\nimport scipy",
@@ -46,9 +47,8 @@ async def test_it_is_dropped_if_the_rest_bears_on_what_was_done(box, stored, cod
     assert await begin(box, code, [stored("t.csv", DOUBTED)]).finish(code) is None
 
 
-async def test_a_syntax_error_in_the_rest_is_reported_and_another_program_is_not_continued(box):
-    assert "SyntaxError" in (await begin(box, "x = 1\nanswer(").finish("x = 1\nanswer(x")).error
-    for other in ("x = 2\nanswer(x)", "x = 1\n", "x = 1\nx += 1\nanswer(x)"):
+async def test_another_program_or_one_with_a_syntax_error_is_not_continued(box):
+    for other in ("x = 2\nanswer(x)", "x = 1\n", "x = 1\nx += 1\nanswer(x)", "x = 1\nanswer(x"):
         assert await begin(box, "x = 1\nanswer(").finish(other) is None
 
 

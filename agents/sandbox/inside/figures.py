@@ -72,7 +72,7 @@ class FigureCollector:
         self._has_boxes = False
         # By content, so that a chart is still known after its file was renamed.
         self._saved: dict[bytes, tuple[Figure, Plotted]] = {}
-        self._ahead: dict[Figure, NewFile | None] = {}  # None if drawing it failed.
+        self._ahead: dict[Figure, NewFile | None] = {}  # None if that image is of no use.
         create = Figure.__init__
 
         @wraps(create)
@@ -100,6 +100,9 @@ class FigureCollector:
                 self._ahead[figure] = None
                 self._ahead[figure] = self._image(figure)
                 figure.stale = False
+
+    def distrust_ahead(self) -> None:
+        self._ahead = dict.fromkeys(self._ahead)
 
     @property
     def outdated(self) -> bool:

@@ -51,6 +51,8 @@ NOISY_TEXT = re.compile(
     re.IGNORECASE,
 )
 NOT_A_NUMBER = re.compile(r"(?<![\w/])(?:nan|NaN|NaT|inf)(?![^\W\dA-Z])|<NA>")
+# Matplotlib does not notice every change to a chart, so one that was drawn ahead may be followed only by these.
+LEAVES_CHARTS = re.compile(r"(answer|alert|print|plt\.show|plt\.close)\(")
 KEPT_AS_TEXT = (
     "Text that starts with = was saved in the workbook as text, such as {!r}. That is right for data. "
     "A live formula must be written as formula(text)."
@@ -136,6 +138,10 @@ class Cell:
                 code, done = self._source.code + self._bot.rest_of_code(), len(tree.body)
                 tree = ast.Module(ast.parse(code, FILENAME).body[done:], [])
                 self._source = Source(code)
+                if not all(LEAVES_CHARTS.match(ast.unparse(statement)) for statement in tree.body):
+                    collector.distrust_ahead()
+                if collector.outdated:
+                    return None
             last = tree.body.pop() if tree.body and isinstance(tree.body[-1], ast.Expr) else None
             exec(compile(tree, FILENAME, "exec"), vars(module))
             if isinstance(last, ast.Expr):
