@@ -122,12 +122,12 @@ def collect(
     batches: Iterable[pa.RecordBatch],
     declared: Declaration,
     types: Mapping[str, str],
-    rounded: Collection[str | int],
+    computed: Collection[str | int],
     memory: Memory,
 ) -> Result:
     """Reads one or more batches, up to the caps.
 
-    `types` gives the declared types of columns that arrive as text, and `rounded` is `Query.rounded`.
+    `types` gives the declared types of columns that arrive as text, and `computed` is from `computed_columns`.
     """
     kept, rows, size = [], 0, 0
     for batch in batches:
@@ -143,13 +143,14 @@ def collect(
     for index, name in enumerate(names):
         column = _as_declared(_join([batch[index] for batch in kept]), types.get(name, ""))
         if column.type == DECIMAL:
-            column = _as_numbers(column, index in rounded or name.lower() in rounded)
+            column = _as_numbers(column, index in computed or name.lower() in computed)
         columns.append(_summable(column))
     table = pa.table(columns, names=_distinct(names))
     sink = pa.BufferOutputStream()
     with pa.ipc.new_stream(sink, table.schema, options=pa.ipc.IpcWriteOptions(compression="lz4")) as stream:
         stream.write_table(table)
-    return Result(sink.getvalue().to_pybytes(), rows, tuple(table.column_names), _preview(table))
+    blank = any(len(column) <= PREVIEW_ROWS and not any(column.to_pylist()) for column in columns)
+    return Result(sink.getvalue().to_pybytes(), rows, tuple(table.column_names), _preview(table), blank=blank)
 
 
 def _join(chunks: list[pa.Array]) -> pa.ChunkedArray:
@@ -185,8 +186,8 @@ def _as_declared(column: pa.ChunkedArray, declared: str) -> pa.ChunkedArray:
     return column
 
 
-def _as_numbers(decimals: pa.ChunkedArray, rounded: bool) -> pa.ChunkedArray:
-    """Integers or floats, if that changes no value. The last digits of a quotient are only the engine's rounding."""
+def _as_numbers(decimals: pa.ChunkedArray, computed: bool) -> pa.ChunkedArray:
+    """Integers or floats, if that changes no value. A computed value may lose digits below its hundredths."""
     texts = pa.chunked_array([chunk.storage for chunk in decimals.chunks])
     if not compute.any(compute.match_substring_regex(texts, r"[^-0-9]")).as_py():
         try:
@@ -195,7 +196,7 @@ def _as_numbers(decimals: pa.ChunkedArray, rounded: bool) -> pa.ChunkedArray:
             return pa.chunked_array(map(json_array, texts.chunks))
     floats = texts.cast(pa.float64())
     long = compute.greater(compute.binary_length(compute.ascii_rtrim(texts, "0")), FLOAT_DIGITS)
-    if rounded:
+    if computed:
         long = compute.and_(long, compute.greater(compute.abs(floats), MAX_ROUNDED))
     return floats if all(fits_float(text.as_py()) for text in texts.filter(long)) else decimals
 

@@ -12,13 +12,15 @@ from agents.databases.catalog import Catalog, Key, Table, add_dbt_descriptions
 from agents.databases.columns import collect
 from agents.databases.config import Declaration
 from agents.databases.connections import Connections
+from agents.databases.decimals import computed_columns
 from agents.databases.engines.base import Connection, Unusable
 from agents.databases.errors import DatabaseError, EngineError, QueryError, Unavailable, UnknownTable
 from agents.databases.guard import Query, approve, explain
+from agents.databases.labels import MISSING, UNCONFIRMED, guesses
 from agents.databases.result import Memory, Result
 from agents.databases.samples import Sample, count_rows, take_sample
 from agents.databases.schema_text import Entry, entries
-from agents.databases.zones import zone_warning
+from agents.databases.zones import offset_caveat, session_zone
 from agents.tasks import Background
 
 log = structlog.get_logger()
@@ -28,6 +30,7 @@ CATALOG_MAX_AGE = 300  # An older catalog is still used, while a new one is read
 REREAD_PAUSE = 4  # Times as long as reading it took, so that misspelled names cannot keep the server busy.
 SAMPLE_SECONDS = 2  # For one table. A view can take any time to give its first row.
 SAMPLE_MAX_AGE = 3600
+PROBE_SECONDS = 1  # To find the texts that a query looks for. One that is there is usually among the first rows.
 FIRST_SAMPLES_SECONDS = 2  # How long a description waits for new tables' values. The rest arrive later.
 MAX_ASKER_CHARS = 100
 
@@ -55,16 +58,19 @@ class Database:
 
         def read(connection: Connection) -> Result:
             memory.engine = connection.memory
-            if zone not in ("", catalog.zone):
-                connection.set_zone(zone)
+            session, warning = session_zone(query, self._engine, zone, catalog.zone)
+            if session not in ("", catalog.zone):
+                connection.set_zone(session)
             with closing(connection.read(signed)) as batches:
-                result = collect(batches, self._declared, types, query.rounded, memory)
-            return replace(result, warning=zone_warning(query, connection, zone, catalog.zone))
+                result = collect(batches, self._declared, types, computed_columns(query), memory)
+            warnings = (warning,) if warning else ()
+            return replace(result, warnings=warnings, caveat=offset_caveat(query, connection, zone))
 
         try:
-            return await self._connections.run(read, self._declared.timeout)
+            result = await self._connections.run(read, self._declared.timeout)
         except EngineError as error:
             raise await asyncio.to_thread(explain, str(error), query, self._engine) from None
+        return replace(result, warnings=(*result.warnings, *await self._wrong_guesses(query, catalog, result.blank)))
 
     async def check(self) -> str:
         self._connections.retry_now()
@@ -79,7 +85,7 @@ class Database:
             raise Unavailable(f"The database {self._name} has no table that its login can read. Grant it SELECT.")
         if self._declared.dbt_manifest:
             await asyncio.to_thread(add_dbt_descriptions, [], self._declared.dbt_manifest)
-        return f"{catalog.title}, {len(tables):,} table{'s' * (len(tables) != 1)}, read-only"
+        return f"{catalog.title}, {len(tables):,} table{'s' * (len(tables) != 1)}, {catalog.access}"
 
     async def table_names(self) -> list[str]:
         return [self._engine.label(table) for table in (await self._current_catalog()).tables.values()]
@@ -99,6 +105,23 @@ class Database:
     async def close(self) -> None:
         await self._background.finish()
         await self._connections.close()
+        await asyncio.to_thread(self._engine.release)
+
+    async def _wrong_guesses(self, query: Query, catalog: Catalog, blank: bool) -> list[str]:
+        """Warnings of texts that no row has. One that cannot be looked for is doubted if the result is `blank`."""
+        guessed = await asyncio.to_thread(guesses, query, self._engine, self._samples)
+        probed, exists = [guess for guess in guessed if guess.probe and self._engine.sampled], {}
+
+        def look(connection: Connection) -> None:
+            for guess in probed:
+                probe = approve(guess.probe, self._engine, catalog)
+                exists[guess] = bool(connection.rows(f"/* Threadcrew */ {probe.sql}"))
+
+        if probed:
+            with suppress(DatabaseError):
+                await self._connections.run(look, PROBE_SECONDS)
+        wrong = [guess for guess in guessed if not exists.get(guess, not blank)]
+        return [(MISSING if guess in exists else UNCONFIRMED).format(guess.condition) for guess in wrong]
 
     async def _approve(self, sql: str, catalog: Catalog) -> Query:
         try:

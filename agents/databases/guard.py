@@ -5,7 +5,6 @@ cannot account for.
 """
 
 import re
-from collections.abc import Collection
 from dataclasses import dataclass, field
 
 import sqlglot
@@ -25,12 +24,6 @@ NOT_READING = (exp.DML, exp.DDL, exp.Command, exp.Into, exp.Lock, exp.NextValueF
 ROW_MAKERS = (exp.Subquery, exp.Unnest, exp.Explode, exp.GenerateSeries, exp.Generator, exp.JSONTable)
 ROW_MAKER_NAMES = ("unnest", "json_each", "json_tree", "split_to_table", "strtok_split_to_table")
 BIGQUERY_PREFIXES = ("safe", "net", "hll_count")  # Of built-in functions. Any other is a dataset.
-# These give decimals that have no end, so the engine rounds them.
-ROUNDING = (
-    *(exp.Div, exp.SafeDivide, exp.Sqrt, exp.Pow, exp.Exp, exp.Ln, exp.Log),
-    *(exp.Avg, exp.Stddev, exp.StddevPop, exp.StddevSamp, exp.Variance, exp.VariancePop),
-)
-RENAMINGS = 5  # A quotient is followed through this many aliases. One that is missed keeps all its digits.
 
 
 @dataclass(frozen=True)
@@ -39,7 +32,6 @@ class Query:
     tables: list[Table]
     columns: set[str]  # Those that it names, in lower case.
     quoted: frozenset[str] = frozenset()  # Those in quotes and with no table, which may be meant as text.
-    rounded: Collection[str | int] = ()  # The result's columns that are quotients or the like, by name or position.
     tree: exp.Expr = field(default_factory=exp.Null)
 
 
@@ -73,7 +65,7 @@ def approve(sql: str, engine: type[Connection], catalog: Catalog) -> Query:
             tables += _resolve(node, engine, catalog)
     columns = list(tree.find_all(exp.Column))
     quoted = frozenset(column.name.lower() for column in columns if column.this.args.get("quoted") and not column.table)
-    return Query(sql, tables, {column.name.lower() for column in columns}, quoted, _rounded(tree), tree)
+    return Query(sql, tables, {column.name.lower() for column in columns}, quoted, tree)
 
 
 def explain(message: str, query: Query, engine: type[Connection]) -> QueryError:
@@ -87,21 +79,6 @@ def explain(message: str, query: Query, engine: type[Connection]) -> QueryError:
     if query.quoted.intersection(unknown):
         hints.append(" If that is text and not a column's name, put it in single quotes.")
     return QueryError(message + "".join(hints))
-
-
-def _rounded(tree: exp.Expr) -> set[str | int]:
-    found = set[str | int]()
-
-    def rounds(value: exp.Expr) -> bool:
-        return bool(value.find(*ROUNDING)) or any(column.name.lower() in found for column in value.find_all(exp.Column))
-
-    if tree.find(*ROUNDING):
-        for alias in list(tree.find_all(exp.Alias)) * RENAMINGS:
-            if rounds(alias):
-                found.add(alias.alias.lower())
-        if isinstance(tree, exp.Query) and not tree.is_star:
-            found.update(index for index, value in enumerate(tree.selects) if rounds(value))
-    return found
 
 
 def _without_comments(sql: str, dialect: str) -> str:

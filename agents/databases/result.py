@@ -10,7 +10,9 @@ class Result:
     rows: int
     columns: tuple[str, ...]
     preview: str  # The first rows, as short text.
-    warning: str = ""  # For the model: how the query may not mean what it seems to.
+    warnings: tuple[str, ...] = ()  # For the model: how the query may not mean what it seems to.
+    caveat: str = ""  # For the person: what no other query could mend.
+    blank: bool = False  # It is short, and has a column of nothing but zeros and nulls.
 
 
 @dataclass

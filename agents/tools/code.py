@@ -64,9 +64,9 @@ async def edit_python(edits: Annotated[list[Edit], BeforeValidator(as_list)], ru
 async def _run(code: str, runtime: Runtime) -> Output:
     context, step, sandbox = runtime.context, runtime.state["step"], runtime.context.clients.sandbox
     context.announce(step, "running code")
-    early = context.early_runs.pop(step["id"], None)
     if problem := await sandbox.problem():
         return problem, {"notices": [problem]}
+    early = context.early_runs.pop(step["id"], None)  # Nothing is awaited until it is, so a stop cannot miss it.
     return (await execute(context, step["agent"], code, runtime.state["shown"], step["earlier"].values(), early))[1]
 
 
@@ -121,6 +121,7 @@ async def execute(
     work = Work(agent, "code", code, clip(gave, MAX_EVIDENCE_CHARS), files=tuple(kept), ok=not outcome.error)
     work = replace(work, queries=await queries.keep(results=work.ok), opened=outcome.opened)
     hints = [*warnings, *queries.warnings, *outcome.hints, *unread]
+    warnings += queries.caveats
     effects: Effects = {"work": [asdict(work)], "shown": hints, "held": "", "notices": queries.problems}
     effects["timeouts"] = queries.timeouts
     # The model sees each warning about its data once. Code that it runs after that is its considered reading.

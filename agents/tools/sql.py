@@ -36,7 +36,8 @@ class Queries:
         self._results: dict[int, bytes] = {}  # By position in `_made`.
         self.problems: list[str] = []  # The databases that could not be used, for the person.
         self.timeouts: list[str] = []
-        self.warnings: list[str] = []  # For the model.
+        self.warnings: dict[str, None] = {}  # For the model.
+        self.caveats: dict[str, None] = {}  # For the person.
 
     async def run(self, sql: str, database: str | None) -> bytes:
         try:
@@ -57,9 +58,8 @@ class Queries:
             raise
         finally:
             self._running = Memory()
-        self.warnings += [
-            text for text in (result.warning, "" if result.rows else NO_ROWS) if text and text not in self.warnings
-        ]
+        self.warnings |= dict.fromkeys(result.warnings if result.rows else [*result.warnings, NO_ROWS])
+        self.caveats |= dict.fromkeys([result.caveat] if result.caveat else [])
         self._made[position] = replace(query, output=_storable(clip(result.preview, PREVIEW_CHARS)), rows=result.rows)
         if len(result.data) + sum(map(len, self._results.values())) <= KEPT_BYTES:
             self._results[position] = result.data

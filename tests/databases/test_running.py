@@ -171,3 +171,16 @@ async def test_one_row_past_the_cap_is_refused(shop, declare):
     with pytest.raises(QueryError, match="more than 5,000 bytes"):
         await declare(shop.url, max_bytes=5000).query("shop", "SELECT repeat('x', 100000)", memory=memory)
     assert not memory.rows
+
+
+@on("duckdb")
+async def test_a_huge_row_stays_in_duckdbs_process_and_no_process_is_left(shop, declare):
+    from agents.databases.engines import duckdb
+
+    databases, memory = declare(shop.url, max_bytes=5000), Memory()
+    with pytest.raises(QueryError, match="more than 20,000,000 bytes"):
+        await databases.query("shop", "SELECT repeat('x', 20000001)", memory=memory)
+    assert not memory.rows and (await databases.query("shop", "SELECT 1")).rows == 1
+    idle = list(duckdb._idle)
+    await databases.close()
+    assert idle and all(process.poll() is not None for process in idle)

@@ -30,7 +30,7 @@ def account(monkeypatch):
     account, execute = SimpleNamespace(grants=dict(GRANTS), settings=[]), Engine.execute
 
     def answer(connection, sql):
-        if sql.startswith("SHOW GRANTS TO "):
+        if sql.removeprefix("SHOW GRANTS TO ") in account.grants:
             rows = [(None, *grant, "ROLE") for grant in account.grants[sql.removeprefix("SHOW GRANTS TO ")]]
         elif "current_role()" in sql:
             rows = [("reader", "SHOP")]
@@ -68,6 +68,14 @@ async def test_a_query_and_the_schema(declare, account):
     assert len(await frame(databases, "SELECT f.value FROM orders, LATERAL FLATTEN(input => [1, 2]) f")) == 4
     text = (await databases.describe(["shop"], "", 5000)).text
     assert "ORDERS (~2 rows) -- Paid" in text and "TIER TEXT ['gold']" in text and "SALARIES" not in text
+
+
+@pytest.mark.usefixtures("_snowflake")
+async def test_grants_that_are_not_shown_are_named_and_queries_still_run(declare, account):
+    del account.grants["ROLE ANALYST"]
+    databases = declare(URL)
+    assert "would not show the grants of ANALYST" in await databases.check("shop")
+    assert (await databases.query("shop", "SELECT count(*) FROM orders WHERE tier = 'Gold'")).warnings
 
 
 @pytest.mark.usefixtures("_snowflake")

@@ -186,6 +186,16 @@ async def test_a_decimal_is_a_float_only_if_that_keeps_it(shop, declare):
     assert table["plain"].dtype == table["third"].dtype == "float64"
 
 
+@on("postgres", "mysql", "duckdb")
+async def test_products_and_what_a_view_computes_are_floats(shop, declare):
+    usd = "CAST(total AS DECIMAL(20, 2)) * 1234567.891 * 1.08734519"
+    shop.run(f"CREATE VIEW sales AS SELECT {usd} AS usd, total / 7 AS daily FROM orders")
+    databases = declare(shop.url)
+    for sql in ("SELECT * FROM sales", "SELECT sum(usd), max(daily) FROM sales"):
+        assert set((await frame(databases, sql)).dtypes.astype(str)) == {"float64"}
+    assert (await frame(databases, f"SELECT sum({usd}) AS v FROM orders"))["v"].dtype == float
+
+
 @on("postgres")
 async def test_a_quotient_is_a_float_unless_that_loses_its_cents(shop, declare):
     databases, means = declare(shop.url), "WITH a AS (SELECT avg(total / 7) AS mean FROM orders)"

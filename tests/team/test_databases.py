@@ -84,7 +84,17 @@ async def test_the_coder_looks_again_before_it_answers_from_no_rows(with_shop, m
     assert "returned no rows" in Prompt(model.requests[1]).calls[0][2]
 
 
-async def test_the_coder_is_told_the_zone_and_where_a_query_does_not_follow_it(with_shop, model):
+async def test_the_coder_looks_again_before_it_answers_from_a_wrong_label(with_shop, model, monkeypatch):
+    monkeypatch.setattr("agents.databases.database.PROBE_SECONDS", 60)
+    code = "answer(sql(\"SELECT count(*) AS n FROM plans WHERE name = 'pro'\").n[0])"
+    coder_calls(model, ("run_python", {"code": code}), ("run_python", {"code": code.replace("pro", "Pro")}))
+    plans = "CREATE TABLE plans (name TEXT); INSERT INTO plans VALUES ('Pro'), ('Free')"
+    assert (await with_shop(script=plans).ask("How many?", "solo")).text == "1"
+    assert len(model.requests) == 2 and "has name = 'pro'" in Prompt(model.requests[1]).calls[0][2]
+
+
+async def test_the_coder_is_told_the_zone_and_where_a_query_does_not_follow_it(with_shop, model, monkeypatch):
+    monkeypatch.setattr("agents.databases.zones._same_date", lambda *_: False)
     code = "answer(len(sql('SELECT current_date')))"
     coder_calls(model, ("run_python", {"code": code}), ("run_python", {"code": code}))
     await with_shop().ask("How many today?", "solo", zone="Asia/Tokyo")

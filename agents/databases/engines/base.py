@@ -52,6 +52,7 @@ class Connection(ABC):
     FUNCTIONS: ClassVar[str] = ""  # Name, and whether it is refused even where no table is narrowed out.
 
     connection: Any
+    access = "read-only"  # As far as the login could be checked.
 
     @abstractmethod
     def __init__(self, declared: Declaration, seconds: float) -> None:
@@ -74,6 +75,10 @@ class Connection(ABC):
 
     def close(self) -> None:
         self.connection.close()
+
+    @staticmethod  # noqa: B027
+    def release() -> None:
+        """Ends whatever is kept for later connections."""
 
     @staticmethod
     def explain(error: Exception) -> str:
@@ -127,6 +132,7 @@ class Connection(ABC):
             narrowed=bool(patterns),
             hidden=frozenset({table.name for table in tables} - {table.name for table in shown}),
             partitions=partitions,
+            access=self.access,
         )
 
     def about(self) -> Sequence[str]:

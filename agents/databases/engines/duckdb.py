@@ -20,6 +20,7 @@ from agents.databases.engines.base import Connection, ascii_lower
 
 # A process takes a tenth of a second to start, so a few are kept for later queries, unless they have grown.
 MAX_IDLE, MAX_IDLE_BYTES = 2, 100_000_000
+MIN_REPLY_BYTES = 20_000_000  # Room for a catalog or a batch, however low the cap on a result is.
 _idle: list[subprocess.Popen[bytes]] = []
 _lock = threading.Lock()
 RESERVED = "SELECT keyword_name FROM duckdb_keywords() WHERE keyword_category IN ('reserved', 'type_function')"
@@ -58,6 +59,7 @@ class Engine(Connection):
 
     def __init__(self, declared: Declaration, seconds: float) -> None:
         self._path, self._seconds = declared.url.database, seconds
+        self._max_bytes = max(declared.max_bytes, MIN_REPLY_BYTES)
         with _lock:
             _idle[:] = [process for process in _idle if process.poll() is None]
             self._process: Any = _idle.pop() if _idle else None
@@ -70,7 +72,7 @@ class Engine(Connection):
         )
 
     def begin(self) -> None:
-        self._call("open", self._path, self._seconds)
+        self._call("open", self._path, self._seconds, self._max_bytes)
 
     def set_zone(self, zone: str) -> None:
         self._call("set_zone", zone)
@@ -117,6 +119,13 @@ class Engine(Connection):
                     return
         process.kill()
         process.communicate()
+
+    @staticmethod
+    def release() -> None:
+        with _lock:
+            while _idle:
+                (process := _idle.pop()).kill()
+                process.communicate()
 
     def _call(self, *call: Any) -> Any:
         try:

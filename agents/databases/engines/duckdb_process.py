@@ -26,7 +26,8 @@ SETTINGS: dict[str, Any] = {
 
 
 class Session:
-    def open(self, path: str, seconds: float) -> None:
+    def open(self, path: str, seconds: float, max_bytes: int) -> None:
+        self.max_bytes = max_bytes
         faulthandler.dump_traceback_later(seconds, exit=True)  # In case the bot has died.
         try:
             self._connection = duckdb.connect(path, read_only=True, config=SETTINGS)
@@ -104,10 +105,13 @@ def serve() -> None:
     while True:
         method, *arguments = pickle.load(sys.stdin.buffer)
         try:
-            reply = False, getattr(session, method)(*arguments)
+            reply = pickle.dumps((False, getattr(session, method)(*arguments)))
+            if len(reply) > session.max_bytes:  # Refused here, so that the bot never holds it.
+                raise ValueError(f"its rows have more than {session.max_bytes:,} bytes. Select fewer or shorter values")
         except Exception as error:
-            reply = True, _explain(error)
-        pickle.dump(reply, sys.stdout.buffer)
+            reply = pickle.dumps((True, _explain(error)))
+        sys.stdout.buffer.write(reply)
+        del reply
         sys.stdout.buffer.flush()
 
 

@@ -2,13 +2,17 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import snowflake.connector
+import structlog
 from snowflake.sqlalchemy.snowdialect import SnowflakeDialect
 
 from agents.databases.catalog import Table
 from agents.databases.config import Declaration
 from agents.databases.engines.base import Connection, not_a_reader
+
+log = structlog.get_logger()
 
 ADMINISTRATORS = ("ACCOUNTADMIN", "ORGADMIN", "GLOBALORGADMIN", "SECURITYADMIN", "SYSADMIN", "USERADMIN")
 READING = ("USAGE", "SELECT", "REFERENCES", "READ", "MONITOR")
@@ -72,13 +76,21 @@ class Engine(Connection):
         for kind, name in roles:  # It grows.
             if name.strip('"') in ADMINISTRATORS:
                 raise not_a_reader(f"has the role {name}", self._reader)
-            for _, privilege, on, target, *_ in self.rows(f"SHOW GRANTS TO {kind} {name}"):
+            for _, privilege, on, target, *_ in self._grants(kind, name):
                 inside = target.partition(".")[0].strip('"') == database and (on == "DATABASE" or "." in target)
                 if privilege == "MANAGE GRANTS" or (inside and privilege not in READING):
                     raise not_a_reader(f"can do more than read ({privilege} on {target})", self._reader)
                 inherited = privilege == "USAGE" and (on == "ROLE" or (on == "DATABASE_ROLE" and inside))
                 if inherited and (parent := (on.replace("_", " "), target)) not in roles:
                     roles.append(parent)
+
+    def _grants(self, kind: str, name: str) -> list[Any]:
+        try:
+            return self.rows(f"SHOW GRANTS TO {kind} {name}")
+        except snowflake.connector.ProgrammingError:  # The server's refusal. Any other failure is raised.
+            self.access = f"but Snowflake would not show the grants of {name}: make sure that it can only read"
+            log.warning("grants not checked", role=name)
+            return []
 
     def functions(self) -> list[tuple[str, bool]]:
         return [(row[1], False) for row in self.rows("SHOW USER FUNCTIONS")]

@@ -1,0 +1,33 @@
+import pytest
+
+from agents.databases import database
+from tests.databases.conftest import on
+
+JOINED = "SELECT count(*) FROM orders o JOIN customers c ON c.id = o.customer_id WHERE "
+WARNED = {
+    "c.name = 'Adam'": ["name = 'Adam'"],
+    "name IN ('Ada', 'O''Neil', '') OR 'Bob' <> name": ["name = 'Bob'", "name = 'O''Neil'"],
+    "lower(name) LIKE 'z%'": ["LOWER(name) LIKE 'z%'"],
+    "CASE tier WHEN 'golden' THEN 1 END = 1": ["tier = 'golden'"],
+    "name = 'Di' AND placed = '2020-01-01' AND note NOT LIKE '%test%'": [],
+}
+
+
+@pytest.fixture(autouse=True)
+def _patient(monkeypatch):
+    monkeypatch.setattr(database, "PROBE_SECONDS", 60)
+
+
+async def test_a_text_that_no_row_has_is_pointed_out_and_a_true_zero_is_not(shop, declare):
+    databases = declare(shop.url)
+    for condition, missing in WARNED.items():
+        warnings = (await databases.query("shop", JOINED + condition)).warnings
+        assert sorted(warnings) == list(map(database.MISSING.format, missing))
+
+
+@on("sqlite")
+async def test_a_text_that_cannot_be_looked_for_is_doubted_beside_a_zero(shop, declare):
+    databases = declare(shop.url)
+    sql = "SELECT count(*) FROM (SELECT name || '!' AS name FROM customers) WHERE name = "
+    assert "has a 0" in (await databases.query("shop", sql + "'Ada'")).warnings[0]
+    assert not (await databases.query("shop", sql + "'Ada!'")).warnings
