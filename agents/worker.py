@@ -1,5 +1,6 @@
 """The graph behind every agent: call the model, make its tool calls, and repeat until it is done."""
 
+import asyncio
 import operator
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import nullcontext
@@ -111,6 +112,9 @@ class _Worker:
         context.drop_early_runs(step["id"])  # Of a call that was refused.
         try:
             completion = await self._complete(state, runtime, toolbox, streams)
+        except asyncio.CancelledError:
+            context.drop_early_runs(step["id"])
+            raise
         except (LimitReached, ModelError) as error:
             command = await self._end(context, state, update, halt=halted(error))
         else:
@@ -272,6 +276,7 @@ class _Worker:
     ) -> Command[str]:
         """Finish the step, unless its figures or links lack evidence and it has not yet been sent back."""
         step, calls = state["step"], _effects(state)
+        context.drop_early_runs(step["id"])
         text = "\n\n".join(dict.fromkeys(finish["text"] for finish in finishes if finish["text"]))
         if (pages := _pages(calls)) or "web_search" in self._agent.tools:
             text, finishes = with_links(text, pages), [_with_linked_task(finish, pages) for finish in finishes]

@@ -221,3 +221,24 @@ async def test_it_has_every_database(world):
 def test_a_team_that_is_nested_twice_can_be_drawn(world):
     write(world, {"teams/own.toml": 'pattern = "tools"\n[agents]\nlead = {}\na.team = "math"\nb.team = "math"'})
     assert build_team("own").get_graph(xray=True).draw_mermaid().count("adder\n") == 2
+
+
+async def test_cancelling_ends_a_program_that_started_early(world, monkeypatch):
+    started, ended = asyncio.Event(), asyncio.Event()
+
+    async def run(*_, **__):
+        started.set()
+        try:
+            await asyncio.Event().wait()
+        finally:
+            ended.set()
+
+    monkeypatch.setattr(Sandbox, "run", run)
+    monkeypatch.setattr("agents.sandbox.early_run.WAIT_SECONDS", 3600)
+    world.model.tokens_per_second = 200
+    world.model.brain = lambda _: python(f"x = 1\nanswer('{' '.join(map(str, range(3000)))}')")
+    task = asyncio.create_task(build_team("solo").ainvoke(asking("Count.")))
+    await started.wait()
+    task.cancel()
+    await asyncio.wait([task])
+    await asyncio.wait_for(ended.wait(), 30)
