@@ -21,7 +21,7 @@ is incomplete.
 
 ROUTING = """Only {coders} can query these databases, and is shown their schemas. Hand it any question that their \
 data could answer, figures included, in the person's own words: write no SQL, and do not search the web for it."""
-PRIVATE = "Put nothing from a database into a search or an address."
+PRIVATE = "Put something from a database into a search only if the person asks for that."
 
 
 async def database_prompt(context: Context, agent: Agent, colleagues: Sequence[Agent], step: Step, room: float) -> str:

@@ -26,7 +26,7 @@ Part = Annotated[int, BeforeValidator(lambda value: value or 1)]
 
 @tool(response_format="content_and_artifact")
 async def read_file(name: Text, runtime: Runtime, part: Part = 1, find: Text = "") -> Output:
-    """Read a document of this thread."""
+    """Read a file of this thread as text."""
     context, step = runtime.context, runtime.state["step"]
     context.announce(step, "reading a file")
     files = {file.name.casefold(): file for file in await context.host.open_files()}

@@ -86,7 +86,7 @@ async def equip(context: Context, agent: Agent, step: Step, extra: Sequence[Base
     if step["escalates"]:
         tools[report_missing.name] = report_missing
     made = any(result["previews"] for result in step["earlier"].values())
-    readable = outside or made or any(map(_is_document, context.question.files))
+    readable = outside or made or any(_is_readable(card, agent) for card in context.question.files)
     useful = {read_file.name: readable, read_channel.name: context.question.in_channel}
     offered = [name for name in tools if useful.get(name, True)]
     down: Sequence[str] = ()
@@ -107,8 +107,11 @@ def switched_off(clients: Clients) -> dict[str, str]:
     return off | ({run_python.name: problem} if (problem := clients.sandbox.known_problem) else {})
 
 
-def _is_document(card: FileCard) -> bool:
-    return card.report.kind == "document" if card.report else card.name.endswith((".txt", ".md", ".json"))
+def _is_readable(card: FileCard, agent: Agent) -> bool:
+    """Whoever runs code loads a table instead."""
+    if not card.report:
+        return card.name.endswith((".txt", ".md", ".json"))
+    return card.report.kind == "document" or (card.report.kind == "table" and run_python.name not in agent.tools)
 
 
 def _schema(name: str, chosen: BaseTool | RemoteTool) -> dict[str, Any]:

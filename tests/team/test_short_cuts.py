@@ -61,6 +61,18 @@ async def test_a_team_without_the_field_asks_its_supervisor_who_sees_no_cells(th
     assert "north" not in seen_by(model, "supervisor")
 
 
+async def test_a_researcher_can_read_a_table_that_the_coder_would_load(thread, model):
+    await thread.upload("sales.csv", SALES)
+    reads = [call("read_file", name="sales.csv"), "North and south."]
+    model.brain = cast(
+        coder=call("report_missing", what="Search"), supervisor=plan({"agent": "researcher"}), researcher=reads
+    )
+    await thread.ask("Look up the regions in this file")
+
+    assert ["read_file" in model.requests[index].tools for index in (0, 2)] == [False, True]
+    assert "north" in seen_by(model, "researcher")
+
+
 async def test_a_step_needs_no_task(thread, model):
     model.brain = cast(supervisor=plan({"agent": "coder"}))
     answer = await thread.ask(script.SQUARE_ROOT)
