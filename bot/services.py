@@ -1,6 +1,5 @@
 """What one process shares between its turns. `bot.app` builds it."""
 
-import contextlib
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import date, datetime
@@ -20,7 +19,7 @@ from bot.core.platform import Platform
 from bot.core.rate_limits import RateLimiter
 from bot.settings import Settings
 from bot.storage import checkpoints, options
-from bot.storage.database import Database, StorageError
+from bot.storage.database import Database
 from bot.storage.file_cache import FileCache
 from bot.storage.records import Turn
 from bot.storage.restores import Restore
@@ -62,9 +61,8 @@ class Services:
     async def flush(self) -> None:
         """Before we tell anyone anything, so that a power cut cannot undo it. They are told even if the disk fails."""
         if isinstance(self.checkpoints, checkpoints.Saver):
-            with contextlib.suppress(StorageError, OSError):
-                await self.db.flush()
-                await self.checkpoints.flusher.flush()
+            await self.db.flush()
+            await self.checkpoints.flusher.flush()
 
     async def scrub(self) -> None:
         """Empty SQLite's logs, which still hold the pages of what was erased."""

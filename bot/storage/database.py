@@ -67,16 +67,13 @@ class Database:
 
     async def run_durably(self, work: Callable[[sa.Connection], T]) -> T:
         result = await self.run(work)
-        await self.flush()
+        if not await self.flush():
+            raise StorageError("My database cannot be written to its disk. Ask the operator to look at it.")
         return result
 
-    async def flush(self) -> None:
-        """Make every commit so far outlive a power cut. Postgres does that by itself."""
-        try:
-            if self._flusher:
-                await self._flusher.flush()
-        except OSError as error:
-            raise StorageError("My database cannot be written to its disk. Ask the operator to look at it.") from error
+    async def flush(self) -> bool:
+        """Make every commit so far outlive a power cut, as Postgres does by itself. False if the disk fails."""
+        return not self._flusher or await self._flusher.flush()
 
     async def run_bulk(self, work: Callable[Concatenate[sa.Connection, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         """As `run`, for one step of a long job. Steps queue apart, so that other work waits for one at most."""

@@ -6,7 +6,10 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import structlog
+
 sync = getattr(os, "fdatasync", os.fsync)  # macOS has only the second.
+log = structlog.get_logger()
 
 
 class Flusher:
@@ -26,14 +29,18 @@ class Flusher:
         """Have the disk work now, for a `flush` that is soon to come."""
         self._thread.submit(self._flush, self._committed)
 
-    async def flush(self) -> None:
-        """Returns once all that is committed now is on disk. Callers that wait together share one flush."""
-        if self._flushed < self._committed:
-            await asyncio.get_running_loop().run_in_executor(self._thread, self._flush, self._committed)
+    async def flush(self) -> bool:
+        """Whether all that is committed now has reached the disk. Callers that wait together share one flush."""
+        if self._flushed < (wanted := self._committed):
+            await asyncio.get_running_loop().run_in_executor(self._thread, self._flush, wanted)
+        return self._flushed >= wanted
 
     def _flush(self, wanted: int) -> None:
         if self._flushed < wanted:
             committed = self._committed
-            with contextlib.suppress(FileNotFoundError), self._log.open("r+b", buffering=0) as log:
-                sync(log.fileno())
-            self._flushed = committed
+            try:
+                with contextlib.suppress(FileNotFoundError), self._log.open("r+b", buffering=0) as file:
+                    sync(file.fileno())
+                self._flushed = committed
+            except OSError as error:
+                log.warning("the database was not flushed", reason=error.strerror)
