@@ -1,7 +1,11 @@
 """What a thread loses with a message that has been deleted or edited. Nothing here writes."""
 
 import ast
+import builtins
 import contextlib
+import keyword
+import re
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
@@ -21,6 +25,7 @@ from bot.storage.records import Pin, Reply, Turn
 from bot.turn import TurnContext
 
 TITLE_JOINT = " … "  # Between the questions that a schedule of kept code is named after.
+PYTHON_WORDS = frozenset({*keyword.kwlist, *vars(builtins)})
 
 
 class Plan:
@@ -64,6 +69,7 @@ class Plan:
         )
         self._derived: set[str] = set()  # The names of the files that erased answers made.
         self._suspect: dict[int, str] = {}  # By id, those that redacted work made. A chart cannot be redacted.
+        self.redacts_code = False
         self.turns = [self._revised(turn) if turn.message.sent_at >= since else turn for turn in held.turns]
 
     @property
@@ -130,8 +136,10 @@ class Plan:
         return exchanges
 
     def _known_anyway(self, staying: set[str]) -> Iterator[str]:
-        """What a later answer could have drawn on without the message: earlier work, and the uploads that stay."""
+        """What a later answer could have drawn on without the message: notes, the date, earlier work, other uploads."""
+        yield from (note.text for note in self._context.snapshot.channel.notes)
         for turn in self._held.turns:
+            yield time.strftime("%Y", time.gmtime(turn.message.sent_at))
             if turn.reply and turn.message.sent_at < self._since:
                 yield text_of(turn.reply.answer)
         pinned = (pin for pin in self._context.snapshot.channel.pins if pin.message != self.old.id)
@@ -216,6 +224,7 @@ class Plan:
         left = replace(self.erasure, described=set()).redact(work)
         if left.request == work.request and not set(self._suspect.values()) & set(work.opened):
             return left
+        self.redacts_code |= work.kind == "code"
         self._suspect |= {file.id: file.name for file in self._held.files if file.id in work.files}
         request = self.erasure.redact_code(work.request) if work.kind == "code" else left.request
         return replace(left, request=request, files=(), queries=tuple(replace(q, result="") for q in left.queries))
@@ -238,6 +247,7 @@ def _words(message: Incoming | None) -> str:
 
 
 def _library_names(code: str) -> Iterator[str]:
+    yield from (word for word in re.findall(r"\w+", code) if word in PYTHON_WORDS)
     for node in nodes(code):
         match node:
             case ast.Attribute(attr=name) | ast.alias(name) | ast.ImportFrom(str(name)) | ast.keyword(str(name)):

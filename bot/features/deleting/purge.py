@@ -101,9 +101,11 @@ def _revise_schedules(db: sa.Connection, plan: Plan) -> dict[int, str]:
             notices[schedule.id] = SAME_CODE if program else SCHEDULE_EDITED
         if schedule.id in notices:
             erasing.revise_schedule(db, schedule.id, left, program)
+    ran_it = plan.redacts_code or CODE_REDACTED in notices.values()  # Runs outlive their schedule.
     for run, texts in erasing.asked_in_runs(db, key).items():
-        if CODE_REDACTED in notices.values() or any(plan.redact_question(text) != text for text in texts):
-            deletions.pass_on(db, run, replace(plan.old, attachments=()))
+        if ran_it or any(plan.redact_question(text) != text for text in texts):
+            pasted = tuple(file for file in plan.old.attachments if file.cells)
+            deletions.pass_on(db, run, replace(plan.old, attachments=pasted))
     return notices
 
 
