@@ -122,7 +122,7 @@ class Sent:
     tag: str  # Equal to `Platform.tag` of the message as it was last posted or edited.
     unfinished: bool = False  # A draft, or progress that still offers Stop.
     at: float = field(default=0, compare=False)
-    text: str = field(default="", compare=False)  # Its start, at least.
+    text: str = field(default="", compare=False)  # Its start, at least, and its footer.
     answers: str | None = field(default=None, compare=False)  # As in `Outgoing`. None if the history does not tell.
 
 

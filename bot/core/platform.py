@@ -66,6 +66,9 @@ class Inbox(Protocol):
     async def edited(self, message: Incoming) -> None:
         """Idempotent. Call it with a later `edited_at`, or with fewer attachments. It starts no turn."""
 
+    async def member_changed(self, platform: str, person: str) -> None:
+        """Has every replica call `drop_member`."""
+
     async def click(self, click: Click) -> str | None:
         """Returns a private reply to that person, if any."""
 
@@ -103,6 +106,10 @@ class Platform(Protocol):
 
     async def member(self, workspace: str, person: str, *, fresh: bool = False) -> Member:
         """Who this is. The answer may come from a cache some minutes old, unless `fresh`."""
+
+    def drop_member(self, person: str) -> None:
+        """What `member` has cached of this person is out of date."""
+        return
 
     async def members_named(self, workspace: str, name: str) -> Sequence[Member]:
         """Whom `@name` may mean, where a command's text does not say."""

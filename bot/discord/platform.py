@@ -81,6 +81,9 @@ class DiscordPlatform:
     async def member(self, workspace: str, person: str, *, fresh: bool = False) -> Member:
         return await self._people.member(workspace, person, fresh=fresh)
 
+    def drop_member(self, person: str) -> None:
+        """Each of a person's messages brings their roles."""
+
     async def members_named(self, workspace: str, name: str) -> Sequence[Member]:
         """Discord sends a picked person's id, and listing members takes a privileged intent."""
         return ()

@@ -30,7 +30,7 @@ AT_ONCE = 4  # Enough to hide the latency; the rate limit is the real bound.
 LATE_EVENT_SECONDS = 8  # Slack sends an event to another replica after 3 s without an acknowledgement. Twice that.
 SWEPT_SECONDS = 7 * DAY  # Threads that were active this lately are checked first.
 SWEEP_BURST = 10
-SWEEP_PAUSE_SECONDS = 3  # After the burst. It leaves most of Slack's 50 calls a minute to threads that wait.
+SWEEP_PAUSE_SECONDS = 3  # After the burst, for all replicas together. It leaves most of Slack's 50 calls a minute.
 IDLE_PAUSE_SECONDS = 9  # More, before each other thread. They can take hours, so they get a tenth of the calls.
 
 log = structlog.get_logger()
@@ -155,25 +155,35 @@ class CatchUp:
         """Find what was deleted during the gap, also in threads where nobody asks again."""
         gap_at, name = self._gap_at, self._platform.name
 
-        async def check(thread: Thread, pause: float = 0) -> None:
-            if self._gap.is_set() or not (heard := await self._db.run(turns.heard, thread.key)):
-                return
-            if self._spans_gap(heard) and await self._pause(pause) and await self._may_call(gap_at):
-                await self.check(thread.key)
+        async def is_due(thread: Thread) -> bool:
+            heard = None if self._gap.is_set() else await self._db.run(turns.heard, thread.key)
+            return bool(heard and self._spans_gap(heard))
 
-        for thread in await self._db.run(threads.recent, name, time.time() - SWEPT_SECONDS):
-            await check(thread)
+        async def check(each: Sequence[Thread], pause: float = 0) -> None:
+            """If a turn or another replica checks a thread during the wait, the call goes to the next."""
+            may_call = False
+            for thread in each:
+                if not may_call and await is_due(thread):
+                    may_call = await self._pause(pause) and await self._may_call(gap_at)
+                if may_call and await is_due(thread):
+                    await self.check(thread.key)
+                    may_call = False
+
+        await check(await self._db.run(threads.recent, name, time.time() - SWEPT_SECONDS))
         for thread, uploads in (await self._db.run(standing.pinned, name)).items():
             await self._compare_unhurried(thread, uploads, gap_at)
-        for thread in await self._db.run(threads.longest_unchecked, name):
-            await check(thread, IDLE_PAUSE_SECONDS)
+        await check(await self._db.run(threads.longest_unchecked, name), IDLE_PAUSE_SECONDS)
 
     async def _may_call(self, gap_at: float) -> bool:
         """Paces the calls that nobody waits for. False after another gap, whose sweep begins again."""
         async with self._pacing:
-            if gap_at == self._gap_at:
-                self._paced += 1
-                await self._pause(SWEEP_PAUSE_SECONDS * (self._paced > SWEEP_BURST))
+            if gap_at != self._gap_at:
+                return False
+            self._paced += 1
+            if self._paced > SWEEP_BURST:
+                await self._pause(
+                    await self._db.run(marks.next_slot, f"paced:{self._platform.name}", SWEEP_PAUSE_SECONDS)
+                )
         return gap_at == self._gap_at
 
     async def _pause(self, seconds: float) -> bool:

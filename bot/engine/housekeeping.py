@@ -24,6 +24,7 @@ log = structlog.get_logger()
 
 async def run_housekeeping(services: Services, dispatcher: Dispatcher, catch_ups: Iterable[CatchUp]) -> None:
     db, platforms = services.db, list(services.platforms)
+    dropped: dict[str, float] = {}
 
     async def start_what_is_due() -> None:
         await db.run(turns.expire, EXPIRED)
@@ -40,6 +41,15 @@ async def run_housekeeping(services: Services, dispatcher: Dispatcher, catch_ups
         for thread, post in await db.run(posts.stale, platforms):
             await remove(services, thread, post)
 
+    async def drop_changed_members() -> None:
+        nonlocal dropped
+        changed = (db.shared and await db.run(marks.get, marks.CHANGED_MEMBERS)) or {}
+        for name, _ in changed.items() - dropped.items():
+            platform, _, person = name.partition(":")
+            if platform in platforms:
+                services.platforms[platform].drop_member(person)
+        dropped = changed
+
     async def forget_idle_threads() -> None:
         if days := services.settings.threadcrew_retention_days:
             for thread, last in (await db.run(threads.idle, time.time() - days * 24 * 3600)).items():
@@ -54,6 +64,7 @@ async def run_housekeeping(services: Services, dispatcher: Dispatcher, catch_ups
     await asyncio.gather(
         _every(OFTEN_SECONDS, start_what_is_due),
         _every(OFTEN_SECONDS, remove_stale_progress),
+        _every(OFTEN_SECONDS, drop_changed_members),
         _every(OFTEN_SECONDS, services.file_cache.free_full_disk),
         _every(SELDOM_SECONDS / 6, retime_schedules),
         _every(SELDOM_SECONDS / 6, sweep_blobs),

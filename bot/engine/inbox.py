@@ -102,6 +102,11 @@ class ChatInbox:
             await self._wake(key)
         await self._services.db.flush()
 
+    async def member_changed(self, platform: str, person: str) -> None:
+        self._services.platforms[platform].drop_member(person)
+        if self._services.db.shared:
+            await self._services.db.run(marks.announce, marks.CHANGED_MEMBERS, f"{platform}:{person}")
+
     async def click(self, click: Click) -> str | None:
         try:
             told = await self._act(click)

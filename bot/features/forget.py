@@ -14,7 +14,8 @@ from bot.storage.database import digest
 from bot.storage.records import Reply
 from bot.turn import TurnContext
 
-FORGOTTEN = "Forgotten. I hold nothing of this thread now."  # A restore finds forgotten threads by these words.
+# A restore finds forgotten threads by a post of only these words. An answer that repeats them has a footer too.
+FORGOTTEN = "Forgotten. I hold nothing of this thread now."
 
 
 def require_right(member: Member, known: threads.Known, settings: Settings) -> None:

@@ -114,7 +114,7 @@ async def _history(services: Services, thread: Thread) -> Sequence[Sent]:
 
 
 async def _erase_if_forgotten(services: Services, key: str, sent: Sequence[Sent], claimed: Turn | None = None) -> bool:
-    until = max((each.at for each in sent if each.text == FORGOTTEN), default=0)
+    until = max((each.at for each in sent if each.text == FORGOTTEN and not each.unfinished), default=0)
     forgotten = until > await services.db.run(threads.forgotten_at, digest(key))
     if forgotten:
         if claimed:  # If it outlives the erasure, it must start from what is left.

@@ -7,22 +7,30 @@ from bot.slack.incoming import by_person, is_chat_message, thread_at
 from bot.slack.links import link_to
 
 
-def deletion_in(event: Json, me: Identity) -> Deletion | None:
+def deletions_in(event: Json, me: Identity) -> list[Deletion]:
     """A deleted root that has replies arrives as an edit that leaves a tombstone. Any other takes its thread along."""
     if event["type"] in ("channel_deleted", "group_deleted"):
-        return Deletion("slack", channel=event["channel"])
+        return [Deletion("slack", channel=event["channel"])]
     if event["type"] != "message":
-        return None
+        return []
     after, channel = event.get("message") or {}, event.get("channel", "")
-    if event.get("subtype") != "message_deleted" and after.get("subtype") != "tombstone":
-        return None
     before = {"ts": event.get("deleted_ts") or after.get("ts"), **(event.get("previous_message") or {})}
-    if me.wrote(before) and tags.is_unfinished(before):  # Most turns delete some progress.
-        return None
+    ours = me.wrote(before) or me.wrote(after)
+    # We know our uploads by their files. A deleted file is missing from its message, or leaves a tombstone there.
+    listed = {file["id"] for message in (before, after) for file in message.get("files") or ()} if ours else set()
+    files = [Deletion("slack", id, channel) for id in sorted(listed - file_ids(after))]
+    if event.get("subtype") != "message_deleted" and after.get("subtype") != "tombstone":
+        return files
+    if ours and tags.is_unfinished(before):  # Most turns delete some progress.
+        return []
     ts, root = before["ts"], before.get("thread_ts") or before["ts"]
     whole = root == ts and not after and "previous_message" in event
     thread = thread_at(me.workspace, channel, ts).key if whole else ""
-    return Deletion("slack", ts, channel, thread, link_to(me, channel, before))
+    return [Deletion("slack", ts, channel, thread, link_to(me, channel, before)), *files]
+
+
+def file_ids(message: Json) -> set[str]:
+    return {file["id"] for file in _files(message)}
 
 
 def edit_in(event: Json, me: Identity) -> Json | None:

@@ -13,10 +13,9 @@ from bot.core.platform import Inbox
 from bot.slack.api import Api, Identity, Json, silent_logger
 from bot.slack.blocks import PRESS
 from bot.slack.channels import is_unshared
-from bot.slack.deletions import deletion_in, edit_in
+from bot.slack.deletions import deletions_in, edit_in
 from bot.slack.dialogs import FORM, Dialogs
 from bot.slack.incoming import by_person, is_chat_message, translate
-from bot.slack.members import Members
 from bot.slack.mentions import Mentions
 from bot.slack.names import Names
 from bot.slack.private import PICK
@@ -24,9 +23,7 @@ from bot.slack.private import PICK
 log = structlog.get_logger()
 
 
-def build_app(
-    api: Api, me: Identity, members: Members, names: Names, inbox: Inbox, dialogs: Dialogs, signing_secret: str
-) -> AsyncApp:
+def build_app(api: Api, me: Identity, names: Names, inbox: Inbox, dialogs: Dialogs, signing_secret: str) -> AsyncApp:
     async def authorize() -> AuthorizeResult:
         """Bolt would otherwise hold up the first events for an `auth.test` of its own."""
         return AuthorizeResult(enterprise_id=None, team_id=me.team, bot_id=me.bot, bot_user_id=me.user)
@@ -51,9 +48,10 @@ def build_app(
     @app.event(re.compile(""))
     async def on_event(event: Json, body: Json) -> None:
         if event["type"] == "user_change":
-            members.drop(event["user"]["id"])
-        elif deletion := deletion_in(event, me):
-            await inbox.deleted(deletion)
+            await inbox.member_changed("slack", event["user"]["id"])
+        elif deletions := deletions_in(event, me):
+            for deletion in deletions:
+                await inbox.deleted(deletion)
         elif edited := edit_in(event, me):
             async with in_order(event["channel"], edited):
                 await inbox.edited(await translate(edited, event["channel"], me, names, as_context=True))

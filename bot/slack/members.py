@@ -10,7 +10,7 @@ from bot.core.messages import Member
 from bot.core.platform import PlatformError, Throttled
 from bot.slack.api import Api, Identity, Json, SlackRefusal, pages
 
-CACHE_SECONDS = 300  # How late a change of role counts, where its event does not reach this process.
+CACHE_SECONDS = 300  # How late a change of role counts, if its event is lost.
 DIRECTORY_PAGES = 5  # About 5,000 people; a longer listing takes longer than the rate limit that it avoids.
 SEARCHED_PAGES = 20  # For a name: as many as Slack gives in a minute.
 MAX_LOOKUPS = 20  # For more people at once, the directory is read: `users.info` allows 100 calls a minute.

@@ -14,6 +14,7 @@ from bot.core.messages import Incoming, Thread
 from bot.core.platform import Gone, ReadPlace, Refused, Throttled
 from bot.slack import links
 from bot.slack.api import Api, Json, SlackRefusal, pages
+from bot.slack.deletions import file_ids
 from bot.slack.history import MAX_PAGES, Method, each_message, starting_at
 from bot.slack.incoming import by_person, is_chat_message, translate
 from bot.slack.names import Names
@@ -44,38 +45,51 @@ async def in_thread(api: Api, names: Names, thread: Thread, since: float, *, pat
     try:
         found = await _replies(replies, thread.channel, thread.id, since)
     except SlackRefusal as refusal:
-        if refusal.code == "thread_not_found" and await was_deleted(api, thread.channel, thread.id):
+        if refusal.code == "thread_not_found" and await _is_unexpired(api, thread.channel, float(thread.id)):
             raise Gone(str(refusal)) from None
         raise
     me = await api.identity()
     ours = (
-        Incoming(thread, each["ts"], me.user, "", float(each["ts"]), by_app=True) for each in found if me.wrote(each)
+        Incoming(thread, id, me.user, "", float(each["ts"]), by_app=True)
+        for each in filter(me.wrote, found)
+        for id in (each["ts"], *file_ids(each))
     )
     return sorted([*await _translated(api, names, thread.channel, found, since), *ours], key=lambda said: said.sent_at)
 
 
 async def was_deleted_at(api: Api, url: str) -> bool:
-    if not (url.startswith((await api.identity()).url) and (linked := links.message_at(url))):
-        return False
-    channel, ts, root = linked
-    if root != ts:
-        try:
-            page = await _patient(api.conversations_replies)(
-                channel=channel, ts=root, latest=ts, **starting_at(float(ts) - 0.001)
-            )
-            if any(message["ts"] == ts for message in page["messages"]):
-                return False
-        except SlackRefusal as refusal:
-            if refusal.code != "thread_not_found":
-                raise
-    return await was_deleted(api, channel, ts)
+    linked = url.startswith((await api.identity()).url) and links.message_at(url)
+    return await was_deleted(api, *linked[:2]) if linked else False
 
 
 async def was_deleted(api: Api, channel: str, ts: str) -> bool:
+    """Asked for by its own timestamp, a reply is found too, though a link or a listing may not show its thread."""
+    try:
+        page = await _patient(api.conversations_replies)(channel=channel, ts=ts, limit=1)
+        if any(message["ts"] == ts and message.get("subtype") != "tombstone" for message in page["messages"]):
+            return False
+    except SlackRefusal as refusal:
+        if refusal.code != "thread_not_found":
+            raise
+    return await _is_unexpired(api, channel, float(ts))
+
+
+async def file_was_deleted(api: Api, upload: Incoming) -> bool:
+    """Slack may be slow to list an upload in its thread."""
+    try:
+        await _patient(api.files_info)(file=upload.id)
+    except SlackRefusal as refusal:
+        if refusal.code in ("file_deleted", "file_not_found"):
+            return await _is_unexpired(api, upload.thread.channel, upload.sent_at)
+    return False
+
+
+async def _is_unexpired(api: Api, channel: str, at: float) -> bool:
     """Retention and the free plan's limit take the oldest messages first, so one that is older still rules them out."""
-    page = await _patient(api.conversations_history)(channel=channel, latest=ts, inclusive=True)
-    shown = {message["ts"] for message in page["messages"] if message.get("subtype") != "tombstone"}
-    return ts not in shown and (bool(shown) or float(ts) > time.time() - SHORTEST_RETENTION_SECONDS)
+    if at > time.time() - SHORTEST_RETENTION_SECONDS:
+        return True
+    page = await _patient(api.conversations_history)(channel=channel, latest=f"{at:.6f}")
+    return any(message.get("subtype") != "tombstone" for message in page["messages"])
 
 
 async def _in_channel(api: Api, names: Names, channel: str, roots: Sequence[str], since: float) -> list[Incoming]:

@@ -77,7 +77,7 @@ class SlackPlatform:
             async with Background() as tasks:
                 dialogs = Dialogs(self._api, me, inbox, tasks)
                 secret = reveal(self._settings.slack_signing_secret) or ""
-                app = build_app(self._api, me, self._members, self._names, inbox, dialogs, secret)
+                app = build_app(self._api, me, self._names, inbox, dialogs, secret)
                 await self._transport.run(app, lambda: inbox.connected(self.name))
 
     async def _log_in(self) -> Identity:
@@ -89,6 +89,9 @@ class SlackPlatform:
 
     async def member(self, workspace: str, person: str, *, fresh: bool = False) -> Member:
         return await self._members.get(person, fresh=fresh)
+
+    def drop_member(self, person: str) -> None:
+        self._members.drop(person)
 
     async def members_named(self, workspace: str, name: str) -> Sequence[Member]:
         return await self._members.named(name)
@@ -106,8 +109,9 @@ class SlackPlatform:
         return await missed.in_thread(self._api, self._names, thread, since, patient=patient)
 
     async def was_deleted(self, missing: Incoming) -> bool:
-        is_upload = missing.id.startswith("F")  # We know it by its file, which Slack may be slow to list.
-        return not is_upload and await missed.was_deleted(self._api, missing.thread.channel, missing.id)
+        if missing.id.startswith("F"):
+            return await missed.file_was_deleted(self._api, missing)
+        return await missed.was_deleted(self._api, missing.thread.channel, missing.id)
 
     async def was_deleted_at(self, url: str) -> bool:
         return await missed.was_deleted_at(self._api, url)

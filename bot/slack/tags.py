@@ -31,7 +31,11 @@ def is_unfinished(message: Json) -> bool:
 
 def recognise(message: Json) -> list[Sent]:
     """One of our messages from the history."""
-    found_as = partial(Sent, at=float(message["ts"]), text=message.get("text") or "", answers="")
+    footers = (
+        each for block in message.get("blocks") or () if block["type"] == "context" for each in block["elements"]
+    )
+    text = "\n".join(each.get("text") or "" for each in (message, *footers))
+    found_as = partial(Sent, at=float(message["ts"]), text=text, answers="")
     if "files" in message:
         return [
             found_as(file["id"], file["title"].rpartition(_SEPARATOR)[2])

@@ -16,6 +16,7 @@ from bot.markdown import canonical
 from bot.storage import marks, threads, turns
 from bot.storage import schema as tables
 from bot.storage.database import digest, lock
+from bot.storage.posts import OF_AN_ANSWER
 from bot.storage.records import Kind
 from bot.storage.turns import DELETED
 
@@ -142,8 +143,7 @@ def answer_posted_as(db: sa.Connection, thread: str, message: str) -> int | None
 
 def _answers(message: str) -> sa.Select[int]:
     posts = tables.posts
-    part = posts.c.part.startswith("answer ") | posts.c.part.startswith("file ")
-    return sa.select(_rows.c.id).select_from(_rows.join(posts)).where(posts.c.message_id == message, part)
+    return sa.select(_rows.c.id).select_from(_rows.join(posts)).where(posts.c.message_id == message, OF_AN_ANSWER)
 
 
 def _gone_threads(db: sa.Connection, deletion: Deletion) -> list[str]:

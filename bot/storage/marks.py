@@ -1,12 +1,16 @@
 """Small facts by name: home servers, when a platform was last heard, when a thread was forgotten."""
 
+import time
 from collections.abc import Collection
 from typing import Any
 
 import sqlalchemy as sa
 
-from bot.storage.database import upsert
+from bot.storage.database import lock, upsert
 from bot.storage.schema import marks
+
+CHANGED_MEMBERS = "changed members"
+ANNOUNCED_SECONDS = 30  # Replicas look every second.
 
 _GET = sa.select(marks.c.value).where(marks.c.key == sa.bindparam("key"))
 _GET_TWO = sa.select(marks).where((marks.c.key == sa.bindparam("one")) | (marks.c.key == sa.bindparam("other")))
@@ -45,3 +49,20 @@ def first(db: sa.Connection, key: str, values: Collection[str]) -> list[str]:
     if values:
         db.execute(upsert(db, marks), {"key": key, "value": sorted(values)})
     return get(db, key) or []
+
+
+def announce(db: sa.Connection, key: str, name: str) -> None:
+    """The mark holds the names that were announced lately, each with its time."""
+    lock(db, key)
+    now = time.time()
+    recent = {each: at for each, at in (get(db, key) or {}).items() if at > now - ANNOUNCED_SECONDS}
+    put(db, key, recent | {name: now})
+
+
+def next_slot(db: sa.Connection, key: str, seconds: float) -> float:
+    """How long to wait, so that the calls of all replicas are `seconds` apart."""
+    lock(db, key)
+    now = time.time()
+    wait: float = max((get(db, key) or 0) - now, 0) + seconds
+    put(db, key, now + wait)
+    return wait

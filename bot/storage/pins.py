@@ -6,7 +6,6 @@ erases their thread.
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import sqlalchemy as sa
 
@@ -21,29 +20,26 @@ _PINS = sa.select(pins.c.id, pins.c.pin, pins.c.workspace, pins.c.channel).order
 def lock_scope(db: sa.Connection, scope: Scope) -> list[Pin]:
     """The channel's pins, which no other transaction changes until this one ends."""
     lock(db, f"pins {scope}")
-    return [pin for _, pin in _found(db, _PINS.filter_by(**scope._asdict()))]
+    return [pin for _, pin in where(db, pins.c.workspace == scope.workspace, pins.c.channel == scope.channel)]
 
 
 def of_thread(db: sa.Connection, thread: str) -> list[tuple[Scope, Pin]]:
     """Those that were uploaded in this thread."""
-    return _found(db, _PINS.filter_by(thread=thread))
+    return where(db, pins.c.thread == thread)
 
 
 def of_channel(db: sa.Connection, channel: str) -> list[tuple[Scope, Pin]]:
-    return _found(db, _PINS.filter_by(channel=channel))
+    return where(db, pins.c.channel == channel)
 
 
 def of_message(db: sa.Connection, platform: str, message: str) -> list[tuple[Scope, Pin]]:
     """Those that came with a message of this id. On Slack, another channel's message can have the same."""
-    return _found(db, _PINS.filter_by(message=message).where(pins.c.thread.startswith(f"{platform}:")))
+    return where(db, pins.c.message == message, pins.c.thread.startswith(f"{platform}:"))
 
 
 def where(db: sa.Connection, *conditions: sa.ColumnElement[bool]) -> list[tuple[Scope, Pin]]:
-    return _found(db, _PINS.where(*conditions))
-
-
-def _found(db: sa.Connection, query: sa.Select[Any]) -> list[tuple[Scope, Pin]]:
-    return [(Scope(row.workspace, row.channel), replace(row.pin, id=row.id)) for row in db.execute(query)]
+    rows = db.execute(_PINS.where(*conditions))
+    return [(Scope(row.workspace, row.channel), replace(row.pin, id=row.id)) for row in rows]
 
 
 def add(db: sa.Connection, scope: Scope, pin: Pin) -> Pin:

@@ -11,6 +11,8 @@ from bot.storage.schema import posts, turns
 
 INTENDED = ""  # The id of a post about to be sent for a queued turn, which could not otherwise tell of a crash.
 
+OF_AN_ANSWER = posts.c.part.startswith("answer ") | posts.c.part.startswith("file ")
+
 
 @dataclass(frozen=True)
 class Post:

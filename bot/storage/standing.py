@@ -8,6 +8,7 @@ from agents.erasure import ERASED, text_of
 from agents.text import addresses
 from bot.core.messages import Attachment, Incoming, Thread
 from bot.storage import pins
+from bot.storage.posts import OF_AN_ANSWER
 from bot.storage.records import Pin
 from bot.storage.schema import pins as pin_table
 from bot.storage.schema import posts, turns
@@ -20,9 +21,8 @@ def in_thread(db: sa.Connection, thread: Thread, before: float) -> list[Incoming
     here = turns.c.thread == thread.key, turns.c.created_at < before
     kinds = turns.c.kind.in_(("question", "note", "schedule", "report"))
     said = db.scalars(sa.select(turns.c.message).where(*here, kinds)).all()
-    parts = posts.c.part.startswith("answer ") | posts.c.part.startswith("file ")
     answered = turns.c.state == "done", ~sa.cast(turns.c.reply, sa.Text).contains(ERASED)
-    ours = [*db.execute(sa.select(posts.c.message_id, turns.c.sent_at).join(turns).where(*here, *answered, parts))]
+    ours = db.execute(sa.select(posts.c.message_id, turns.c.sent_at).join(turns).where(*here, *answered, OF_AN_ANSWER))
     headings = [(each.id, each.sent_at) for each in said if each.scheduled and each.id]
     found = [Incoming(thread, id, "", "", at - CLOCK_MARGIN) for id, at in (*ours, *headings)]
     return _in_order([*found, *(each for each in said if each.is_written)])

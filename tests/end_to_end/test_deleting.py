@@ -31,6 +31,11 @@ async def prompt_after(world, earlier):
     return str(next(r for r in reversed(world.model.requests) if script.role(r) == "supervisor").messages)
 
 
+def coding(code):
+    run = Say(calls=[("run_python", {"code": code})])
+    return lambda request: run if script.role(request) == "coder" else script.ideal(request)
+
+
 async def running(world, text, **how):
     """A turn that waits in its model call until the returned event is set."""
     release = asyncio.Event()
@@ -258,3 +263,42 @@ async def test_a_pin_takes_other_threads_answers_along_and_a_channel_everything(
     await world.chat.emit({"type": "channel_deleted", "channel": world.chat.channel_id("general")})
     await eventually(lambda: len(world.sql("SELECT 1 FROM threads")) == 1)
     assert world.traces(b"plover")
+
+
+@only_on_slack
+async def test_a_chart_goes_when_its_message_or_its_file_is_deleted(world):
+    chat = world.chat
+    world.model.brain = coding("open('chart.csv', 'w').write('n\\n1'); answer('Done')")
+    first = await world.ask(script.total_of("n", "a.csv"), files=[("a.csv", b"n\n1\n")])
+    asked = [first, *[await world.follow_up(first, "retry") for _ in range(3)]]
+    whole, file, unheard, _ = [chat.workspace.messages[each.replies[-1].id] for each in asked]
+
+    async def left(count):
+        await eventually(lambda: len(world.sql("SELECT 1 FROM files WHERE origin = 'team'")) == count)
+
+    await left(4)
+    chat.delete_message(whole.ts)
+    await left(3)
+    previous = dict(file.wire)
+    file.wire["files"] = [{"id": previous["files"][0]["id"], "mode": "tombstone"}]
+    chat.announce_edit(file, previous)
+    await left(2)
+    await world.stop()
+    chat.delete_message(unheard.ts)
+    chat.workspace.files[unheard.wire["files"][0]["id"]] = None
+    await world.start()
+    await left(1)
+
+
+@only_on_slack
+async def test_a_pasted_cell_goes_from_the_runs_of_a_schedule_that_is_gone(world):
+    first = await world.ask("", files=[("a.csv", b"n\n1\n")])
+    pasted = await world.chat.paste_cells("", [["user", "key"], ["bob", SECRET]], thread=first.thread)
+    world.model.brain = coding(f"answer(f'{SECRET} {{len(load_table(\"a.csv\"))}}')")
+    await world.follow_up(first, script.total_of("n", "a.csv"))
+    await world.follow_up(first, 'schedule "0 9 * * 1"')
+    make_due(world)
+    await fired(world)
+    world.sql("DELETE FROM schedules")
+    world.chat.delete_message(pasted.id)
+    await erased(world)

@@ -1,11 +1,14 @@
 """What a deletion must leave alone, and what must not be taken for one."""
 
+import re
+import time
+
 import pytest
 
 from agents.erasure import REDACTED
+from tests.end_to_end.test_deleting import coding
 from tests.end_to_end.test_schedules import fired, make_due
 from tests.fakes import script
-from tests.fakes.model import Say
 from tests.world import eventually
 
 only_on_slack = pytest.mark.parametrize("platform", ["slack"])
@@ -31,13 +34,8 @@ async def compared_after_restart(world):
 
 @only_on_slack
 async def test_words_that_the_thread_had_anyway_erase_no_answer_and_no_schedule(world):
-    def brain(request):
-        if script.role(request) == "coder":
-            code = "t = load_table('a.csv').sort_values('customer_id'); answer(f'Altogether they come to {len(t)}')"
-            return Say(calls=[("run_python", {"code": code})])
-        return script.ideal(request)
-
-    world.model.brain = brain
+    code = "t = load_table('a.csv').sort_values('customer_id'); answer(f'Altogether they come to {len(t)}')"
+    world.model.brain = coding(code)
     first = await world.ask(script.total_of("n", "a.csv"), files=SALES)
     await world.follow_up(first, 'schedule "0 9 * * 1"')
     remark = await world.follow_up(first, f"{world.chat.at('admin')} answered: sort_values by customer_id")
@@ -65,21 +63,23 @@ async def test_words_that_the_thread_had_anyway_erase_no_answer_and_no_schedule(
 
 @only_on_slack
 async def test_a_shared_word_costs_only_itself_and_pauses_the_schedule_that_has_it(world):
-    def brain(request):
-        code = "t = load_table('a.csv'); t.to_csv('out.csv'); answer(f'Quarterly total: {t.n.sum()}')"
-        return Say(calls=[("run_python", {"code": code})]) if script.role(request) == "coder" else script.ideal(request)
-
-    world.model.brain = brain
+    year = time.gmtime().tm_year
+    code = "t = load_table('a.csv'); t.to_csv('out.csv'); answer(f'Quarterly total: {t.n.sum()}')"
+    world.model.brain = coding(f"for internal in [{year}]: continue\n{code}")
+    await world.chat.command("remember Exclude internal accounts")
     first = await world.ask("", files=SALES)
+    common = await world.follow_up(first, f"{world.chat.at('admin')} internal talks continue in {year}")
     remark = await world.follow_up(first, f"{world.chat.at('admin')} quarterly lunch?")
     await world.follow_up(first, script.total_of("n", "a.csv"))
     await world.follow_up(first, 'schedule "0 9 * * 1"')
     typed = await world.follow_up(first, 'schedule "0 9 * * 2" echo up')
-    for said in (typed.said, remark.said):
+    for said in (common.said, typed.said, remark.said):
         world.chat.delete_message(said.id)
         await taken_in(world)
-    told = [reply.text for reply in world.chat.replies(first.thread)[-2:]]
-    assert ("Schedule 2 is removed" in told[0], "Schedule 1 is paused" in told[1]) == (True, True)
+    told = [
+        reply.text[:20] for reply in world.chat.replies(first.thread) if re.match("Schedule . is (pa|re)", reply.text)
+    ]
+    assert told == ["Schedule 2 is remove", "Schedule 1 is paused"]
     assert (erased_answers(world), world.sql("SELECT id, next_run FROM schedules")) == ([typed.said.id], [(1, None)])
     assert not world.traces(b"uarterly")
     assert world.sql("SELECT name FROM files") == [("a.csv",)]

@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from bot.slack import SlackPlatform
 from tests.fakes import script
 from tests.fakes.model import Say
 from tests.platforms import on_slack
@@ -80,3 +81,12 @@ async def test_a_queued_turn_waits_for_no_poll(postgres_url, stage, monkeypatch)
     stage.sql("UPDATE turns SET stop_reason = 'Stopped.' WHERE state = 'running'")  # `stop` would wake the worker.
     await stage.settled(queued)
     assert stage.chat.replies(first.thread)[-1].text == "next"
+
+
+@on_slack
+async def test_every_replica_hears_of_a_changed_role(replicas, monkeypatch):
+    dropped, person = [], replicas.chat.workspace.user("member")
+    monkeypatch.setattr(SlackPlatform, "drop_member", lambda platform, id: dropped.append((platform, id)))
+    await replicas.chat.emit({"type": "user_change", "user": person})
+    await eventually(lambda: len(set(dropped)) == 3)
+    assert {id for _, id in dropped} == {person["id"]}

@@ -1,10 +1,12 @@
 """The bot goes on from an earlier state: a backup, or what a power cut has left."""
 
 import asyncio
+import errno
 import os
 import shutil
 import sqlite3
 from contextlib import closing
+from unittest.mock import Mock
 
 import pytest
 
@@ -38,6 +40,7 @@ async def test_nothing_is_done_twice_and_nothing_forgotten_returns_though_the_ma
     await back_up(world.settings, tmp_path / "backup")
     restored = shutil.copytree(tmp_path / "backup", tmp_path / "restored")
     later = await world.ask("echo later")
+    await world.follow_up(kept, f"echo {FORGOTTEN}")
     await forget(world, secret)
     await world.chat.command(f"forget {world.chat.link(linked.said)}")
     await world.chat.until(lambda: FORGOTTEN in texts(world, linked))
@@ -118,6 +121,10 @@ async def test_a_power_cut_undoes_nothing_that_was_acknowledged_or_said(stage, t
     await stage.follow_up(first, "hello")
     request = stage.model.requests[-1]
     assert ("plover" in str(request.messages), "Exclude test accounts" in request.system) == (True, True)
+
+    monkeypatch.setattr("bot.storage.flushing.sync", Mock(side_effect=OSError(errno.ENOSPC, "No space left")))
+    assert texts(stage, await stage.ask("echo heron")) == ["heron"]
+    assert "Exclude" in (await stage.chat.command("notes")).text
 
 
 @pytest.mark.skipif(not shutil.which("pg_dump"), reason="needs PostgreSQL's client programs")

@@ -38,8 +38,7 @@ async def test_look_ups_are_shared_and_kept_unless_fresh(slack, platform):
     assert slack.calls["users.info"] == 1
     assert not (await platform.member(HOME, admin, fresh=True)).admin
     slack.workspace.user("admin")["is_restricted"] = True
-    await slack.connected()
-    await slack.emit({"type": "user_change", "user": slack.workspace.user("admin")})
+    platform.drop_member(admin)
     assert (await platform.member(HOME, admin)).standing == "guest"
 
 

@@ -142,6 +142,11 @@ async def test_a_command_that_every_replica_sees_acts_once(db):
     assert len(await db.run(options.history, "slack:T", 10)) == 3
 
 
+async def test_replicas_share_one_pace(db):
+    waits = await asyncio.gather(*(db.run(marks.next_slot, "paced", 3600) for _ in range(3)))
+    assert sorted(round(wait / 3600) for wait in waits) == [1, 2, 3]
+
+
 async def test_a_due_schedule_is_queued_once(db):
     await say(db, 1)
     channel = Thread(THREAD.key, "slack:T", "C", "")
