@@ -24,8 +24,15 @@ class Helpers:
 
     def by_name(self) -> dict[str, Any]:
         """What code can use with no import."""
-        functions = (formula, self.save_document, self.save_slides, self.save_workbook)
-        return {"np": np, "pd": pd, "plt": pyplot, "date": datetime.date} | {each.__name__: each for each in functions}
+        functions: Any = (
+            datetime.date,
+            datetime.timedelta,
+            formula,
+            self.save_document,
+            self.save_slides,
+            self.save_workbook,
+        )
+        return {"np": np, "pd": pd, "plt": pyplot} | {each.__name__: each for each in functions}
 
     def save_document(self, name: str, *parts: Any) -> None:
         """A Word file. Each part is Markdown, a DataFrame or a figure."""

@@ -27,8 +27,8 @@ LINKS = "a Markdown link. Link only addresses you were shown"
 MARKS = "the page's mark, such as [^abcde], which becomes its link"  # Only in a reply, so not for those who run code.
 
 CODE = """Python:
-- Imported: pd, np, plt and the functions below. Installed: scipy, statsmodels, sklearn, seaborn, openpyxl, \
-xlsxwriter, docx, pptx; no network or pip. Files persist between runs, variables do not.
+- Imported: pd, np, plt, date, timedelta and the functions below. Installed: scipy, statsmodels, sklearn, seaborn, \
+openpyxl, xlsxwriter, docx, pptx; no network or pip. Files persist between runs, variables do not.
 - Use only data that you were given, and never invent any. If it is in a file, load it and do not type it.
 - Read tables with load_table(filename, sheet=None), a clean DataFrame without totals rows, and heed its warnings.
 - Figures and saved files are attached for you. Give charts a title and axis labels with units, and draw all in one run.
