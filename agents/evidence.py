@@ -4,11 +4,12 @@ Text that a model wrote is never evidence, and neither is a value that no model 
 """
 
 from collections.abc import Collection, Iterator, Sequence
+from decimal import Decimal
 from functools import cached_property
 
 from agents.conversation import Origin, Traced, has_looked_up, people_wrote
 from agents.figures import Evidence, Figure, Index, find_figures, typed_figures
-from agents.figures.numbers import RUN
+from agents.figures.numbers import RUN, values
 from agents.prompts.briefing import image_names
 from agents.prompts.files import file_entries
 from agents.spec import Agent
@@ -68,14 +69,20 @@ class Tracer:
 
     def _admit(self, calculation: Effects) -> None:
         """Its result becomes evidence if its operands have some, by the rule for data that is typed into code."""
-        asked = RUN.findall(self._context.question.text)  # In "1234x5678" the numbers look like parts of a name.
-        typed = (each.figure for n in calculation["operands"] if n not in asked for each in typed_figures(f"n = {n}"))
+        # In "1234x5678" the numbers look like parts of a name.
+        asked = {value for run in RUN.findall(self._context.question.text) for value in values(run)}
+        operands = (n for n in map(Decimal, calculation["operands"]) if n not in asked and not self._applies_rate(n))
+        typed = (each.figure for n in operands for each in typed_figures(f"n = {n}"))
         if untraced := [figure for figure in typed if not self.trace(figure)]:
             self.operands += untraced
         else:
             self.excerpts += calculation["evidence"]
             for stale in ("_records", "_index"):
                 vars(self).pop(stale, None)
+
+    def _applies_rate(self, factor: Decimal) -> bool:
+        """Whether it adds or takes off a percentage that has evidence, as 1.0725 does 7.25%."""
+        return factor < 2 and any(map(self.trace, find_figures(f"{abs(factor - 1).scaleb(2):f}%")))
 
     @cached_property
     def origins(self) -> dict[str, Origin]:

@@ -30,7 +30,6 @@ TYPED = (
     "These figures were typed into the code and are in no evidence: {}. Load the data from its file, or correct them."
 )
 OPERANDS = "A calculation counts only if its operands are in the evidence, and these are not: {}."
-UNCITED = "These figures do not name their page, and several pages have figures like them: {}. Cite it beside each."
 LINKS = "These addresses in the files were neither retrieved nor written by a person: {}. Make the files without them."
 AGAIN = "Then give your whole reply again, with no word of this check. Whatever is still unsupported will be marked."
 
@@ -88,10 +87,7 @@ class Draft:
                 self._code.links += found.links if has_files else []
         new = [[f.text for f in figures if not tracer.was_marked(f)] for figures in (self._untraced, self._code.typed)]
         operands = [figure.text for figure in tracer.operands if new[0]]
-        citable = {each["ref"] for each in tracer.excerpts if each["kind"] == "page"}.difference(cited)
-        loose = ((figure, traced) for figure, traced in traces if traced and "loose" in traced and not figure.links)
-        uncited = [figure.text for figure, traced in loose if traced["ref"] in citable]
-        faults = {FIGURES: new[0], TYPED: new[1], OPERANDS: operands, UNCITED: uncited, LINKS: self._code.links}
+        faults = {FIGURES: new[0], TYPED: new[1], OPERANDS: operands, LINKS: self._code.links}
         objections = [words.format(_named(found)) for words, found in faults.items() if found]
         return " ".join([*objections, AGAIN]) if objections else ""
 

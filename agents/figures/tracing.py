@@ -3,7 +3,7 @@
 Rounding aside, a figure keeps its leading digits in every scale and locale. So a text is indexed by digits alone, which
 takes no Python loop over its numbers, and only the few that could match are read with their units.
 
-A short figure can match by chance. It has, for all that anyone can tell, if the figures next to it would match too.
+A short figure can match by chance. That is likely if it names no page, and other pages hold the figures next to it.
 """
 
 import re
@@ -23,8 +23,6 @@ MAX_ERROR = Decimal("0.05")  # How far a round figure may be from its evidence: 
 MAX_COMPARED = 3  # Matches among which the best is chosen. Further ones would only change the passage shown.
 NEIGHBOURS = 8  # Tried on each side of a figure. With n in all, about 1 / (e * n) of invented figures match alone.
 SURE_DIGITS = 5  # A figure this long does not match by chance even in a hundred pages.
-SURE_ROUNDED_DIGITS = 3  # The same for one that is rounded from its own source.
-SOURCE_NUMBERS = 400  # About a page of an annual report. More than that is too much to count as a figure's own source.
 PASSAGE_CHARS = 80  # On each side: about a clause, or a table row.
 CACHED_TEXTS = 512  # The pages of several busy threads. One of 12,000 characters takes about 50 kB.
 
@@ -56,7 +54,6 @@ class Index:
 
     def __init__(self, evidence: Iterable[Evidence]) -> None:
         self._evidence = sorted(evidence, key=lambda each: each.kind not in FIRST_HAND)
-        self._traced = [each for each in self._evidence if each.traced and each.kind not in FIRST_HAND]
 
     def trace(self, markdown: str) -> list[Trace]:
         """Every figure of the text. One that is already marked is not looked for."""
@@ -69,31 +66,19 @@ class Index:
 
     def weigh(self, figure: Figure, cited: Collection[str] = ()) -> Match | None:
         """The best match where the figure may come from. `cited` are all the addresses of its text."""
-        search, digits, found = _Search(figure), figure.number.significant, list[Match]()
-        for texts, own in self._places(figure, cited):
-            # Where chance is likely, any match is as good as the best.
-            crowded = not own and digits < SURE_DIGITS and _Search(figure, NEIGHBOURS).finds_any(texts)
-            if match := search.best(texts, 1 if crowded else MAX_COMPARED):
-                if own or match.evidence.kind in ("code", "person") or match.evidence.traced:
-                    sure = match.exact or digits >= SURE_ROUNDED_DIGITS
-                    crowded = not sure and _Search(figure, NEIGHBOURS).finds_any(texts)
-                if not crowded and (match.exact or figure.links):
-                    return match
-                found.append(replace(match, loose=crowded))
-        return min(found, key=lambda each: each.loose, default=None)
-
-    def _places(self, figure: Figure, cited: Collection[str]) -> Iterator[tuple[list[tuple[Evidence, "_Text"]], bool]]:
-        """The texts to search in turn, and whether they are narrow enough to count as the figure's own source."""
+        search = _Search(figure)
         if figure.links:
-            yield [(each, _parsed(each.text)) for link in figure.links for each in self._at(link)], True
-        near = [(each, _parsed(each.text)) for each in self._evidence if each.kind in FIRST_HAND]
-        if not figure.links:
-            pages = (each for link in cited for each in self._pages.get(_address(link), ()))
-            near += [(each, _parsed(each.text)) for each in dict.fromkeys([*pages, *self._traced])]
-        if near:
-            yield near, sum(len(text.entries) for _, text in near) <= SOURCE_NUMBERS
-        if not figure.links and len(near) < len(self._evidence):
-            yield self._texts, False
+            linked = _read(each for link in figure.links for each in self._at(link))
+            return search.best(linked) or search.best(_read(e for e in self._evidence if e.kind in FIRST_HAND))
+        sure, loose = search.best(self._vouched), None
+        for pages in _read(each for link in cited for each in self._pages.get(_address(link), ())), self._texts:
+            if pages and not (sure and sure.exact) and (match := search.best(pages, 1)):
+                others = [page for page in pages if page[0].ref != match.evidence.ref]
+                if figure.number.significant < SURE_DIGITS and _Search(figure, NEIGHBOURS).finds_any(others):
+                    loose = loose or replace(match, loose=True)  # Any chance match is as good as the best.
+                elif match.exact or not sure:
+                    sure = search.best(pages)
+        return sure or loose
 
     def _at(self, link: str) -> list[Evidence]:
         """The page itself or, if it was never retrieved, whatever gave its address, such as a tool's result."""
@@ -101,7 +86,12 @@ class Index:
 
     @cached_property
     def _texts(self) -> list[tuple[Evidence, "_Text"]]:
-        return [(each, _parsed(each.text)) for each in self._evidence]
+        return _read(self._evidence)
+
+    @cached_property
+    def _vouched(self) -> list[tuple[Evidence, "_Text"]]:
+        """What needs no link to count as a figure's source."""
+        return _read(each for each in self._evidence if each.traced or each.kind in FIRST_HAND)
 
     @cached_property
     def _pages(self) -> dict[str, list[Evidence]]:
@@ -109,6 +99,10 @@ class Index:
         for each in self._evidence:
             pages.setdefault(_address(each.ref), []).append(each)
         return pages
+
+
+def _read(evidence: Iterable[Evidence]) -> list[tuple[Evidence, "_Text"]]:
+    return [(each, _parsed(each.text)) for each in evidence]
 
 
 def _address(link: str) -> str:

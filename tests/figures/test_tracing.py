@@ -105,9 +105,16 @@ CROWD = "Shares were 12.1%, 12.4% and 12.9%. Costs were 5.31 and 5.52."
         ("12.4%", True),
         (f"12.4% ([a]({A}))", False),
         (f"12.4%.\n\nSee [a]({A}).", False),
-        (f"5.3 ([a]({A}))", True),
+        (f"5.3 ([a]({A}))", False),
+        (f"12.4%.\n\nSee [a]({A}) and [b]({B}).", True),
         ("47.5%", False),
     ],
 )
 def test_a_match_is_loose_if_the_figures_next_to_it_would_match_too(text, loose):
-    assert match(text, page(CROWD), page("Up 47.5%", B)).loose == loose
+    assert match(text, page(CROWD), page("Up 47.5% and 12.6%", B)).loose == loose
+
+
+@pytest.mark.parametrize("kind", ["code", "file", "tool", "page"])
+@pytest.mark.parametrize("text", ["12.4%", "13%"])
+def test_a_figure_from_first_hand_evidence_or_the_only_page_is_never_loose(kind, text):
+    assert not match(text, Evidence(kind, A, " ".join(f"{n / 10}%" for n in range(1, 1000) if n != 130))).loose

@@ -265,14 +265,28 @@ print(bands, v.gt(1000).sum(), v.quantile(0.75))
     assert ((await thread.ask("Bands?")).text, len(model.requests)) == (said, 3)
 
 
-@pytest.mark.parametrize(("again", "loose"), [(TRUE, False), ("Churn was 12.4%.", True)])
-async def test_a_figure_that_may_match_by_chance_goes_back_for_its_citation(thread, model, tavily, again, loose):
+async def test_a_figure_that_may_match_by_chance_is_loose_and_costs_no_call(thread, model, tavily):
     tavily.results = lambda query: [*HITS, {"url": OTHER + "/2", "title": "Rates", "content": "It was 12.6%."}]
-    model.brain = cast(supervisor=RESEARCH, researcher=["Churn was 12.4%.", again])
+    model.brain = cast(supervisor=RESEARCH, researcher="Churn was 12.4%.")
     answer = await thread.ask("Churn?")
 
-    assert "do not name their page" in model.requests[-1].messages[-1]["content"]
-    assert (answer.text, answer.traces[0].loose, urls(answer)) == (again, loose, [] if loose else [PAGE])
+    assert (answer.text, answer.traces[0].loose, urls(answer), len(model.requests)) == ("Churn was 12.4%.", True, [], 2)
+
+
+@pytest.mark.parametrize(
+    ("asked", "numbers"),
+    [
+        ("Add 7.25% tax to $1,250", [1250, 1.0725]),
+        ("Take 12.5% off $1,250", [1250, 0.875]),
+        ("What is 12.5% of 1.25 million?", [1250000.0, 0.125]),
+        ("1234x5678", [1234.0, 5678.0]),
+    ],
+)
+async def test_an_operand_may_be_a_given_figure_in_another_form(thread, model, asked, numbers):
+    model.brain = cast(agent=[call("multiply", numbers=numbers), f"{numbers[0] * numbers[1]:,.2f}"])
+    answer = await thread.ask(asked, 'pattern = "solo"\n[agents.agent]\ntools = ["multiply"]')
+
+    assert (answer.unverified, len(model.requests)) == ((), 2)
 
 
 @pytest.mark.parametrize(("price", "marked"), [(1234, ()), (1243, ("14,916", "3,729"))])
