@@ -21,8 +21,8 @@ MAX_ORIGINS = 50  # Of summarised exchanges' files.
 NUMBER = r"\d(?:[\d.,'\u00a0\u202f]*\d)?"
 NO_ANSWER = "(This has no answer: it was stopped, failed, or is to be answered afresh.)"
 
-# A text draws on the company's data: as prose about a database or the channel, or from a file or a tool that was given.
-Confidential = Literal["prose", "given"]
+# A text draws on the company's data: a database or the channel, or else a file or a tool that was given.
+Confidential = Literal["internal", "given"]
 
 
 class Traced(TypedDict):
@@ -117,7 +117,7 @@ def _folded(conversation: Conversation, exchanges: Sequence[Exchange], summary: 
     origins = dict(list(origins.items())[-MAX_ORIGINS:])
     previews = dict(list(file_previews(conversation | {"exchanges": list(exchanges)}).items())[-MAX_ORIGINS:])
     kinds = {kind for each in (conversation, *exchanges) if (kind := each.get("confidential"))}
-    folded: Conversation = {"confidential": "prose" if "prose" in kinds else "given"} if kinds else {}
+    folded: Conversation = {"confidential": "internal" if "internal" in kinds else "given"} if kinds else {}
     return folded | {
         "summary": summary,
         "figures": list(kept.values()),

@@ -3,11 +3,11 @@
 import asyncio
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, NamedTuple
 
 from langgraph.config import get_stream_writer
 
-from agents.conversation import Conversation
+from agents.conversation import Confidential, Conversation
 from agents.databases import Databases, Schema
 from agents.events import Event, StepBusy, StepEnded, StepStarted
 from agents.meter import Meter
@@ -37,13 +37,11 @@ class Clients:
     databases: Databases
 
 
-@dataclass(frozen=True)
-class Read:
+class Read(NamedTuple):
     """The company's data, as a model was shown it."""
 
-    kind: Literal["rows", "prose", "given"]  # From a database; about one, or from the channel; from a file or a tool.
+    kind: Confidential
     text: str
-    code: str = ""  # What put it out. Its own words are no data.
 
 
 @dataclass

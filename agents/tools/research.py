@@ -8,7 +8,6 @@ from dataclasses import asdict, replace
 from typing import Annotated, get_args
 
 from langchain_core.tools import ToolException, tool
-from langgraph.types import interrupt
 from pydantic import BeforeValidator
 
 from agents import downloads
@@ -18,7 +17,7 @@ from agents.state import Excerpt, News, Step
 from agents.text import block, digest
 from agents.tools.calls import Effects, Output, Runtime, Text, Texts
 from agents.tools.citations import mark_of
-from agents.tools.confidential import DENIED, WITHHELD, verdict
+from agents.tools.confidential import WITHHELD, discloses
 from agents.tools.context import Context
 from agents.tools.reading import Part, excerpt, saved
 from agents.tools.web import Hit, WebError
@@ -94,6 +93,8 @@ def _dated(hit: Hit) -> str:
 
 async def look_up(context: Context, query: str, recent: News = "any") -> list[Hit] | str:
     """The hits, or why there are none."""
+    if discloses(context, query):
+        return WITHHELD
     if not (web := context.clients.web).enabled:
         return SEARCH_OFF
     try:
@@ -107,7 +108,7 @@ def search_ahead(context: Context, queries: Sequence[str], recent: News) -> None
     """Start a step's opening searches while the rest of the plan is still being written."""
     early = context.early_searches
     for query in _distinct(queries)[:MAX_QUERIES]:
-        if (query, recent) not in early and len(early) < MAX_EARLY and verdict(context, query) == "search":
+        if (query, recent) not in early and len(early) < MAX_EARLY:
             early[query, recent] = context.clients.web.background.start(look_up(context, query, recent))
 
 
@@ -122,14 +123,9 @@ async def search(
     context.announce(step, "searching")
     queries, early = _distinct(queries), context.early_searches
     queries, skipped, seen = queries[:MAX_QUERIES], queries[MAX_QUERIES:], set(shown)
-    refused = await _refusals(context, step, [query for query in queries if (query, recent) not in early])
-
-    async def result_of(query: str) -> list[Hit] | str:
-        if (query, recent) in early:
-            return await early.pop((query, recent))
-        return refused.get(query) or await look_up(context, query, recent)
-
-    found = await asyncio.gather(*map(result_of, queries))
+    found = await asyncio.gather(
+        *(early.pop((q, recent)) if (q, recent) in early else look_up(context, q, recent) for q in queries)
+    )
     errors = [result for result in found if isinstance(result, str)]
     hits = [hit for result in found if isinstance(result, list) for hit in result]
     sources = {hit.url: hit.title for hit in hits}
@@ -144,21 +140,6 @@ async def search(
     work = asdict(Work(step["agent"], "search", "\n".join(queries), sources=cited, ok=not errors))
     effects: Effects = {"work": [work], "notices": errors[:1], "evidence": list(map(_evidence, hits))}
     return "\n".join(blocks), effects | {"shown": list(seen.difference(shown))}
-
-
-async def _refusals(context: Context, step: Step, queries: Sequence[str]) -> dict[str, str]:
-    """Why queries may not be searched. It interrupts the graph for those that need the person's approval."""
-    verdicts = {query: verdict(context, query) for query in queries if context.clients.web.enabled}
-    refused = {query: WITHHELD for query in verdicts if verdicts[query] == "withhold"}
-    # Once asked about, a query waits for its answer, even if the resumed turn no longer knows why.
-    keys = {query: digest(f"search {query}") for query in verdicts if query not in refused}
-    if doubtful := [query for query, key in keys.items() if verdicts[query] == "ask" or key in context.host.markers]:
-        for query in doubtful:
-            await context.host.mark(keys[query], DENIED)
-        context.announce(step, "waiting for approval")
-        if interrupt({"agent": step["agent"], "tool": "web_search", "arguments": {"queries": doubtful}}) is not True:
-            refused |= dict.fromkeys(doubtful, DENIED)
-    return refused
 
 
 def _listing(hits: list[Hit], seen: set[str]) -> str:
