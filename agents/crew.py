@@ -92,11 +92,19 @@ class Crew:
         due = needs_summary(conversation) or bool(context.overflows and foldable(conversation))
         return replace(answer, needs_summary=due)
 
-    async def repetition(self, team: Team, question: Question, host: Host) -> Repetition:
-        """For kept code. It starts from no conversation, so that no earlier figure can pass for today's."""
-        return Repetition(
-            Context(self._clients, question, {}, host, Meter(team.limits, host), team, await host.grant())
-        )
+    async def repetition(self, team: Team, question: Question, host: Host, *, recalling: bool = False) -> Repetition:
+        """For kept code. It starts from no conversation, so that no earlier figure can pass for today's.
+
+        `recalling` keeps the figures that the thread was given, such as a rate that is typed into the code.
+        """
+        earlier = (await self._load(question.thread))[0] if recalling else Conversation()
+        figures = [
+            *earlier.get("figures", ()),
+            *(f for e in earlier.get("exchanges", ()) for f in e.get("figures", ())),
+        ]
+        history = Conversation(figures=[each for each in figures if each["kind"] in ("person", "page", "tool")])
+        meter = Meter(team.limits, host)
+        return Repetition(Context(self._clients, question, history, host, meter, team, await host.grant()))
 
     async def record(self, thread: str, exchange: Exchange) -> None:
         """Add an exchange that no graph ran for to the thread's conversation. Idempotent."""

@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Annotated, Any
 
@@ -12,6 +12,7 @@ from pydantic import BeforeValidator
 
 from agents.answer import WORK, conclude
 from agents.conversation import Exchange, storable
+from agents.figures import own_words
 from agents.figures.numbers import numbers
 from agents.meter import Meter
 from agents.results import Draft
@@ -20,12 +21,13 @@ from agents.spec import Agent
 from agents.state import Result, Step, first_step
 from agents.text import block, clip
 from agents.tools.calls import Effects, Output, Text, as_list, finish
-from agents.tools.code import HELD, MAX_OUTPUT_CHARS, Edit, execute
+from agents.tools.code import HELD, MAX_OUTPUT_CHARS, Edit, execute, may_conclude
 from agents.tools.context import Context
 from agents.turn import Answer, Work
 from agents.worker import Role, build_worker
 
 MAX_MODEL_CALLS = 6  # Enough to look at the data, mend the code, slip once, and word the result.
+MAX_WORDS_AFTER_A_LOOK = 10  # Of its own, in a plain answer. A coder that has seen the data uses more to conclude.
 CODER = Agent(name="coder", prompt="You compute, analyse and draw charts.")  # For a team that has none now.
 WORD = (
     "This saved code has just run on today's data. Its wording was written for earlier data. Write the report from "
@@ -42,11 +44,11 @@ MEND = (
     "data, and end with answer(). If the data no longer holds what the code needs, call report_missing; do not guess."
 )
 FOLLOW = (
-    "This scheduled code was written before these notes: {}. If it breaks none of them, call keep_code. Otherwise make "
-    "the smallest change that follows them, and run it. Your last run replaces all this code on later days: it must "
-    "read the data, and end with answer(). If the data lacks what a note needs, call report_missing."
+    "The notes have changed since this scheduled code was written.\n{}\nIf it breaks no note in force, and does "
+    "nothing only for a removed one, call keep_code. Otherwise make the smallest change that puts that right, and run "
+    "it. Your last run replaces all this code on later days: it must read the data, and end with answer(). If the data "
+    "lacks what a note needs, call report_missing."
 )
-LETTERS = re.compile(r"[^\W\d_]+")
 
 Concluded = tuple[Answer, Exchange]
 Scripts = Sequence[tuple[str, bool]]  # Each comes with whether its result is shown.
@@ -87,13 +89,12 @@ class Repetition:
     def work(self) -> tuple[Work, ...]:
         return WORK.validate_python(self._as_one_call()["work"])
 
-    def says_only(self, labels: str) -> bool:
-        """Whether the code adds no word to its results but those of `labels`, and nothing seems wrong with them."""
-        shown = " ".join(excerpt["text"] for call in self._calls for excerpt in call["evidence"])
-        typed = (text for code, _ in self._scripts for text in _strings(ast.parse(code)))
-        # A single word that is not put out is an option, such as "bar".
-        words = LETTERS.findall(" ".join(t.value for t in typed if " " in t.value or t.value in shown).casefold())
-        return not self.last.doubts and set(words) <= set(LETTERS.findall(labels.casefold()))
+    @property
+    def is_plain(self) -> bool:
+        """Whether the result only states figures, as far as its length and its signs tell, and nothing seems wrong."""
+        codes = [code for code, _ in self._scripts]
+        looked_first = any(own_words(code, self._said) > MAX_WORDS_AFTER_A_LOOK for code in codes[1:])
+        return not (self.last.doubts or looked_first or any(may_conclude(code, self._said) for code in codes))
 
     async def say(self, text: str = "") -> Concluded:
         """The text, or else the code's own, as the answer. Its figures are traced to what the code put out."""
@@ -127,13 +128,14 @@ class Repetition:
         results = await self._ask(self._step("mend", MEND) | {"escalates": True}, ("run_python",))
         return self._conclude(results) if results["mend"]["ok"] else results["mend"]
 
-    async def follow(self, notes: Sequence[int]) -> Concluded | bool:
+    async def follow(self, added: Sequence[int], removed: Mapping[int, str]) -> Concluded | bool:
         """The result of code that was changed to follow the notes. Or else, whether the code follows them as it is."""
-        step = self._step("follow", FOLLOW.format(", ".join(map(str, notes)))) | {"escalates": True}
+        changes = [*(f"Added: note {n}" for n in added), *(f"Removed: note {n} {text}" for n, text in removed.items())]
+        step = self._step("follow", FOLLOW.format("\n".join(changes))) | {"escalates": True}
         # The code's figures and files are in doubt, so they are neither evidence nor sent.
         results = await self._ask(step, ("run_python",), [keep_code], Effects(work=self._as_one_call()["work"]))
         if (result := results["follow"])["ok"] and result["code"] and not result["decisions"]:
-            return self._conclude(results)
+            return result["code"].strip() == self._scripts[-1][0].strip() or self._conclude(results)
         return result["ok"] and bool(result["decisions"])
 
     async def _ask(
@@ -187,7 +189,7 @@ def _own_text(outcome: Outcome) -> str:
 
 @tool(response_format="content_and_artifact")
 async def keep_code() -> Output:
-    """The code breaks none of the notes."""
+    """The code needs no change."""
     return finish(decision=True)
 
 
@@ -213,10 +215,7 @@ def _shape(code: str) -> str:
         tree = ast.parse(code)
     except (SyntaxError, ValueError):
         return ""
-    for node in _strings(tree):
-        node.value = ""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Constant) and isinstance(node.value, str):
+            node.value = ""
     return ast.dump(tree)
-
-
-def _strings(tree: ast.AST) -> list[Any]:
-    return [node for node in ast.walk(tree) if isinstance(node, ast.Constant) and isinstance(node.value, str)]

@@ -33,7 +33,7 @@ class Program:
     inputs: tuple[Input, ...] = ()
     databases: tuple[str, ...] = ()
     kept_at: float = 0  # On the platform's clock, as the times of pins are.
-    notes: tuple[int, ...] = ()  # Those that were in force when it was written, or that it was since found to follow.
+    notes: tuple[int, ...] = ()  # Those that were in force when it was written, or when it was last read beside them.
 
 
 @dataclass(frozen=True)

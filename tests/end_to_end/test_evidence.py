@@ -7,7 +7,7 @@ from PIL import Image
 from tests.fakes import script
 from tests.fakes.model import Say
 from tests.platforms import on_discord, on_slack
-from tests.team.casting import cast, plan, step
+from tests.team.casting import cast, plan, python, step
 from tests.world import plotted
 
 EXPORT = "Sales export\n\ncity;b\nMálaga;1,5\nKöln;2,5\nTotal;4,0\n".encode("latin-1")
@@ -173,9 +173,27 @@ async def test_the_last_analysis_runs_again_on_a_newer_export(world):
 
 
 @on_slack
+async def test_plain_wording_runs_again_with_no_model_and_keeps_the_evidence_of_what_was_typed(world):
+    look = "b = load_table('sales.csv').b\nprint(b.describe())"
+    code = "b = load_table('sales.csv').b * 0.9234\nb.plot(title='Sales over time')\n"
+    code += "answer(f'The total was {b.sum():.1f} euros across {len(b)} orders.')"
+    world.model.brain = cast(supervisor="Noted.")
+    first = await world.ask("A dollar is 0.9234 euros")
+    world.model.brain = cast(supervisor=plan(step("coder")), coder=[python(look), python(code)])
+    await world.follow_up(first, "Sum?", files=[("sales.csv", b"b\n100\n200\n")])
+    newer = await world.follow_up(first, "", files=[("may.csv", b"b\n300\n700\n")])
+    calls = len(world.model.requests)
+    again = await world.press(first, newer.answer, "Run again on this file")
+    assert again.text.startswith("The total was 923.4 euros") and "written for the earlier file" in again.text
+    assert "unverified" not in again.text and len(again.files) == 1 and len(world.model.requests) == calls
+
+
+@on_slack
 async def test_a_conclusion_is_read_again_beside_a_newer_export(world):
-    code = "b = load_table('sales.csv').b\nb.plot(title='Sales are up')\nanswer(f'Up, to {b.iloc[-1]}')"
-    world.model.brain = cast(supervisor=plan(step("coder")), coder=Say(calls=[("run_python", {"code": code})]))
+    look = "b = load_table('sales.csv').b\nprint(b)"
+    code = "b = load_table('sales.csv').b\nb.plot(title='Sales are up')\n"
+    code += "answer(f'Sales are up, to {b.iloc[-1]}, because the second month was so much better than the first')"
+    world.model.brain = cast(supervisor=plan(step("coder")), coder=[python(look), python(code)])
     first = await world.ask("Trend?", files=[("sales.csv", b"b\n100\n200\n")])
     newer = await world.follow_up(first, "", files=[("may.csv", b"b\n300\n125\n")])
     edit = {"edits": [{"old": "are up", "new": "are down"}], "report": "Down, to 125"}
@@ -184,6 +202,11 @@ async def test_a_conclusion_is_read_again_beside_a_newer_export(world):
     assert again.text.startswith("Down, to 125\n") and [file.name for file in again.files] == ["sales-are-down.png"]
     work = (await world.follow_up(first, "show work")).text
     assert '{"sales.csv": "may.csv"}' in work and "put out by the code above" in work
+
+    world.model.fail("401")
+    newest = await world.follow_up(first, "", files=[("june.csv", b"b\n1\n777\n")])
+    unread = await world.press(first, newest.answer, "Run again on this file")
+    assert "777" in unread.text and "No model could read this" in unread.text and len(unread.files) == 1
 
 
 @on_slack

@@ -223,7 +223,7 @@ async def test_in_a_discord_dm_a_run_shares_its_schedules_thread(world):
 
 
 @only_slack
-async def test_code_is_read_beside_each_newer_note_and_a_change_is_offered_to_its_owner(world):
+async def test_code_is_read_beside_each_new_or_removed_note_and_a_change_is_offered_to_its_owner(world):
     await scheduled(world, "How many?", COUNT + "answer(f'{n} people')")
     await world.chat.command("remember Amounts are in euros")
     coder(world, call("keep_code"))
@@ -232,9 +232,22 @@ async def test_code_is_read_beside_each_newer_note_and_a_change_is_offered_to_it
 
     await world.chat.command("remember Count only gold customers")
     coder(world, call("report_missing", what="The tier."))
-    assert "older than note 2, and may not follow" in (await run(world)).text
+    assert "older than note 2, so it may be out of date" in (await run(world)).text
     coder(world, call("edit_python", edits=[{"old": "customers", "new": "customers WHERE tier = \\'gold\\'"}]))
     changed = await run(world)
     assert changed.answer.text.startswith("100 people") and "older than note 2" in changed.text
     assert "now uses" in (await world.press(changed, changed.answer, "Confirm")).text
     assert (await run(world)).answer.text == "100 people" and only_read(world)
+
+    await world.chat.command("notes remove 2")
+    coder(world, call("edit_python", edits=[{"old": " WHERE tier = \\'gold\\'", "new": ""}]))
+    undone = await run(world)
+    assert undone.answer.text.startswith("150 people") and "note 2, which has been removed" in undone.text
+    assert "Removed: note 2 Count only gold customers" in str(world.model.requests[0].messages)
+    assert "now uses" in (await world.press(undone, undone.answer, "Confirm")).text
+    assert "left it as it is" in (await world.press(changed, changed.answer, "Confirm")).text
+    assert (await run(world)).answer.text == "150 people" and only_read(world)
+
+    await world.chat.command("remember Be brief")
+    coder(world, call("edit_python", edits=[{"old": "people", "new": "people"}]))
+    assert (await run(world)).answer.text == "150 people"

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from agents.errors import CrewError
 from agents.events import StepEnded, StepStarted
+from agents.files import plainly
 from agents.text import digest
 from agents.turn import Answer, Remark, Work
 from bot.core.messages import Button, Incoming
@@ -25,6 +26,7 @@ from bot.turn import TurnContext
 # Recorded before the code, so that `show work` and the notebook say which file it really read.
 SUBSTITUTION = re.compile(r"\Ause_instead\(.*\)\n")
 RUN_AGAIN = " [run again on "  # Follows the first question in what a later run is said to answer.
+UNCHANGED = "_Its wording and titles were written for the earlier file._"
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,6 @@ class Analysis:
     steps: list[str]  # The code that ran well, in order.
     tables: list[Stored]  # The uploads that it names, oldest first.
     work: Sequence[Work]
-    blind: bool  # It is the only code that the thread has run, so it was written before any result was known.
 
 
 async def offer(context: TurnContext, arrived: Sequence[Stored]) -> tuple[Button, ...]:
@@ -67,16 +68,16 @@ async def _repeat(context: TurnContext, analysis: Analysis, asked: str, old: Sto
     instead = Remark("Threadcrew", f"The code's {old.name} is now the newer file {new.name}.", notice=True)
     question = replace(asking.question(context, asked, files, InForce(())), remarks=(instead,))
     host = RunHost(context, {new.name: old.name})
-    code = await context.services.crew.repetition(asking.channel_team(context), question, host)
+    code = await context.services.crew.repetition(asking.channel_team(context), question, host, recalling=True)
     await code.run([(step, True) for step in analysis.steps])
     if failure := code.last.error or code.outage:
         failed = f"The code failed on the new file. Ask me the question instead.\n{fence(failure)}"
         return Answer(failed, ("coder",), work=code.work, partial=True)
-    labels = " ".join([asked, *(name for table in analysis.tables for name in (table.name, *table.columns))])
-    if analysis.blind and code.says_only(labels):
-        return (await code.say())[0]
+    if code.is_plain and not (answer := (await code.say())[0]).unverified:
+        return replace(answer, text=f"{answer.text}\n\n{UNCHANGED}")
     (answer, _), unread = await code.word()
-    return replace(answer, text=f"{answer.text}\n\n{unread}".strip())
+    doubts = [f"⚠️ {escape(plainly(doubt))}" for doubt in code.last.doubts if unread]
+    return replace(answer, text="\n\n".join([answer.text, *doubts, unread]).strip())
 
 
 def _on_new_file(answer: Answer, old: str, new: str) -> Answer:
@@ -99,9 +100,7 @@ async def _last_analysis(context: TurnContext, new: Stored) -> Analysis | None:
     """The latest whose result really comes from an upload. Figures that a model retyped would come out unchanged."""
     older = [file for file in (*context.pinned, *context.snapshot.files) if file.id < new.id and file.columns]
     names = {file.id: file.name for file in context.snapshot.files}
-    replies = await answers(context) if older else []
-    ran = {SUBSTITUTION.sub("", w.request) for r in replies for w in r.answer.work if w.kind == "code" and w.ok}
-    for reply in reversed(replies):
+    for reply in reversed(await answers(context) if older else []):
         runs = [work for work in reply.answer.work if work.kind == "code" and work.ok]
         fed, steps = {file.name for file in older}, list[Work]()
         for work in runs:
@@ -111,7 +110,7 @@ async def _last_analysis(context: TurnContext, new: Stored) -> Analysis | None:
             elif steps and (work.files or "answer(" in work.request):
                 return None
         if tables := [file for file in older if any(_names(step.request, file.name) for step in steps)]:
-            return Analysis(reply.asked, [step.request for step in steps], tables, reply.answer.work, len(ran) == 1)
+            return Analysis(reply.asked, [step.request for step in steps], tables, reply.answer.work)
     return None
 
 

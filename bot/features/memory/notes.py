@@ -15,7 +15,8 @@ from bot.core.messages import ChannelKind, Member
 from bot.core.platform import Platform, PlatformError
 from bot.markdown import escape
 from bot.settings import Settings
-from bot.storage.records import Note
+from bot.storage.notes import entries
+from bot.storage.records import Note, Scope
 from bot.turn import TurnContext
 
 MAX_NOTE_CHARS = 500  # A rule or a definition. Anything longer is a document, and can be pinned.
@@ -105,3 +106,12 @@ async def in_force(context: TurnContext, notes: Sequence[Note]) -> InForce:
         )
 
     return await visible(notes, context.thread.workspace, context.member, look_up)
+
+
+async def removed_texts(context: TurnContext, numbers: Sequence[int]) -> dict[int, str]:
+    """The words of removed notes, by number. Empty for one that is no longer kept, or may not be shown here."""
+    thread = context.thread
+    scopes = [Scope.of(thread.workspace, thread.channel), Scope(thread.workspace, "")]
+    kept = await context.db.run(lambda db: [entry.note for scope in scopes for entry in entries(db, scope)])
+    shown = await in_force(context, [note for note in kept if note.id in numbers])
+    return dict.fromkeys(numbers, "") | {note.id: note.text for note in shown.notes}

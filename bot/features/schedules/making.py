@@ -76,8 +76,9 @@ async def confirm(context: TurnContext) -> Reply:
         raise CrewError("That schedule has been removed.")
     old, new = schedule.program, offered.plan.program
     if old != new:
-        follows_more = old and new and old.kept_at == new.kept_at and set(new.notes) - set(old.notes)
-        if not (schedule.state.mend_tried or follows_more):
+        standing = {note.id for note in context.snapshot.channel.notes}
+        closer = old and new and old.kept_at == new.kept_at and set(new.notes) ^ standing < set(old.notes) ^ standing
+        if not (schedule.state.mend_tried or closer):
             raise CrewError("Its code has worked or been changed since then, so I have left it as it is.")
         state = replace(schedule.state, failing=False, mend_tried=False)
         await context.db.run(schedules.record, schedule.id, state, new)

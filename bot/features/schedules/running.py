@@ -16,7 +16,7 @@ from bot.features.evidence.presentation import present
 from bot.features.grants import Grants
 from bot.features.host import RunHost
 from bot.features.memory.disclosure import for_team
-from bot.features.memory.notes import InForce, in_force
+from bot.features.memory.notes import InForce, in_force, removed_texts
 from bot.features.schedules import inputs, keeping, source, wording
 from bot.markdown import escape, fence
 from bot.storage import runs
@@ -85,7 +85,9 @@ class _Run:
             raise CrewError(escape(code.outage))
         if error := code.last.error:
             return await self._mend(error)
-        return await (self._check() if self._alert else self._follow_notes() if self._newer else self._report(code))
+        if self._alert:
+            return await self._check()
+        return await (self._follow_notes() if self._outdated else self._report(code))
 
     def failed(self, cause: str, *, mend_tried: bool = False) -> Posting:
         """A report says so each time, in place of its figures. An alert says so once."""
@@ -100,6 +102,15 @@ class _Run:
         """The notes that the code is not known to follow."""
         return [note.id for note in self._notes.notes if note.id not in self._program.notes]
 
+    @property
+    def _removed(self) -> list[int]:
+        """Those that it may still follow. A note that is only withheld from this run stands."""
+        return sorted(set(self._program.notes) - {note.id for note in self._context.snapshot.channel.notes})
+
+    @property
+    def _outdated(self) -> str:
+        return wording.outdated(self._newer, self._removed)
+
     async def _repetition(self) -> Repetition:
         team, host = asking.channel_team(self._context), RunHost(self._context, self._data.aliases)
         return await self._context.services.crew.repetition(team, await self._question(), host)
@@ -110,15 +121,16 @@ class _Run:
         return await self._posting(self._working, worded, note, by_model=not unread)
 
     async def _follow_notes(self) -> Posting:
-        """The coder reads the code beside each new note. A change is used for this run, and offered for later ones."""
-        newer, known = self._newer, tuple(note.id for note in self._notes.notes)
-        changed = await self._code.follow(newer)
+        """The coder reads the code beside each new or removed note. A change is used now, and offered for later."""
+        old, outdated = self._program, self._outdated
+        known = tuple(sorted({*old.notes, *self._newer}.difference(self._removed)))
+        changed = await self._code.follow(self._newer, await removed_texts(self._context, self._removed))
         if changed is True:
-            return replace(await self._report(self._code), program=replace(self._program, notes=known))
+            return replace(await self._report(self._code), program=replace(old, notes=known))
         if not (changed and (program := await self._kept(changed)) and (code := await self._rehearsed(program))):
-            return await self._report(self._code, wording.unfollowed(newer))
-        change = wording.mended(self._program, program, self._data.scripts, self._today())
-        posting = await self._report(code, f"{wording.followed(newer)}{change}\n\n{wording.offered(self._owner)}")
+            return await self._report(self._code, wording.unfollowed(outdated))
+        change = wording.mended(old, program, self._data.scripts, self._today())
+        posting = await self._report(code, wording.followed(outdated, change, self._owner))
         return self._offering(posting, replace(program, notes=known))
 
     async def _rehearsed(self, program: Program) -> Repetition | None:
@@ -143,7 +155,7 @@ class _Run:
         if state.alerting == self._before.alerting:
             return Posting(state)
         said = await code.say(code.alert or code.last.answer or wording.OVER)
-        posting = await self._posting(state, said, wording.unfollowed(self._newer))
+        posting = await self._posting(state, said, wording.unfollowed(self._outdated))
         assert posting.reply
         answer = posting.reply.answer
         opening = wording.begun(schedule) if state.alerting else wording.ended(schedule)
@@ -174,7 +186,8 @@ class _Run:
             if not (code := await self._rehearsed(program)):
                 return unmended
             note = f"🔧 The kept code no longer ran, so the coder mended it. Later runs use the mended code.\n{shown}"
-            return replace(await self._report(code, note + changed), program=program)
+            note = f"{note}{changed}\n\n{wording.unfollowed(self._outdated)}".strip()
+            return replace(await self._report(code, note), program=program)
         state = replace(self._before, failing=True, mend_tried=True)
         note = f"🔧 That is how things stand by the mended code.{changed}\n\n{wording.waits(context.member.name)}"
         posting = await self._posting(state, mended, note, by_model=True)

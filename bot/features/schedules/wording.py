@@ -86,18 +86,21 @@ def waits(owner: str) -> str:
     return f"The alert does not use this code until {escape(owner)} confirms it."
 
 
-def followed(notes: Sequence[int]) -> str:
-    return f"🔧 The kept code is older than {_notes(notes)}, so the coder changed it for this run."
+def outdated(newer: Sequence[int], removed: Sequence[int]) -> str:
+    """How the notes have changed since the code was written. Empty if they have not."""
+    gone = f"was written for {_notes(removed)}, which {'have' if removed[1:] else 'has'} been removed"
+    return " and ".join([f"is older than {_notes(newer)}"] * bool(newer) + [gone] * bool(removed))
 
 
-def offered(owner: str) -> str:
-    return f"{escape(owner)} can confirm this code for later runs. Until then, the coder changes it for each."
+def followed(outdated: str, change: str, owner: str) -> str:
+    return (
+        f"🔧 The kept code {outdated}, so the coder changed it for this run.{change}\n\n"
+        f"{escape(owner)} can confirm this code for later runs. Until then, the coder changes it for each."
+    )
 
 
-def unfollowed(notes: Sequence[int]) -> str:
-    if not notes:
-        return ""
-    return f"⚠️ This code is older than {_notes(notes)}, and may not follow that. Its owner can ask here for new code."
+def unfollowed(outdated: str) -> str:
+    return outdated and f"⚠️ This code {outdated}, so it may be out of date. Its owner can ask here for new code."
 
 
 def _notes(numbers: Sequence[int]) -> str:
