@@ -35,6 +35,7 @@ def postgres_url(monkeypatch):
     if not POSTGRES:
         pytest.skip("needs PostgreSQL: set THREADCREW_TEST_POSTGRES to a server's address")
     monkeypatch.setattr("bot.engine.replicas.POLL_SECONDS", 0.2)  # A turn that was queued behind another waits for it.
+    monkeypatch.setattr("bot.engine.housekeeping.OFTEN_SECONDS", 1)  # Several replicas' rounds would starve the turns.
     url, name = sa.make_url(POSTGRES), f"threadcrew_{uuid.uuid4().hex}"
     server = sa.create_engine(
         url.set(drivername="postgresql+psycopg"), isolation_level="AUTOCOMMIT", poolclass=sa.NullPool

@@ -2,6 +2,7 @@
 
 import dis
 import functools
+import gc
 import os
 import sqlite3
 from pathlib import Path
@@ -64,6 +65,14 @@ def _no_search_for_unset_settings():
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(EnvSettingsSource, "__call__", read_if_any)
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _seldom_collected():
+    """A bot collects garbage often, to stay small. A worker keeps the suite's own pace."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("bot.app.COLLECTIONS", gc.get_threshold())
         yield
 
 

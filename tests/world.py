@@ -272,10 +272,11 @@ def _under_way(work):
 
 
 async def eventually(condition, timeout=PATIENCE):
-    """For state that announces no changes, such as the database's."""
+    """For state that announces no changes, such as the database's. The longer it waits, the less often it looks."""
+    looks = itertools.count()
     async with asyncio.timeout(timeout):
         while not (result := condition()):
-            await asyncio.sleep(0.02)
+            await asyncio.sleep(min(0.02 + 0.002 * next(looks), 0.1))
     return result
 
 

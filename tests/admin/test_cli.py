@@ -1,4 +1,3 @@
-import asyncio
 import json
 import os
 import signal
@@ -12,7 +11,8 @@ from agents.errors import CrewError
 from bot import cli
 from tests import demo
 from tests.fakes import script
-from tests.world import COMMAND, ROOT, plotted
+from tests.forked import fork
+from tests.world import ROOT, eventually, plotted
 
 HEAVY = {"aiohttp", "discord", "langchain_core", "langgraph", "openai", "pydantic", "slack_sdk", "sqlalchemy"}
 
@@ -44,18 +44,19 @@ def test_a_failure_is_one_message(monkeypatch, error, words):
     assert ending.value.code == words
 
 
-async def test_ctrl_c_at_a_question_leaves_without_a_trace():
-    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    process = await asyncio.create_subprocess_exec(
-        *COMMAND, "setup", env=os.environ | {"PYTHONPATH": str(ROOT)}, **pipes
-    )
-    try:
-        await process.stdout.readuntil(b"Choose")
+@pytest.mark.slow_to_start
+async def test_ctrl_c_at_a_question_leaves_without_a_trace(tmp_path):
+    keys, out, err = streams = [tmp_path / name for name in ("keys", "out", "err")]
+    os.mkfifo(keys)
+    out.touch()
+    err.touch()
+    with keys.open("r+b", buffering=0):
+        process = await fork(["setup"], dict(os.environ), tmp_path, streams)
+        await eventually(lambda: "Choose" in out.read_text())
         process.send_signal(signal.SIGINT)
-        assert (await process.stderr.read()).strip() == b"Interrupted."
-    finally:
-        process.stdin.close()
+        await eventually(err.read_text)
     assert await process.wait() == 130
+    assert err.read_text().strip() == "Interrupted."
 
 
 async def test_eval_takes_several_teams(fakes, threadcrew):
