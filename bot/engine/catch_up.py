@@ -189,7 +189,8 @@ class CatchUp:
     async def _pause(self, seconds: float) -> bool:
         """False if a gap cuts it short."""
         with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(self._gap.wait(), seconds)
+            async with asyncio.timeout(seconds):
+                await self._gap.wait()
         return not self._gap.is_set()
 
     async def _compare(self, thread: Thread, heard: Heard, after_gap: bool) -> None:

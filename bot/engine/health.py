@@ -61,7 +61,8 @@ async def serve_health(services: Services, draining: Callable[[], bool]) -> Asyn
 
 async def _database_takes_writes(services: Services) -> bool:
     try:
-        await asyncio.wait_for(services.db.run(marks.put, "probed", time.time()), DATABASE_SECONDS)
+        async with asyncio.timeout(DATABASE_SECONDS):
+            await services.db.run(marks.put, "probed", time.time())
     except (StorageError, DBAPIError, TimeoutError):
         return False
     return True

@@ -162,7 +162,8 @@ class Api(AsyncWebClient):
     async def identity(self) -> Identity:
         if not self._login_ended.is_set():
             with network_errors():
-                await asyncio.wait_for(self._login_ended.wait(), CALL_SECONDS)
+                async with asyncio.timeout(CALL_SECONDS):
+                    await self._login_ended.wait()
         if self._identity is None:
             raise Unavailable("The connection to Slack is closed.")
         return self._identity

@@ -32,7 +32,8 @@ class Status:
         try:
             while await asyncio.shield(setting := asyncio.create_task(self._set(thread, THINKING))):
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(removed.wait(), RENEW_SECONDS)
+                    async with asyncio.timeout(RENEW_SECONDS):  # Python 3.11's `wait_for` can lose a cancellation.
+                        await removed.wait()
                 await asyncio.sleep(DELAY_SECONDS)
                 removed.clear()
         except asyncio.CancelledError:

@@ -95,7 +95,8 @@ class Connection:
             self._task = asyncio.create_task(self._stay_connected(), context=contextvars.Context())
         if not self._state_known.is_set():
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._state_known.wait(), self._declared.connect_timeout)
+                async with asyncio.timeout(self._declared.connect_timeout):
+                    await self._state_known.wait()
         if self._client is None:
             self._set_state(None, self._problem or NOT_ANSWERING)
             raise ServerError(f"The MCP server {self._name} {self._problem}.")
