@@ -19,8 +19,10 @@ run setup doctor: $(VENV)/.bot
 demo: $(VENV)/.bot
 	@$(BIN)/python -m tests.demo $(ARGS)
 
+# The logging plugin would visit every library's loggers three times for each test.
 test: $(VENV)/.with-test
-	$(BIN)/python -m pytest -q -rfEs --numprocesses=auto --maxprocesses=4 --dist=worksteal $(ARGS)
+	$(BIN)/python -m pytest -q -rfEs --disable-plugin-autoload -p asyncio -p timeout -p xdist -p no:logging \
+		--numprocesses=auto --maxprocesses=4 --dist=worksteal $(ARGS)
 
 lint: $(VENV)/.with-lint
 	$(BIN)/ruff check .

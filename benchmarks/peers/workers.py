@@ -61,7 +61,8 @@ class Workers:
             "researcher": [_tool(web_search, self._search), _tool(read_page, self._read)],
             "coder": [_tool(run_python, self._run, return_direct=direct), *[_tool(edit_python, self._edit)] * edits],
         }
-        schema = services.schema and f"{SQL.format(argument='')}\n{block('databases', services.schema)}"
+        rules = SQL.format(argument="", zone="UTC")
+        schema = services.schema and f"{rules}\n{block('databases', services.schema)}"
         self.agents, self.descriptions = {}, {}
         for name, tools in kits.items():
             agent, codes = self._team.agent(name), name == "coder"
