@@ -4,11 +4,10 @@ import ast
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import Any
 
 from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool, ToolException, tool
-from pydantic import BeforeValidator
 
 from agents.answer import WORK, conclude
 from agents.conversation import Exchange, storable
@@ -20,8 +19,8 @@ from agents.sandbox import Outcome
 from agents.spec import Agent
 from agents.state import Result, Step, first_step
 from agents.text import block, clip
-from agents.tools.calls import Effects, Output, Text, as_list, finish
-from agents.tools.code import HELD, MAX_OUTPUT_CHARS, Edit, execute, may_conclude
+from agents.tools.calls import Effects, Output, Text, finish
+from agents.tools.code import HELD, MAX_OUTPUT_CHARS, Edits, execute, may_conclude
 from agents.tools.context import Context
 from agents.turn import Answer, Work
 from agents.worker import Role, build_worker
@@ -195,13 +194,13 @@ async def keep_code() -> Output:
 
 def _reword_tool(scripts: Scripts) -> BaseTool:
     @tool(response_format="content_and_artifact")
-    async def reword(edits: Annotated[list[Edit], BeforeValidator(as_list)], report: Text) -> Output:
-        """Make today's charts and files again with each `old` in the code's wording replaced, and send `report`."""
+    async def reword(edits: Edits, report: Text) -> Output:
+        """Make today's charts and files again with [old, new] pairs of the code's wording, and send `report`."""
         edited = list(scripts)
-        for edit in edits:
-            if not (edit.old and any(edit.old in code for code, _ in edited)):
-                raise ToolException(f"{clip(edit.old, 80)!r} is not in the code.")
-            edited = [(code.replace(edit.old, edit.new), shown) for code, shown in edited]
+        for old, new in edits:
+            if not (old and any(old in code for code, _ in edited)):
+                raise ToolException(f"{clip(old, 80)!r} is not in the code.")
+            edited = [(code.replace(old, new), shown) for code, shown in edited]
         if not report or [_shape(code) for code, _ in edited] != [_shape(code) for code, _ in scripts]:
             raise ToolException("Change only words within quotes, and give the whole report.")
         return finish(report, decision=edited)

@@ -101,7 +101,7 @@ def _run(code):
 
 
 def _edit(edits):
-    return Say(calls=[("edit_python", {"edits": [{"old": old, "new": new} for old, new in edits]})])
+    return Say(calls=[("edit_python", {"edits": list(edits)})])
 
 
 def _turn(request):

@@ -3,17 +3,17 @@
 import re
 from collections.abc import Collection
 from dataclasses import asdict, replace
-from typing import Annotated
+from typing import Annotated, Any
 
 from langchain_core.tools import ToolException, tool
-from pydantic import BaseModel, BeforeValidator
+from pydantic import BeforeValidator, Field
 
 from agents.figures import computed, has_unforeseen_minus, own_words
 from agents.sandbox import Outcome
 from agents.sandbox.early_run import EarlyRun, Rest
 from agents.state import Excerpt, FileRef, Result, file_origins
 from agents.text import block, clip, digest, is_clipped, shorten
-from agents.tools.calls import Effects, Finish, Output, Run, Runtime, Text, as_list, as_text, finish
+from agents.tools.calls import Effects, Finish, Output, Run, Runtime, Text, as_list, finish
 from agents.tools.context import Context
 from agents.tools.sql import Queries
 from agents.turn import Work
@@ -43,21 +43,28 @@ async def run_python(code: Text, runtime: Runtime) -> Output:
     return await _run(code, runtime)
 
 
-class Edit(BaseModel):
-    old: Annotated[str, BeforeValidator(as_text)]
-    new: Annotated[str, BeforeValidator(as_text)]
+def _as_pairs(value: Any) -> list[Any]:
+    """Forgives a lone pair, and objects in place of pairs."""
+    items = as_list(value)
+    pairs = [items] if items and isinstance(items[0], str) else items
+    return [[each.get("old"), each.get("new")] if isinstance(each, dict) else each for each in pairs]
+
+
+# Pairs, since a model takes a twentieth of a second to write each object's keys.
+Pair = Annotated[list[Annotated[str, Field(coerce_numbers_to_str=True)]], Field(min_length=2, max_length=2)]
+Edits = Annotated[list[Pair], BeforeValidator(_as_pairs)]
 
 
 @tool(response_format="content_and_artifact")
-async def edit_python(edits: Annotated[list[Edit], BeforeValidator(as_list)], runtime: Runtime) -> Output:
-    """For a repair or a follow-up: run the last program with each unique `old` replaced. Keep its wording true."""
+async def edit_python(edits: Edits, runtime: Runtime) -> Output:
+    """For a repair or a follow-up: rerun the last program with [old, new] pairs, each old unique. Keep wording true."""
     code, shown = runtime.state["program"], Effects(announced=True)
     if not code or is_clipped(code):
         return "Not run: there is no whole program to edit. Use run_python.", shown
-    for edit in edits:
-        if (count := code.count(edit.old)) != 1:
-            return f"Not run, and nothing is changed: {shorten(edit.old, 80)!r} occurs {count} times.", shown
-        code = code.replace(edit.old, edit.new)
+    for old, new in edits:
+        if (count := code.count(old)) != 1:
+            return f"Not run, and nothing is changed: {shorten(old, 80)!r} occurs {count} times.", shown
+        code = code.replace(old, new)
     return await _run(code, runtime)
 
 

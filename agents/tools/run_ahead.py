@@ -20,16 +20,15 @@ def run_ahead(context: Context, step: Step, name: str, arguments: str, last_prog
         return
     with suppress(ValueError, LookupError, TypeError, AttributeError):  # The whole call is checked once it is there.
         written = from_json(arguments, allow_partial="trailing-strings")
-        code = written["code"].lstrip() if name == run_python.name else _edited(last_program, *written["edits"])
+        code = written["code"].lstrip() if name == run_python.name else _edited(last_program(), *written["edits"])
         if ANSWER in code:
             start = context.clients.sandbox.idle and before_answer(code)
             run = partial(submit, context, step["earlier"].values())
             context.early_runs[step["id"]] = EarlyRun(start, run) if start else None
 
 
-def _edited(last_program: Callable[[], str], *edits: dict[str, str]) -> str:
-    """The program with the edits so far, if the one that is being written lies in its answer."""
-    code = last_program() if "new" in edits[-1] else ""
-    for edit in edits[:-1]:
-        code = code.replace(edit["old"], edit["new"])
-    return code if code.find(edits[-1]["old"]) > code.find(ANSWER) else ""
+def _edited(code: str, *edits: list[str]) -> str:
+    """The program with the edits so far, if the one that is being written can only lie in its answer."""
+    for old, new in edits[:-1]:
+        code = code.replace(old, new)
+    return code if code.find(edits[-1][0]) > code.find(ANSWER) else ""

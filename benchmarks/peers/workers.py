@@ -97,7 +97,7 @@ class Workers:
         return outcome.error or outcome.answer or block("output", outcome.output.strip())
 
     async def _edit(self, edits):
-        return await self._run(reduce(lambda code, e: code.replace(e["old"], e["new"]), edits, current.get().program))
+        return await self._run(reduce(lambda code, e: code.replace(*e), edits, current.get().program))
 
     async def _query(self, sql, _):
         return (await self._services.databases.query("shop", sql)).data

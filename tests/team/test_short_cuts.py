@@ -1,11 +1,13 @@
 import json
 
 import pytest
+from pydantic import TypeAdapter
 
 from agents.patterns.plan import start_searches
 from agents.results import Draft
 from agents.series import tables
 from agents.tools.citations import mark_of, with_links, without_marks
+from agents.tools.code import Edits
 from tests.end_to_end.conftest import stage  # noqa: F401
 from tests.fakes import script
 from tests.fakes.model import Say
@@ -27,7 +29,7 @@ tools = ["run_python"]
 
 
 def edit(*pairs):
-    return call("edit_python", edits=[{"old": old, "new": new} for old, new in pairs])
+    return call("edit_python", edits=list(pairs))
 
 
 async def test_a_table_and_its_follow_ups_go_straight_to_the_coder(thread, model):
@@ -92,6 +94,11 @@ async def test_a_repair_and_a_follow_up_edit_the_last_program(thread, model):
     answer = await thread.ask("And the mean?")
     assert answer.text == "Mean: 200.0"
     assert answer.work[0].request == PROGRAM.replace("Sum", "Mean").replace(".sum", ".mean")
+
+
+@pytest.mark.parametrize("edits", [["Sum", "All"], {"old": "Sum", "new": "All"}, '[["Sum", "All"]]'])
+def test_edits_are_read_in_the_shapes_that_weak_models_give(edits):
+    assert TypeAdapter(Edits).validate_python(edits) == [["Sum", "All"]]
 
 
 async def test_an_edit_that_does_not_fit_changes_and_runs_nothing(thread, model):

@@ -46,7 +46,7 @@ def main(server: int, readable: list[Path], channel: int, output: int, result: i
     numpy.random.seed()  # Python reseeds its own generator in a fork. NumPy does not.
     # Touching shared pages copies them, and fonts are opened anew. A spare gets that done while it waits.
     if not select.select([channel], [], [], IDLE_SECONDS)[0]:
-        for _ in figures.warm_up():
+        for _ in notebook.warm_up():
             if select.select([channel], [], [], 0)[0]:
                 break
 

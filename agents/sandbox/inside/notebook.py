@@ -9,6 +9,7 @@ import sys
 import time
 import traceback
 import warnings
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from types import ModuleType
@@ -21,7 +22,7 @@ from agents import deliverables, tables
 from agents.errors import FileError
 from agents.files import NewFile
 from agents.sandbox import limits
-from agents.sandbox.inside import compatibility, spreadsheets
+from agents.sandbox.inside import compatibility, figures, spreadsheets
 from agents.sandbox.inside.figures import FigureCollector
 from agents.sandbox.inside.links import typed_links
 from agents.sandbox.inside.queries import Client
@@ -66,6 +67,15 @@ def preload() -> None:
     pandas.set_option("mode.max_threads", 1)
     deliverables.use_readable_markdown()
     compatibility.adapt()
+
+
+def warm_up() -> Iterator[None]:
+    """Answers with a table and draws a chart, for nobody, pausing wherever it is safe to abandon."""
+    table = pandas.DataFrame({"a": ["x", "x"], "b": [1.5, 2.5]}).groupby("a").agg(n=("b", "count"), b=("b", "sum"))
+    yield
+    (reply := Reply()).answer(table.sort_values("b").reset_index())
+    reply.texts()
+    yield from figures.warm_up()
 
 
 class Cell:
