@@ -48,6 +48,7 @@ class Database:
         self._threads = ThreadPoolExecutor(threads, "database")
         self.shared = engine.dialect.name == "postgresql"
         self._bulk = asyncio.Lock()
+        self._closing = False
         self._flusher = None if self.shared else Flusher(Path(engine.url.database or ""))
 
     @classmethod
@@ -87,8 +88,10 @@ class Database:
             await self.run(lambda db: db.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").close())
 
     async def close(self) -> None:
-        await asyncio.get_running_loop().run_in_executor(self._threads, self._engine.dispose)
-        self._threads.shutdown(wait=False)
+        """Returns once every transaction has ended, also those whose callers were cancelled."""
+        self._closing = True
+        self._threads.submit(self._engine.dispose)
+        await asyncio.to_thread(self._threads.shutdown)
 
     def _transact_in_bulk(self, work: Callable[[sa.Connection], T]) -> T:
         """Each time that SQLite copies its log to its file, it waits for the disk twice. So the log may grow longer."""
@@ -113,7 +116,7 @@ class Database:
                 if not (isinstance(error, OperationalError) or error.connection_invalidated):
                     raise
                 full = "disk" in _cause(error).lower() or "no space" in _cause(error).lower()
-                if full or time.monotonic() >= deadline:
+                if full or self._closing or time.monotonic() >= deadline:
                     problem = "has no room left on its disk" if full else "cannot be reached"
                     raise StorageError(f"My database {problem}. Ask the operator to look at it.") from error
                 time.sleep(0.5)
