@@ -23,7 +23,7 @@ MAX_EVIDENCE_CHARS = 4_000  # What `show work` keeps of it.
 MAX_UNREAD_WORDS = 25  # Of its own, in an `answer()` that is sent unread. Nine in ten plain results have fewer.
 MAX_WORDS_BY_A_MINUS = 5  # The same beside a negative result that the code made no provision for: "fell by -3".
 HELD = (
-    "That answer is not sent yet, as you wrote it before its numbers existed. If it holds, call send_answer. If not, "
+    "That answer is not sent yet: read it beside its numbers and any warnings. If it holds, call send_answer. If not, "
     "reply with better wording, or correct the code."
 )
 UNREAD_TITLE = (
