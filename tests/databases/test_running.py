@@ -166,11 +166,17 @@ async def test_duckdbs_memory_is_reported_and_is_freed_when_it_is_stopped(shop, 
 
 
 @on("postgres")
-async def test_one_row_past_the_cap_is_refused(shop, declare):
-    memory = Memory()
+async def test_one_row_past_the_cap_never_leaves_the_server(shop, declare, monkeypatch):
+    import psycopg
+
+    received, read = [], psycopg.Copy.read
+    monkeypatch.setattr(psycopg.Copy, "read", lambda copy: received.append(row := read(copy)) or row)
+    databases = declare(shop.url, max_bytes=5000)
     with pytest.raises(QueryError, match="more than 5,000 bytes"):
-        await declare(shop.url, max_bytes=5000).query("shop", "SELECT repeat('x', 100000)", memory=memory)
-    assert not memory.rows
+        await databases.query("shop", "SELECT repeat('x', 100000)")
+    assert not received
+    sql = "SELECT n AS result, repeat('x', n) AS asked FROM generate_series(1, 6000) n ORDER BY -n OFFSET 5997"
+    assert (await databases.query("shop", sql)).rows == 3 and bytes(received[0]) == b"3,xxx\n"
 
 
 @on("duckdb")

@@ -77,6 +77,13 @@ IS_OWN = f"""
 # The type of an array's items, or the type under it if that is a domain.
 ARRAY_TYPES = """
     SELECT typname, coalesce(nullif(typbasetype, 0), oid), typarray, typdelim FROM pg_type WHERE typarray = ANY(%s)"""
+# The driver would hold all of a row, up to 1 GB, before it could be measured here. A cast is how plain SQL raises an
+# error. OFFSET keeps the planner from testing rows that the query leaves out.
+TOO_WIDE = "Threadcrew: bytes in one row: "
+WITHIN_CAP = f"""
+    SELECT * FROM (SELECT * FROM ({{sql}}\n) AS asked OFFSET 0) AS result
+    WHERE CASE WHEN pg_column_size(result.*) <= {{max_bytes}} THEN true
+        ELSE ('{TOO_WIDE}' || pg_column_size(result.*))::boolean END"""
 HARMLESS = (  # Though they are volatile, or begin with pg_.
     r"random.*|setseed|clock_timestamp|timeofday|gen_random_uuid|uuid.*|array_sample|array_shuffle|bernoulli"
     r"|system(_rows|_time)?|pg_(sleep|typeof|size_pretty|column_size|input_is_valid)"
@@ -166,16 +173,22 @@ class Engine(Connection):
     def read(self, sql: str) -> Generator[pa.RecordBatch, None, None]:
         fields = self._fields(sql)
         self._register_arrays([oid for _, oid in fields])
-        with self.connection.cursor().copy(f"COPY ({sql}\n) TO STDOUT (FORMAT csv)") as copy:
-            # Arrow wants at least one line, and would drop a byte-order mark that began the first value.
-            text = bytearray(header := b"header\n")
-            for row in copy:
-                if len(row) > self._max_bytes:  # Before it is copied and parsed.
-                    raise too_large(f"{self._max_bytes:,} bytes")
-                text += row
-                if len(text) > BATCH_BYTES:
-                    yield self._parse(text, fields)
-                    text = bytearray(header)
+        capped = WITHIN_CAP.format(sql=sql, max_bytes=self._max_bytes)
+        # Arrow wants at least one line, and would drop a byte-order mark that began the first value.
+        text = bytearray(header := b"header\n")
+        try:
+            with self.connection.cursor().copy(f"COPY ({capped}) TO STDOUT (FORMAT csv)") as copy:
+                for row in copy:
+                    if len(row) > self._max_bytes:  # The server measures a stored value as it is compressed.
+                        raise too_large(f"{self._max_bytes:,} bytes")
+                    text += row
+                    if len(text) > BATCH_BYTES:
+                        yield self._parse(text, fields)
+                        text = bytearray(header)
+        except psycopg.errors.InvalidTextRepresentation as error:
+            if TOO_WIDE in str(error):
+                raise too_large(f"{self._max_bytes:,} bytes") from None
+            raise
         yield self._parse(text, fields)
 
     def _fields(self, sql: str) -> list[tuple[str, int]]:
