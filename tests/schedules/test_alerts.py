@@ -169,3 +169,13 @@ async def test_its_titles_are_read_when_it_is_written_and_it_names_newer_notes(w
     begun = await run(world)
     assert [file.name for file in begun.files] == ["customers.png"]
     assert "older than note 1" in begun.text and not world.model.requests
+
+
+@only_slack
+async def test_whoever_changes_a_note_is_told_which_alerts_keep_their_code(world):
+    await scheduled(world, ASKED, python(CHECK))
+    told = "This does not change the code of alert 1."
+    assert told in (await world.chat.command("remember Count only gold customers")).text
+    assert told in (await world.chat.command("notes remove 1")).text
+    assert "alert" not in (await world.chat.command("remember Use euros", channel="other")).text
+    assert told in (await world.chat.command("remember Use euros workspace", user="admin", channel="other")).text

@@ -15,6 +15,7 @@ from bot.features.commands.call import Call, one_of
 from bot.features.memory.notes import InForce, checked, require_right, visible
 from bot.features.memory.privacy import refuse_in_private_thread
 from bot.features.memory.wording import day, note_line
+from bot.features.schedules.alerts import unaware_of_notes
 from bot.markdown import escape
 from bot.storage import notes
 from bot.storage.records import Note, Scope
@@ -43,8 +44,8 @@ async def remember(call: Call) -> Response:
     note = await call.services.db.run(notes.add, scope, Note(text, call.member.id, call.member.name, time.time()))
     if closes and call.admin and not everywhere:
         share = Choice("I meant it for every channel", f"notes share {note.id} {TRIM}")
-        return Response(_stored(note), choices=(share,))
-    return Response(_stored(note) + f"\n\n{OWN_WORD}" * everywhere)
+        return Response(await _stored(call, note), choices=(share,))
+    return Response(await _stored(call, note) + f"\n\n{OWN_WORD}" * everywhere)
 
 
 async def _means_everywhere(call: Call) -> bool:
@@ -56,9 +57,10 @@ async def _means_everywhere(call: Call) -> bool:
     return False
 
 
-def _stored(note: Note) -> str:
+async def _stored(call: Call, note: Note) -> str:
     where = "the whole workspace" if note.everywhere else "this channel"
-    return f"Stored as note {note.id} for {where}:\n\n> {escape(note.text)}"
+    alerts = await unaware_of_notes(call.services.db, _scope_of(call, note))
+    return f"Stored as note {note.id} for {where}:\n\n> {escape(note.text)}{alerts}"
 
 
 async def _share(call: Call, number: str) -> Response:
@@ -76,7 +78,7 @@ async def _share(call: Call, number: str) -> Response:
         notes.remove(db, call.scope, [note.id], call.member.name)
         return notes.add(db, _workspace(call), shared)
 
-    return Response(_stored(await call.services.db.run(move)))
+    return Response(await _stored(call, await call.services.db.run(move)))
 
 
 async def manage(call: Call) -> Response:
@@ -103,9 +105,9 @@ async def _remove(call: Call, number: str) -> Response:
     if not note or not (call.admin or (await _visible(call, [note])).notes):
         raise CrewError(f"There is no note {escape(number[:20])} here. `/crew notes` lists them.")
     require_right(call.member, note, call.services.settings)
-    scope = _workspace(call) if note.everywhere else call.scope
+    scope = _scope_of(call, note)
     await call.services.db.run(notes.remove, scope, [note.id], call.member.name)
-    return Response(f"Removed note {note.id}.")
+    return Response(f"Removed note {note.id}.{await unaware_of_notes(call.services.db, scope)}")
 
 
 async def _history(call: Call) -> Response:
@@ -132,6 +134,10 @@ async def _entries(call: Call) -> list[notes.Entry]:
 
 async def _visible(call: Call, found: Sequence[Note]) -> InForce:
     return await visible(found, call.command.workspace, call.member, call.channel_kind)
+
+
+def _scope_of(call: Call, note: Note) -> Scope:
+    return _workspace(call) if note.everywhere else call.scope
 
 
 def _workspace(call: Call) -> Scope:

@@ -88,8 +88,8 @@ def waits(owner: str) -> str:
 
 def outdated(newer: Sequence[int], removed: Sequence[int]) -> str:
     """How the notes have changed since the code was written. Empty if they have not."""
-    gone = f"was written for {_notes(removed)}, which {'have' if removed[1:] else 'has'} been removed"
-    return " and ".join([f"is older than {_notes(newer)}"] * bool(newer) + [gone] * bool(removed))
+    gone = f"was written for {_numbered('note', removed)}, which {'have' if removed[1:] else 'has'} been removed"
+    return " and ".join([f"is older than {_numbered('note', newer)}"] * bool(newer) + [gone] * bool(removed))
 
 
 def followed(outdated: str, change: str, owner: str) -> str:
@@ -103,8 +103,15 @@ def unfollowed(outdated: str) -> str:
     return outdated and f"⚠️ This code {outdated}, so it may be out of date. Its owner can ask here for new code."
 
 
-def _notes(numbers: Sequence[int]) -> str:
-    return f"note{'s' * (len(numbers) > 1)} {_listed(list(map(str, numbers)), ', ')}"
+def unaware(alerts: Sequence[int]) -> str:
+    return (
+        f"⚠️ This does not change the code of {_numbered('alert', alerts)}. If it should, the alert's owner can ask for "
+        "that in the thread where it was set up."
+    )
+
+
+def _numbered(noun: str, numbers: Sequence[int]) -> str:
+    return f"{noun}{'s' * (len(numbers) > 1)} {_listed(list(map(str, numbers)), ', ')}"
 
 
 def mended(old: Program, new: Program, ran: Sequence[tuple[str, bool]], today: date) -> str:
