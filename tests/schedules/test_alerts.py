@@ -7,6 +7,7 @@ from agents.databases.errors import EngineError, TimedOut
 from agents.prompts.briefing import SCHEDULE_PROPOSED
 from tests.fakes import shop
 from tests.fakes.model import Say
+from tests.memory.conftest import proposing
 from tests.schedules.conftest import COUNT, change, coder, only_slack, run, scheduled
 from tests.team.casting import call, cast, plan, python, seen_by, step
 from tests.world import World, eventually
@@ -179,3 +180,6 @@ async def test_whoever_changes_a_note_is_told_which_alerts_keep_their_code(world
     assert told in (await world.chat.command("notes remove 1")).text
     assert "alert" not in (await world.chat.command("remember Use euros", channel="other")).text
     assert told in (await world.chat.command("remember Use euros workspace", user="admin", channel="other")).text
+    world.model.brain = proposing({"text": "Leave out staff"})
+    offer = await world.ask("Remember to leave out staff")
+    assert told in (await world.press(offer, offer.answer, "Remember")).text

@@ -14,6 +14,7 @@ from bot.delivery.replies import send_text
 from bot.features.memory.notes import checked, require_right
 from bot.features.memory.privacy import refuse_in_private_thread
 from bot.features.plain_links import with_known_links
+from bot.features.schedules.alerts import unaware_of_notes
 from bot.markdown import addresses, escape
 from bot.storage import links, notes, posts, turns
 from bot.storage.records import Note, ProposedNote, Reply, Turn
@@ -97,7 +98,7 @@ async def accept(context: TurnContext) -> Reply:
     await _show_stored(context, offered, offered.reply)
     parts = [f"Stored as note {note.id} for this channel:\n\n> {escape(note.text)}" for note in stored]
     parts += [f"Note {note.id} is removed." for note in replaced]
-    return Reply.plain("\n\n".join(parts))
+    return Reply.plain("\n\n".join(parts) + await unaware_of_notes(context.db, context.scope))
 
 
 async def _show_stored(context: TurnContext, offered: Turn, reply: Reply) -> None:
