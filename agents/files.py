@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO, Literal
 
-READER_VERSION = 5  # Raise it when files are read differently. Older caches are then made anew.
+READER_VERSION = 6  # Raise it when files are read differently. Older caches are then made anew.
 OUTDATED = "This description is old, and load_table may now give other rows and columns. Print the table first."
 
 

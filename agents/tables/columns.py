@@ -21,7 +21,7 @@ from .wording import listed, short
 
 # These mean "no value" among numbers and dates. Among words they are words: NA is also Namibia.
 MISSING = r"|\x00nan|nan|nat|n[/.]?a\.?|#n/a|null|none|nil|\\N|[?:…]|\.{1,3}|[$€£¥]? *[-–—]+ *[$€£¥]?"
-_ERROR_CODE = r"#[^ ]+[!?]|##+"
+_ERROR_CODE = r"#[^ ]+[!?]|##+|Err:\d+"
 # Telephone numbers, and more digits than a float holds: as numbers they would lose something.
 _IDENTIFIER = r"\+\d{8,}|\+\d+(?: \d+){2,}|\x00?-?\d{16,}"
 _CODE = r"(?-i:[A-Z][^a-z].*|\D*[A-Z]\D?|\d{4,}[A-Z])|[a-z]+[-_]?\d.*|\d+(?:[a-z]+|[-/])\d.*"  # PC 175, 12-34

@@ -7,13 +7,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from .grid import MAX_CELLS, MAX_COLUMNS, check_size, column_of
+from .grid import MAX_CELLS, MAX_COLUMNS, check_size, column_of, letters
 from .numbers import CURRENCY
 
 CHUNK_BYTES = 1 << 22
 _CELL = rb'<c r="([A-Z]+)(\d+)"'
 _FORMULA = re.compile(_CELL + rb"([^>]*)><f[^<]*(?:</f>)?(?:<v ?/>|<v>([^<]*)</v>)?</c>")
-_TABLE, _OFFICE = (f"{{urn:oasis:names:tc:opendocument:xmlns:{space}:1.0}}" for space in ("table", "office"))
+_TABLE, _OFFICE, _TEXT = (f"{{urn:oasis:names:tc:opendocument:xmlns:{it}:1.0}}" for it in ("table", "office", "text"))
+_PARAGRAPH = f"{_TEXT}p"
+_ERROR = re.compile(r"#[^\W\d].*|Err:\d+")
 
 
 @dataclass
@@ -25,6 +27,7 @@ class Survey:
     hidden_rows: list[int] = field(default_factory=list)
     hidden_columns: list[int] = field(default_factory=list)
     merges: list[Any] = field(default_factory=list)  # Each by its first and last cell. Only an .ods needs them here.
+    texts: dict[int, dict[int, str]] = field(default_factory=dict)  # An .ods's errors, and its cells without a type.
 
 
 def surveys(data: bytes) -> dict[str, Survey]:
@@ -75,14 +78,17 @@ def _ods(archive: zipfile.ZipFile) -> Iterator[tuple[str, Survey]]:
             rows, places, width = run(rows.stop, element.get(down)), range(0), 0
             for cell in element:
                 get = dict(cell.items()).get
-                places, is_empty = run(places.stop, get(across)), not (get(typed) or len(cell))
-                if is_empty and not get(formula):
+                places, kind, text = run(places.stop, get(across)), get(typed), _text_in_ods(cell)
+                if not (kind or text or get(formula)):
                     continue
                 check_size(rows.stop, width := places.stop)
-                if is_empty:
+                if not (kind or len(cell)):
                     for row in rows:
                         survey.uncomputed.setdefault(row, []).extend(places)
-                elif shown := _shown_in_ods(get(typed), cell[-1].text if len(cell) else "", get(currency, "")):
+                elif not kind or (get(formula) and _ERROR.fullmatch(text)):  # An error's stored value is 0 or "".
+                    for row in rows:
+                        survey.texts.setdefault(row, {}).update(dict.fromkeys(places, text))
+                elif shown := _shown_in_ods(kind, text, get(currency, "")):
                     for row in rows:
                         survey.shown.setdefault(row, {}).update(dict.fromkeys(places, shown))
                 if span := get(spanned):
@@ -91,12 +97,17 @@ def _ods(archive: zipfile.ZipFile) -> Iterator[tuple[str, Survey]]:
         element.clear()
 
 
-def _shown_in_ods(kind: str | None, text: str | None, currency: str) -> str:
+def _text_in_ods(cell: Any) -> str:
+    lines = [("".join(p.itertext()) if len(p) else p.text or "") for p in cell if p.tag == _PARAGRAPH]
+    return "\n".join(lines)
+
+
+def _shown_in_ods(kind: str, text: str, currency: str) -> str:
     """A cell holds its text as the format spelled it."""
     if kind not in ("float", "currency") or not text:
         return "%" if kind == "percentage" else currency
-    if text[0] == "0" and text[1:].isdigit():
-        return "0" * len(text)
+    if text[0] == "0" and (digits := text.replace("-", ""))[1:].isdigit():
+        return "0" * len(digits)
     mark = text.strip("-−+()0123456789.,' \xa0\u202f")
     return mark if mark and CURRENCY.fullmatch(mark) else currency
 
@@ -127,26 +138,51 @@ def _xlsx(archive: zipfile.ZipFile) -> Iterator[tuple[str, Survey]]:
 def _shown(code: str) -> str:
     """What a number format adds to the meaning of a number."""
     code = code.partition(";")[0]
-    if re.fullmatch("00+", code):
-        return code
-    if "%" in re.sub(r'"[^"]*"|\\.', "", code):
+    bare = re.sub(r'"[^"]*"|[\\_*].|\[[^\]]*\]', "", code)  # Without literal text, padding, colours and locales.
+    if "%" in bare:
         return "%"
+    code = re.sub(r"(?:\\[^\s()-])+", lambda escaped: f'"{escaped[0][1::2]}"', code)
     marks = re.findall(r'\[\$([^-\]]*)[^\]]*\]|"([^"]*)"|\[[^\]]*\]|[_*].|([^\w\s\\#.,()?-])', code)
-    return next((mark for found in marks if CURRENCY.fullmatch(mark := "".join(found).strip())), "")
+    currencies = (mark for found in marks if CURRENCY.fullmatch(mark := "".join(found).strip()))
+    return next(currencies, "0" * code.count("0") if re.fullmatch(r'0[-\\"0]*0', code) else "")
+
+
+def _chunks(xml: Any) -> Iterator[bytes]:
+    """Whole rows, spelled as Excel does: without a namespace prefix, and with each row's and cell's place first."""
+    row, column = 0, -1
+
+    def placed(tag: re.Match[bytes]) -> bytes:
+        nonlocal row, column
+        given = re.search(rb'\sr="([A-Z]*)(\d+)"', tag[2])
+        if tag[1] == b"row":
+            row, column = int(given[2]) if given else row + 1, -1
+            return b'<row r="%d"%s' % (row, tag[2])
+        column = column_of(given[1].decode()) if given else column + 1
+        return b'<c r="%s%d"%s' % (letters(column).encode(), row, tag[2])
+
+    chunk = xml.read(CHUNK_BYTES)
+    prefix = re.search(rb"<(\w+:)worksheet\b", chunk[:4096])
+    unplaced = re.search(rb'<%s(?:c|row)(?! r=")[\s/>]' % (prefix[1] if prefix else b""), chunk)
+    while chunk:
+        more = xml.read(CHUNK_BYTES)
+        rows, edge, rest = chunk.rpartition(b"row>")
+        chunk, more = (rows + edge, rest + more) if edge and more else (chunk, more)
+        if prefix:
+            chunk = chunk.replace(b"<" + prefix[1], b"<").replace(b"</" + prefix[1], b"</")
+        yield re.sub(rb"<(c|row)(?=[\s/>])([^>]*)", placed, chunk) if unplaced else chunk
+        chunk = more
 
 
 def _xlsx_sheet(xml: Any, styles: dict[bytes, str], deferred: bool) -> Survey:
     survey, zeros = Survey(), list[tuple[int, int]]()
-    chunk = xml.read(CHUNK_BYTES)
+    chunks = _chunks(xml)
+    chunk = next(chunks, b"")
     corner = re.search(rb'<dimension ref="(?:\w+:)?([A-Z]+)(\d+)"', chunk[:4096])
     vast = not corner or column_of(corner[1].decode()) * int(corner[2]) > MAX_CELLS
     for tag in re.findall(rb'<col [^>]*hidden="(?:1|true)"[^>]*>', chunk):
         first, last = (int(tag.partition(edge)[2].partition(b'"')[0]) for edge in (b'min="', b'max="'))
         survey.hidden_columns += range(first - 1, min(last, MAX_COLUMNS))
     while chunk:
-        more = xml.read(CHUNK_BYTES)
-        end = chunk.rfind(b"</row>") + 1 if more else len(chunk)  # So that no cell is cut in two.
-        chunk, more = (chunk[:end], chunk[end:] + more) if end else (chunk, more)
         survey.hidden_rows += [int(n) - 1 for n in re.findall(rb'<row r="(\d+)"[^>]* hidden="(?:1|true)"', chunk)]
         for name, row, style in re.findall(_CELL + rb'[^>]*? s="(%s)"' % b"|".join(styles), chunk) if styles else ():
             survey.shown.setdefault(int(row) - 1, {})[column_of(name.decode())] = styles[style]
@@ -158,7 +194,7 @@ def _xlsx_sheet(xml: Any, styles: dict[bytes, str], deferred: bool) -> Survey:
         # Calamine would set memory aside for every cell between the corners, and die trying.
         if vast and (found := re.findall(_CELL + rb"[^>]*(?<!/)>(?!</c>)", chunk)):
             check_size(int(found[-1][1]), max(column_of(name.decode()) for name in {name for name, _ in found}) + 1)
-        chunk = more
+        chunk = next(chunks, b"")
     for place, column in zeros if deferred else ():
         survey.uncomputed.setdefault(place, []).append(column)
     return survey

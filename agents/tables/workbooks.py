@@ -3,6 +3,7 @@
 import io
 import zipfile
 from collections.abc import Iterable, Iterator
+from itertools import zip_longest
 from typing import Any
 
 from ..errors import FileError
@@ -29,14 +30,12 @@ def read_workbook(data: bytes, *, has_merges: bool = True) -> list[Grid]:
         if about.typ != calamine.SheetTypeEnum.WorkSheet:
             continue
         sheet = book.get_sheet_by_name(about.name, load_merged_cells=has_merges)
-        if sheet.start is None:
-            continue
-        check_size(sheet.total_height, sheet.total_width + 1)
-        survey = surveyed.get(about.name, Survey())
+        survey, rows = surveyed.get(about.name, Survey()), iter(list[list[Any]]())
+        if start := sheet.start:
+            check_size(sheet.total_height, sheet.total_width + 1)
+            rows = ([""] * start[1] + row for row in sheet.iter_rows(preserve_errors=True))
         merges = sheet.merged_cell_ranges if has_merges else survey.merges
-        cells = stack(
-            _rows(([""] * sheet.start[1] + row for row in sheet.iter_rows(preserve_errors=True)), merges, survey)
-        )
+        cells = stack(_rows(_with_texts(rows, survey.texts), merges or [], survey))
         columns = sorted({str(column) for columns in survey.uncomputed.values() for column in columns})
         doubts = [Doubt("formulas", UNCOMPUTED, columns=columns if {*columns} <= {*cells.column_names} else ())]
         doubts = doubts * bool(columns) + [Doubt("survey", UNSURVEYED)] * (about.name not in surveyed)
@@ -51,6 +50,16 @@ def _repacked(data: bytes) -> bytes:
         for name in dict.fromkeys(source.namelist()):
             target.writestr(name, source.read(name), zipfile.ZIP_DEFLATED, 1)
     return buffer.getvalue()
+
+
+def _with_texts(rows: Iterable[list[Any]], texts: dict[int, dict[int, str]]) -> Iterator[list[Any]]:
+    """They may lie beyond the cells that calamine found."""
+    for found, index in zip_longest(rows, range(max(texts, default=-1) + 1)):
+        row = found or []
+        for column, text in texts.get(index, {}).items():
+            row += [""] * (column + 1 - len(row))
+            row[column] = text
+        yield row
 
 
 def _rows(rows: Iterable[list[Any]], merges: list[Any], survey: Survey) -> Iterator[list[str]]:
@@ -69,6 +78,7 @@ def _rows(rows: Iterable[list[Any]], merges: list[Any], survey: Survey) -> Itera
             row[column : column + 1] = [""]
         spanning = [span for span in spanning if span[1] >= index]
         for column, _, label in spanning:
+            row += [""] * (column + 1 - len(row))
             row[column] = label
         for column, bottom in merged.get(index, ()):
             # A merged amount stays in one row, or it would be counted several times.

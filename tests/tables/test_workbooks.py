@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 import xlrd
 
+from agents.tables import surveys
 from tests.tables.samples import edited, open_document, workbook
 
 ROWS = [["item", "value"], ["Cup", 0.075], ["Jug", 0.5], ["Pot", 2]]
@@ -83,3 +84,51 @@ def test_an_old_workbook_whose_formats_cannot_be_read_keeps_its_values(upload, m
     monkeypatch.setattr(xlrd, "open_workbook", lambda **_: [][0])
     file = upload((Path(__file__).parent / "shown.xls").read_bytes(), "a.xls")
     assert len(file.load("S")) == 4 and "could not be checked" in file.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("code", "line"),
+    [("0.0_%", "Pot,2"), ("0\\ \\k\\r", "Pot,2 kr"), ("\\R\\$0", "Pot,2 R$"), ("00000\\-0000", "Pot,000000002")],
+)
+def test_padding_and_escaped_letters_in_a_format(upload, code, line):
+    assert line in upload(formatted(code, code, code), "a.xlsx").text().splitlines()
+
+
+@pytest.mark.parametrize("chunk", [2**20, 700])
+@pytest.mark.parametrize(
+    "edits",
+    [
+        [(rb"<(/?)(worksheet|sheetData|row|c|v)\b", rb"<\1x:\2"), (rb"(<x:worksheet[^>]* xmlns)=", rb"\1:x=")],
+        [(rb'<(row|c)( r="\w+")([^>/]*)', rb"<\1\3\2")],
+        [(rb'<(row|c) r="\w+"', rb"<\1")],
+        [(rb'<c r="B\d"', b"<c")],
+    ],
+    ids=["namespace prefix", "place last", "no places", "some places"],
+)
+def test_other_programs_spellings_of_a_sheet_show_the_same(upload, monkeypatch, edits, chunk):
+    def change(book):
+        book["S"].row_dimensions[3].hidden = True
+        book["S"]["B2"].number_format, book["S"]["B4"].number_format = "$0", "€0"
+
+    monkeypatch.setattr(surveys, "CHUNK_BYTES", chunk)
+    book = workbook(change, S=ROWS)
+    for edit in edits:
+        book = edited(book, *edit)
+    assert upload(book, "a.xlsx").columns(hidden=False) == {"item": ["Cup", "Pot"], "value": ["0.075 $", "2 €"]}
+
+
+@pytest.mark.parametrize("error", ["#DIV/0!", "Err:502"])
+@pytest.mark.parametrize("stored", ['"float" office:value="0"', '"string" office:string-value=""'])
+def test_an_error_in_open_document_is_neither_zero_nor_blank(upload, stored, error):
+    failed = f'{stored} table:formula="of:=1/0"><text:p>{error}</text:p></table:table-cell>'
+    book = edited(
+        open_document([["a", "b"], ["x", 1], ["y", 2], ["z", 3]]), b'"float" office:value="3"/>', failed.encode()
+    )
+    file = upload(book, "a.ods")
+    assert file.columns()["b"] == [1, 2, None] and error in file.warnings[0]
+
+
+@pytest.mark.parametrize("rows", [[["x", 1], ["y", 2], ["z", "n/a"]], [["x", "1"], ["y", "2"], ["z", "n/a"]]])
+def test_text_without_a_type_in_open_document_is_read(upload, rows):
+    book = edited(open_document([["a", "b"], *rows]), b' office:value-type="string"', b"")
+    assert upload(book, "a.ods").columns() == {"a": ["x", "y", "z"], "b": [1, 2, None]}
