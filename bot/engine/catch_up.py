@@ -17,7 +17,7 @@ from bot.core.messages import Incoming, Thread
 from bot.core.platform import Inbox, Platform, PlatformError, ReadPlace
 from bot.engine.comparing import compare, compare_cited
 from bot.services import Services
-from bot.storage import marks, posts, standing, threads, turns
+from bot.storage import deletions, marks, posts, runs, standing, threads, turns
 from bot.storage.database import digest
 from bot.storage.records import Turn
 from bot.storage.turns import Heard
@@ -32,6 +32,7 @@ SWEPT_SECONDS = 7 * DAY  # Threads that were active this lately are checked firs
 SWEEP_BURST = 10
 SWEEP_PAUSE_SECONDS = 3  # After the burst, for all replicas together. It leaves most of Slack's 50 calls a minute.
 IDLE_PAUSE_SECONDS = 9  # More, before each other thread. They can take hours, so they get a tenth of the calls.
+PURGE_POLL_SECONDS = 0.2  # Any replica may run the purge that a schedule waits for.
 
 log = structlog.get_logger()
 
@@ -71,8 +72,10 @@ class CatchUp:
     def holds(self, turn: Turn, heard: Heard) -> bool:
         """Whether the turn's thread must be checked first, since we may lack an earlier message or a change to one."""
         message = turn.message
-        if turn.stop_reason or turn.reply or not message.thread.id:
+        if turn.stop_reason or turn.reply:
             return False
+        if not message.thread.id:
+            return turn.kind == "fire"
         if message.starts_thread and turn.created_at >= self._gap_at:
             return False
         return self._spans_gap(heard) or (
@@ -83,6 +86,9 @@ class CatchUp:
         """Bring one thread up to date. If the platform cannot say, the thread goes on with what we hold."""
         thread, heard = await self._db.run(threads.place, key), await self._db.run(turns.heard, key)
         if not (thread and heard):
+            return
+        if not thread.id:
+            await self._check_home(key)
             return
         after_gap = self._spans_gap(heard)
         # Without a gap, only an event on its way to another replica can be missing. That is too rare to wait long for.
@@ -98,6 +104,15 @@ class CatchUp:
                 self._behind = False
                 log.info("caught up", platform=self._platform.name)
                 await retry(self._sweep, Exception)
+
+    async def _check_home(self, queue: str) -> None:
+        """A run rests on its schedule's thread, where a purge may change its question or take its files."""
+        if not (home := await self._db.run(runs.home_of, queue)):
+            return
+        if (heard := await self._db.run(turns.heard, home)) and self._spans_gap(heard):
+            await self.check(home)
+        while await self._db.run(deletions.is_pending, home):  # noqa: ASYNC110
+            await asyncio.sleep(PURGE_POLL_SECONDS)
 
     def _spans_gap(self, heard: Heard) -> bool:
         # We may have missed an earlier mention in a thread that began without us, unless every channel has been read.

@@ -96,6 +96,8 @@ class ChatInbox:
     async def edited(self, message: Incoming) -> None:
         message, thread = _storable(message), message.thread
         pending, message = await self._services.db.run(deletions.record_edit, message, word(message) or "question")
+        for turn in pending.stopped:
+            self._runner.stop(turn, turns.DELETED)
         kept = [file.name for file in message.attachments]
         citing = await unpin_deleted(self._services, Deletion(thread.platform, message.id, thread.channel), kept)
         for key in pending.threads | citing:

@@ -13,7 +13,7 @@ import sqlalchemy as sa
 
 from bot.core.messages import Deletion, Incoming, Thread
 from bot.markdown import canonical
-from bot.storage import marks, threads, turns
+from bot.storage import marks, runs, threads, turns
 from bot.storage import schema as tables
 from bot.storage.database import digest, lock
 from bot.storage.posts import OF_AN_ANSWER
@@ -29,7 +29,7 @@ _rows = tables.turns
 @dataclass
 class Pending:
     threads: set[str] = field(default_factory=set)  # They have a purge to run.
-    stopped: list[int] = field(default_factory=list)  # Turns that are to end without a word.
+    stopped: list[int] = field(default_factory=list)  # Turns that are to end without a word, or to begin again.
 
 
 def tombstone(platform: str, message: str) -> str:
@@ -170,3 +170,4 @@ def _queue(db: sa.Connection, old: Incoming, deletion: Deletion, pending: Pendin
         turn = turns.add(db, "purge", holder)
         turns.update(db, turn, sent_at=place, person="", deletion=deletion, stop_reason=DELETED)
     pending.threads.add(old.thread.key)
+    pending.stopped += runs.restart(db, old.thread.key)

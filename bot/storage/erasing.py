@@ -14,7 +14,7 @@ from bot.storage import deletions
 from bot.storage.database import digest, lock, upsert
 from bot.storage.files import Stored, everything
 from bot.storage.programs import Program
-from bot.storage.records import FormerPin, Pin, Turn
+from bot.storage.records import FormerPin, Pin, Scope, Turn
 from bot.storage.schema import blobs, files, former_pins, links, runs, schedules, turns
 from bot.storage.turns import DELETED, of_thread
 
@@ -102,7 +102,19 @@ def asked_in_runs(db: sa.Connection, home: str) -> dict[str, list[str]]:
     return found
 
 
-def citing(db: sa.Connection, platform: str, pin: Pin) -> set[str]:
-    """The other threads in which an answer used the pin."""
-    used = sa.cast(turns.c.reply, sa.Text).contains(pin.digest), turns.c.thread.startswith(f"{platform}:")
-    return set(db.scalars(sa.select(turns.c.thread).where(*used))) - {pin.thread}
+def withdraw_pinned(db: sa.Connection, thread: str, digests: Collection[str]) -> set[str]:
+    """Have other threads erase the answers that used these uploads as pins, even as former ones. Returns them."""
+    named = sa.cast(turns.c.reply, sa.Text).contains(thread), turns.c.thread != thread
+    rows = db.execute(sa.select(turns.c.thread, turns.c.reply).where(*named)).all() if digests else ()
+    used = {
+        (key, pin.digest) for key, reply in rows for pin in reply.pins if pin.thread == thread and pin.digest in digests
+    }
+    for key, content in sorted(used):
+        deletions.withdraw(db, [key], content)
+    return {key for key, _ in used}
+
+
+def running_in(db: sa.Connection, scope: Scope) -> set[str]:
+    """The channel's threads with a turn under way. Until it ends, nothing shows which pins it uses."""
+    places = (said.thread for said in db.scalars(sa.select(turns.c.message).filter_by(state="running")).all())
+    return {place.key for place in places if Scope.of(place.workspace, place.channel) == scope}

@@ -13,12 +13,35 @@ from bot.storage.database import upsert
 from bot.storage.files import Stored
 from bot.storage.records import Turn
 from bot.storage.schema import files, former_pins, links, markers, posts, runs, turns
+from bot.storage.threads import OPEN
 from bot.storage.turns import confirm
+
+POSTING = "posting"  # The key of the marker that holds what a run is about to post.
 
 
 def add(db: sa.Connection, thread: str, home: str) -> None:
     if thread != home:
         db.execute(upsert(db, runs), {"thread": thread, "home": home})
+
+
+def home_of(db: sa.Connection, thread: str) -> str | None:
+    home: str | None = db.scalar(sa.select(runs.c.home).filter_by(thread=thread))
+    return home
+
+
+def restart(db: sa.Connection, thread: str) -> list[int]:
+    """Take back the runs that have begun in this queue, or for this thread's schedules, with their files and results.
+
+    Returns their turns. Their present holders can write nothing more.
+    """
+    queues = (turns.c.thread == thread) | turns.c.thread.in_(sa.select(runs.c.thread).filter_by(home=thread))
+    begun = turns.update().where(queues, turns.c.kind == "fire", turns.c.state.in_(OPEN), turns.c.attempt > 0)
+    taken = db.execute(begun.values(state="queued", attempt=turns.c.attempt + 1).returning(turns.c.id, turns.c.thread))
+    found: dict[int, str] = dict(taken.all())
+    for turn, queue in found.items():
+        db.execute(markers.delete().filter_by(turn=turn, key=POSTING))
+        _empty(db, queue)
+    return list(found)
 
 
 def of_thread(db: sa.Connection, home: str) -> list[str]:
@@ -51,8 +74,8 @@ def lend(db: sa.Connection, file: Stored, home: str, thread: str) -> Stored:
     return lent
 
 
-def hand_over(db: sa.Connection, queue: str, thread: str, turn: int, marker: str) -> None:
-    """Move a run's files to the thread that it opened, and copy its addresses and its marker for that thread's turn.
+def hand_over(db: sa.Connection, queue: str, thread: str, turn: int) -> None:
+    """Move a run's files to the thread that it opened, and copy its addresses and its posting for that thread's turn.
 
     In a Discord DM that is the schedule's own thread, whose uploads nothing may hide.
     """
@@ -64,20 +87,24 @@ def hand_over(db: sa.Connection, queue: str, thread: str, turn: int, marker: str
         files.update().where(files.c.thread == queue, files.c.home.is_distinct_from(thread)).values(thread=thread)
     )
     known_links.add(db, thread, set(db.scalars(sa.select(links.c.url).filter_by(thread=queue))))
-    text = db.scalar(sa.select(markers.c.text).join(turns).where(turns.c.thread == queue, markers.c.key == marker))
-    db.execute(markers.insert(), {"turn": turn, "key": marker, "text": text})
+    text = db.scalar(sa.select(markers.c.text).join(turns).where(turns.c.thread == queue, markers.c.key == POSTING))
+    db.execute(markers.insert(), {"turn": turn, "key": POSTING, "text": text})
 
 
-def marker(db: sa.Connection, turn: int, key: str) -> str:
-    text: str = db.execute(sa.select(markers.c.text).filter_by(turn=turn, key=key)).scalar_one()
+def posting(db: sa.Connection, turn: int) -> str:
+    text: str = db.execute(sa.select(markers.c.text).filter_by(turn=turn, key=POSTING)).scalar_one()
     return text
 
 
 def clear(db: sa.Connection, turn: Turn) -> None:
     """Empty a schedule's queue of data, so that no run reads another's files and a quiet check leaves no rows."""
     confirm(db, turn)
+    _empty(db, turn.message.thread.key)
+
+
+def _empty(db: sa.Connection, queue: str) -> None:
     for table in (files, links):
-        db.execute(table.delete().filter_by(thread=turn.message.thread.key))
+        db.execute(table.delete().filter_by(thread=queue))
 
 
 def prune(db: sa.Connection, queue: str) -> None:

@@ -302,3 +302,40 @@ async def test_a_pasted_cell_goes_from_the_runs_of_a_schedule_that_is_gone(world
     world.sql("DELETE FROM schedules")
     world.chat.delete_message(pasted.id)
     await erased(world)
+
+
+@pytest.mark.parametrize("whole_thread", [False, True])
+async def test_a_former_pin_takes_other_threads_answers_along(world, whole_thread):
+    first = await world.ask("hello")
+    upload = await world.follow_up(first, "", files=[("pay.csv", b"n\n918273\n")])
+    await world.follow_up(first, "pin")
+    assert "918" in (await world.ask(script.total_of("n", "pay.csv"))).text
+    await world.chat.command("files remove pay.csv")
+    if whole_thread:
+        world.chat.delete_thread(first.thread)
+    else:
+        world.chat.delete_message(upload.said.id)
+    for secret in ("918273", "918,273"):
+        await erased(world, secret)
+
+
+async def test_a_pin_takes_along_an_answer_that_is_being_written_in_another_thread(world):
+    upload = await world.ask("", files=[("pay.csv", b"n\n918273\n")])
+    await world.follow_up(upload, "pin")
+    has_read, release = asyncio.Event(), asyncio.Event()
+
+    async def brain(request):
+        if script.role(request) != "coder" or request.messages[-1]["role"] != "tool":
+            return coding("print(load_table('pay.csv').n.sum())")(request)
+        has_read.set()
+        await release.wait()
+        return Say("It is 918273.")
+
+    world.model.brain = brain
+    said = await world.chat.say(script.total_of("n", "pay.csv"))
+    await eventually(has_read.is_set)
+    world.chat.delete_message(upload.said.id)
+    await eventually(lambda: not world.sql("SELECT 1 FROM pins"))
+    release.set()
+    await world.settled(said)
+    await erased(world, "918273")

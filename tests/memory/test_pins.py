@@ -1,17 +1,12 @@
 import base64
 import io
 import re
-import time
 import zipfile
 
 import pytest
 import sqlalchemy as sa
 
 from agents.sandbox import Sandbox
-from bot.core.messages import Deletion
-from bot.features.schedules.queueing import queue_due
-from bot.storage import deletions
-from bot.storage.database import Database
 from tests.end_to_end.test_schedules import fired, make_due
 from tests.fakes import script
 from tests.fakes.model import Say
@@ -197,23 +192,6 @@ async def test_a_schedule_never_goes_back_to_a_former_pin(world, fate):
     run = world.chat.replies((await fired(world))[-1].id)[-1].text
     assert "+7.1%" in run
     assert "gone" not in run
-
-
-@only_on_slack
-async def test_a_due_schedule_waits_for_its_threads_purge(world):
-    first, _ = await pinned(world, REVENUE)
-    await world.follow_up(first, f'schedule "0 9 * * 1" {GROWTH}')
-    await world.stop()
-    make_due(world)
-
-    def queued_after_deleting(db):
-        deletions.record(db, Deletion("slack", first.said.id))
-        queue_due(db, ["slack"], time.time())
-        return db.scalars(sa.text("SELECT kind FROM turns WHERE state = 'queued'")).all()
-
-    database = await Database.open(world.data)
-    assert await database.run(queued_after_deleting) == ["purge"]
-    await database.close()
 
 
 @only_on_slack

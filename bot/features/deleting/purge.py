@@ -35,6 +35,8 @@ async def purge(context: TurnContext) -> None:
     services, turn, key = context.services, context.turn, context.thread.key
     assert turn.deletion
     if turn.deletion.thread:
+        uploads = {file.digest for file in context.snapshot.files if file.origin == "upload"}
+        await context.db.run(erasing.withdraw_pinned, key, uploads)
         await forget.erase_thread(services, key, turn.message.sent_at)
     elif turn.deletion.message or turn.deletion.reference:
         await _erase(context, turn.deletion)
@@ -76,6 +78,7 @@ def _apply(db: sa.Connection, context: TurnContext, plan: Plan, held: erasing.He
     notices = {} if plan.of_answer else _revise_schedules(db, plan)  # Its code was written before the answer.
     for file in plan.uploads:
         deletions.withdraw(db, erasing.borrowers(db, key, file), file.name)
+    erasing.withdraw_pinned(db, key, {file.digest for file in plan.uploads})
     erasing.remove_files(db, plan.old, plan.uploads, plan.made)
     erasing.remove_links(db, key, plan.links, plan.erasure.is_in)
     threads.note_revision(db, key)

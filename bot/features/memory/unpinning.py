@@ -28,11 +28,8 @@ async def unpin_deleted(services: Services, deletion: Deletion, kept: Collection
         taken = (each for each in found if kept is None or each[1].attachment not in ("", *kept))
         return [(scope, pin) for scope, pin in taken if deletion.channel in ("", scope.channel)]
 
-    def withdraw(db: sa.Connection, pin: Pin) -> set[str]:
-        return deletions.withdraw(db, erasing.citing(db, deletion.platform, pin), pin.digest).threads
-
     found = await services.db.run(find)
-    citing = [await services.db.run(withdraw, pin) for _, pin in found]
+    citing = [await services.db.run(erasing.withdraw_pinned, pin.thread, [pin.digest]) for _, pin in found]
     await unpin(services, found, forgotten=deletion.thread, deleted=True)
     return set().union(*citing)
 
@@ -47,6 +44,7 @@ async def unpin(
             if pins.remove(db, pin):
                 if deleted:
                     pins.retire(db, scope, FormerPin(pin, "deleted"))
+                    deletions.withdraw(db, erasing.running_in(db, scope) - {pin.thread}, pin.digest)
                 for schedule in schedules.of_workspace(db, scope.workspace):
                     if schedule.channel.channel == scope.channel and schedule.thread != forgotten:
                         _notify(db, schedule, pin)

@@ -14,17 +14,19 @@ from bot.delivery.outbox import OUTAGE_SECONDS
 from bot.features.schedules import inputs, keeping, making, running, wording
 from bot.features.schedules.running import Posting
 from bot.storage import files, runs, schedules, threads, turns
+from bot.storage.database import lock
 from bot.storage.programs import Program
 from bot.storage.records import Kind, Reply
 from bot.storage.schedules import Schedule
 from bot.turn import TurnContext
 
-POSTING = "posting"  # The key of the marker that holds it.
 _POSTING = TypeAdapter(Posting)
 
 
 async def fire(context: TurnContext) -> Reply | None:
     """Run the schedule as its owner, with what the owner and the channel may do now."""
+    if context.turn.resumed:  # A deletion may have taken the files of its earlier attempt.
+        await context.services.file_cache.prune(context.thread.key)
     schedule = await context.db.run(schedules.get, context.target or 0)
     if not (schedule and schedule.next_run):
         return None
@@ -47,7 +49,7 @@ async def fire(context: TurnContext) -> Reply | None:
 
 async def publish(context: TurnContext) -> Reply | None:
     """The first turn of a run's thread. Its conversation begins with the run, so that follow-ups build on it."""
-    posting = _POSTING.validate_json(await context.db.run(runs.marker, context.turn.id, POSTING))
+    posting = _POSTING.validate_json(await context.db.run(runs.posting, context.turn.id))
     assert posting.reply
     if posting.exchange:
         exchange: Any = posting.exchange | {"turn": context.turn.id}
@@ -96,21 +98,20 @@ async def _ask(context: TurnContext, schedule: Schedule, private: Thread | None)
 
 
 async def _repeat(context: TurnContext, schedule: Schedule, program: Program) -> None:
-    if stored := context.turn.markers.get(POSTING):
+    if stored := context.turn.markers.get(runs.POSTING):
         posting = _POSTING.validate_json(stored)
     elif (posting := await running.run(context, schedule, program)).root:
-        await context.db.run(turns.mark, context.turn, POSTING, _POSTING.dump_json(posting).decode())
+        await context.db.run(turns.mark, context.turn, runs.POSTING, _POSTING.dump_json(posting).decode())
     fitting = context.platform.split(posting.root)[:1] if posting.root else ()
     root = await context.outbox.send(Outgoing("root", fitting[0])) if fitting else ""
 
     def finish(db: sa.Connection) -> None:
-        turns.confirm(db, context.turn)
         state = posting.state
         if posting.reply:
             opening = replace(_opening(context, schedule, root), starts_thread=posting.sent)
             if not (turn := _open(db, context, schedule, "report", opening)):
                 return  # All of this was done before a restart.
-            runs.hand_over(db, context.thread.key, opening.thread.key, turn, POSTING)
+            runs.hand_over(db, context.thread.key, opening.thread.key, turn)
             threads.note_question(db, opening.thread.key, schedule.owner)
             for link in inputs.links(context, program):
                 turns.add(db, "note", replace(link, thread=opening.thread), "done")
@@ -137,6 +138,7 @@ def _opening(context: TurnContext, schedule: Schedule, root: str, thread: Thread
 
 def _open(db: sa.Connection, context: TurnContext, schedule: Schedule, kind: Kind, message: Incoming) -> int | None:
     """Queue the first turn of a run's thread. Returns its id, or None if it was there already."""
+    lock(db, message.thread.key)  # Before the turn's row, as a deletion takes them: it may be the schedule's thread.
     turns.confirm(db, context.turn)
     if turns.seen(db, message):
         return None

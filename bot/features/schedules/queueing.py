@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from bot.core.messages import Incoming
 from bot.features.schedules import timing
-from bot.storage import deletions, runs, schedules, turns
+from bot.storage import runs, schedules, turns
 from bot.storage.database import lock
 from bot.storage.schedules import Schedule
 
@@ -16,12 +16,9 @@ CLOCK_SKEW_SECONDS = 600  # A replica whose clock is this far behind must not br
 
 
 def queue_due(db: sa.Connection, platforms: Collection[str], now: float) -> None:
-    """The next run is counted from now, so runs missed during downtime collapse into one.
-
-    A schedule waits for its thread's purge, which may change its question or take its files.
-    """
+    """The next run is counted from now, so runs missed during downtime collapse into one."""
     for schedule in schedules.due(db, now):
-        if schedule.channel.platform in platforms and not deletions.is_pending(db, schedule.thread):
+        if schedule.channel.platform in platforms:
             schedules.move(db, schedule.id, timing.next_run(schedule.cron, ZoneInfo(schedule.zone), now))
             queue(db, schedule, f"{schedule.next_run:.0f}", now)
 

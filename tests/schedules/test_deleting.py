@@ -1,0 +1,106 @@
+"""What a deletion does to a schedule, and to a run that is due or under way."""
+
+import asyncio
+
+import pytest
+
+from tests.end_to_end.test_deleting import SECRET, erased, running, stored
+from tests.end_to_end.test_schedules import fired, make_due
+from tests.schedules.conftest import WEEKLY, is_reading, run, scheduled
+from tests.world import eventually
+
+PAY = ("layoffs.csv", b"severance,n\nZebedee,918273\n")
+TOTAL = "answer(f\"It is {load_table('layoffs.csv').n.sum()}\")"
+
+
+async def under_way(world):
+    """A run that waits in its model call until the returned event is set."""
+    release, brain = asyncio.Event(), world.model.brain
+
+    async def waiting(request):
+        if is_reading(request):
+            await release.wait()
+        return brain(request)
+
+    world.model.brain = waiting
+    await world.chat.command("schedules run 1")
+    await world.model.until(lambda: world.model.active)
+    return release
+
+
+async def pinned(world, file):
+    upload = await world.ask("", files=[file])
+    await world.follow_up(upload, "pin")
+    return upload
+
+
+async def test_a_run_that_fell_due_in_downtime_does_not_ask_what_was_deleted_meanwhile(world):
+    first = await world.ask("hello")
+    typed = await world.follow_up(first, f"{WEEKLY} echo {SECRET}")
+    await world.follow_up(first, f"{WEEKLY} echo plover")
+    await world.stop()
+    world.chat.delete_message(typed.said.id)
+    make_due(world)
+    world.model.requests.clear()
+    await world.start()
+    [root] = await fired(world)
+    assert "plover" in root.text
+    assert SECRET not in str([request.messages for request in world.model.requests])
+    await erased(world)
+
+
+async def test_a_run_waits_for_a_purge_that_waits_for_a_question(world):
+    first = await world.ask("hello")
+    typed = await world.follow_up(first, f"{WEEKLY} echo {SECRET}")
+    _, release = await running(world, "echo busy", thread=first.thread)
+    world.chat.delete_message(typed.said.id)
+    await stored(world, typed.said, "deleted")
+    await world.chat.command("schedules run 1")
+    release.set()
+    await erased(world)
+    assert not world.chat.channel_posts()
+
+
+@pytest.mark.parametrize("deleted", ["question", "upload", "pin"])
+async def test_a_run_under_way_keeps_nothing_of_what_is_deleted(world, deleted):
+    upload = await (pinned(world, PAY) if deleted == "pin" else world.ask("", files=[PAY]))
+    thread = {} if deleted == "pin" else {"thread": upload.thread}
+    asked, _ = await scheduled(world, f"total for {SECRET}", TOTAL, **thread)
+    release = await under_way(world)
+    world.chat.delete_message((asked if deleted == "question" else upload).said.id)
+    await eventually(lambda: world.sql("SELECT 1 FROM turns WHERE reply LIKE '%answer was erased%'"))
+    release.set()
+    await world.idle()
+    assert "918" not in str(
+        [reply.text for root in world.chat.channel_posts() for reply in world.chat.replies(root.id)]
+    )
+    await erased(world, SECRET if deleted == "question" else "918273")
+
+
+async def test_a_run_under_way_posts_once_when_something_else_is_deleted(world):
+    first, _ = await scheduled(world, "total", TOTAL, files=[PAY])
+    remark = await world.follow_up(first, f"{world.chat.at('admin')} try {SECRET}")
+    release = await under_way(world)
+    world.chat.delete_message(remark.said.id)
+    await eventually(lambda: not world.traces(SECRET.encode()))
+    release.set()
+    await world.idle()
+    [root] = world.chat.channel_posts()
+    assert "918" in world.chat.replies(root.id)[-1].text
+
+
+@pytest.mark.parametrize("is_pinned", [False, True])
+async def test_the_schedules_of_a_deleted_upload_know_its_successor(world, is_pinned):
+    upload = await (pinned(world, PAY) if is_pinned else world.ask("", files=[PAY]))
+    await scheduled(world, "total", TOTAL, thread=upload.thread)
+    await world.follow_up(upload, 'schedule "0 9 * * 2" total again')
+    for number in (1, 2):
+        assert "918" in (await run(world, number)).text
+    world.chat.delete_message(upload.said.id)
+    await erased(world, "918273")
+    await pinned(world, ("other.csv", b"k\n1\n"))
+    assert "could not run" in (await run(world, 1)).text
+    assert "data is gone" in (await run(world, 2)).text
+    await pinned(world, (PAY[0], b"severance,n\nJo,77\n"))
+    assert "It is 77" in (await run(world, 1)).text
+    assert "data is gone" not in (await run(world, 2)).text
