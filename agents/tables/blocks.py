@@ -67,7 +67,8 @@ class _Sheet:
             if min(map(len, rows)) < 2:
                 continue
             left, right = (Top(part.columns(self._grid), places) for part, places in zip(parts, rows, strict=True))
-            labelled = not right.typed[right.first] or right.usual[right.first] == DATE
+            worded = WORD in right.kinds[right.body, right.first]  # Marks for "no value" are no labels.
+            labelled = right.usual[right.first] == DATE if right.typed[right.first] else worded
             labelled |= right.texts[0][right.first] == left.texts[0][left.first] != ""
             complete = (left.typed.any() and right.typed.any()) or rows[0][-1] != rows[1][-1]
             if labelled and complete and right.used.sum() > 1 and right.header().rows:

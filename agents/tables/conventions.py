@@ -45,7 +45,7 @@ class Typing:
         may_list = self.separator in ("", ",") and self.choices.decimal != ","
         lists = [column for column in free if may_list and column.lists_choices()]
         free = [column for column in free if column not in lists]
-        commas = self._settle("number", free, guess=self.separator == ";")
+        commas = self.decimal_commas(free)
         prefer_other = commas | self._settle("date", free, guess=self.separator == ";" or any(commas.values()))
         data, doubted = {}, dict[str, list[tuple[Column, Mask]]]()
 
@@ -63,6 +63,9 @@ class Typing:
         self.doubts += [_about_cells(topic, found, rows) for topic, found in doubted.items()]
         return data
 
+    def decimal_commas(self, columns: list[Column]) -> dict[str, bool]:
+        return self._settle("number", columns, guess=self.separator == ";")
+
     def _settle(self, kind: Kind, columns: list[Column], guess: bool) -> dict[str, bool]:
         """For each column of this kind, whether it has decimal commas (numbers) or the day first (dates).
 
@@ -70,7 +73,7 @@ class Typing:
         """
         option = "decimal" if kind == "number" else "dayfirst"
         given = getattr(self.choices, option)
-        evidence = {column: evidence_of(column) for column in columns if column.kind == kind}
+        evidence = {column: _evidence(column) for column in columns if column.kind == kind}
         overall = set().union(*evidence.values())
         settled, guessed = {}, []
         for column, own in evidence.items():
@@ -100,7 +103,7 @@ class Typing:
         return {False} if self.separator == "," or (self.separator != ";" and not dotted) else set()
 
 
-def evidence_of(column: Column) -> set[bool]:
+def _evidence(column: Column) -> set[bool]:
     """The readings that some value of the column leaves no choice about: True for the other, False for the usual."""
     if not (readings := column.mostly):
         return set()

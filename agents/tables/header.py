@@ -94,6 +94,9 @@ class Top:
                 else 2 * used.sum(axis=1) > used.shape[1]
             )
         )
+        if self.is_data(start) and (figures := self._figures & self.used).sum() > 1:
+            # An outline spreads its labels over several columns, and names only the first.
+            start = int(np.argmax(np.append(self.filled[:start, figures].all(axis=1), True)))
         for row in range(start + 1, min(len(self.places) - 1, TOP_ROWS)):
             if used[row, -1] and self._is_names(row) and self.texts[row] != self.texts[start]:
                 narrower = self.typed.any() and not used[start:row, -1].any() and used[start, 0]

@@ -10,7 +10,7 @@ import pyarrow as pa
 from ..errors import FileError
 from .blocks import Block, filled_cells
 from .columns import Column
-from .conventions import Choices, Typing, evidence_of
+from .conventions import Choices, Typing
 from .grid import Doubt, Grid, as_written, column_of, each, letters, whole
 from .header import Header, Top, column_names, joined
 from .shapes import Mask
@@ -63,6 +63,7 @@ class _Reading:
     def __init__(self, grid: Grid, block: Block, choices: Choices) -> None:
         self.grid, self.block, self.choices = grid, block, choices
         self.cells, self.result = block.columns(grid), Table(pa.table({}))
+        self.separator = "," if grid.form == "records" else grid.separator
         self.places = np.arange(block.top, block.bottom)  # Where each row of the table stands in the grid.
         if grid.form == "rows":
             self.places = self.places[filled_cells(self.cells)[:, block.top : block.bottom].any(axis=0)]
@@ -80,8 +81,7 @@ class _Reading:
         else:
             for column in texts:
                 column.keep(keep)
-            separator = "," if self.grid.form == "records" else self.grid.separator
-            typing = Typing(separator, self.choices, self.result.doubts, self.result.notes, self.result.units)
+            typing = Typing(self.separator, self.choices, self.result.doubts, self.result.notes, self.result.units)
             data = typing.columns(texts, self.places + 1)
         self.result.data = pa.table(data)
         return self.result
@@ -189,9 +189,12 @@ class _Reading:
         figures = [cells.to_numpy(zero_copy_only=False).astype(float) for cells in numeric]
         for column in texts:
             column.keep(~(repeats | notes))
-            if column.numbers and column.mostly is column.numbers:
-                ways = (evidence_of(column) or {self.grid.separator == ";"}) if column.numbers.ambiguous.any() else {0}
-                figures += [column.numbers.values(bool(way)) for way in ways]
+        amounts = [
+            (column.name, column.numbers) for column in texts if column.numbers and column.mostly is column.numbers
+        ]
+        ambiguous = any(numbers.ambiguous.any() for _, numbers in amounts)
+        commas = Typing(self.separator, self.choices).decimal_commas(texts) if ambiguous else {}
+        figures += [numbers.values(commas.get(name, False)) for name, numbers in amounts]
         found = Summaries(texts, figures, ~(repeats | notes))
         leave = found.sure | repeats | notes
         keeping = "To keep such rows, load with totals=True; totals=False confirms leaving them out."

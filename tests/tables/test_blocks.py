@@ -78,3 +78,10 @@ def test_tables_that_were_joined_can_be_loaded_apart(upload):
     file = upload("item,price\nCup,2\nJug,5\n\nteam,staff\nOps,9\nDev,4\n")
     cells = re.search(r"cells='(.*?)'", file.report.warnings[0])[1]
     assert (file.columns(cells=cells), file.warnings) == ({"team": ["Ops", "Dev"], "staff": [9, 4]}, [])
+
+
+def test_a_column_without_values_does_not_part_figures_from_their_labels(upload):
+    file = upload(
+        "kind,crop,,1983,1984,1985\ngrain,wheat,,..,19,23\ngrain,oats,,..,11,13\nroot,beet,,..,7,5\nAll,,,..,37,41\n"
+    )
+    assert file.columns(totals=True)["1984"] == [19, 11, 7, 37]

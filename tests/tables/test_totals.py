@@ -92,3 +92,18 @@ def test_a_row_in_doubt_is_kept_and_named(upload, text):
     assert "Kept as data" in file.warnings[0]
     assert (len(file.load(totals=True)), file.warnings) == (rows, [])
     assert (len(file.load(totals=False)), file.warnings) == (rows - 1, [])
+
+
+def test_totals_are_checked_with_the_decimal_mark_that_other_columns_settle(upload):
+    file = upload("area\tcases\trate\nAsh\t2.343\t3,5\nElm\t927\t1,2\nOak\t1.797\t2,3\nUtopia\t5.067\t2,1\n")
+    assert "Utopia" in file.report.warnings[0]
+    assert file.columns(totals=False)["cases"] == [2343, 927, 1797]
+
+
+def test_the_headings_of_an_outline_are_named_if_they_are_sums(upload):
+    outline = "area,,,n,m\nUtopia,,,{0},{0}\n,East,,{1},{1}\n,,Ash,30,30\n,,Elm,21,21\n,West,,29,29\n"
+    file = upload(outline.format(80, 51))
+    assert len(file.load()) == 5 and "rows 2 and 3" in file.warnings[0]
+    assert file.load(totals=False)["n"].sum() == 80
+    assert not upload(outline.format(27, 25)).report.warnings
+    assert not upload("area,town,n\nEast,Ash,30\n,Elm,10\n,Oak,20\nWest,Yew,7\n").report.warnings
