@@ -72,8 +72,11 @@ class Database:
             raise await asyncio.to_thread(explain, str(error), query, self._engine) from None
         return replace(result, warnings=(*result.warnings, *await self._wrong_guesses(query, catalog, result.blank)))
 
-    async def check(self) -> str:
+    def retry_now(self) -> None:
         self._connections.retry_now()
+
+    async def check(self) -> str:
+        self.retry_now()
         catalog = await self._reread()
         tables = catalog.tables.values()
         if unmatched := [p for p in self._declared.tables or [] if not any(table.matches(p) for table in tables)]:

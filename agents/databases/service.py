@@ -72,6 +72,11 @@ class Databases:
         """
         return await (await self._database(name)).query(sql, asker, zone, memory or Memory())
 
+    def retry_now(self, names: Iterable[str]) -> None:
+        """Have the next queries connect, instead of repeating a recent failure to do so."""
+        for name in self._open.keys() & names:
+            self._open[name].retry_now()
+
     async def check(self, name: str) -> str:
         """Connects now, and returns a line such as "PostgreSQL 15.4, 12 tables, read-only". Raises `Unavailable`."""
         return await (await self._database(name)).check()

@@ -113,6 +113,16 @@ async def test_a_check_without_its_data_is_neither_taken_for_quiet_nor_mended(wo
 
 
 @only_slack
+async def test_a_check_tries_a_database_that_was_down_a_moment_ago(world):
+    await scheduled(world, ASKED, COUNT + "alert('Low') if n < 0 else answer(n)")
+    await scheduled(world, ASKED, COUNT + "alert('High') if n >= 0 else answer(n)")
+    moved = (world.data / "shop.db").rename(world.data / "shop.away")
+    assert "could not be checked" in (await run(world, 1)).text
+    moved.rename(world.data / "shop.db")
+    assert "High" in (await run(world, 2)).replies[0].text
+
+
+@only_slack
 async def test_a_follow_up_gets_the_alerts_link_as_it_is_now(stage, site):
     check = "n = load_table(%r).n[0]\nalert(f'Only {n}') if n < 30 else answer(f'{n} left')"
     await stage.start(THREADCREW_LINK_HOSTS="127.0.0.1")

@@ -75,6 +75,7 @@ class _Run:
         self._data = await inputs.gather(context, self._program, self._schedule.thread)
         self._notes = await in_force(context, context.snapshot.channel.notes)
         self._code = code = await self._repetition()
+        context.services.databases.retry_now(self._program.databases)  # The next run may be a week away.
         await code.run(self._data.scripts)
         if code.last.error and not code.outage and self._program.databases:
             # A lost connection or a lock looks like a bug. This also reads the schema again, for the coder.
