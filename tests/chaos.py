@@ -232,6 +232,7 @@ async def run(
             await alert.schedule()
         for number in range(kills):
             if alert:
+                await alert.wait_if_overdue()
                 alert.check(change=storm.chance.random() < 0.7)
             if restart_database and number == kills // 2:
                 restarting = asyncio.ensure_future(restart_database())

@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import time
 from contextlib import closing
 
 from tests.fakes import shop
@@ -14,6 +15,7 @@ alert(f'{n} lost') if n else answer('None lost')"""
 POSTS = {"begun": "🚨", "ended": "is over", "away": "could not be checked"}
 STEPS = ("begun", "away", "ended")
 OPEN_CHECKS = "SELECT 1 FROM turns WHERE kind = 'fire' AND state != 'done'"
+OVERDUE_SECONDS = 20
 
 
 class Alert:
@@ -40,6 +42,11 @@ class Alert:
         states = [json.loads(state) for [state] in self.world.sql("SELECT state FROM schedules")]
         found = {(state.get("alerting", False), state.get("failing", False)) for state in states}
         return found == {(last != "ended", last == "away")}
+
+    async def wait_if_overdue(self):
+        """Turns that were killed twice run one at a time. Under constant kills, a check may never get its turn."""
+        overdue = f"{OPEN_CHECKS} AND created_at < :limit"
+        await eventually(lambda: not self.world.sql(overdue, limit=time.time() - OVERDUE_SECONDS), 120)
 
     def check(self, change=False):
         """Make both due, with the next change if it is wanted and its time has come."""
