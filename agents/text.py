@@ -39,6 +39,11 @@ def letters(text: str, length: int) -> str:
     return digest(text)[:length].translate(str.maketrans("0123456789", "ghijklmnop"))
 
 
+def encodable(data: dict[str, Any]) -> dict[str, Any]:
+    """A copy with `?` for each lone surrogate (half an emoji), which can be neither sent nor stored."""
+    return dict(json.loads(json.dumps(data, ensure_ascii=False).encode(errors="replace")))
+
+
 def model_json(text: str) -> Any:
     """JSON as models write it, with raw line breaks in strings. An integer too long for a checkpoint stays text."""
     return json.loads(text, strict=False, parse_int=lambda digits: int(digits) if abs(int(digits)) < 2**63 else digits)

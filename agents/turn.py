@@ -1,6 +1,6 @@
 """The seam between a team and whoever runs it: what goes in, what the team may ask for, what comes out."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from typing import Any, Literal, Protocol
@@ -122,6 +122,10 @@ class Work:
     ok: bool = True
     queries: tuple[Query, ...] = ()  # Those that the code made.
     opened: tuple[str, ...] = ()  # The names of the files that it read.
+
+
+def successful_runs(work: Iterable[Work]) -> list[Work]:
+    return [each for each in work if each.kind == "code" and each.ok]
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """A claimed turn, with all that its handler needs."""
 
+import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,6 +12,7 @@ from agents.files import NewFile
 from bot.core.bill import Bill
 from bot.core.messages import ChannelKind, Incoming, Member
 from bot.core.options import Options
+from bot.core.platform import PlatformError
 from bot.delivery.citations import preview
 from bot.delivery.outbox import Outbox
 from bot.delivery.progress import Progress
@@ -20,6 +22,7 @@ from bot.storage.records import Scope, Turn
 
 LOOK_UP_SECONDS = 60  # How long to keep asking a failing platform about a person, a thread or a file.
 CHANNEL_SECONDS = 5  # The same about who reads a channel. Then what depends on that is left out.
+HISTORY_SECONDS = 5  # The same about a thread's earlier messages.
 
 
 @dataclass(frozen=True)
@@ -107,6 +110,19 @@ class TurnContext:
         return await self.outbox.call_with_retries(
             "channel", lambda: self.platform.channel_kind(self.thread.channel), CHANNEL_SECONDS
         )
+
+    async def look_up_history(self) -> Sequence[Incoming]:
+        return await self.outbox.call_with_retries(
+            "history", lambda: self.platform.history(self.thread), HISTORY_SECONDS
+        )
+
+    async def all_messages(self) -> list[Incoming]:
+        """Those that are stored, and then, if they can be read, those from before we were called into the thread."""
+        said = await self.db.run(turns.messages, self.thread.key)
+        if self.snapshot.known.adopted:
+            with contextlib.suppress(PlatformError):
+                said += await self.look_up_history()
+        return said
 
     async def keep(self, made: list[NewFile], origin: files.Origin) -> dict[int, str]:
         """Store files with the thread; returns their names by id."""

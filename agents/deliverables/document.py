@@ -6,6 +6,7 @@ from typing import Any
 
 from . import theme
 from .content import Block, Picture, Span, Table, Text
+from .theme import EMU, POINT
 
 PAGE_INCHES = 8.27, 11.69  # A4
 MARGIN_INCHES = 1
@@ -15,8 +16,6 @@ MAX_ROWS = 2000  # Some fifty pages.
 KEPT_ROWS = 15  # A table of this length is never split between pages.
 ROOMY_CHARACTERS = 90  # A wider table gets smaller type.
 DIGIT_WIDTH = 0.6  # As a share of the type's size, in the wider fonts that stand in where ours is missing.
-EMU = 914_400  # In an inch.
-POINT = EMU // 72
 # Size, colour, and the space before and after, in points.
 STYLES = {
     "Normal": (11, theme.TEXT, 0, 8),

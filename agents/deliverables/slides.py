@@ -23,9 +23,8 @@ from .pagination import (
     paginate,
     row_heights,
 )
+from .theme import EMU, POINT
 
-EMU = 914_400  # In an inch.
-POINT = EMU // 72
 COVER, TITLE_AND_TEXT, TITLE_ONLY = 0, 1, 5  # Layouts of python-pptx's template.
 LONG_TITLE = 60  # Characters that fit on one line at the full size.
 PLAIN_TABLE = "{2D5ABB26-0587-4C30-8999-92F81FD0307C}"  # PowerPoint's "No Style, No Grid".

@@ -1,5 +1,7 @@
 """The look that workbooks, slides and documents share with the charts' style."""
 
+EMU = 914_400  # In an inch.
+POINT = EMU // 72
 FONT = "Calibri"
 TEXT = "1F2328"
 MUTED = "59636E"

@@ -1,6 +1,5 @@
 """How to ask a model, and the history as it will take it."""
 
-import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,6 +7,8 @@ from typing import Any, Literal
 
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.messages.tool import tool_call
+
+from agents.text import encodable
 
 Json = dict[str, Any]
 
@@ -104,8 +105,3 @@ def count_images(message: BaseMessage) -> int:
 def safe_name(name: str) -> str:
     """A name that no service refuses when it comes back in the history."""
     return re.sub(r"[^a-zA-Z0-9_-]", "_", name)[:64] or "unnamed"
-
-
-def encodable(data: Json) -> Json:
-    """A copy with `?` for each lone surrogate (half an emoji), which can be neither sent nor stored."""
-    return dict(json.loads(json.dumps(data, ensure_ascii=False).encode(errors="replace")))

@@ -13,10 +13,10 @@ from langchain_core.messages import AIMessage, AIMessageChunk, ToolCallChunk, To
 from langchain_core.messages.ai import UsageMetadata, add_usage
 
 from agents.models.call import Call
-from agents.models.dialect import EXTRAS, Json, count_images, encodable, safe_name
+from agents.models.dialect import EXTRAS, Json, count_images, safe_name
 from agents.models.failures import Filtered, StreamCut
 from agents.models.prices import Tokens
-from agents.text import model_json
+from agents.text import encodable, model_json
 
 CHARS_PER_TOKEN = 4  # The usual rule of thumb, for servers that report no usage.
 IMAGE_TOKENS = 1_000  # Roughly what a screenshot costs, for the same servers.

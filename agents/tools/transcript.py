@@ -1,12 +1,11 @@
 """A worker's messages: the calls in a model's replies, and their outputs."""
 
-import json
 from collections.abc import Sequence
 
 from langchain_core.messages import AIMessage, AnyMessage, ToolCall, ToolMessage
 from langchain_core.messages.tool import tool_call
 
-from agents.text import clip
+from agents.text import clip, encodable
 from agents.tools.calls import Effects, as_json
 from agents.tools.code import FENCED
 from agents.tools.toolbox import Toolbox
@@ -17,8 +16,7 @@ MAX_SAME_CALLS = 3  # A call may be repeated to poll or to confirm. Beyond this 
 
 def tool_output(call_id: str | None, text: str, effects: Effects) -> ToolMessage:
     """As plain JSON, without the halves of emoji that code and servers can produce and a checkpoint cannot hold."""
-    text, effects = json.loads(json.dumps([text, effects], ensure_ascii=False).encode(errors="replace"))
-    return ToolMessage(text, artifact=effects, tool_call_id=call_id)
+    return ToolMessage(**encodable({"content": text, "artifact": effects}), tool_call_id=call_id)
 
 
 def calls_in(transcript: Sequence[AnyMessage]) -> list[ToolCall]:

@@ -28,7 +28,6 @@ from bot.storage.files import Stored
 from bot.storage.records import Brief, Reply, Turn
 from bot.turn import TurnContext
 
-HISTORY_SECONDS = 5  # Then the question is answered without the thread's earlier messages.
 WHAT_NEXT = "What would you like to know?"
 UNREAD_THREAD = "The earlier messages of this thread could not be read. Say so if the question needs them."
 
@@ -142,9 +141,7 @@ async def _talk(context: TurnContext) -> tuple[list[Incoming], bool]:
     if known.briefed or not known.adopted:
         return context.snapshot.remarks, False
     try:
-        history = await context.outbox.call_with_retries(
-            "history", lambda: context.platform.history(context.thread), HISTORY_SECONDS
-        )
+        history = await context.look_up_history()
     except PlatformError:
         return context.snapshot.remarks, True
     return await context.db.run(_keep_history, context.turn, [*history, *context.snapshot.remarks]), False

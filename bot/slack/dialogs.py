@@ -54,9 +54,8 @@ class Dialogs:
     async def command(self, body: Json) -> None:
         caller = Caller(body["user_id"], body["channel_id"], body.get("response_url"))
         text = body.get("text", "").strip()
-        if text.lower().startswith(
-            "set "
-        ):  # A setting names people by id. Elsewhere, as in a note, they read as names.
+        # A setting names people by id. Elsewhere, as in a note, they read as names.
+        if text.lower().startswith("set "):
             text = MENTION.sub(r" \1 ", text)
         await self._start_and_wait(self._run(caller, as_typed(text).strip(), body.get("trigger_id", "")))
 

@@ -81,6 +81,12 @@ def everything(db: sa.Connection, thread: str) -> list[Stored]:
     return [Stored(**row._mapping) for row in db.execute(_ROWS, {"thread": thread})]
 
 
+def with_content(db: sa.Connection, thread: str, digest: str) -> Stored | None:
+    """The thread's file with this content, even if a later one has its name."""
+    row = db.execute(_ROWS.where(files.c.digest == digest).limit(1), {"thread": thread}).first()
+    return Stored(**row._mapping) if row else None
+
+
 def by_handle(db: sa.Connection, thread: str, handle: str) -> tuple[list[Stored], list[Unread]]:
     """All that `add_uploads` stored under this handle."""
     rows = db.execute(_BY_HANDLE, {"thread": thread, "handle": handle}).all()

@@ -32,6 +32,7 @@ Kind = Literal[
     "replace pin",
     "pin removed",  # Tells a schedule's owner.
 ]
+ANSWERING: tuple[Kind, ...] = ("question", "retry", "rerun", "report")
 Outcome = Literal["answered", "partial", "stopped", "refused", "failed"]
 
 

@@ -12,7 +12,7 @@ from bot.storage import links as known_links
 from bot.storage.database import upsert
 from bot.storage.files import Stored
 from bot.storage.records import Turn
-from bot.storage.schema import files, former_pins, links, markers, posts, runs, turns
+from bot.storage.schema import files, links, markers, posts, runs, turns
 from bot.storage.threads import OPEN
 from bot.storage.turns import confirm
 
@@ -55,14 +55,6 @@ def of_thread(db: sa.Connection, home: str) -> list[str]:
 def made_files(db: sa.Connection, thread: str) -> dict[int, str]:
     """The names of all that the team has made in the thread, by id, with those that were written again."""
     return dict(db.execute(sa.select(files.c.id, files.c.name).filter_by(thread=thread, origin="team")).all())
-
-
-def held(db: sa.Connection, thread: str, digest: str) -> Stored | None:
-    """The thread's file with this content, even if a later one has its name."""
-    columns = (files.c[name] for name in Stored.__annotations__ if name in files.c)
-    query = sa.select(*columns, former_pins.c.former).select_from(files.outerjoin(former_pins))
-    row = db.execute(query.where(files.c.thread == thread, files.c.digest == digest).limit(1)).first()
-    return Stored(**row._mapping) if row else None
 
 
 def lend(db: sa.Connection, file: Stored, home: str, thread: str) -> Stored:

@@ -12,10 +12,11 @@ from openai.types.responses import Response
 from pydantic import SecretStr
 
 from agents.errors import ModelError
-from agents.models.dialect import EXTRAS, Dialect, Json, encodable
+from agents.models.dialect import EXTRAS, Dialect, Json
 from agents.models.failures import Names
 from agents.models.providers.base import CONNECT_SECONDS, IDLE_SECONDS, MAX_CONNECTIONS, Endpoint, Provider
 from agents.models.providers.completions import Completions
+from agents.text import encodable
 from agents.tls import tls_context
 
 NO_KEY = "no-key"  # The SDK insists on a key, and would look in the environment for one.

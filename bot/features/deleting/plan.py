@@ -12,7 +12,7 @@ from dataclasses import replace
 from agents.conversation import Conversation, Exchange
 from agents.erasure import ERASED, REDACTED, Erasure, fingerprints, restored, taken_out, text_of
 from agents.errors import CrewError
-from agents.turn import Answer, Remark, Work
+from agents.turn import Answer, Remark, Work, successful_runs
 from bot.core.messages import Deletion, Incoming
 from bot.features.evidence.rerun import RUN_AGAIN
 from bot.features.schedules.requests import read_request
@@ -151,7 +151,7 @@ class Plan:
         data = {file.name for file in self._held.files if file.handle in staying}
         data |= {file.name for file in self._context.pinned if file.pin and file.pin.message != self.old.id}
         replies = (turn.reply for turn in self._held.turns if turn.reply and turn.message.sent_at >= self._since)
-        for work in (work for reply in replies for work in reply.answer.work if work.kind == "code" and work.ok):
+        for work in successful_runs(work for reply in replies for work in reply.answer.work):
             library = "\n".join(_library_names(work.request))
             yield library
             repeats = prints & fingerprints(work.request) - fingerprints(library)

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from agents.files import NewFile
 from agents.text import shorten
-from agents.turn import Answer
+from agents.turn import Answer, successful_runs
 from bot.core.messages import Button
 from bot.delivery import citations
 from bot.delivery.replies import LONG_TEXT
@@ -82,7 +82,7 @@ def _buttons(context: TurnContext, answer: Answer) -> tuple[Button, ...]:
         return choices.buttons(context.turn.id, answer)
     offers = {
         Button("Show work", f"work:{context.turn.id}"): bool(answer.work or answer.traces or answer.unverified),
-        Button("Export", "export:"): any(work.kind == "code" and work.ok for work in answer.work),
+        Button("Export", "export:"): bool(successful_runs(answer.work)),
         Button("Retry", f"retry:{context.turn.id}"): answer.partial and context.turn.kind != "rerun",
     }
     return tuple(button for button, fitting in offers.items() if fitting)

@@ -9,7 +9,7 @@ from agents.errors import CrewError
 from agents.events import StepEnded, StepStarted
 from agents.files import plainly
 from agents.text import digest
-from agents.turn import Answer, Remark, Work
+from agents.turn import Answer, Remark, Work, successful_runs
 from bot.core.messages import Button, Incoming
 from bot.features import asking
 from bot.features.evidence.presentation import present
@@ -101,7 +101,7 @@ async def _last_analysis(context: TurnContext, new: Stored) -> Analysis | None:
     older = [file for file in (*context.pinned, *context.snapshot.files) if file.id < new.id and file.columns]
     names = {file.id: file.name for file in context.snapshot.files}
     for reply in reversed(await answers(context) if older else []):
-        runs = [work for work in reply.answer.work if work.kind == "code" and work.ok]
+        runs = successful_runs(reply.answer.work)
         fed, steps = {file.name for file in older}, list[Work]()
         for work in runs:
             if any(_names(work.request, name) for name in fed):

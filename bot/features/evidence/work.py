@@ -10,10 +10,9 @@ from bot.features.grants import Grants
 from bot.features.memory.disclosure import list_notes, with_visible_notes
 from bot.markdown import defuse_images, drop_links, escape, fence, links
 from bot.storage import turns
-from bot.storage.records import Kind, Reply
+from bot.storage.records import ANSWERING, Reply
 from bot.turn import TurnContext
 
-ANSWERING: tuple[Kind, ...] = ("question", "retry", "rerun", "report")
 RECENT_TURNS = 50
 IN_THREAD_CHARS = 12_000  # More is attached as a file rather than flooding the thread.
 

@@ -1,20 +1,17 @@
 """Which of a thread's uploads can be pinned, and as what."""
 
-import contextlib
 from collections.abc import Sequence
 from dataclasses import replace
 
 from agents.files import NewFile
 from bot.core.messages import Incoming
-from bot.core.platform import PlatformError
 from bot.features.uploads import sources
 from bot.markdown import escape
-from bot.storage import files, turns
+from bot.storage import files
 from bot.storage.files import Stored
 from bot.storage.records import Pin
 from bot.turn import TurnContext
 
-HISTORY_SECONDS = 5
 REASONS = {
     "replaced": "a newer file has replaced it",
     "deleted": "its upload was deleted",
@@ -49,14 +46,8 @@ async def as_pins(context: TurnContext, wanted: Sequence[Stored]) -> tuple[list[
 
 async def _origins(context: TurnContext) -> dict[str | None, tuple[Incoming, str]]:
     """By handle, the first message that brought a file, and its name there."""
-    said = await context.db.run(turns.messages, context.thread.key)
-    if context.snapshot.known.adopted:  # Files from before we were called came from the thread's history.
-        with contextlib.suppress(PlatformError):
-            said += await context.outbox.call_with_retries(
-                "history", lambda: context.platform.history(context.thread), HISTORY_SECONDS
-            )
     origins = dict[str | None, tuple[Incoming, str]]()
-    for message in said:
+    for message in await context.all_messages():
         for index, source in enumerate(sources.of_message(context, message, asking=True)):
             attachment = message.attachments[index].name if source.kind == "attachment" else ""
             origins.setdefault(source.handle, (message, attachment))

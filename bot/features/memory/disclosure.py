@@ -8,7 +8,7 @@ from bot.features.memory.notes import in_force
 from bot.features.memory.wording import note_line, pin_label
 from bot.storage import pins, turns
 from bot.storage.files import Stored
-from bot.storage.records import Note, Pin, Reply
+from bot.storage.records import ANSWERING, Note, Pin, Reply
 from bot.turn import TurnContext
 
 
@@ -27,7 +27,7 @@ async def used_pins(context: TurnContext, pinned: Sequence[Stored], answer: turn
         used += [file.former.pin for file in read if file.former]
         derived = {file.id for file in read if file.origin == "team"}
         if earlier is None and (derived or current.recalled):
-            earlier = await context.db.run(turns.past, context.thread.key, ("question", "retry", "rerun", "report"))
+            earlier = await context.db.run(turns.past, context.thread.key, ANSWERING)
         for past in earlier or ():
             if past.reply and past.id not in seen:
                 made = {file for work in past.reply.answer.work for file in work.files}

@@ -100,7 +100,7 @@ def _held(db: sa.Connection, context: TurnContext, wanted: Input, program: Progr
         return fitting[0]
     if was_pin:
         raise CrewError(f"**{escape(wanted.name)}** is no longer pinned. Pin a file in its place.")
-    if not (upload := runs.held(db, home, wanted.digest)):
+    if not (upload := files.with_content(db, home, wanted.digest)):
         raise CrewError(f"**{escape(wanted.name)}** has been deleted. Pin a file with its name and columns.")
     return runs.lend(db, upload, home, context.thread.key)
 

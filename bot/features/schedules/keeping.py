@@ -1,28 +1,24 @@
 """What a thread's schedule is to run: the code behind its last analysis, or else its question."""
 
-import contextlib
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from agents.errors import CrewError
 from agents.text import digest
-from agents.turn import Answer, Work
+from agents.turn import Answer, Work, successful_runs
 from bot.core.messages import Incoming
-from bot.core.platform import PlatformError
 from bot.features.evidence.rerun import SUBSTITUTION
-from bot.features.evidence.work import ANSWERING
 from bot.features.grants import Grants
 from bot.features.schedules import source
 from bot.features.uploads import sources
 from bot.storage import files, pins, runs, turns
 from bot.storage.files import Stored
 from bot.storage.programs import Input, Plan, Program, Script
-from bot.storage.records import Reply
+from bot.storage.records import ANSWERING, Reply
 from bot.storage.schedules import Schedule
 from bot.turn import TurnContext
 
-HISTORY_SECONDS = 5
 MAX_CORRECTIONS = 20  # The latest messages of a thread that each run is given.
 NO_QUESTION = 'This thread has no question to repeat. Add one: `schedule "0 9 * * 1" your question`.'
 ASKED_BACK = "Threadcrew asked back"
@@ -55,7 +51,7 @@ def title(worked: Sequence[Reply], program: Program, *, threaded: bool) -> str:
 
     Without threads, an earlier question counts only if much of its code is still there.
     """
-    coded = [(reply, ran[-1].request) for reply in worked if (ran := _runs(reply.answer.work))]
+    coded = [(reply, ran[-1].request) for reply in worked if (ran := successful_runs(reply.answer.work))]
     final = coded[-1][1]
     changed = next(reply for reply, code in coded if code == final)
     opening = next(
@@ -91,7 +87,7 @@ def select(answer: Answer, earlier: Sequence[Work], made: Mapping[int, str], giv
 
     `made` has the names of the files that the team made, by id, and `given` has every other file, by name.
     """
-    before, own = _runs(earlier), _runs(answer.work)
+    before, own = successful_runs(earlier), successful_runs(answer.work)
     every, quoted = [*before, *own], {trace.ref for trace in answer.traces}
     alerting = [work for work in own if source.calls(work.request, "alert")][-1:]
     shown = {
@@ -130,7 +126,7 @@ def as_input(file: Stored, pinned: Sequence[Stored]) -> Input:
 async def _program(context: TurnContext, worked: Sequence[Reply]) -> Program | None:
     """None if the last answer is better asked again: it ran no code, or rests on what no code can fetch."""
     answer = worked[-1].answer
-    if not _runs(answer.work):
+    if not successful_runs(answer.work):
         return None
     own = await context.db.run(files.listing, context.thread.key)  # With what this very turn brought.
     pinned = [pins.as_file(pin) for pin in context.snapshot.channel.pins]
@@ -161,21 +157,11 @@ async def _program(context: TurnContext, worked: Sequence[Reply]) -> Program | N
 
 async def _brought(context: TurnContext) -> dict[str, tuple[str, bool] | None]:
     """By handle, what people brought to the thread. A link comes with its address, and whether a person typed it."""
-    said = await context.db.run(turns.messages, context.thread.key)
-    if context.snapshot.known.adopted:
-        with contextlib.suppress(PlatformError):
-            said += await context.outbox.call_with_retries(
-                "history", lambda: context.platform.history(context.thread), HISTORY_SECONDS
-            )
     return {
         each.handle: (each.address, each.address in message.typed) if each.address else None
-        for message in said
+        for message in await context.all_messages()
         for each in sources.of_message(context, message, asking=True)
     }
-
-
-def _runs(work: Sequence[Work]) -> list[Work]:
-    return [each for each in work if each.kind == "code" and each.ok]
 
 
 def _as_run(code: str) -> str:

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from agents.errors import CrewError
 from agents.text import shorten
+from agents.turn import successful_runs
 from bot.core.access import NotAllowed
 from bot.core.messages import Button
 from bot.features.schedules import keeping, source, timing, wording
@@ -115,7 +116,7 @@ def _plan(schedule: Schedule) -> Plan:
 
 def _has_condition(reply: Reply) -> bool:
     """If so, the person may take it that somebody is watching."""
-    ran = [work.request for work in reply.answer.work if work.kind == "code" and work.ok]
+    ran = [work.request for work in successful_runs(reply.answer.work)]
     return bool(ran) and "alert" in ran[-1] and source.calls(ran[-1], "alert")
 
 
