@@ -1,15 +1,16 @@
 """Files as they pass between the thread, the team and the sandbox."""
 
 import hashlib
-import io
 import os
-import shutil
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import IO, Literal
+from typing import Literal
+
+from .errors import FileError
 
 READER_VERSION = 6  # Raise it when files are read differently. Older caches are then made anew.
 OUTDATED = "This description is old, and load_table may now give other rows and columns. Print the table first."
@@ -87,13 +88,23 @@ def once_each(warnings: Iterable[tuple[str, str, str]]) -> Iterable[tuple[str, s
         yield name, warning.replace(plainly(warning), plainly(warning) + likewise, 1)
 
 
-def write_atomically(path: Path, data: bytes | IO[bytes]) -> None:
-    """The file is its owner's alone. A write that fails leaves nothing behind."""
-    descriptor, draft = tempfile.mkstemp(prefix=f"{path.name}.", dir=path.parent)
+def not_stored(error: OSError) -> FileError:
+    return FileError(f"The file could not be stored: {error.strerror}. Tell the operator.")
+
+
+@contextmanager
+def draft_of(path: Path) -> Iterator[Path]:
+    """An empty file, its owner's alone, that replaces `path` if the block succeeds. Otherwise nothing is left."""
+    descriptor, name = tempfile.mkstemp(prefix=f"{path.name}.", dir=path.parent.resolve())
+    os.close(descriptor)
     try:
-        with os.fdopen(descriptor, "wb") as file:
-            shutil.copyfileobj(io.BytesIO(data) if isinstance(data, bytes) else data, file, 2**20)
-        Path(draft).replace(path)
+        yield Path(name)
+        Path(name).replace(path)
     except BaseException:
-        Path(draft).unlink(missing_ok=True)
+        Path(name).unlink(missing_ok=True)
         raise
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    with draft_of(path) as draft, draft.open("r+b") as file:
+        file.write(data)

@@ -13,7 +13,7 @@ from typing import Any, Literal
 import structlog
 
 from agents.errors import FileError
-from agents.files import LocalFile, NewFile, Report, plainly, write_atomically
+from agents.files import LocalFile, NewFile, Report, draft_of, not_stored, plainly
 from agents.sandbox import results, selftest
 from agents.sandbox.capacity import Capacity, Evicted, default_bytes
 from agents.sandbox.channel import ForkStopped, Querier
@@ -136,10 +136,14 @@ class Sandbox:
 
     async def inspect(self, file: LocalFile, *, owner: str = "") -> Report:
         """Reads a file once, keeping the result in `file.parsed`. Raises FileError."""
-        result, _ = await self._read("inspect", file, InspectResult, owner)
-        if result.report is None:
-            raise FileError(f"{file.name} could not be read.")
-        return result.report
+        try:
+            with draft_of(file.parsed) as cache:
+                result, _ = await self._read("inspect", file, InspectResult, owner, str(cache))
+                if result.report is None:
+                    raise FileError(f"{file.name} could not be read.")
+                return result.report
+        except OSError as error:
+            raise not_stored(error) from None
 
     async def text(self, file: LocalFile, *, owner: str = "") -> str:
         """A document's whole text. Raises FileError."""
@@ -154,10 +158,10 @@ class Sandbox:
         await self._close_server()
 
     async def _read(
-        self, kind: Literal["inspect", "text"], file: LocalFile, result_type: type[R], owner: str
+        self, kind: Literal["inspect", "text"], file: LocalFile, result_type: type[R], owner: str, cache: str = ""
     ) -> tuple[R, bytes]:
         seconds, memory_mb = max(self._defaults.seconds, READ_SECONDS), max(self._defaults.memory_mb, READ_MEMORY_MB)
-        job = Job(kind, file.name, seconds, memory_mb, self._defaults.encodings, cache=str(file.parsed))
+        job = Job(kind, file.name, seconds, memory_mb, self._defaults.encodings, cache=cache)
         job = await asyncio.to_thread(_with_files, job, [file])
         size = await asyncio.to_thread(_unparsed_size, file)
         result, attachments, _ = await self._submit(job, result_type, owner, f"Reading {file.name}", size=size)
@@ -206,7 +210,7 @@ class Sandbox:
                 return result_type(error=self.known_problem or "The bot is shutting down. Ask again."), [], ""
             try:
                 async with server.fork(job.subject if job.kind == "run" else "") as fork:
-                    return await _finish(fork, job, result_type, subject, work)
+                    return await _finish(fork, result_type, subject, work)
             except ServerGone:
                 if server is self._server and self._starting and self._starting.done() and not self._closed:
                     log.warning("fork server lost")
@@ -263,23 +267,17 @@ class Sandbox:
             await self._server.close()
 
 
-async def _finish(fork: Fork, job: Job, result_type: type[R], subject: str, work: Work) -> tuple[R, list[bytes], str]:
+async def _finish(fork: Fork, result_type: type[R], subject: str, work: Work) -> tuple[R, list[bytes], str]:
     try:
         await work(fork)
-        return await asyncio.to_thread(_collect, fork, job, result_type)
+        return await asyncio.to_thread(_collect, fork, result_type)
     except ForkStopped as stop:
         fork.kill()
         return result_type(error=f"{subject} {stop}."), [], await asyncio.to_thread(fork.output)
 
 
-def _collect(fork: Fork, job: Job, result_type: type[R]) -> tuple[R, list[bytes], str]:
-    result, attachments = results.read(fork.result, result_type)
-    if isinstance(result, InspectResult) and result.report and not result.error:
-        try:
-            write_atomically(Path(job.cache), fork.result)
-        except OSError as error:
-            raise FileError(f"The file could not be stored: {error.strerror}. Tell the operator.") from None
-    return result, attachments, fork.output()
+def _collect(fork: Fork, result_type: type[R]) -> tuple[R, list[bytes], str]:
+    return *results.read(fork.result, result_type), fork.output()
 
 
 def _unparsed_size(file: LocalFile) -> int:

@@ -35,7 +35,7 @@ class Job:
     files: dict[str, str] = field(default_factory=dict)  # Stored originals, by the name that code knows.
     parsed: dict[str, str] = field(default_factory=dict)  # Their cached parses, where there are any.
     zone: str = ""  # The time zone of the code's clock, by name. Empty for the machine's.
-    cache: str = ""  # Where the bot, not the fork, writes the parse that an inspection sends back.
+    cache: str = ""  # An empty file for an inspection's parse. The fork opens it before it confines itself.
     # For files that the team made, the pages that their data is from, as titles by address. Deliverables cite these.
     sources: dict[str, dict[str, str]] = field(default_factory=dict)
     databases: tuple[str, ...] = ()  # The names of those that `sql()` may ask, for the same purpose.

@@ -64,8 +64,6 @@ def read(file: IO[bytes], result_type: type[R]) -> tuple[R, list[bytes]]:
         result = result_type.model_validate_json(file.readline(HEADER_BYTES))
     except ValidationError:
         raise ForkStopped("sent back a result that could not be read") from None
-    if result_type is InspectResult:  # The rest is its cache, which goes straight to disk. The kernel caps its size.
-        return result, []
     if sum(result.sizes) > limits.RETURNED_BYTES:
         raise ForkStopped(f"sent back more than {limits.RETURNED_BYTES // limits.MB} MB")
     attachments = [file.read(size) for size in result.sizes]

@@ -6,11 +6,15 @@ it, and `loader` hands it to code. `frames` does that for a query's result. An e
 unchanged, so its imports are relative.
 """
 
+import io
 from collections.abc import Sequence
 from pathlib import Path
+from typing import IO
+
+import pyarrow as pa
 
 from ..errors import FileError
-from ..files import Report
+from ..files import Report, not_stored
 from .formats import Content, read
 from .loader import table_loader
 from .parsed import pack, sheets_of, unpack
@@ -27,15 +31,24 @@ def preload() -> None:
     content = read('[["día", "n"], ["1/2/2026", "$1.5"], ["Total", "$1.5"]]'.encode("cp1252"), "sample.json", ())
     sheets = sheets_of(content)
     report(content, sheets)
-    pack(sheets, None)
+    pack(sheets, None, io.BytesIO())
     sheets[0].table().data.to_pandas(use_threads=False)
 
 
-def inspect(path: Path, name: str, encodings: Sequence[str]) -> tuple[Report, bytes | memoryview]:
-    """What the file holds, and its cache: for an image, a PNG or JPEG fit for a model. Raises `FileError`."""
+def inspect(path: Path, name: str, encodings: Sequence[str], cache: IO[bytes]) -> Report:
+    """What the file holds. An image's cache is a PNG or JPEG fit for a model. Raises `FileError`."""
     content = read(path.read_bytes(), name, encodings)
-    sheets = sheets_of(content)
-    return report(content, sheets), content.image or pack(sheets, content.text)
+    found = report(content, sheets := sheets_of(content))
+    pa.default_memory_pool().release_unused()  # The system can then keep the cache in the same pages.
+    try:
+        if content.image:
+            cache.write(content.image)
+        else:
+            pack(sheets, content.text, cache)
+        cache.flush()
+    except OSError as error:
+        raise not_stored(error) from None
+    return found
 
 
 def read_text(path: Path, name: str, parsed: Path | None, encodings: Sequence[str]) -> str:

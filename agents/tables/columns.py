@@ -213,7 +213,7 @@ class Column:
         return Typed(pa.array(days, from_pandas=True), doubts={doubt: known})
 
     def _as_dates(self, clocks: NDArray[Any]) -> Typed:
-        assert self.dates and self.dates.offsets is not None
+        assert self.dates
         known, doubts = self.kept & self.dates.readable, {}
         two_digits = known & ~self.where(r"[^:]*\d{4}.*")
         if two_digits.any() and (clocks[two_digits] > np.datetime64("today") + 365 * YEARS_AHEAD).any():
@@ -221,6 +221,8 @@ class Column:
             earlier = bool((clocks[known] < np.datetime64("2000")).any())
             doubts[f"Two-digit years in {{}} do not name their century, and {20 - earlier}xx was taken"] = ahead
             clocks = np.where(ahead & earlier, clocks - np.timedelta64(36_525, "D"), clocks)
+        if self.dates.offsets is None:
+            return Typed(pa.array(clocks, from_pandas=True), doubts=doubts)
         offsets = np.unique(self.dates.offsets[known & ~np.isnan(self.dates.offsets)])
         if len(offsets) and (unzoned := known & np.isnan(self.dates.offsets)).any():
             return self.as_text("Kept as text in {}, since only some times name their time zone", unzoned)

@@ -47,8 +47,10 @@ _MONTH_STARTS = np.arange("0000-01", "10010-01", dtype="M8[M]").astype("M8[D]").
 
 def read_dates(shapes: Shapes) -> Readings:
     """Times are as the clock showed them."""
-    usual, other = np.full((2, len(shapes.codes)), "NaT", "M8[us]")
-    offsets = np.full(len(shapes.codes), np.nan)
+    spellings = list(filter(None, map(date_spelling, shapes.distinct)))
+    usual = np.full(len(shapes.codes), "NaT", "M8[us]")
+    other = usual.copy() if any(spelling.re is _ORDERS[0] for spelling in spellings) else usual
+    offsets = np.full(len(usual), np.nan) if any(spelling["zone"] for spelling in spellings) else None
     for spelling, rows, characters in shapes.groups(date_spelling):
         year, month, day, hour, minute, second, fraction, zone_hour, zone_minute = (
             _digits(spelling, name, characters)
@@ -63,7 +65,7 @@ def read_dates(shapes: Shapes) -> Readings:
         timed = (hour <= 24) & (minute < 60) & (second < 61)
         usual[rows] = moments = _moments(year, month, day, clock, timed)
         other[rows] = _moments(year, day, month, clock, timed) if spelling.re is _ORDERS[0] else moments
-        if spelling["zone"]:
+        if spelling["zone"] and offsets is not None:
             offsets[rows] = (-1 if "-" in spelling["zone"] else 1) * (zone_hour * 60 + zone_minute)
     return Readings(usual, other, offsets)
 

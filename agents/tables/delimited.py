@@ -60,20 +60,21 @@ def _cells(data: bytes, separator: str, width: int) -> pa.Table:
         others[row.number - 1] = row.text
         return "skip"
 
-    def read(handler: Any, **options: Any) -> pa.Table:
+    def read(handler: Any, *, threads: bool) -> pa.Table:
         lines = {"newlines_in_values": b'"' in data, "ignore_empty_lines": False, "invalid_row_handler": handler}
         return arrow_csv.read_csv(
             pa.py_buffer(data),
-            arrow_csv.ReadOptions(column_names=names, **options),
+            # One block gives whole columns. Joining pieces would need their memory twice.
+            arrow_csv.ReadOptions(column_names=names, use_threads=threads, block_size=len(data) + 1),
             arrow_csv.ParseOptions(delimiter=separator, **lines),
             arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False),
         )
 
     names = [str(place) for place in range(width)]
     try:
-        table = read(None, use_threads=len(data) > SLICE_BYTES)
+        table = read(None, threads=len(data) > SLICE_BYTES)
     except pa.ArrowInvalid:  # Only on one thread does Arrow know the numbers of the rows that it sets aside.
-        table = read(set_aside, use_threads=False, block_size=len(data) + 1)
+        table = read(set_aside, threads=False)
     table = pa.table(each(lambda column: trimmed(whole(column)), table.columns, len(table)), names)
     if not others:
         return table

@@ -20,6 +20,7 @@ UNIT = re.compile(
     r"km/h|mph|pcs|units?|hours?|days?|years?|bn|mn|[kc]?m\d"
 )
 _EXPONENT = r"(?:[eE][+-]?\d{1,3})?"
+_WHOLE = r"-?\d+"
 _PLAIN = r"-?\d{1,20}(?:\.(?:\d\d?|\d{4,20}))?"  # Before three digits, a point may group thousands.
 _PARTS = re.compile(rf"(\D*[^\W\d]\.|\D*[^\d.,]|)([.,]?\d(?:[\d.,' ]*\d)?{_EXPONENT})(\D*m\d|\D*)")
 _STORED = re.compile(rf"{STORED_NUMBER}(-?)([\d.]+{_EXPONENT}|inf) ?(.*)|\+?(-?)(inf)(?:inity)?()", re.IGNORECASE)
@@ -36,10 +37,12 @@ class Spelling:
 
 def read_numbers(shapes: Shapes) -> Readings:
     """Arrow converts the likes of -12.5 as they stand. From other spellings, the digits are picked out for it."""
+    if (plain := shapes.where(_PLAIN)).all() and shapes.where(_WHOLE).all():
+        return Readings(values := shapes.texts.cast(pa.float64()).to_numpy(), values)
     usual, other = np.full((2, len(shapes.codes)), np.nan)
-    if (plain := shapes.where(_PLAIN)).any():
+    if plain.any():
         usual[plain] = (shapes.texts if plain.all() else shapes.texts.filter(plain)).cast(pa.float64()).to_numpy()
-        np.copyto(other, usual, where=shapes.where(r"-?\d+"))
+        np.copyto(other, usual, where=shapes.where(_WHOLE))
     for spelling, rows, characters in shapes.groups(_other_spelling):
         values = None
         for target, places in ((usual, spelling.usual), (other, spelling.other)):

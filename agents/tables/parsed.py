@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import pyarrow as pa
 
@@ -69,16 +69,16 @@ def default_sheet(sheets: Sequence[Sheet]) -> Sheet:
     return max(sheets, key=lambda sheet: (not sheet.hidden, sheet.shape[0] > 0, sheet.shape[1] > 1))
 
 
-def pack(sheets: Sequence[Sheet], text: str | None) -> memoryview:
+def pack(sheets: Sequence[Sheet], text: str | None, cache: IO[bytes]) -> None:
     """Delimited text is as quick to read again as its cells would be, so they are not kept."""
     grids = {sheet.number: sheet.grid() for sheet in sheets if not sheet.grid().separator}
     parts = [*(grid.cells for grid in grids.values()), *(sheet.table().data for sheet in sheets)]
     # What came compressed could unpack to more than a cache may take. The rest is quicker to map than to unpack.
     options = pa.ipc.IpcWriteOptions(compression="zstd" if grids else None, use_threads=False)
-    sink, starts = pa.BufferOutputStream(), []
+    starts = []
     for part in parts:
-        starts.append(sink.tell())
-        with pa.ipc.new_stream(sink, part.schema, options=options) as writer:
+        starts.append(cache.tell())
+        with pa.ipc.new_stream(cache, part.schema, options=options) as writer:
             writer.write_table(part)
     places = iter(starts)
     index = {
@@ -86,9 +86,8 @@ def pack(sheets: Sequence[Sheet], text: str | None) -> memoryview:
         "sheets": [vars(s) | {"grid": None, "table": vars(s.table()) | {"data": next(places)}} for s in sheets],
         "text": text,
     }
-    sink.write(encoded := json.dumps(index, default=vars).encode())
-    sink.write(len(encoded).to_bytes(8) + _SIGNATURE)
-    return memoryview(sink.getvalue()).cast("B")
+    cache.write(encoded := json.dumps(index, default=vars).encode())
+    cache.write(len(encoded).to_bytes(8) + _SIGNATURE)
 
 
 def unpack(parsed: Path | None, read: Callable[[], Content]) -> tuple[list[Sheet], str | None] | None:

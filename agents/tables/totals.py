@@ -75,7 +75,7 @@ class Summaries:
     def __init__(self, columns: Sequence[Column], figures: list[NDArray[Any]], data: Mask) -> None:
         self._figures, self._data = figures, data
         self._plain, self._named, vague, statistic = np.zeros((4, len(data)), bool)
-        self._labels = np.zeros(len(data), np.int64)  # Equal for rows with the same label.
+        self._labels = np.zeros(len(data), np.int32)  # Equal for rows with the same label.
         statistics: dict[int, Any] = {}
         words = [column for column in columns if column.kind != "number" or column is columns[0]]
         for place, column in enumerate(columns):
@@ -84,7 +84,7 @@ class Summaries:
                 self._named |= column.where(_NAMES_TOTAL) & data
                 vague |= column.where(f"(?:{_EVERYTHING}){_SIGN}+.+") & ~column.where(f".*{_SIGN}(?:{_TOTAL}){_SIGN}*")
                 codes = column.cells.filter(found).dictionary_encode().indices.to_numpy()
-                self._labels[found] = (codes + np.int64(1)) * len(columns) + place
+                self._labels[found] = (codes + 1) * len(columns) + place
                 for label, measure in _STATISTICS.items():
                     rows = np.flatnonzero(column.where(f"(?:{label}){_SIGN}*") & data)
                     statistic[rows] = True
@@ -94,7 +94,7 @@ class Summaries:
         sums = self._adding_up(self._named | self._blank, statistic) | self._adding_up(self._plain, statistic)
         sums |= self._adding_up(self._named, statistic)
         self._parts = data & ~(self._plain | sums | statistic)
-        self.sure, once = sums.copy(), self._labels_seen(self._named) == 1
+        self.sure, once = sums.copy(), self._labelled_once(self._named)
         # "All cities" is a total and "All Access" is a ticket, so more than chance has to speak for it.
         for row in np.flatnonzero(sums & vague & once)[:FOOT_ROWS].tolist():
             self.sure[row] = self._parts.sum() > CHANCE or sum(_digits(n) for n, _ in self._against_rest(row)) > CHANCE
@@ -130,11 +130,11 @@ class Summaries:
             if 2 * sum(abs(own - total) <= abs(own) * ROUNDING for own, total in pairs) > len(pairs):
                 yield rows[head]
 
-    def _labels_seen(self, rows: Mask) -> NDArray[Any]:
-        seen = np.zeros(len(rows), int)
+    def _labelled_once(self, rows: Mask) -> Mask:
+        once = np.zeros(len(rows), bool)
         _, which, counts = np.unique(self._labels[rows], return_inverse=True, return_counts=True)
-        seen[rows] = counts[which]
-        return seen
+        once[rows] = counts[which] == 1
+        return once
 
     def _adding_up(self, candidates: Mask, statistic: Mask) -> Mask:
         """Those that are the sum of the rows since the last one, until the next one, above them, or in the table."""
@@ -191,11 +191,12 @@ class Summaries:
         near = slice(max(0, row - FOOT_ROWS), row + FOOT_ROWS)
         largest = [values for values in self._figures if abs(values[row]) >= np.fmax.reduce(np.abs(values[near]))]
         for own, rest in self._against_rest(row, largest):
-            if len(rest) > 2 and abs(own) > np.abs(rest).max():
-                running, digits = np.cumsum(rest[::step]), _digits(own)
+            if len(rest) > 2 and abs(own) > max(rest.max(), -rest.min()):
+                running, digits = np.cumsum(rest[::step], out=rest[::step]), _digits(own)
                 levels = running[-1] / own  # Regions and then their states make two.
                 whole = abs(levels - round(levels)) < 1e-9 and (abs(own) >= 100 or digits > 2)
-                found.append((whole or digits > CHANCE) and np.isclose(running, own, rtol=1e-9).any())
+                slack = 1e-8 + abs(own) * 1e-9
+                found.append((whole or digits > CHANCE) and ((running >= own - slack) & (running <= own + slack)).any())
         return bool(2 * sum(found) >= max(len(found), 1))
 
 

@@ -84,7 +84,7 @@ async def test_an_unreadable_or_lost_file_gets_a_reason(box, stored):
     file = stored("broken.xlsx", b"PK\x03\x04 not a workbook")
     with pytest.raises(FileError, match="damaged"):
         await box.inspect(file)
-    assert not file.parsed.exists()
+    assert list(file.path.parent.glob(f"{file.path.name}*")) == [file.path]
     file.path.unlink()
     assert "broken.xlsx is no longer stored" in (await box.run("1", [file])).error
 

@@ -10,9 +10,9 @@ class Upload:
     def __init__(self, folder, content, name):
         self.path = folder / name
         self.path.write_bytes(content.encode() if isinstance(content, str) else content)
-        self.report, cache = tables.inspect(self.path, name, ENCODINGS)
         self.parsed = folder / f"{name}.parsed"
-        self.parsed.write_bytes(cache)
+        with self.parsed.open("wb") as cache:
+            self.report = tables.inspect(self.path, name, ENCODINGS, cache)
         self.warnings = []
 
     def load(self, *arguments, **options):

@@ -167,3 +167,14 @@ def test_short_and_long_columns_are_matched_alike(upload, monkeypatch, seed):
     by_re = [upload(content).report for content in contents]
     monkeypatch.setattr(shapes, "FEW_CHARACTERS", 0)
     assert [upload(content).report for content in contents] == by_re
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_column_that_is_read_in_slices_reads_the_same(upload, monkeypatch, seed):
+    chance = random.Random(seed)
+    text = write(random_table(chance), chance, total=seed % 2)
+    at_once = upload(text)
+    expected = at_once.report, at_once.columns()
+    monkeypatch.setattr(shapes, "SLICE_TEXTS", chance.randint(1, 4))
+    in_slices = upload(text)
+    assert (in_slices.report, in_slices.columns()) == expected

@@ -1,10 +1,13 @@
 """A file that cannot be read gets a message that names the cause."""
 
+import errno
 import gzip
+import io
 import random
 
 import pytest
 
+from agents import tables
 from agents.errors import FileError
 from agents.tables import formats
 from tests.tables.samples import archive, pdf, picture, word, workbook
@@ -58,3 +61,13 @@ def test_a_workbook_that_unpacks_to_too_much_is_not_unpacked(upload, monkeypatch
     monkeypatch.setattr(formats, "MAX_WORKBOOK_BYTES", 1_000_000)
     with pytest.raises(FileError, match="unpacks to more than 1 MB"):
         upload(archive({"xl/worksheets/sheet1.xml": bytes(2_000_000)}), "bomb.xlsx")
+
+
+def test_a_full_disk_is_named(upload):
+    class Full(io.BytesIO):
+        def write(self, data):
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    file = upload("a,b\nx,1\n")
+    with pytest.raises(FileError, match="could not be stored: No space left"):
+        tables.inspect(file.path, "data.csv", (), Full())

@@ -1,6 +1,7 @@
 """The disk is a quota on the data folder: its free space is what the files there leave."""
 
 import errno
+import io
 import os
 import socket
 from pathlib import Path
@@ -82,11 +83,12 @@ async def test_idle_copies_make_way_for_a_new_file_and_those_in_use_stay(tmp_pat
 
 
 async def test_a_write_that_fails_halfway_leaves_nothing(tmp_path, monkeypatch):
-    def half(source, target, _):
-        target.write(source.read(100))
-        raise OSError(errno.ENOSPC, "No space left on device")
+    class Half(io.FileIO):
+        def write(self, data):
+            super().write(data[:100])
+            raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr("shutil.copyfileobj", half)
+    monkeypatch.setattr("pathlib.Path.open", lambda path, mode: Half(path, mode))
     with pytest.raises(disk.NoRoom):
         await FileCache(tmp_path, None).put("thread", NewFile("a.csv", LARGE))
     assert used(tmp_path) == 0

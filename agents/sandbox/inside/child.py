@@ -1,6 +1,7 @@
 """A fork's entry point: warm up, take one job, confine itself, do the job, write the result."""
 
 import builtins
+import io
 import json
 import os
 import select
@@ -10,7 +11,7 @@ import tempfile
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy
 
@@ -68,8 +69,9 @@ def _attempt(job: Job, folder: Path, confinement: Confinement, client: queries.C
         workspace = Workspace(folder / "work", job.files, job.parsed)
         (folder / "tmp").mkdir()
         os.environ["HOME"] = os.environ["TMPDIR"] = tempfile.tempdir = str(folder / "tmp")
+        cache = Path(job.cache).open("r+b") if job.cache else io.BytesIO()  # noqa: SIM115
         confinement.enter(job, folder)
-        return _do(job, workspace, client)
+        return _do(job, workspace, client, cache)
     except FileError as error:
         message = str(error)
     except MemoryError:
@@ -79,13 +81,13 @@ def _attempt(job: Job, folder: Path, confinement: Confinement, client: queries.C
     return {"error": message[: limits.ERROR_CHARS]}, []
 
 
-def _do(job: Job, workspace: Workspace, client: queries.Client) -> Result:
+def _do(job: Job, workspace: Workspace, client: queries.Client, cache: IO[bytes]) -> Result:
     match job.kind:
         case "run":
             return notebook.Cell(job, workspace, client).run()
         case "inspect":
-            report, parsed = tables.inspect(Path(job.files[job.subject]), job.subject, job.encodings)
-            return {"report": asdict(report)}, [parsed]
+            report = tables.inspect(Path(job.files[job.subject]), job.subject, job.encodings, cache)
+            return {"report": asdict(report)}, []
         case "text":
             path, cached = Path(job.files[job.subject]), workspace.get(job.subject)
             return {}, [tables.read_text(path, job.subject, cached, job.encodings).encode(errors="replace")]

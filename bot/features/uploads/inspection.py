@@ -15,15 +15,15 @@ BATCH_FILES = 250  # The largest archive makes two batches, side by side. A fork
 BATCH_BYTES = 2**21  # Read well within the time and the memory that one run of code gets.
 
 _READ_ALL = """\
-import base64, dataclasses, json, pathlib
+import base64, dataclasses, io, json, pathlib
 from agents import errors, tables
 
 def read(path):
     try:
-        report, parsed = tables.inspect(path, path.name, {encodings!r})
+        report = tables.inspect(path, path.name, {encodings!r}, cache := io.BytesIO())
     except errors.FileError as error:
         return dict(problem=str(error))
-    return dict(report=dataclasses.asdict(report), parsed=base64.b64encode(parsed).decode())
+    return dict(report=dataclasses.asdict(report), parsed=base64.b64encode(cache.getvalue()).decode())
 
 readings = {{path.name: read(path) for path in pathlib.Path().iterdir()}}
 pathlib.Path("readings.json").write_text(json.dumps(readings))
