@@ -54,7 +54,6 @@ class Catalog:
     narrowed: bool
     hidden: frozenset[str]  # The names of the tables that are narrowed out.
     partitions: Sequence[Table] = ()  # Of `tables`. They can be queried, but are not shown.
-    access: str = "read-only"
 
 
 def assemble(

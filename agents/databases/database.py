@@ -88,7 +88,7 @@ class Database:
             raise Unavailable(f"The database {self._name} has no table that its login can read. Grant it SELECT.")
         if self._declared.dbt_manifest:
             await asyncio.to_thread(add_dbt_descriptions, [], self._declared.dbt_manifest)
-        return f"{catalog.title}, {len(tables):,} table{'s' * (len(tables) != 1)}, {catalog.access}"
+        return f"{catalog.title}, {len(tables):,} table{'s' * (len(tables) != 1)}, read-only"
 
     async def table_names(self) -> list[str]:
         return [self._engine.label(table) for table in (await self._current_catalog()).tables.values()]

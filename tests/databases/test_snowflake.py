@@ -30,8 +30,10 @@ def account(monkeypatch):
     account, execute = SimpleNamespace(grants=dict(GRANTS), settings=[]), Engine.execute
 
     def answer(connection, sql):
-        if sql.removeprefix("SHOW GRANTS TO ") in account.grants:
-            rows = [(None, *grant, "ROLE") for grant in account.grants[sql.removeprefix("SHOW GRANTS TO ")]]
+        if isinstance(grants := account.grants.get(sql.removeprefix("SHOW GRANTS TO ")), Exception):
+            raise grants
+        if grants:
+            rows = [(None, *grant, "ROLE") for grant in grants]
         elif "current_role()" in sql:
             rows = [("reader", "SHOP")]
         elif sql.startswith(("USE SECONDARY", "ALTER SESSION")):
@@ -66,16 +68,18 @@ async def test_a_query_and_the_schema(declare, account):
     assert account.settings[-2:] == ["USE SECONDARY ROLES NONE", "ALTER SESSION SET TIMEZONE = 'Asia/Tokyo'"]
     assert (orders["TOTAL"].sum(), orders["EXTRA"].tolist()) == (30.75, [{"a": 1}, None])
     assert len(await frame(databases, "SELECT f.value FROM orders, LATERAL FLATTEN(input => [1, 2]) f")) == 4
+    assert (await databases.query("shop", "SELECT count(*) FROM orders WHERE tier = 'Gold'")).warnings
     text = (await databases.describe(["shop"], "", 5000)).text
     assert "ORDERS (~2 rows) -- Paid" in text and "TIER TEXT ['gold']" in text and "SALARIES" not in text
 
 
-@pytest.mark.usefixtures("_snowflake")
-async def test_grants_that_are_not_shown_are_named_and_queries_still_run(declare, account):
-    del account.grants["ROLE ANALYST"]
-    databases = declare(URL)
-    assert "would not show the grants of ANALYST" in await databases.check("shop")
-    assert (await databases.query("shop", "SELECT count(*) FROM orders WHERE tier = 'Gold'")).warnings
+async def test_a_role_whose_grants_are_not_shown_is_refused(declare, account, monkeypatch):
+    from snowflake.connector import ProgrammingError
+
+    monkeypatch.setattr("snowflake.connector.connect", lambda **_: SimpleNamespace(close=lambda: None))
+    account.grants["ROLE ANALYST"] = ProgrammingError("Role 'ANALYST' does not exist or not authorized.")
+    with pytest.raises(Unavailable, match="would not show the grants of ANALYST"):
+        await declare(URL).query("shop", "SELECT count(*) FROM orders")
 
 
 @pytest.mark.usefixtures("_snowflake")

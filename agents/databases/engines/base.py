@@ -52,7 +52,6 @@ class Connection(ABC):
     FUNCTIONS: ClassVar[str] = ""  # Name, and whether it is refused even where no table is narrowed out.
 
     connection: Any
-    access = "read-only"  # As far as the login could be checked.
 
     @abstractmethod
     def __init__(self, declared: Declaration, seconds: float) -> None:
@@ -132,7 +131,6 @@ class Connection(ABC):
             narrowed=bool(patterns),
             hidden=frozenset({table.name for table in tables} - {table.name for table in shown}),
             partitions=partitions,
-            access=self.access,
         )
 
     def about(self) -> Sequence[str]:

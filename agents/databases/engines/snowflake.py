@@ -5,14 +5,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import snowflake.connector
-import structlog
 from snowflake.sqlalchemy.snowdialect import SnowflakeDialect
 
 from agents.databases.catalog import Table
 from agents.databases.config import Declaration
 from agents.databases.engines.base import Connection, not_a_reader
-
-log = structlog.get_logger()
 
 ADMINISTRATORS = ("ACCOUNTADMIN", "ORGADMIN", "GLOBALORGADMIN", "SECURITYADMIN", "SYSADMIN", "USERADMIN")
 READING = ("USAGE", "SELECT", "REFERENCES", "READ", "MONITOR")
@@ -88,9 +85,8 @@ class Engine(Connection):
         try:
             return self.rows(f"SHOW GRANTS TO {kind} {name}")
         except snowflake.connector.ProgrammingError:  # The server's refusal. Any other failure is raised.
-            self.access = f"but Snowflake would not show the grants of {name}: make sure that it can only read"
-            log.warning("grants not checked", role=name)
-            return []
+            unseen = f"may be able to write, since Snowflake would not show the grants of {name}"
+            raise not_a_reader(unseen, self._reader) from None
 
     def functions(self) -> list[tuple[str, bool]]:
         return [(row[1], False) for row in self.rows("SHOW USER FUNCTIONS")]
