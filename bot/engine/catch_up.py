@@ -24,7 +24,6 @@ from bot.storage.turns import Heard
 
 DAY = 24 * 3600
 OVERLAP_SECONDS = 180  # A dead socket goes unnoticed for a while, and clocks differ.
-LOOK_BACK_SECONDS = 30 * DAY  # After a longer outage, nobody still waits for a word on an older mention.
 COMPARED_SECONDS = 85 * DAY  # Bounds the pages that a turn waits for. Older messages are compared beside it.
 AT_ONCE = 4  # Enough to hide the latency; the rate limit is the real bound.
 LATE_EVENT_SECONDS = 8  # Slack sends an event to another replica after 3 s without an acknowledgement. Twice that.
@@ -125,7 +124,7 @@ class CatchUp:
         if not (watermark and self._hours):
             self._first_since = self._gap_at
             return None
-        since: float = max(watermark - OVERLAP_SECONDS, time.time() - LOOK_BACK_SECONDS)
+        since: float = watermark - OVERLAP_SECONDS
         self._first_since = self._first_since or since
         return since
 

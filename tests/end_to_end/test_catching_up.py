@@ -2,6 +2,8 @@
 
 import asyncio
 
+import pytest
+
 from bot.engine import catch_up
 from bot.engine.inbox import ChatInbox
 from tests.fakes.slack import limits
@@ -26,11 +28,12 @@ async def test_what_was_said_while_offline_is_answered_in_order(world):
     assert texts(world, fresh) == ["new thread"]
 
 
-async def test_a_mention_that_is_too_old_is_told_so_once_and_can_be_retried(world):
+@pytest.mark.parametrize("days", [2, 45])
+async def test_a_mention_that_is_too_old_is_told_so_once_and_can_be_retried(world, days):
     await world.caught_up()
     await world.stop()
-    world.sql("UPDATE marks SET value = value - 3 * 86400 WHERE key LIKE 'heard:%'")
-    with world.chat.earlier(2):
+    world.sql("UPDATE marks SET value = value - :off WHERE key LIKE 'heard:%'", off=(days + 1) * 86400)
+    with world.chat.earlier(days):
         old = await world.chat.say("echo at last")
         chatter = await world.chat.say("lunch?", mention=False)
     await world.start()
