@@ -167,6 +167,10 @@ class Answer:
         """What the last step said, without the findings, notes and sources that code put under it."""
         return self.text[: self.own_chars]
 
+    @property
+    def files_read(self) -> set[str]:
+        return {*self.described, *(name for work in self.work if work.ok for name in work.opened)}
+
 
 @dataclass(frozen=True)
 class Approval:

@@ -1,13 +1,12 @@
 """What a purge reads and writes."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import sqlalchemy as sa
 
 from agents.erasure import ERASED
-from agents.files import Report
 from bot.core.messages import Incoming
 from bot.markdown import canonical
 from bot.storage import deletions
@@ -16,7 +15,7 @@ from bot.storage.files import Stored, everything
 from bot.storage.programs import Program
 from bot.storage.records import FormerPin, Pin, Scope, Turn
 from bot.storage.schema import blobs, files, former_pins, links, runs, schedules, turns
-from bot.storage.turns import DELETED, of_thread
+from bot.storage.turns import DELETED, get, of_thread
 
 
 @dataclass(frozen=True)
@@ -60,21 +59,31 @@ def borrowers(db: sa.Connection, thread: str, upload: Stored) -> set[str]:
 
 
 def remove_files(db: sa.Connection, message: Incoming, uploads: Sequence[Stored], made: Collection[int]) -> None:
-    """Where a schedule needs an upload, its name and its columns' stay, so that the runs can say what they lack."""
+    """Where a schedule may need an upload, a row without its words stays, so that runs can say that they lack it."""
     thread = message.thread.key
-    scheduled = db.scalar(sa.select(sa.exists().where(schedules.c.thread == thread)))
+    scheduled = schedules_of(db, thread)
     db.execute(files.delete().where(files.c.id.in_(made)))
     for file in uploads:
         db.execute(files.delete().filter_by(home=thread, digest=file.digest))
-        if not (scheduled and file.origin == "upload"):
+        if not (file.origin == "upload" and any(_may_need(db, schedule, file) for schedule in scheduled)):
             db.execute(files.delete().filter_by(id=file.id))
             continue
-        report = file.report and Report(file.report.kind, "", "", columns=file.report.columns)
-        db.execute(files.update().filter_by(id=file.id).values(data=b"", digest="", handle=None, report=report))
+        emptied = {"name": f"deleted {file.id}", "data": b"", "digest": "", "handle": None, "report": None}
+        db.execute(files.update().filter_by(id=file.id).values(emptied))
         db.execute(blobs.delete().filter_by(file=file.id))
-        pin = file.former.pin if file.former else Pin(file.name, "", thread, message.sent_at, message.author, "")
-        former = {"file": file.id, "former": FormerPin(pin, "deleted")}
-        db.execute(upsert(db, former_pins, replace=("former",)), former)
+        pin = file.former.pin if file.former else Pin("", "", thread, message.sent_at, message.author, "")
+        former = FormerPin(replace(pin, name="", attachment=""), "deleted", tuple(sorted(file.likeness)))
+        db.execute(upsert(db, former_pins, replace=("former",)), {"file": file.id, "former": former})
+
+
+def _may_need(db: sa.Connection, schedule: sa.Row[Any], file: Stored) -> bool:
+    """A question may need any upload, unless its last run did its work without this one."""
+    if schedule.program:
+        return any(each.digest == file.digest for each in schedule.program.inputs)
+    last = get(db, schedule.state.posted_in, schedule.state.turn)
+    if not (last and (reply := last.reply) and reply.outcome == "answered" and any(w.ok for w in reply.answer.work)):
+        return True
+    return file.name in reply.answer.files_read or any(pin.digest == file.digest for pin in reply.pins)
 
 
 def remove_links(db: sa.Connection, thread: str, urls: Collection[str], repeats: Callable[[str], bool]) -> None:

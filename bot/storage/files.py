@@ -1,6 +1,7 @@
 """A thread's files. They live in the database, so that every replica and every backup has them."""
 
 import itertools
+import json
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
@@ -10,7 +11,7 @@ import sqlalchemy as sa
 
 from agents.errors import FileError
 from agents.files import NewFile, Report
-from bot.storage.database import StorageError
+from bot.storage.database import StorageError, digest
 from bot.storage.disk import require_room
 from bot.storage.records import FormerPin, Pin
 from bot.storage.schema import blobs, files, former_pins, pieces, pins
@@ -34,7 +35,7 @@ class Stored:
 
     @property
     def withheld(self) -> bool:
-        """A deleted upload, or a former pin in a scheduled run. Its row lets a run say what it lacks."""
+        """A deleted upload, or a former pin in a scheduled run. Its row lets a run say that it lacks it."""
         return bool(self.former and (self.home or not self.digest))
 
     @property
@@ -42,6 +43,12 @@ class Stored:
         """Sheet names count only where there are several, since a lone sheet is read whatever it is called."""
         sheets = self.report.columns if self.report else {}
         return {f"{sheet}: {name}" if len(sheets) > 1 else name for sheet, names in sheets.items() for name in names}
+
+    @property
+    def likeness(self) -> set[str]:
+        """Hashes of its name and of its columns. A file that can take its place has one of them."""
+        name = self.former.pin.name if self.former else self.name
+        return {digest(json.dumps(each)) for each in (name.casefold(), sorted(self.columns)) if each}
 
 
 @dataclass(frozen=True)

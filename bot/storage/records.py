@@ -84,6 +84,7 @@ class FormerPin:
 
     pin: Pin  # As it was, without its report.
     reason: Literal["replaced", "deleted"]
+    likeness: tuple[str, ...] = ()  # `Stored.likeness`, once the upload's name and columns have been erased.
 
 
 @dataclass(frozen=True)

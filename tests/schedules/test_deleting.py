@@ -6,6 +6,7 @@ import pytest
 
 from tests.end_to_end.test_deleting import SECRET, erased, running, stored
 from tests.end_to_end.test_schedules import fired, make_due
+from tests.fakes import script
 from tests.schedules.conftest import WEEKLY, is_reading, run, scheduled
 from tests.world import eventually
 
@@ -104,3 +105,29 @@ async def test_the_schedules_of_a_deleted_upload_know_its_successor(world, is_pi
     await pinned(world, (PAY[0], b"severance,n\nJo,77\n"))
     assert "It is 77" in (await run(world, 1)).text
     assert "data is gone" not in (await run(world, 2)).text
+
+
+@pytest.mark.parametrize("is_pinned", [False, True])
+async def test_a_schedule_keeps_no_word_of_an_upload_that_its_code_does_not_read(world, is_pinned):
+    upload = await (pinned(world, PAY) if is_pinned else world.ask("", files=[PAY]))
+    await world.follow_up(upload, 'schedule "0 9 * * 2" hello')
+    await scheduled(world, "product", "answer(f'It is {6 * 7}')", thread=upload.thread)
+    world.chat.delete_message(upload.said.id)
+    for word in ("918273", "layoffs", "severance"):
+        await erased(world, word)
+    assert "data is gone: a file (uploaded" in (await run(world, 1)).text
+    assert "It is 42" in (await run(world, 2)).text
+    assert not world.traces(b"layoffs")
+    await pinned(world, ("other name.csv", b"severance,n\nJo,77\n"))
+    assert "data is gone" not in (await run(world, 1)).text
+
+
+async def test_a_question_that_did_without_an_upload_does_not_miss_it(world):
+    upload = await world.ask("", files=[PAY])
+    await world.follow_up(upload, "", files=[("k.csv", b"k\n1\n2\n")], mention=True)
+    await world.follow_up(upload, f'schedule "0 9 * * 2" {script.total_of("k", "k.csv")}')
+    assert "is 3" in (await run(world, 1)).text
+    world.chat.delete_message(upload.said.id)
+    await erased(world, "layoffs")
+    again = (await run(world, 1)).text
+    assert "is 3" in again and "data is gone" not in again

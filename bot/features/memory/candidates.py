@@ -21,7 +21,7 @@ REASONS = {
 
 def uploads(context: TurnContext) -> list[Stored]:
     """Not what a schedule lent, which is another thread's."""
-    return [file for file in context.snapshot.files if file.origin == "upload" and not file.home]
+    return [file for file in context.snapshot.files if file.origin == "upload" and not (file.home or file.withheld)]
 
 
 async def as_pins(context: TurnContext, wanted: Sequence[Stored]) -> tuple[list[tuple[Stored, Pin]], list[str]]:

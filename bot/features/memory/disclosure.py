@@ -8,7 +8,7 @@ from bot.features.memory.notes import in_force
 from bot.features.memory.wording import note_line, pin_label
 from bot.storage import pins, turns
 from bot.storage.files import Stored
-from bot.storage.records import ANSWERING, Note, Pin, Reply
+from bot.storage.records import ANSWERING, FormerPin, Note, Pin, Reply
 from bot.turn import TurnContext
 
 
@@ -18,12 +18,12 @@ def for_team(note: Note) -> turn.Note:
 
 async def used_pins(context: TurnContext, pinned: Sequence[Stored], answer: turn.Answer) -> tuple[Pin, ...]:
     """Those that it read, and those behind the earlier answers whose figures or files it used."""
-    used = [replace(file.pin, report=None) for file in pinned if file.pin and file.name in _read(answer)]
+    used = [replace(file.pin, report=None) for file in pinned if file.pin and file.name in answer.files_read]
     own = [file for file in context.snapshot.files if not file.home]
     pending, seen, earlier = [answer], set[int](), None
     while pending:
         current = pending.pop()
-        read = [file for file in own if file.name in _read(current)]
+        read = [file for file in own if file.name in current.files_read]
         used += [file.former.pin for file in read if file.former]
         derived = {file.id for file in read if file.origin == "team"}
         if earlier is None and (derived or current.recalled):
@@ -36,10 +36,6 @@ async def used_pins(context: TurnContext, pinned: Sequence[Stored], answer: turn
                     used += past.reply.pins
                     pending.append(past.reply.answer)
     return tuple({pin.digest: pin for pin in used}.values())
-
-
-def _read(answer: turn.Answer) -> set[str]:
-    return {*answer.described, *(name for work in answer.work if work.ok for name in work.opened)}
 
 
 def name_pins(context: TurnContext, used: Sequence[Pin]) -> list[str]:
@@ -55,7 +51,7 @@ def name_pins(context: TurnContext, used: Sequence[Pin]) -> list[str]:
             )
             lines.append(f"⚠️ From {pin_label(pin, settings)}, which {fate}.")
     for file in context.snapshot.files:
-        if file.home and file.former and not any(_stands_for(each, file, file.former.pin) for each in pinned):
+        if file.home and file.former and not any(_stands_for(each, file, file.former) for each in pinned):
             fate = (
                 "was deleted" if file.former.reason == "deleted" else "was replaced by a file that is no longer pinned"
             )
@@ -66,9 +62,8 @@ def name_pins(context: TurnContext, used: Sequence[Pin]) -> list[str]:
     return lines
 
 
-def _stands_for(pin: Pin, file: Stored, former: Pin) -> bool:
-    same_columns = bool(file.columns) and file.columns == pins.as_file(pin).columns
-    return same_columns or pin.id == former.id or pin.name.casefold() == former.name.casefold()
+def _stands_for(pin: Pin, file: Stored, former: FormerPin) -> bool:
+    return pin.id == former.pin.id or not pins.as_file(pin).likeness.isdisjoint(former.likeness or file.likeness)
 
 
 def count_notes(notes: Sequence[Note]) -> list[str]:

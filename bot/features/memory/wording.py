@@ -17,4 +17,5 @@ def note_line(note: Note, settings: Settings) -> str:
 
 
 def pin_label(pin: Pin, settings: Settings) -> str:
-    return f"**{escape(pin.name)}** (uploaded {day(pin.uploaded_at, settings)})"
+    name = f"**{escape(pin.name)}**" if pin.name else "a file"
+    return f"{name} (uploaded {day(pin.uploaded_at, settings)})"
