@@ -94,15 +94,23 @@ class Top:
                 else 2 * used.sum(axis=1) > used.shape[1]
             )
         )
-        if self.is_data(start) and (figures := self._figures & self.used).sum() > 1:
-            # An outline spreads its labels over several columns, and names only the first.
-            start = int(np.argmax(np.append(self.filled[:start, figures].all(axis=1), True)))
+        if self.is_data(start):
+            start = self._top_of_outline(start)
         for row in range(start + 1, min(len(self.places) - 1, TOP_ROWS)):
             if used[row, -1] and self._is_names(row) and self.texts[row] != self.texts[start]:
                 narrower = self.typed.any() and not used[start:row, -1].any() and used[start, 0]
                 narrower &= used[row].all() or not self.filled[start:row, self._figures].any()
                 if narrower or (used[row].all() and self.are_details(row) and not self._is_detail(row)):
                     return row
+        return start
+
+    def _top_of_outline(self, start: int) -> int:
+        """Its labels are spread over several columns, so only its figures fill each row."""
+        if (figures := self._figures & self.used).sum() > 1:
+            return int(np.argmax(np.append(self.filled[:start, figures].all(axis=1), True)))
+        full = self.filled[:, self.typed & self.used].all(axis=1) & (self.widths > 1)
+        while start and self.is_data(start) and full[start - 1] and not self._follows_gap(start):
+            start -= 1
         return start
 
     def _only_columns_name(self) -> int:

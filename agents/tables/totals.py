@@ -1,8 +1,8 @@
 """Rows that are not data: summaries, a header printed again, notes under the table."""
 
 import re
-from collections.abc import Iterator, Sequence
-from itertools import takewhile
+from collections.abc import Sequence
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -111,24 +111,30 @@ class Summaries:
             self.possible[row] |= (self.sure & self._named & ~self._plain).any() or self._is_large(row)
         for row, step in ((int(np.argmax(data)), 1), (len(data) - 1 - int(np.argmax(data[::-1])), -1)):
             self.possible[row] |= not self.sure.any() and self._sums_neighbours(row, step)
-        self.possible[list(self._outline_totals(columns))] = True
+        self.possible[self._outline_totals(columns)] = True
         self.possible &= ~self.sure
 
-    def _outline_totals(self, columns: Sequence[Column]) -> Iterator[int]:
+    def _outline_totals(self, columns: Sequence[Column]) -> list[int]:
         """Rows that are the sum of those below them whose labels stand a column further in."""
-        labels = [column.filled for column in takewhile(lambda column: column.kind == "text", columns)]
+        runs = (list(run) for text, run in groupby(columns, lambda column: column.kind == "text") if text)
+        labels = [column.filled for column in max(runs, key=len, default=[])]
         if len(labels) < 2 or labels[0].all():
-            return
+            return []
         rows = np.flatnonzero(np.any(labels, axis=0) & self._data)
         filled = np.array(labels)[:, rows]
         depths = filled.argmax(axis=0)
         heads = np.flatnonzero((np.diff(depths) > 0) & ~filled[depths[1:], np.arange(len(rows) - 1)])
+        agree = {}
         for head in heads[:FOOT_ROWS].tolist():
             end = head + 1 + np.argmax(np.append(depths[head + 1 :] <= depths[head], True))
             parts = rows[head + 1 : end][depths[head + 1 : end] == depths[head + 1 : end].min()]
             pairs = [(own, np.nansum(values[parts])) for values in self._figures if abs(own := values[rows[head]]) > 0]
-            if 2 * sum(abs(own - total) <= abs(own) * ROUNDING for own, total in pairs) > len(pairs):
-                yield rows[head]
+            if pairs:
+                agree[rows[head]] = 2 * sum(abs(own - total) <= abs(own) * ROUNDING for own, total in pairs) > len(
+                    pairs
+                )
+        sums = [row for row in agree if agree[row]]
+        return sums if 2 * len(sums) >= len(agree) else []  # A few agree by chance, as between "from" and "to" columns.
 
     def _labelled_once(self, rows: Mask) -> Mask:
         once = np.zeros(len(rows), bool)

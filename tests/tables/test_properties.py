@@ -178,3 +178,21 @@ def test_a_column_that_is_read_in_slices_reads_the_same(upload, monkeypatch, see
     monkeypatch.setattr(shapes, "SLICE_TEXTS", chance.randint(1, 4))
     in_slices = upload(text)
     assert (in_slices.report, in_slices.columns()) == expected
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_an_outline_keeps_its_header_and_rows_on_whichever_side_its_labels_stand(upload, seed):
+    chance = random.Random(seed)
+    depth, names = chance.randint(2, 4), ["men", "women", "children"][: chance.randint(1, 3)]
+
+    def branch(level):
+        below = [branch(level + 1) for _ in range(chance.randint(1, 3))] if level + 1 < depth else []
+        figures = [sum(rows[0][1][n] for rows in below) or chance.randint(5_000, 90_000) for n in range(len(names))]
+        labels = [chance.choice(["Ash", "Elm", "Yew"]) * (place == level) for place in range(depth)]
+        return [(labels, figures), *(row for rows in below for row in rows)]
+
+    rows = [(["area", *[""] * (depth - 1)], names), *branch(0), *branch(0)]
+    lines = [",".join(map(str, [*labels, *figures] if seed % 2 else [*figures, *labels])) for labels, figures in rows]
+    file = upload("Census\n\n" * chance.randint(0, 1) + "\n".join(lines))
+    assert file.columns(totals=True)["men"] == [figures[0] for _, figures in rows[1:]]
+    assert file.load(totals=False)["men"].sum() == sum(figures[0] for labels, figures in rows[1:] if labels[-1])

@@ -107,3 +107,8 @@ def test_the_headings_of_an_outline_are_named_if_they_are_sums(upload):
     assert file.load(totals=False)["n"].sum() == 80
     assert not upload(outline.format(27, 25)).report.warnings
     assert not upload("area,town,n\nEast,Ash,30\n,Elm,10\n,Oak,20\nWest,Yew,7\n").report.warnings
+
+
+def test_two_columns_that_take_turns_are_no_outline(upload):
+    lines = (f"{40 + 7 * n},Ash,\n{40 if n == 0 else 13 + n},,Elm\n" for n in range(6))
+    assert not upload("amount,paid to,paid by\n" + "".join(lines)).report.warnings
