@@ -17,7 +17,7 @@ from benchmarks.stage import OURS, staged
 from tests.fakes import script
 
 PAGE = "files.md"
-ROUNDS = 5
+ROUNDS = 15  # On a virtual machine, what fresh memory costs varies from one round to the next.
 MEGABYTES = 43
 PAUSE_SECONDS = 1  # Before each step, so that none pays for what the last one left to do.
 NAME = "orders.csv"
