@@ -10,7 +10,7 @@ from functools import cached_property
 from agents.conversation import Origin, Traced, has_looked_up, people_wrote
 from agents.figures import Evidence, Figure, Index, find_figures, typed_figures
 from agents.figures.numbers import RUN, values
-from agents.prompts.briefing import image_names
+from agents.prompts import pictures
 from agents.prompts.files import file_entries
 from agents.spec import Agent
 from agents.state import Excerpt, Step, file_origins
@@ -52,9 +52,9 @@ class Tracer:
                 # Putting an unverified figure out again does not verify it.
                 return None if _listed(doubts).find(figure) else traced | {"rests_on": doubts}
             return traced
-        if not figure.links and (pictures := image_names(self._context, self._step)):
+        if not figure.links and (images := pictures.wanted(self._context, self._step)):
             return Traced(
-                figure=figure.text, kind=PICTURE, ref=", ".join(pictures), title="", passage="", turn=self._turn
+                figure=figure.text, kind=PICTURE, ref=", ".join(images), title="", passage="", turn=self._turn
             )
         return None
 

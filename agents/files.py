@@ -12,7 +12,8 @@ from typing import Literal
 
 from .errors import FileError
 
-READER_VERSION = 6  # Raise it when files are read differently. Older caches are then made anew.
+READER_VERSION = 7  # Raise it when files are read differently. Older caches are then made anew.
+MAX_PICTURES = 10  # In one model call, at about a thousand tokens each. A message holds no more attachments.
 OUTDATED = "This description is old, and load_table may now give other rows and columns. Print the table first."
 
 
@@ -27,6 +28,7 @@ class Report:
     columns: dict[str, tuple[str, ...]] = field(default_factory=dict)  # By sheet; "" where there are no sheets.
     reader: int = 0  # The `READER_VERSION` that wrote it; 0 before that was recorded.
     topics: tuple[str, ...] = ()  # One for each warning, and the same for the same doubt about another file.
+    pictures: int = 1  # Of an image: its pages, or the stills of an animation.
 
     def about(self, name: str) -> list[tuple[str, str, str]]:
         """The warnings as `by_topic` takes them. An old report has no topics."""

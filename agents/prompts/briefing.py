@@ -1,14 +1,10 @@
 """What an agent is shown of the thread: only what its role needs, within the room that there is."""
 
-import asyncio
-import base64
 from collections.abc import Sequence
-from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 
 from agents.conversation import (
-    KEPT_EXCHANGES,
     MAX_TEXT_CHARS,
     NO_ANSWER,
     Conversation,
@@ -19,9 +15,9 @@ from agents.conversation import (
     latest,
     transcribe,
 )
-from agents.files import LocalFile
+from agents.prompts import pictures
 from agents.prompts import system as prompts
-from agents.prompts.files import file_entries, is_named
+from agents.prompts.files import file_entries
 from agents.spec import Agent
 from agents.state import Result, Step
 from agents.text import block, clip
@@ -35,7 +31,6 @@ BACKGROUND_CHARS = 2_000  # The same, for one that has been handed fresh results
 GLANCE_CHARS = 500  # Of the last exchange, for a worker that only needs to know what "it" refers to.
 PIECE_CHARS = 48_000  # One question, result or tool output.
 CODE_CHARS = 8_000
-MAX_IMAGES = 4  # Each costs about a thousand tokens in every call.
 CUT = (
     "What was written here is more than the model can read at once, so a part was left out. Attach long text as a file."
 )
@@ -63,7 +58,7 @@ async def brief(context: Context, agent: Agent, step: Step, found: str = "", roo
         SCHEDULE_PROPOSED if any(p.get("cron") for r in step["earlier"].values() for p in r["proposals"]) else "",
     ]
     text = "\n".join(filter(None, parts))
-    images = await _images(context, step)
+    images = await pictures.parts(context, step, room)
     return [*messages, HumanMessage([{"type": "text", "text": text}, *images] if images else text)]
 
 
@@ -77,7 +72,7 @@ def shown_code(context: Context, agent: Agent, step: Step, room: float) -> str:
 
 def omissions(context: Context, step: Step, room: float) -> list[str]:
     """What the person must be told that the model was not shown of their messages."""
-    notices = [f"Only the last {MAX_IMAGES} images were looked at."] if image_names(context, step)[MAX_IMAGES:] else []
+    notices = pictures.omissions(context, step, room)
     return [*notices, CUT] if is_cut(context.question, int(PIECE_CHARS * room)) else notices
 
 
@@ -150,30 +145,3 @@ def _earlier(history: Conversation, agent: Agent, step: Step, room: float) -> st
         opening = _opening(history, room, len(shown) < len(exchanges))
         text = "\n".join([opening, *(transcribe(exchange, int(MAX_TEXT_CHARS * room)) for exchange in shown)]).strip()
     return block("earlier", text) if text else ""
-
-
-def image_names(context: Context, step: Step) -> list[str]:
-    """Uploaded pictures that are new, recent or named."""
-    exchanges, question = context.history.get("exchanges", [])[-KEPT_EXCHANGES:], context.question
-    recent = {name for exchange in exchanges for name in exchange.get("files", ())}
-    pictures = (card for card in question.files if card.report and card.report.kind == "image")
-    return [card.name for card in pictures if card.new or card.name in recent or is_named(card, question, step)]
-
-
-async def _images(context: Context, step: Step) -> list[dict[str, Any]]:
-    """They are read for each call and never checkpointed."""
-    names = image_names(context, step)[-MAX_IMAGES:]
-    files = [file for file in await context.host.open_files() if file.name in names] if names else []
-    return [part for file in files for part in await asyncio.to_thread(_image, file)]
-
-
-def _image(file: LocalFile) -> list[dict[str, Any]]:
-    try:
-        data = file.parsed.read_bytes()
-    except FileNotFoundError:
-        data = b""
-    kind = "png" if data.startswith(b"\x89PNG") else "jpeg" if data.startswith(b"\xff\xd8\xff") else None
-    if not kind:
-        return [{"type": "text", "text": f"(The image {file.name} could not be opened.)"}]
-    address = f"data:image/{kind};base64,{base64.b64encode(data).decode()}"
-    return [{"type": "image_url", "image_url": {"url": address}}]

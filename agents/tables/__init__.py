@@ -36,13 +36,13 @@ def preload() -> None:
 
 
 def inspect(path: Path, name: str, encodings: Sequence[str], cache: IO[bytes]) -> Report:
-    """What the file holds. An image's cache is a PNG or JPEG fit for a model. Raises `FileError`."""
+    """What the file holds. An image's cache has a line for each picture, as a model takes it. Raises `FileError`."""
     content = read(path.read_bytes(), name, encodings)
     found = report(content, sheets := sheets_of(content))
     pa.default_memory_pool().release_unused()  # The system can then keep the cache in the same pages.
     try:
-        if content.image:
-            cache.write(content.image)
+        if content.pictures:
+            cache.write(b"\n".join(content.pictures))
         else:
             pack(sheets, content.text, cache)
         cache.flush()
@@ -56,7 +56,7 @@ def read_text(path: Path, name: str, parsed: Path | None, encodings: Sequence[st
     if (cache := unpack(parsed, lambda: Content(""))) and cache[1] is not None:
         return cache[1]
     content = read(path.read_bytes(), name, encodings)
-    if content.image:
+    if content.pictures:
         raise FileError("The file is an image, and has no text to read.")
     return content.text or "\n".join(
         f"[Sheet {grid.name}]\n" * bool(grid.name) + grid.frame().to_csv(index=False, header=grid.form != "rows")

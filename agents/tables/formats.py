@@ -38,7 +38,7 @@ class Content:
     description: str  # For the receipt: the format, and the encoding.
     grids: list[Grid] = field(default_factory=list)
     text: str | None = None  # Set for documents, and only for them.
-    image: bytes | None = None
+    pictures: Sequence[bytes] = ()  # Set for images, and only for them.
     doubts: Sequence[Doubt] = ()
     encoding: str = ""  # Set for text, and only for it.
 
@@ -47,7 +47,7 @@ def read(data: bytes, name: str, encodings: Sequence[str], *, as_table: bool = F
     """With `as_table`, any text is read as a table, whatever it is called."""
     content = _read(data, PurePath(name).suffix.lower(), encodings, as_table)
     content.grids[:] = [grid for grid in content.grids if any(c.null_count < len(c) for c in grid.cells.columns)]
-    if not (content.grids or content.text or content.image):
+    if not (content.grids or content.text or content.pictures):
         raise FileError("The file holds no data: no rows and no text. Export or save it again.")
     if len(content.grids) > MAX_SHEETS:
         raise FileError(f"The file has more than {MAX_SHEETS} sheets. Send only those that matter.")
@@ -74,8 +74,8 @@ def _read(data: bytes, suffix: str, encodings: Sequence[str], as_table: bool) ->
         return _document(f"PDF, {counted(pages, 'page')}", text, grids, warnings)
     if images.SIGNATURE.match(data):
         with _or_damaged("image"):
-            description, picture = images.read_image(data)
-        return Content(description, image=picture)
+            description, pictures = images.read_image(data)
+        return Content(description, pictures=pictures)
     if data[4:8] == b"ftyp" or data.startswith((b"\x1f\x8b", b"7z\xbc\xaf", b"Rar!\x1a", b"{\\rtf")):
         raise FileError(f"Archives other than zip, video, HEIC photos and RTF are not supported. {SUPPORTED}")
     try:

@@ -1,33 +1,59 @@
 """Images, checked and made small enough for a model."""
 
+import base64
 import io
 import re
 import warnings
+from collections.abc import Sequence
+from typing import Any
 
 from ..errors import FileError
+from ..files import MAX_PICTURES
 
 LONGEST_SIDE = 1_568  # Pixels. Models scale anything larger down themselves.
 MAX_PIXELS = 80_000_000  # More than a phone's camera takes; unpacked, 320 MB.
 MAX_PNG_BYTES = 1_000_000  # A screenshot stays sharp as PNG. Above this it is a photograph, and JPEG suits it.
 
+TOO_LARGE = f"The image has more than {MAX_PIXELS // 10**6} million pixels. Send a smaller one."
 SIGNATURE = re.compile(rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP|BM....\0\0\0\0|II\*\0|MM\0\*", re.DOTALL)
 
 
-def read_image(data: bytes) -> tuple[str, bytes]:
-    """A description, and the picture as an upright PNG or JPEG without its metadata."""
-    from PIL import Image, ImageOps
+def read_image(data: bytes) -> tuple[str, list[bytes]]:
+    """A description, and a data address for each page, or for some frames of an animation."""
+    from PIL import Image
 
-    too_large = FileError(f"The image has more than {MAX_PIXELS // 10**6} million pixels. Send a smaller one.")
     try:
         with warnings.catch_warnings(action="ignore"):
             source = Image.open(io.BytesIO(data), formats=["PNG", "JPEG", "GIF", "WEBP", "BMP", "TIFF"])
+            description = f"{source.format} image, {source.width} × {source.height} pixels"
+            frames, extent = _frames(source)
+            return description + extent, [_picture(source, frame) for frame in frames]
     except Image.DecompressionBombError:
-        raise too_large from None
+        raise FileError(TOO_LARGE) from None
+
+
+def _frames(source: Any) -> tuple[Sequence[int], str]:
+    """Those to show, and what the receipt says of them."""
+    count = 1 if source.format == "MPO" else getattr(source, "n_frames", 1)  # A camera's further frames are previews.
+    if count == 1:
+        return [0], ""
+    if source.format == "TIFF":
+        if count > MAX_PICTURES:
+            raise FileError(f"The image has {count:,} pages, and I can look at {MAX_PICTURES}. Send those that matter.")
+        return range(count), f", {count} pages"
+    if count <= MAX_PICTURES:
+        return range(count), f", {count} frames"
+    spaced = [still * (count - 1) // (MAX_PICTURES - 1) for still in range(MAX_PICTURES)]
+    return spaced, f", {count:,} frames, of which {MAX_PICTURES} are seen, evenly spaced from the first to the last"
+
+
+def _picture(source: Any, frame: int) -> bytes:
+    """An upright PNG or JPEG without its metadata."""
+    from PIL import Image, ImageOps
+
+    source.seek(frame)
     if source.width * source.height > MAX_PIXELS:
-        raise too_large
-    description = f"{source.format} image, {source.width} × {source.height} pixels"
-    if getattr(source, "is_animated", False) and source.format != "MPO":  # A camera's further frames are previews.
-        description += "; only its first page or frame is seen"
+        raise FileError(TOO_LARGE)
     source.draft("RGB", (LONGEST_SIDE, LONGEST_SIDE))
     picture = ImageOps.exif_transpose(source).convert("RGBA")
     picture.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
@@ -36,6 +62,6 @@ def read_image(data: bytes) -> tuple[str, bytes]:
     if source.format not in ("JPEG", "MPO"):
         page.save(png := io.BytesIO(), "PNG")
         if png.tell() <= MAX_PNG_BYTES:
-            return description, png.getvalue()
+            return b"data:image/png;base64," + base64.b64encode(png.getvalue())
     page.save(jpeg := io.BytesIO(), "JPEG", quality=85)
-    return description, jpeg.getvalue()
+    return b"data:image/jpeg;base64," + base64.b64encode(jpeg.getvalue())

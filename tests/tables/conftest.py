@@ -1,4 +1,8 @@
+import io
+from base64 import b64decode
+
 import pytest
+from PIL import Image
 
 from agents import tables
 from tests.tables.samples import ENCODINGS
@@ -24,6 +28,9 @@ class Upload:
         """The table as plain lists, with None where it is empty."""
         frame = self.load(*arguments, **options)
         return frame.astype(object).where(frame.notna(), None).to_dict("list")
+
+    def pictures(self):
+        return [Image.open(io.BytesIO(b64decode(line.partition(",")[2]))) for line in self.parsed.read_text().split()]
 
     def text(self):
         return tables.read_text(self.path, self.path.name, self.parsed, ENCODINGS)

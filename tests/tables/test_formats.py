@@ -1,6 +1,5 @@
 """Workbooks, JSON, Parquet, documents and images."""
 
-import io
 import json
 from datetime import date
 from decimal import Decimal
@@ -175,19 +174,31 @@ def test_a_photograph_is_turned_upright_scaled_down_and_stripped(upload):
     exif = Image.Exif()
     exif[0x0112] = 6  # Taken with the camera on its side.
     file = upload(picture("JPEG", (3200, 800), exif=exif), "photo.jpg")
-    image = Image.open(io.BytesIO(file.parsed.read_bytes()))
+    [image] = file.pictures()
     assert (file.report.kind, image.format, image.size, dict(image.getexif())) == ("image", "JPEG", (392, 1568), {})
 
 
-def test_further_pages_of_an_image_are_named_as_unseen(upload):
-    pages = picture("TIFF", save_all=True, append_images=[Image.new("RGB", (9, 9))])
-    assert "only its first page" in upload(pages, "fax.tiff").report.receipt
-    assert "only" not in upload(picture("TIFF"), "scan.tiff").report.receipt
+def shades(kind, count):
+    later = [Image.new("RGB", (9, 9), (5 * frame,) * 3) for frame in range(1, count)]
+    return picture(kind, (9, 9), color="black", save_all=True, append_images=later, lossless=True)
+
+
+def test_every_page_of_a_scan_is_seen_or_it_is_refused(upload):
+    file = upload(shades("TIFF", 3), "fax.tiff")
+    assert [page.getpixel((0, 0))[0] for page in file.pictures()] == [0, 5, 10]
+    assert file.report.receipt.endswith("3 pages") and file.report.pictures == 3
+    with pytest.raises(FileError, match="11 pages, and I can look at 10"):
+        upload(shades("TIFF", 11), "fax.tiff")
+
+
+@pytest.mark.parametrize("kind", ["GIF", "WEBP", "PNG"])
+def test_an_animation_is_seen_from_its_first_frame_to_its_last(upload, kind):
+    file = upload(shades(kind, 28), "recording")
+    assert [still.getpixel((0, 0))[0] // 5 for still in file.pictures()] == list(range(0, 28, 3))
+    assert "28 frames, of which 10 are seen" in file.report.receipt
 
 
 @pytest.mark.parametrize("kind", ["PNG", "WEBP"])
 def test_a_transparent_image_gets_a_white_ground(upload, kind):
-    image = Image.open(
-        io.BytesIO(upload(picture(kind, mode="RGBA", color=(0, 0, 0, 0)), "shot.png").parsed.read_bytes())
-    )
+    [image] = upload(picture(kind, mode="RGBA", color=(0, 0, 0, 0)), "shot.png").pictures()
     assert (image.format, image.getpixel((0, 0))) == ("PNG", (255, 255, 255))

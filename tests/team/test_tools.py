@@ -116,9 +116,8 @@ async def test_an_image_reaches_the_model_and_no_store(thread, model, parts):
     await thread.upload("photo.png", picture.getvalue())
     await thread.ask("hello")
 
-    address = model.requests[0].raw["messages"][-1]["content"][1]["image_url"]["url"]
-    kind = Image.open(thread.local["photo.png"].parsed).format.lower()
-    assert address.startswith(f"data:image/{kind};base64,")
+    address = model.requests[0].raw["messages"][-1]["content"][-1]["image_url"]["url"]
+    assert address.startswith("data:image/jpeg;base64,/9j/")
     saved = [each.checkpoint for each in parts["checkpointer"].list(None)]
     assert address[-40:] not in str(saved)
 
@@ -126,3 +125,15 @@ async def test_an_image_reaches_the_model_and_no_store(thread, model, parts):
         await thread.ask(question)
     assert [request.images for request in model.requests] == [1, 1, 1, 1, 0, 1]
     assert "photo.png" in seen_by(model, "supervisor")
+
+
+async def test_every_page_is_shown_under_its_name_and_what_does_not_fit_is_named(thread, model):
+    for name, pages in (("old.tiff", 5), ("one.tiff", 1), ("new.tiff", 6)):
+        page = Image.new("RGB", (40, 40))
+        page.save(scan := io.BytesIO(), "TIFF", save_all=True, append_images=[page] * (pages - 1))
+        await thread.upload(name, scan.getvalue())
+    assert "Not seen: old.tiff." in (await thread.ask("hello")).text
+    assert "Not seen: new.tiff." in (await thread.ask("hello again, old.tiff")).text
+    assert [request.images for request in model.requests] == [7, 6]
+    first = str(model.requests[0].raw["messages"][-1])
+    assert all(part in first for part in ("one.tiff:", "new.tiff, 6 of 6:", "Not seen: old.tiff"))
