@@ -12,8 +12,8 @@ from .wording import quoted
 SAMPLE_BYTES = 200_000  # Enough to tell an encoding by.
 FIRST_CELLS = 5  # They show the language. More ASCII than that drowns out a few other letters.
 # Added to the detector's confidence in Windows-1252, the commonest by far. Signs such as £ and µ belong to no language,
-# so they score below this in any encoding, and a word or two of another language scores above it.
-WESTERN_PRIOR = 0.015
+# so they score below this in any encoding, and a word or two of another language scores above it. Without it, £5 is Ł5.
+WESTERN_PRIOR = 0.025
 CLOSE_CALL = 0.66  # An encoding that scores this share of the best one's score could be the right one.
 # The candidates if every byte beyond ASCII stands alone, as in no other script. "µg" is also a Korean syllable.
 LATIN = ("cp1252", "cp1250", "cp1254", "cp1257", "iso8859-2")

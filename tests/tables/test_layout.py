@@ -263,6 +263,12 @@ def test_a_word_that_several_encodings_fit_is_right_or_named(upload, word, encod
     assert file.columns(encoding=encoding)["price"][0] == word
 
 
+def test_names_from_several_western_languages_stay_western(upload):
+    places = ["Lozère", "Bruntál", "Pénama", "Preußisch", "Šoštanj"]
+    file = upload(("city,sales\n" + "".join(f"{place},1\n" for place in places)).encode("cp1252"))
+    assert file.columns()["city"] == places
+
+
 def test_pounds_are_amounts(upload):
     file = upload("item,price\nTea,£5\nJam,£7\n".encode("cp1252"))
     assert (file.columns()["price"], file.report.warnings) == ([5, 7], ())
