@@ -7,6 +7,7 @@ from agents.files import NewFile
 
 # Who can read a channel. A shared one has, or has invited, people from outside the workspace.
 ChannelKind = Literal["public", "private", "direct", "direct with a guest", "shared"]
+CLOCK_MARGIN = 60  # Seconds. A press or a schedule's run is timed by our clock, and what is posted by the platform's.
 
 
 @dataclass(frozen=True)

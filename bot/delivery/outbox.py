@@ -11,7 +11,7 @@ from typing import TypeVar
 from tenacity import stop_before_delay
 
 from agents.retries import retry
-from bot.core.messages import ANSWER_PARTS, Outgoing, Sent, Thread
+from bot.core.messages import ANSWER_PARTS, CLOCK_MARGIN, Outgoing, Sent, Thread
 from bot.core.platform import PlatformError, Refused, Unavailable
 from bot.services import Services
 from bot.storage import posts, redelivery, turns
@@ -24,7 +24,6 @@ T = TypeVar("T")
 OUTAGE_SECONDS = 12 * 3600  # How long an answer waits for its platform to come back.
 REDELIVERY_SECONDS = 3 * 24 * 3600  # How long it waits to be let back into its channel: a weekend.
 REDELIVERY_PAUSE = 2  # Seconds. Later a tenth of the turn's age, which makes about a hundred tries in all.
-CLOCK_MARGIN = 60  # A button press is timed by our clock, history by the platform's.
 
 
 def bucket_of(thread: Thread, operation: str) -> Hashable:

@@ -6,14 +6,12 @@ import sqlalchemy as sa
 
 from agents.erasure import ERASED, text_of
 from agents.text import addresses
-from bot.core.messages import Attachment, Incoming, Thread
+from bot.core.messages import CLOCK_MARGIN, Attachment, Incoming, Thread
 from bot.storage import pins
 from bot.storage.posts import OF_AN_ANSWER
 from bot.storage.records import Pin
 from bot.storage.schema import pins as pin_table
 from bot.storage.schema import posts, turns
-
-CLOCK_MARGIN = 60  # A press or a schedule's run is timed by our clock, and what we post for it by the platform's.
 
 
 def in_thread(db: sa.Connection, thread: Thread, before: float) -> list[Incoming]:
