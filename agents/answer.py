@@ -85,6 +85,7 @@ def conclude(context: Context, state: TeamState) -> tuple[Answer, Exchange]:
         proposals=tuple(Proposal(**each) for result in every for each in result["proposals"]),
         described=described,
         recalled=recalled,
+        drawn_on=tuple(sorted({ref for result in every for ref in result.get("drawn_on", ())})),
         findings=storable("\n\n".join(_signed(result) for result in inputs if not says(text, result["text"]))),
     )
     exchange = _exchange(context.question, answer, results, caveats)

@@ -5,7 +5,7 @@ message are redacted. They may have recurred by chance, so nothing else is taken
 """
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, is_dataclass, replace
 from typing import Any, Self, TypeVar
 
@@ -19,6 +19,7 @@ T = TypeVar("T")
 LONG_WORD = 8
 WORD_WITH_DIGIT = 4
 PHRASE_WORDS = 4
+MAX_HOLDERS = 3  # Words that more texts have do not tell which of them was used.
 ERASED = "(This answer was erased: it was deleted, or drew on something that was.)"
 EDITED = "The question was edited after this. What follows is the answer to its earlier wording."
 REDACTED = "\N{SINGLE LEFT-POINTING ANGLE QUOTATION MARK}deleted\N{SINGLE RIGHT-POINTING ANGLE QUOTATION MARK}"
@@ -28,10 +29,10 @@ DISABLED = 'raise RuntimeError("Words of a deleted message were taken out of thi
 # Fields that hold our own words, such as "answered" and "researcher", keys, or what is the channel's.
 _LABELS = frozenset(
     {"agent", "route", "kind", "outcome", "footer", "bill", "action", "style"}
-    | {"result", "database", "databases", "notes", "pins"}
+    | {"result", "database", "databases", "notes", "pins", "seen_pins"}
 )
 # Fields whose entries begin with an address, a name or a figure, and are of no use without it.
-_LISTS = frozenset({"sources", "links", "figures", "traces", "origins", "previews"})
+_LISTS = frozenset({"sources", "links", "figures", "traces", "origins", "previews", "drawn_on"})
 
 _WORD = re.compile(r"&lt;|([^\W_]+)")  # `block` escapes a closing tag.
 _BLOCK = re.compile(r'(?s)<(question|remark|notice)(?: by="([^"]*)")?[^>]*>\n(.*?)\n</\1>')
@@ -64,6 +65,25 @@ def taken_out(prints: set[str], new: str) -> set[str]:
     """Those that an edited text has lost. A phrase is not lost just because words were added or moved."""
     words = set(re.findall(r"[^\W_]+", new.casefold()))
     return {each for each in prints - fingerprints(new) if not words.issuperset(each.split())}
+
+
+def codes(prints: Iterable[str]) -> set[str]:
+    """Those with a digit. A model words every answer on a subject alike, so only these tell one answer from another."""
+    return {each for each in prints if " " not in each and any(map(str.isdigit, each))}
+
+
+def repeated(text: str, sources: Mapping[str, str], others: Iterable[str]) -> list[str]:
+    """The keys of the sources with which the text shares a fingerprint that the other texts lack."""
+    letters = {key: _letters(source) for key, source in sources.items()}
+    prints = map(_letters, fingerprints(text))
+    holders = {each: keys for each in prints if (keys := [key for key in letters if each in letters[key]])}
+    known = "\n".join(map(_letters, others)) if holders else ""
+    telling = (keys for each, keys in holders.items() if len(keys) <= MAX_HOLDERS and each not in known)
+    return sorted({key for keys in telling for key in keys})
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"[\W_]+", "", text.casefold())
 
 
 def text_of(value: Any) -> str:

@@ -8,9 +8,9 @@ from decimal import Decimal
 from functools import cached_property
 
 from agents.conversation import Origin, Traced, has_looked_up, people_wrote
+from agents.erasure import repeated
 from agents.figures import Evidence, Figure, Index, find_figures, typed_figures
 from agents.figures.numbers import RUN, values
-from agents.prompts import pictures
 from agents.prompts.files import file_entries
 from agents.spec import Agent
 from agents.state import Excerpt, Step, file_origins
@@ -26,6 +26,8 @@ class Tracer:
     def __init__(self, context: Context, agent: Agent, step: Step, calls: Sequence[Effects]) -> None:
         self._context, self._agent, self._step = context, agent, step
         self.excerpts = [excerpt for call in calls if "operands" not in call for excerpt in call.get("evidence", ())]
+        self.pictures = [name for call in calls for name in call.get("pictures", ())]
+        self._messages = {each["ref"] for call in calls if "messages" in call for each in call["evidence"]}
         self._results = [*step["earlier"].values(), *(r for call in calls for r in call.get("results", {}).values())]
         self._schemas = [schema.text for (shown_to, _), schema in context.schemas.items() if shown_to == step["id"]]
         self._doubted_runs: dict[str, list[str]] = {}
@@ -52,11 +54,25 @@ class Tracer:
                 # Putting an unverified figure out again does not verify it.
                 return None if _listed(doubts).find(figure) else traced | {"rests_on": doubts}
             return traced
-        if not figure.links and (images := pictures.wanted(self._context, self._step)):
-            return Traced(
-                figure=figure.text, kind=PICTURE, ref=", ".join(images), title="", passage="", turn=self._turn
-            )
+        if self.pictures and not figure.links:
+            images = ", ".join(self.pictures)
+            return Traced(figure=figure.text, kind=PICTURE, ref=images, title="", passage="", turn=self._turn)
         return None
+
+    def repeated_in(self, text: str) -> list[str]:
+        """The pins whose descriptions, and the channel's messages whose words, the text has from nowhere else."""
+        pins = {card.name for card in self._context.question.files if card.pinned}
+        if not (pins or self._messages):
+            return []
+        watched, others = dict[str, str](), list[str]()
+        for each in self._excerpts():
+            if each["kind"] == "file" and each["ref"] in pins:
+                watched[each["ref"]] = f"{watched.get(each['ref'], each['ref'])}\n{each['text']}"
+            elif each["kind"] == "page" and each["ref"] in self._messages:
+                watched[each["ref"]] = each["text"]
+            else:
+                others.append(each["text"])
+        return repeated(text, watched, others)
 
     def follow(self, run: Run, typed: Sequence[Figure]) -> None:
         """Note the unverified figures that a run was typed or loaded with. They pass to its output and its files."""

@@ -28,7 +28,6 @@ class Report:
     columns: dict[str, tuple[str, ...]] = field(default_factory=dict)  # By sheet; "" where there are no sheets.
     reader: int = 0  # The `READER_VERSION` that wrote it; 0 before that was recorded.
     topics: tuple[str, ...] = ()  # One for each warning, and the same for the same doubt about another file.
-    pictures: int = 1  # Of an image: its pages, or the stills of an animation.
 
     def about(self, name: str) -> list[tuple[str, str, str]]:
         """The warnings as `by_topic` takes them. An old report has no topics."""
@@ -88,6 +87,12 @@ def once_each(warnings: Iterable[tuple[str, str, str]]) -> Iterable[tuple[str, s
     for (name, warning), *more in by_topic(warnings):
         likewise = f" Likewise in {len(more):,} more of these tables." * bool(more)
         yield name, warning.replace(plainly(warning), plainly(warning) + likewise, 1)
+
+
+def evenly_spaced(count: int, total: int) -> list[int]:
+    """At most `count` of `range(total)`, from its first to its last."""
+    count = min(count, total)
+    return [at * (total - 1) // max(count - 1, 1) for at in range(count)]
 
 
 def not_stored(error: OSError) -> FileError:

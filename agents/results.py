@@ -113,6 +113,7 @@ class Draft:
             looked_up=self._tracer.looked_up,
             figures=[*self._traces, *self._code.traces],
             evidence=self._used_evidence(origin),
+            drawn_on=[*self._tracer.pictures, *self._tracer.repeated_in(text)],
             code=self._runs[-1]["code"] if self._runs else "",
             warnings=self._warnings(),
             files=self._files,

@@ -137,7 +137,7 @@ class FolderHost:
         if usage:
             self.spent = self.spent[0] + 1, self.spent[1] + usage.input_tokens + usage.output_tokens
 
-    async def keep_links(self, urls: Sequence[str]) -> None:
+    async def keep_links(self, urls: Sequence[str], *, hashed: bool = False) -> None:
         self._links.update(urls)
 
     async def known_link(self, url: str) -> str | None:

@@ -19,6 +19,7 @@ from agents.errors import LimitReached, ModelError
 from agents.events import DraftDropped, Drafted
 from agents.evidence import Tracer
 from agents.models import Completion, ContextOverflow
+from agents.prompts import pictures
 from agents.prompts.briefing import PIECE_CHARS, brief, omissions, shown_code
 from agents.prompts.databases import database_prompt
 from agents.prompts.notes import notes_prompt
@@ -64,6 +65,7 @@ class WorkerState(TypedDict):
     opening: NotRequired[ToolMessage]  # The results of the step's opening queries.
     transcript: Annotated[list[AnyMessage], operator.add]
     notices: NotRequired[list[str]]
+    seen: NotRequired[Effects]  # Of the images in the last prompt.
     repairing: NotRequired[bool]  # The model's last reply had a mistake.
     sent_back: NotRequired[bool]  # It has been asked to mend figures or links, which happens once.
     results: Results
@@ -111,7 +113,7 @@ class _Worker:
         streams, update = step["final"] and step["streams"], dict[str, Any](notices=toolbox.notices)
         context.drop_early_runs(step["id"])  # Of a call that was refused.
         try:
-            completion = await self._complete(state, runtime, toolbox, streams)
+            completion, update["seen"] = await self._complete(state, runtime, toolbox, streams)
         except asyncio.CancelledError:
             context.drop_early_runs(step["id"])
             raise
@@ -158,8 +160,8 @@ class _Worker:
 
     async def _complete(
         self, state: WorkerState, runtime: Runtime[Context], toolbox: Toolbox, streams: bool
-    ) -> Completion:
-        """The model's reply. A prompt that is too long for it is shortened and sent again."""
+    ) -> tuple[Completion, Effects]:
+        """The model's reply, and the images that it saw. A prompt that is too long is shortened and sent again."""
         context, step, write = runtime.context, state["step"], runtime.stream_writer
         protocol, off = await describe_team(context.clients, self._role.protocol, self._role.colleagues)
         problems, today = [*toolbox.problems, *off], context.question.today
@@ -178,11 +180,12 @@ class _Worker:
                 notes=notes_prompt(context.question.notes or (), proposes=propose_note.name in toolbox.offered),
             )
             transcript = [clipped(message, int(PIECE_CHARS * room)) for message in state["transcript"]]
+            images = await pictures.view(context, step, room)
             try:
-                return await context.meter.complete(
+                completion = await context.meter.complete(
                     context.clients.models,
                     self._agent.model or context.question.model,
-                    [SystemMessage(system), *await brief(context, self._agent, step, found, room), *transcript],
+                    [SystemMessage(system), *brief(context, self._agent, step, images, found, room), *transcript],
                     toolbox.schemas,
                     key=f"{step['id']} {len(transcript)}",
                     effort=self._agent.effort,
@@ -198,6 +201,8 @@ class _Worker:
                 context.overflows = max(context.overflows, overflows + 1)
                 # A shorter schema needs `find_tables`.
                 toolbox = await equip(context, self._agent, step, self._role.tools, bool(_held(state)))
+            else:
+                return completion, images.effects
 
     def _on_call(self, context: Context, state: WorkerState, name: str, arguments: str) -> None:
         """Given a call that is still being written."""
@@ -282,8 +287,9 @@ class _Worker:
             text, finishes = with_links(text, pages), [_with_linked_task(finish, pages) for finish in finishes]
         if halt and not text:
             text = next((call["found"] for call in reversed(calls) if "found" in call), "")
-        notices = [*update.get("notices", state.get("notices", [])), *omissions(context, step, ROOM[context.overflows])]
-        draft = Draft(context, self._agent, step, [*calls, {"notices": notices}], text)
+        notices = [*update.get("notices", state.get("notices", [])), *omissions(context, ROOM[context.overflows])]
+        seen = update.get("seen", state.get("seen", {}))
+        draft = Draft(context, self._agent, step, [*calls, seen, {"notices": notices}], text)
         # A reviewer quotes figures in order to dispute them.
         if (objection := await draft.check()) and not (halt or state.get("sent_back") or step["checks"]):
             transcript = [*update.get("transcript", ()), HumanMessage(objection)]

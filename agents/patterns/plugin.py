@@ -20,6 +20,7 @@ from agents.errors import CrewError, LimitReached
 from agents.meter import BYTES_PER_TOKEN, estimate
 from agents.models import REPLY_TOKENS, Tokens
 from agents.patterns.builder import Builder, TeamGraph
+from agents.prompts import pictures
 from agents.prompts.briefing import brief
 from agents.prompts.notes import notes_prompt
 from agents.results import Draft, caveats, halted
@@ -49,7 +50,8 @@ def pattern(builder: Builder, agent: Agent, plugins: Plugins) -> TeamGraph:
                 raise _Failed(problem)
             await context.host.reserve(0)
             notes = f"{notes_prompt(context.question.notes or ())}\n{step['note']}".strip()  # It has no system prompt.
-            messages = await brief(context, agent, step | {"escalates": False, "note": notes})
+            images = await pictures.view(context, step)
+            messages = brief(context, agent, step | {"escalates": False, "note": notes}, images)
             async with context.meter.deadline():
                 try:
                     config = merge_configs(get_config(), {"callbacks": [charges]})
@@ -60,7 +62,7 @@ def pattern(builder: Builder, agent: Agent, plugins: Plugins) -> TeamGraph:
                 except Exception as error:  # Its message can hold a secret.
                     log.warning("a member's graph failed", graph=agent.graph, exc_info=error)
                     raise _Failed(f"{agent.graph} failed with {type(error).__name__}. The log has more.") from None
-            draft = Draft(context, agent, step, [_tool_outputs(agent, output)], text)
+            draft = Draft(context, agent, step, [_tool_outputs(agent, output), images.effects], text)
             await draft.check()  # It cannot be sent back, so what has no evidence is marked at once.
             result = (await draft.accept())[step["id"]]
             result["caveats"] = caveats(result["text"])

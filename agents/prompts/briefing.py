@@ -15,9 +15,9 @@ from agents.conversation import (
     latest,
     transcribe,
 )
-from agents.prompts import pictures
 from agents.prompts import system as prompts
 from agents.prompts.files import file_entries
+from agents.prompts.pictures import View
 from agents.spec import Agent
 from agents.state import Result, Step
 from agents.text import block, clip
@@ -38,7 +38,9 @@ SCHEDULE_PROPOSED = "The schedule has been offered to the person already. Answer
 LEFT_OUT = "(Older messages are left out for lack of room.)"
 
 
-async def brief(context: Context, agent: Agent, step: Step, found: str = "", room: float = 1) -> list[BaseMessage]:
+def brief(
+    context: Context, agent: Agent, step: Step, images: View, found: str = "", room: float = 1
+) -> list[BaseMessage]:
     """The messages that follow the system prompt. `found` holds the results of the step's opening queries."""
     history, task, piece = context.history, step["task"], int(PIECE_CHARS * room)
     shared = task is None or agent.context == "shared"
@@ -58,8 +60,7 @@ async def brief(context: Context, agent: Agent, step: Step, found: str = "", roo
         SCHEDULE_PROPOSED if any(p.get("cron") for r in step["earlier"].values() for p in r["proposals"]) else "",
     ]
     text = "\n".join(filter(None, parts))
-    images = await pictures.parts(context, step, room)
-    return [*messages, HumanMessage([{"type": "text", "text": text}, *images] if images else text)]
+    return [*messages, HumanMessage([{"type": "text", "text": text}, *images.parts] if images.parts else text)]
 
 
 def shown_code(context: Context, agent: Agent, step: Step, room: float) -> str:
@@ -70,10 +71,9 @@ def shown_code(context: Context, agent: Agent, step: Step, room: float) -> str:
     return clip(last_code(context.history), int(CODE_CHARS * room))
 
 
-def omissions(context: Context, step: Step, room: float) -> list[str]:
+def omissions(context: Context, room: float) -> list[str]:
     """What the person must be told that the model was not shown of their messages."""
-    notices = pictures.omissions(context, step, room)
-    return [*notices, CUT] if is_cut(context.question, int(PIECE_CHARS * room)) else notices
+    return [CUT] if is_cut(context.question, int(PIECE_CHARS * room)) else []
 
 
 def _inputs(agent: Agent, step: Step) -> Sequence[Result]:

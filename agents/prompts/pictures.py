@@ -2,67 +2,91 @@
 
 import asyncio
 import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from agents.conversation import KEPT_EXCHANGES
-from agents.files import MAX_PICTURES, LocalFile
+from agents.files import MAX_PICTURES, LocalFile, evenly_spaced
 from agents.prompts.files import is_named
 from agents.state import Step
+from agents.tools.calls import Effects
 from agents.tools.context import Context
 
 ADDRESSES = ("data:image/png;base64,", "data:image/jpeg;base64,")  # The service would fetch any other.
 NAMED = 10  # Of the images that are left out.
 
 
-def wanted(context: Context, step: Step) -> dict[str, int]:
-    """The images that are recent, and then those that are new or named, each with its number of pictures."""
+@dataclass(frozen=True)
+class View:
+    """What one model call sees."""
+
+    shown: list[str] = field(default_factory=list)  # The images' names.
+    notices: list[str] = field(default_factory=list)  # What is left out, for the person and the model alike.
+    parts: list[dict[str, Any]] = field(default_factory=list)  # Of the message.
+
+    @property
+    def effects(self) -> Effects:
+        return {"pictures": self.shown, "notices": self.notices}
+
+
+async def view(context: Context, step: Step, room: float = 1) -> View:
+    asked, recent = _wanted(context, step)
+    if not (wanted := [*asked, *recent]):
+        return View()
+    free = math.ceil(MAX_PICTURES * room)
+    files = [file for file in await context.host.open_files() if file.name in wanted[:free]]
+    held = {file.name: await asyncio.to_thread(_pictures, file) for file in files}
+    broken = [name for name in wanted[:free] if not held.get(name)]
+    counts = _shared({name: len(held.get(name, ())) for name in asked}, free)
+    counts |= _shared({name: len(held.get(name, ())) for name in recent}, free - sum(counts.values()))
+
+    shown = [file.name for file in files if counts[file.name]]
+    notices = [f"The image {name} could not be opened." for name in broken]
+    notices += [
+        f"Only {counts[name]} of the {len(held[name])} pictures in {name} were seen. Ask about it alone, by name."
+        for name in shown
+        if counts[name] < len(held[name])
+    ]
+    notices += _unseen([name for name in wanted if name not in (*shown, *broken)])
+    parts = [part for name in shown for part in _parts(name, held[name], counts[name])]
+    return View(shown, notices, [*parts, *(_text(f"\n{notice}") for notice in notices)])
+
+
+def _wanted(context: Context, step: Step) -> tuple[list[str], list[str]]:
+    """The images that are new or named, and the others that are recent. The latest come first."""
     exchanges, question = context.history.get("exchanges", [])[-KEPT_EXCHANGES:], context.question
     recent = {name for exchange in exchanges for name in exchange.get("files", ())}
-    images = [(card, card.report.pictures) for card in question.files if card.report and card.report.kind == "image"]
-    asked = {card.name: count for card, count in images if card.new or is_named(card, question, step)}
-    return {card.name: count for card, count in images if card.name in recent - asked.keys()} | asked
+    images = [card for card in reversed(question.files) if card.report and card.report.kind == "image"]
+    asked = [card.name for card in images if card.new or is_named(card, question, step)]
+    return asked, [card.name for card in images if card.name in recent.difference(asked)]
 
 
-def omissions(context: Context, step: Step, room: float) -> list[str]:
-    """For the person and the model alike."""
-    if not (names := _split(context, step, room)[1]):
-        return []
-    more = f" and {len(names) - NAMED:,} more" * (len(names) > NAMED)
-    return [
-        f"There were too many images to look at. Not seen: {', '.join(names[:NAMED])}{more}. Ask about them by name."
-    ]
+def _shared(sizes: Mapping[str, int], free: int) -> dict[str, int]:
+    """The places that each image gets, when they take one each in turn."""
+    turns = [name for taken in range(free) for name, size in sizes.items() if taken < size][:free]
+    return {name: turns.count(name) for name in sizes}
 
 
-async def parts(context: Context, step: Step, room: float) -> list[dict[str, Any]]:
-    names = _split(context, step, room)[0]
-    files = [file for file in await context.host.open_files() if file.name in names] if names else []
-    shown = [part for file in files for part in await asyncio.to_thread(_parts, file)]
-    return [*shown, *(_text(f"\n{notice}") for notice in omissions(context, step, room))]
-
-
-def _split(context: Context, step: Step, room: float) -> tuple[list[str], list[str]]:
-    """The last images that fit a call, each with all its pages, and the others."""
-    counts, free = wanted(context, step), math.ceil(MAX_PICTURES * room)
-    shown: list[str] = []
-    for name in reversed(counts):
-        if counts[name] <= free:
-            shown.append(name)
-            free -= counts[name]
-    return shown, [name for name in counts if name not in shown]
-
-
-def _parts(file: LocalFile) -> list[dict[str, Any]]:
+def _pictures(file: LocalFile) -> list[str]:
     try:
         addresses = file.parsed.read_text("ascii", "replace").split()
     except FileNotFoundError:
-        addresses = []
-    if not (addresses and all(address.startswith(ADDRESSES) for address in addresses)):
-        return [_text(f"(The image {file.name} could not be opened.)")]
+        return []
+    return addresses if all(address.startswith(ADDRESSES) for address in addresses) else []
+
+
+def _parts(name: str, addresses: Sequence[str], count: int) -> list[dict[str, Any]]:
     found = []
-    for number, address in enumerate(addresses, 1):
-        place = f", {number} of {len(addresses)}" * (len(addresses) > 1)
-        found += [_text(f"\n{file.name}{place}:"), {"type": "image_url", "image_url": {"url": address}}]
+    for at in evenly_spaced(count, len(addresses)):
+        place = f", {at + 1} of {len(addresses)}" * (len(addresses) > 1)
+        found += [_text(f"\n{name}{place}:"), {"type": "image_url", "image_url": {"url": addresses[at]}}]
     return found
+
+
+def _unseen(names: Sequence[str]) -> list[str]:
+    listed = ", ".join(names[:NAMED]) + f" and {len(names) - NAMED:,} more" * (len(names) > NAMED)
+    return [f"There were too many images to look at. Not seen: {listed}. Ask about them by name."] * bool(names)
 
 
 def _text(text: str) -> dict[str, Any]:

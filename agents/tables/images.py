@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..errors import FileError
-from ..files import MAX_PICTURES
+from ..files import MAX_PICTURES, evenly_spaced
 
 LONGEST_SIDE = 1_568  # Pixels. Models scale anything larger down themselves.
 MAX_PIXELS = 80_000_000  # More than a phone's camera takes; unpacked, 320 MB.
@@ -38,13 +38,10 @@ def _frames(source: Any) -> tuple[Sequence[int], str]:
     if count == 1:
         return [0], ""
     if source.format == "TIFF":
-        if count > MAX_PICTURES:
-            raise FileError(f"The image has {count:,} pages, and I can look at {MAX_PICTURES}. Send those that matter.")
-        return range(count), f", {count} pages"
-    if count <= MAX_PICTURES:
-        return range(count), f", {count} frames"
-    spaced = [still * (count - 1) // (MAX_PICTURES - 1) for still in range(MAX_PICTURES)]
-    return spaced, f", {count:,} frames, of which {MAX_PICTURES} are seen, evenly spaced from the first to the last"
+        seen = f", of which only the first {MAX_PICTURES} are seen" * (count > MAX_PICTURES)
+        return range(count)[:MAX_PICTURES], f", {count:,} pages{seen}"
+    seen = f", of which {MAX_PICTURES} are seen, evenly spaced from the first to the last" * (count > MAX_PICTURES)
+    return evenly_spaced(MAX_PICTURES, count), f", {count:,} frames{seen}"
 
 
 def _picture(source: Any, frame: int) -> bytes:

@@ -29,8 +29,8 @@ MAX_WARNINGS = 8
 
 
 def report(content: Content, sheets: Sequence[Sheet]) -> Report:
-    if count := len(content.pictures):
-        return Report("image", content.description, content.description, reader=READER_VERSION, pictures=count)
+    if content.pictures:
+        return Report("image", content.description, content.description, reader=READER_VERSION)
     columns = {sheet.name: tuple(sheet.table().data.column_names) for sheet in sheets}
     if content.text is not None:
         tables = f", {counted(len(sheets), 'table')}" if sheets else ""

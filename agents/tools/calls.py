@@ -56,6 +56,7 @@ class Effects(TypedDict, total=False):
     timeouts: list[str]  # The errors of queries that took too long.
     coverage: str  # How much of the channel has been read. The step's last one becomes a notice.
     messages: list[str]  # Those of the channel that were shown. They stay out of searches.
+    pictures: list[str]  # The names of the images that were shown.
     evidence: list[Excerpt]
     operands: list[str]  # Of a calculation, without signs. Its `evidence` counts only if they can be traced.
     shown: list[str]

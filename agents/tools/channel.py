@@ -44,7 +44,9 @@ async def read_channel(days: Days, runtime: Runtime, query: Text = "") -> Output
     # In the order in which they were written, with each thread kept together.
     begun = {message.thread: index for index, message in reversed(list(enumerate(history.messages)))}
     part.sort(key=lambda message: begun[message.thread])
-    await context.host.keep_links([url for each in part for url in (each.url, *addresses(each.text))])
+    await context.host.keep_links([each.url for each in part])
+    # An address can hold a secret, and nothing would tell which message it went with if that were deleted.
+    await context.host.keep_links([url for each in part for url in addresses(each.text)], hashed=True)
     left_out = len(unseen) - len(part)
     coverage = _coverage(history, len(selected) if query else None, left_out)
     more = [MORE] if left_out or history.unread_threads or not history.complete else []

@@ -146,9 +146,9 @@ class Platform(Protocol):
         """Whether someone surely deleted a message that `messages` lacks. It may have expired, or be elsewhere."""
         return False
 
-    async def was_deleted_at(self, url: str) -> bool:
-        """Whether the link is to a message that someone surely deleted."""
-        return False
+    async def change_at(self, url: str) -> Deletion | None:
+        """Set if the link is to a message that has been edited, or that someone surely deleted."""
+        return None
 
     def linked_threads(self, workspace: str, url: str) -> Sequence[str]:
         """The keys of the threads that a link may lead to, likeliest first."""

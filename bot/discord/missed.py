@@ -10,7 +10,7 @@ import discord
 from discord.http import Route
 
 from agents.retries import retry
-from bot.core.messages import Incoming, Thread
+from bot.core.messages import Deletion, Incoming, Thread
 from bot.core.platform import Gone, ReadPlace, Refused, Throttled
 from bot.discord import inbound, threads
 from bot.discord.arrivals import Arrivals
@@ -81,9 +81,13 @@ class Missed:
         """A thread lists all that was said in it. What came before it stands in the channel."""
         return int(missing.id) > int(missing.thread.id) or not await self._beside(missing.thread, missing.id)
 
-    async def was_deleted_at(self, url: str) -> bool:
-        thread = threads.under_link(url)
-        return bool(thread and not await self._beside(thread, thread.id))
+    async def change_at(self, url: str) -> Deletion | None:
+        if not (thread := threads.under_link(url)):
+            return None
+        if not (message := await self._beside(thread, thread.id)):
+            return Deletion(threads.PLATFORM, reference=url)
+        edited = message.edited_at if inbound.from_person(message) else None
+        return Deletion(threads.PLATFORM, reference=url, edited_at=edited.timestamp()) if edited else None
 
     async def _opening(self, thread: Thread, since: float) -> list[discord.Message]:
         """The message in the channel that the thread hangs from, and the one that it replies to."""

@@ -8,7 +8,7 @@ import structlog
 
 from agents.tasks import Background
 from bot.core.history import Page
-from bot.core.messages import Attachment, ChannelKind, Incoming, Member, Outgoing, Sent, Thread
+from bot.core.messages import Attachment, ChannelKind, Deletion, Incoming, Member, Outgoing, Sent, Thread
 from bot.core.platform import Inbox, ReadPlace
 from bot.discord import attachments, channels, deletions, inbound, render, threads
 from bot.discord.arrivals import Arrivals, keep_trying
@@ -61,6 +61,7 @@ class DiscordPlatform:
                 self._tasks.start(self._arrivals.deliver(args[0], self._inbox))
             case "raw_message_edit" if inbound.from_person(args[0].message):
                 self._tasks.start(self._arrivals.deliver(args[0].message, self._inbox, edit=True))
+                self._tell_of_deletions(event, *args)
             case "interaction":
                 self._tasks.start(self._interactions.answer(args[0]))
             case "synced":
@@ -68,8 +69,11 @@ class DiscordPlatform:
             case "guild_join" | "guild_available" if self._connection.synced.is_set():
                 self._tasks.start(self._people.find_homes())
             case _:
-                for deletion in deletions.of(event, *args):
-                    self._tasks.start(keep_trying(partial(self._inbox.deleted, deletion), self._inbox))
+                self._tell_of_deletions(event, *args)
+
+    def _tell_of_deletions(self, event: str, *args: Any) -> None:
+        for deletion in deletions.of(event, *args):
+            self._tasks.start(keep_trying(partial(self._inbox.deleted, deletion), self._inbox))
 
     async def _begin_session(self) -> None:
         log.info("discord_connected", servers=len(self._connection.guilds))
@@ -106,8 +110,8 @@ class DiscordPlatform:
     async def was_deleted(self, missing: Incoming) -> bool:
         return await self._missed.was_deleted(missing)
 
-    async def was_deleted_at(self, url: str) -> bool:
-        return await self._missed.was_deleted_at(url)
+    async def change_at(self, url: str) -> Deletion | None:
+        return await self._missed.change_at(url)
 
     def linked_threads(self, workspace: str, url: str) -> Sequence[str]:
         return threads.linked(url)

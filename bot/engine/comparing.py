@@ -39,8 +39,8 @@ async def compare(
 
 
 async def compare_cited(platform: Platform, inbox: Inbox, url: str) -> None:
-    if await _despite_failures(partial(platform.was_deleted_at, url)):
-        await inbox.deleted(Deletion(platform.name, reference=url))
+    if change := await _despite_failures(partial(platform.change_at, url)):
+        await inbox.deleted(change)
 
 
 async def _despite_failures(read: Callable[[], Awaitable[T]]) -> T:

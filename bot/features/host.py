@@ -47,10 +47,10 @@ class TurnHost:
         await self._context.db.run_durably(lambda db: turns.mark(db, self._context.turn, key, text))
         self.markers[key] = text
 
-    async def keep_links(self, urls: Sequence[str]) -> None:
+    async def keep_links(self, urls: Sequence[str], *, hashed: bool = False) -> None:
         def write(db: sa.Connection) -> None:
             turns.confirm(db, self._context.turn)
-            links.add(db, self._key, urls)
+            links.add(db, self._key, urls, hashed=hashed)
 
         await self._context.db.run(write)
 

@@ -7,6 +7,7 @@ from datetime import datetime
 
 import sqlalchemy as sa
 
+from agents.conversation import opened
 from agents.spec import Team
 from agents.turn import Answer, Approval, Question, Remark
 from bot.core.messages import Attachment, Incoming
@@ -80,6 +81,7 @@ async def _ask(context: TurnContext, message: Incoming, retries: int | None = No
         about_pins, to_pin = pinning.offer(context, intake.files)
         receipt, buttons = intake.receipt + about_pins, (*await rerun.offer(context, intake.single_files), *to_pin)
         if not intake.asks:
+            await _note_images(context, intake)
             return Reply.plain(f"{receipt}\n\n{WHAT_NEXT}", buttons=buttons)
         await send_text(context.outbox, "receipt", receipt, buttons=buttons)
     notes = await in_force(context, context.snapshot.channel.notes)
@@ -105,6 +107,13 @@ async def _ask(context: TurnContext, message: Incoming, retries: int | None = No
     reply = await present(context, _asked(asked_back, brief), result, team.name, pinned, notes)
     reply = await proposals.offer(context, reply, [each for each in result.proposals if not each.cron])
     return await making.offer(context, reply, scheduled)
+
+
+async def _note_images(context: TurnContext, intake: Intake) -> None:
+    """A model is shown the images of the latest exchanges, so those that come without a question make one."""
+    if images := [file for file in intake.files if file.is_image]:
+        question = asking.question(context, "", images, InForce(()), {file.name for file in images})
+        await context.services.crew.record(context.thread.key, opened(question) | {"answer": WHAT_NEXT})
 
 
 def _asked(asked_back: Turn | None, brief: Brief) -> str:
@@ -177,8 +186,10 @@ def _files(context: TurnContext, intake: Intake) -> list[Stored]:
 
 
 def _question(context: TurnContext, brief: Brief, intake: Intake, notes: InForce) -> Question:
+    lent = [file for file in context.snapshot.files if file.home and file.is_image and context.turn.message.scheduled]
+    new = {file.name for file in (*intake.files, *lent)}
     return replace(
-        asking.question(context, brief.text, _files(context, intake), notes, {file.name for file in intake.files}),
+        asking.question(context, brief.text, _files(context, intake), notes, new),
         today=brief.today,
         remarks=brief.remarks,
         summary=context.snapshot.known.summary,

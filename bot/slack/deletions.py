@@ -44,5 +44,11 @@ def edit_in(event: Json, me: Identity) -> Json | None:
     return after if lost_file or (by_person(after) and after.get("edited") != before.get("edited")) else None
 
 
+def earlier_text(message: Json, link: str) -> Deletion | None:
+    """What a person's edit took from those who had read the message in the channel."""
+    at = float((message.get("edited") or {}).get("ts", 0))
+    return Deletion("slack", reference=link, edited_at=at) if at and by_person(message) else None
+
+
 def _files(message: Json) -> list[Json]:
     return content.of(message, by_person(message)).files

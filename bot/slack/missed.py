@@ -10,11 +10,11 @@ from functools import partial
 import structlog
 
 from agents.retries import retry
-from bot.core.messages import Incoming, Thread
+from bot.core.messages import Deletion, Incoming, Thread
 from bot.core.platform import Gone, ReadPlace, Refused, Throttled
 from bot.slack import links
 from bot.slack.api import Api, Json, SlackRefusal, pages
-from bot.slack.deletions import file_ids
+from bot.slack.deletions import earlier_text, file_ids
 from bot.slack.history import MAX_PAGES, Method, each_message, starting_at
 from bot.slack.incoming import by_person, is_chat_message, translate
 from bot.slack.names import Names
@@ -57,21 +57,28 @@ async def in_thread(api: Api, names: Names, thread: Thread, since: float, *, pat
     return sorted([*await _translated(api, names, thread.channel, found, since), *ours], key=lambda said: said.sent_at)
 
 
-async def was_deleted_at(api: Api, url: str) -> bool:
-    linked = url.startswith((await api.identity()).url) and links.message_at(url)
-    return await was_deleted(api, *linked[:2]) if linked else False
+async def change_at(api: Api, url: str) -> Deletion | None:
+    if not (linked := url.startswith((await api.identity()).url) and links.message_at(url)):
+        return None
+    channel, ts, _ = linked
+    if message := await _find(api, channel, ts):
+        return earlier_text(message, url)
+    return Deletion("slack", reference=url) if await _is_unexpired(api, channel, float(ts)) else None
 
 
 async def was_deleted(api: Api, channel: str, ts: str) -> bool:
+    return not await _find(api, channel, ts) and await _is_unexpired(api, channel, float(ts))
+
+
+async def _find(api: Api, channel: str, ts: str) -> Json | None:
     """Asked for by its own timestamp, a reply is found too, though a link or a listing may not show its thread."""
     try:
         page = await _patient(api.conversations_replies)(channel=channel, ts=ts, limit=1)
-        if any(message["ts"] == ts and message.get("subtype") != "tombstone" for message in page["messages"]):
-            return False
     except SlackRefusal as refusal:
         if refusal.code != "thread_not_found":
             raise
-    return await _is_unexpired(api, channel, float(ts))
+        return None
+    return next((each for each in page["messages"] if each["ts"] == ts and each.get("subtype") != "tombstone"), None)
 
 
 async def file_was_deleted(api: Api, upload: Incoming) -> bool:

@@ -10,7 +10,7 @@ from agents.retries import retry
 from agents.settings import reveal
 from agents.tasks import Background
 from bot.core.history import Page
-from bot.core.messages import Attachment, ChannelKind, Incoming, Member, Outgoing, Sent, Thread
+from bot.core.messages import Attachment, ChannelKind, Deletion, Incoming, Member, Outgoing, Sent, Thread
 from bot.core.platform import Inbox, ReadPlace, Refused, Throttled, Unavailable
 from bot.settings import Settings
 from bot.slack import channels, checks, files, history, links, markup, missed, tags
@@ -113,8 +113,8 @@ class SlackPlatform:
             return await missed.file_was_deleted(self._api, missing)
         return await missed.was_deleted(self._api, missing.thread.channel, missing.id)
 
-    async def was_deleted_at(self, url: str) -> bool:
-        return await missed.was_deleted_at(self._api, url)
+    async def change_at(self, url: str) -> Deletion | None:
+        return await missed.change_at(self._api, url)
 
     def linked_threads(self, workspace: str, url: str) -> Sequence[str]:
         return links.linked_threads(workspace, url)

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 
 import sqlalchemy as sa
 
+from agents.erasure import Erasure
 from bot.core.messages import Deletion, Incoming, Thread
 from bot.markdown import canonical
 from bot.storage import marks, runs, threads, turns
@@ -62,8 +63,19 @@ def record(db: sa.Connection, deletion: Deletion) -> Pending:
             _queue(db, _nothing(thread, until), Deletion(deletion.platform, thread=key), pending, until)
     if deletion.reference:
         citing = sa.select(tables.links.c.thread).filter_by(digest=digest(canonical(deletion.reference)))
-        pending.threads |= withdraw(db, db.scalars(citing).all(), deletion.reference).threads
+        keys = [key for key in db.scalars(citing).all() if not deletion.edited_at or _used_before(db, key, deletion)]
+        pending.threads |= withdraw(db, keys, deletion.reference).threads
     return pending
+
+
+def _used_before(db: sa.Connection, thread: str, edit: Deletion) -> bool:
+    """Whether an answer has the message as it was, or one that is being written may."""
+    earlier = sa.select(_rows.c.reply, _rows.c.state).where(_rows.c.thread == thread, _rows.c.sent_at < edit.edited_at)
+    erasure = Erasure(reference=edit.reference)
+    return any(
+        erasure.is_cited_in(reply.answer) if reply else state in threads.OPEN
+        for reply, state in db.execute(earlier.where(_rows.c.kind != "purge"))
+    )
 
 
 def withdraw(db: sa.Connection, keys: Collection[str], reference: str) -> Pending:

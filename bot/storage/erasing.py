@@ -1,12 +1,12 @@
 """What a purge reads and writes."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import sqlalchemy as sa
 
-from agents.erasure import ERASED
+from agents.erasure import ERASED, Erasure
 from bot.core.messages import Incoming
 from bot.markdown import canonical
 from bot.storage import deletions
@@ -83,7 +83,7 @@ def _may_need(db: sa.Connection, schedule: sa.Row[Any], file: Stored) -> bool:
     last = get(db, schedule.state.posted_in, schedule.state.turn)
     if not (last and (reply := last.reply) and reply.outcome == "answered" and any(w.ok for w in reply.answer.work)):
         return True
-    return file.name in reply.answer.files_read or any(pin.digest == file.digest for pin in reply.pins)
+    return file.name in reply.answer.files_seen or file.digest in {p.digest for p in (*reply.pins, *reply.seen_pins)}
 
 
 def remove_links(db: sa.Connection, thread: str, urls: Collection[str], repeats: Callable[[str], bool]) -> None:
@@ -115,12 +115,33 @@ def withdraw_pinned(db: sa.Connection, thread: str, digests: Collection[str]) ->
     """Have other threads erase the answers that used these uploads as pins, even as former ones. Returns them."""
     named = sa.cast(turns.c.reply, sa.Text).contains(thread), turns.c.thread != thread
     rows = db.execute(sa.select(turns.c.thread, turns.c.reply).where(*named)).all() if digests else ()
-    used = {
-        (key, pin.digest) for key, reply in rows for pin in reply.pins if pin.thread == thread and pin.digest in digests
-    }
+    held = ((key, pin) for key, reply in rows for pin in (*reply.pins, *reply.seen_pins))
+    used = {(key, pin.digest) for key, pin in held if pin.thread == thread and pin.digest in digests}
     for key, content in sorted(used):
         deletions.withdraw(db, [key], content)
     return {key for key, _ in used}
+
+
+def redact_names(db: sa.Connection, scope: Scope, deleted: Mapping[str, str]) -> None:
+    """Take the names of deleted files, given by digest, out of the channel's notices, and out of those to come.
+
+    A notice is in no conversation, so nothing is lost if it meant another file of that name.
+    """
+    if not deleted:
+        return
+    erasure, bold = Erasure(names=set(deleted.values())), Erasure(names={f"**{name}**" for name in deleted.values()})
+    rows = sa.select(turns.c.id, turns.c.kind, turns.c.message, turns.c.reply).filter_by(state="done")
+    for turn, kind, said, reply in db.execute(rows.where(sa.cast(turns.c.reply, sa.Text).icontains("pinned"))).all():
+        if Scope.of(said.thread.workspace, said.thread.channel) == scope:
+            own = reply.answer.own_text if reply.asked else ""
+            answer = replace(reply.answer, text=own + bold.redact(reply.answer.text[len(own) :]))
+            if (left := replace(reply, answer=answer, buttons=erasure.redact(reply.buttons))) != reply:
+                text = bold.redact(said.text) if kind == "pin removed" else said.text
+                db.execute(turns.update().filter_by(id=turn).values(message=replace(said, text=text), reply=left))
+    for schedule in db.execute(schedules.select().filter_by(workspace=scope.workspace)).all():
+        if (program := schedule.program) and any(each.digest in deleted for each in program.inputs):
+            inputs = tuple(replace(each, deleted=each.deleted or each.digest in deleted) for each in program.inputs)
+            revise_schedule(db, schedule.id, schedule.question, replace(program, inputs=inputs))
 
 
 def running_in(db: sa.Connection, scope: Scope) -> set[str]:

@@ -39,16 +39,25 @@ class Stored:
         return bool(self.former and (self.home or not self.digest))
 
     @property
+    def is_image(self) -> bool:
+        return bool(self.report and self.report.kind == "image")
+
+    @property
     def columns(self) -> set[str]:
         """Sheet names count only where there are several, since a lone sheet is read whatever it is called."""
         sheets = self.report.columns if self.report else {}
         return {f"{sheet}: {name}" if len(sheets) > 1 else name for sheet, names in sheets.items() for name in names}
 
     @property
+    def layout(self) -> str:
+        """A hash of its columns, if it has any."""
+        return digest(json.dumps(sorted(self.columns))) if self.columns else ""
+
+    @property
     def likeness(self) -> set[str]:
         """Hashes of its name and of its columns. A file that can take its place has one of them."""
         name = self.former.pin.name if self.former else self.name
-        return {digest(json.dumps(each)) for each in (name.casefold(), sorted(self.columns)) if each}
+        return {name and digest(json.dumps(name.casefold())), self.layout} - {""}
 
 
 @dataclass(frozen=True)

@@ -9,14 +9,19 @@ from bot.storage.database import digest, upsert
 from bot.storage.schema import links
 
 
-def add(db: sa.Connection, thread: str, urls: Collection[str]) -> None:
-    if rows := [{"thread": thread, "digest": digest(canonical(url)), "url": url} for url in urls if "\0" not in url]:
+def add(db: sa.Connection, thread: str, urls: Collection[str], *, hashed: bool = False) -> None:
+    kept = ((_exact(url), "") if hashed else (digest(canonical(url)), url) for url in urls if "\0" not in url)
+    if rows := [{"thread": thread, "digest": key, "url": url} for key, url in kept]:
         db.execute(upsert(db, links), rows)
 
 
 def known(db: sa.Connection, thread: str, urls: Collection[str]) -> dict[str, str]:
     """Those of `urls` that the thread knows, each with the spelling in which it was first seen."""
-    digests = {url: digest(canonical(url)) for url in urls}
-    query = sa.select(links.c.digest, links.c.url).where(links.c.thread == thread, links.c.digest.in_(digests.values()))
-    found = dict(db.execute(query).all())
-    return {url: found[key] for url, key in digests.items() if key in found}
+    keys = [(url, key) for url in urls for key in (_exact(url), digest(canonical(url)))]
+    among = links.c.digest.in_([key for _, key in keys])
+    found = dict(db.execute(sa.select(links.c.digest, links.c.url).where(links.c.thread == thread, among)).all())
+    return {url: found[key] or url for url, key in keys if key in found}
+
+
+def _exact(url: str) -> str:
+    return digest(f"exactly {url}")

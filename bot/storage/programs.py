@@ -9,10 +9,11 @@ class Input:
 
     name: str  # What the code calls it.
     digest: str
-    columns: tuple[str, ...] = ()
+    layout: str = ""  # As in `Stored`.
     pin: int = 0  # The id of the pin that it was.
     address: str = ""  # The link that it came from.
     typed: bool = False  # A person typed that link, so it may be on a private host.
+    deleted: bool = False  # Then no run may store its name.
 
     @property
     def frozen(self) -> bool:

@@ -78,7 +78,7 @@ def hand_over(db: sa.Connection, queue: str, thread: str, turn: int) -> None:
     db.execute(
         files.update().where(files.c.thread == queue, files.c.home.is_distinct_from(thread)).values(thread=thread)
     )
-    known_links.add(db, thread, set(db.scalars(sa.select(links.c.url).filter_by(thread=queue))))
+    known_links.add(db, thread, set(db.scalars(sa.select(links.c.url).filter_by(thread=queue))) - {""})
     text = db.scalar(sa.select(markers.c.text).join(turns).where(turns.c.thread == queue, markers.c.key == POSTING))
     db.execute(markers.insert(), {"turn": turn, "key": POSTING, "text": text})
 

@@ -1,9 +1,11 @@
 """A deleted message is not run, leaves the conversation, and leaves the disk. An edit counts from then on."""
 
 import asyncio
+import io
 import time
 
 import pytest
+from PIL import Image
 
 from bot.storage import threads
 from bot.storage.database import Database
@@ -339,3 +341,76 @@ async def test_a_pin_takes_along_an_answer_that_is_being_written_in_another_thre
     release.set()
     await world.settled(said)
     await erased(world, "918273")
+
+
+def screenshot():
+    Image.new("RGB", (40, 40)).save(picture := io.BytesIO(), "PNG")
+    return "shot.png", picture.getvalue()
+
+
+@only_on_slack
+@pytest.mark.parametrize("is_pinned", [False, True])
+async def test_what_was_read_from_an_image_goes_with_it(world, is_pinned):
+    first = await world.ask("hello")
+    upload = await world.follow_up(first, "", files=[screenshot()])
+    if is_pinned:
+        await world.follow_up(first, "pin")
+        first = await world.ask("hello")
+    world.model.brain = lambda request: Say(f"Zebedee's key is {SECRET}." if request.images else f"Still {SECRET}.")
+    assert "Zebedee" in (await world.follow_up(first, "what is in shot.png?")).text
+    while "Still" not in (await world.follow_up(first, "and now?")).text:
+        pass
+    world.chat.delete_message(upload.said.id)
+    for secret in (SECRET, "Zebedee"):
+        await erased(world, secret)
+
+
+@only_on_slack
+@pytest.mark.parametrize("read", ["description", "failed code"])
+async def test_a_pin_takes_along_what_was_read_of_it_without_a_figure(world, read):
+    upload = await world.ask("", files=[("pay.csv", b"name,n\nZebediah,1\n")])
+    await world.follow_up(upload, "pin")
+    other = await world.ask("echo plover")
+
+    def brain(request):
+        if script.role(request) != "coder":
+            return script.ideal(request)
+        if read == "failed code" and request.messages[-1]["role"] != "tool":
+            return Say(calls=[("run_python", {"code": "print(load_table('pay.csv')); 1 / 0"})])
+        return Say("It lists Zebediah." if read == "description" else "That did not work.")
+
+    world.model.brain = brain
+    assert "📌" not in (await world.follow_up(other, script.total_of("n", "pay.csv"))).text
+    world.chat.delete_message(upload.said.id)
+    await erased(world, "Zebediah")
+    assert world.sql("SELECT 1 FROM turns WHERE reply LIKE '%plover%'")
+
+
+async def test_what_was_taken_from_a_channel_message_goes_though_it_was_not_cited(world):
+    used = await world.chat.say(f"The door code is {SECRET}", mention=False, user="colleague")
+    unused = await world.chat.say("see https://example.com/?key=link-Vb3", mention=False, user="colleague")
+    Reading(world, write=lambda messages: f"It is {SECRET}.")
+    await world.ask("catch me up")
+    world.chat.delete_message(unused.id)
+    await erased(world, "link-Vb3")
+    assert world.traces(SECRET.encode())
+    world.chat.delete_message(used.id)
+    await erased(world)
+
+
+@pytest.mark.parametrize("heard", [True, False])
+async def test_an_answer_goes_when_a_message_that_it_cites_is_edited_afterwards(world, monkeypatch, heard):
+    monkeypatch.setattr("bot.engine.catch_up.SWEEP_PAUSE_SECONDS", 0)
+    before = await world.chat.say("The bird is a swan", mention=False, user="colleague")
+    world.chat.edit(before, "The bird is a heron")
+    after = await world.chat.say(f"The door code is {SECRET}", mention=False, user="colleague")
+    for said, word in ((after, SECRET), (before, "heron")):
+        Reading(world, write=lambda _, said=said, word=word: f"It is [{word}]({world.chat.link(said)}).")
+        await world.ask("catch me up")
+    if not heard:
+        await world.stop()
+    world.chat.edit(after, "The door code has changed")
+    if not heard:
+        await world.start()
+    await erased(world)
+    assert world.traces(b"heron")

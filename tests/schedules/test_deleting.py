@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from tests.end_to_end.test_deleting import SECRET, erased, running, stored
+from tests.end_to_end.test_deleting import SECRET, erased, running, screenshot, stored
 from tests.end_to_end.test_schedules import fired, make_due
 from tests.fakes import script
 from tests.schedules.conftest import WEEKLY, is_reading, run, scheduled
@@ -131,3 +131,39 @@ async def test_a_question_that_did_without_an_upload_does_not_miss_it(world):
     await erased(world, "layoffs")
     again = (await run(world, 1)).text
     assert "is 3" in again and "data is gone" not in again
+
+
+async def test_an_upload_that_is_sent_again_is_not_missed(world):
+    upload = await world.ask("", files=[PAY])
+    await world.follow_up(upload, 'schedule "0 9 * * 2" hello')
+    world.chat.delete_message(upload.said.id)
+    await erased(world, "918273")
+    assert "data is gone" in (await run(world, 1)).text
+    await world.follow_up(upload, "", files=[(PAY[0], b"severance,n\nJo,77\n")], mention=True)
+    assert "data is gone" not in (await run(world, 1)).text
+
+
+@pytest.mark.parametrize("before", ["upload", "pin", "former pin"])
+async def test_a_deleted_files_name_goes_with_the_schedule_that_read_it(world, before):
+    upload = await (world.ask("", files=[PAY]) if before == "upload" else pinned(world, PAY))
+    await scheduled(world, "total", TOTAL, **{"thread": upload.thread} if before == "upload" else {})
+    await world.ask("", files=[("alike.csv", b"severance,n\nJo,77\n")] if before == "pin" else [("k.csv", b"k\n1\n")])
+    if before == "former pin":
+        await world.chat.command("files remove layoffs.csv")
+        assert "layoffs.csv" in (await run(world, 1)).text
+    world.chat.delete_message(upload.said.id)
+    await erased(world, "918273")
+    if before != "pin":
+        await erased(world, "severance")
+    assert "A file that it reads" in (await run(world, 1)).text
+    await world.chat.command("schedules remove 1")
+    assert not world.sql("SELECT reply FROM turns WHERE reply LIKE '%layoffs%' OR message LIKE '%layoffs%'")
+
+
+async def test_a_scheduled_question_is_shown_its_threads_image(world):
+    upload = await world.ask("", files=[screenshot()])
+    await world.follow_up(upload, "hello")
+    await world.follow_up(upload, 'schedule "0 9 * * 2"')
+    assert world.model.requests.pop().images == 1
+    await run(world, 1)
+    assert world.model.requests.pop().images == 1

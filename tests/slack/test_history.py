@@ -92,6 +92,6 @@ async def test_a_thread_of_ours_that_cannot_be_read_is_not_passed_over(slack, pl
 async def test_a_link_to_a_reply_counts_as_deleted_only_once_it_is(slack, platform):
     reply = await slack.say("heron", thread=(await slack.say("morning")).thread)
     links = slack.link(reply), slack.link(reply).partition("?")[0]
-    assert [await platform.was_deleted_at(link) for link in links] == [False, False]
+    assert [await platform.change_at(link) for link in links] == [None, None]
     slack.delete_message(reply.id)
-    assert [await platform.was_deleted_at(link) for link in links] == [True, True]
+    assert [(await platform.change_at(link)).reference for link in links] == list(links)

@@ -183,12 +183,12 @@ def shades(kind, count):
     return picture(kind, (9, 9), color="black", save_all=True, append_images=later, lossless=True)
 
 
-def test_every_page_of_a_scan_is_seen_or_it_is_refused(upload):
+def test_every_page_of_a_scan_is_seen_up_to_the_limit(upload):
     file = upload(shades("TIFF", 3), "fax.tiff")
     assert [page.getpixel((0, 0))[0] for page in file.pictures()] == [0, 5, 10]
-    assert file.report.receipt.endswith("3 pages") and file.report.pictures == 3
-    with pytest.raises(FileError, match="11 pages, and I can look at 10"):
-        upload(shades("TIFF", 11), "fax.tiff")
+    assert file.report.receipt.endswith("3 pages")
+    long = upload(shades("TIFF", 12), "long.tiff")
+    assert len(long.pictures()) == 10 and long.report.receipt.endswith("12 pages, of which only the first 10 are seen")
 
 
 @pytest.mark.parametrize("kind", ["GIF", "WEBP", "PNG"])

@@ -35,7 +35,7 @@ class MemoryHost:
     async def mark(self, key, text):
         self.markers[key] = text
 
-    async def keep_links(self, urls):
+    async def keep_links(self, urls, hashed=False):
         self.thread.links.update(urls)
 
     async def reserve(self, tokens):

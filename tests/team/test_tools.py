@@ -132,8 +132,25 @@ async def test_every_page_is_shown_under_its_name_and_what_does_not_fit_is_named
         page = Image.new("RGB", (40, 40))
         page.save(scan := io.BytesIO(), "TIFF", save_all=True, append_images=[page] * (pages - 1))
         await thread.upload(name, scan.getvalue())
-    assert "Not seen: old.tiff." in (await thread.ask("hello")).text
-    assert "Not seen: new.tiff." in (await thread.ask("hello again, old.tiff")).text
-    assert [request.images for request in model.requests] == [7, 6]
-    first = str(model.requests[0].raw["messages"][-1])
-    assert all(part in first for part in ("one.tiff:", "new.tiff, 6 of 6:", "Not seen: old.tiff"))
+    assert "Only 4 of the 5 pictures in old.tiff were seen" in (await thread.ask("hello")).text
+    assert "old.tiff" not in (await thread.ask("hello again, old.tiff")).text
+    assert [request.images for request in model.requests] == [10, 10]
+    first, second = (str(request.raw["messages"][-1]) for request in model.requests)
+    assert all(part in first for part in ("one.tiff:", "new.tiff, 6 of 6:", "Only 5 of the 6 pictures in new.tiff"))
+    assert all(f"old.tiff, {page} of 5:" in second for page in range(1, 6))
+
+
+async def test_no_figure_is_read_from_an_image_that_was_not_seen(thread, model):
+    Image.new("RGB", (40, 40)).save(picture := io.BytesIO(), "PNG")
+    for number in range(11):
+        await thread.upload(f"{number}.png", picture.getvalue())
+    model.brain = lambda request: Say("It is 4,812.")
+    answer = await thread.ask("How high?")
+    assert "Not seen: 0.png." in answer.text
+    assert answer.traces[0].ref.split(", ") == [f"{number}.png" for number in range(1, 11)]
+
+    for file in thread.local.values():
+        file.parsed.unlink()
+    model.brain = lambda request: Say("It is 7,731.")
+    answer = await thread.ask("And 10.png?")
+    assert answer.unverified == ("7,731",) and "10.png could not be opened" in answer.text

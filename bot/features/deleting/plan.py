@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from agents.conversation import Conversation, Exchange
-from agents.erasure import ERASED, REDACTED, Erasure, fingerprints, restored, taken_out, text_of
+from agents.erasure import ERASED, REDACTED, Erasure, codes, fingerprints, restored, taken_out, text_of
 from agents.errors import CrewError
 from agents.turn import Answer, Remark, Work, successful_runs
 from bot.core.messages import Deletion, Incoming
@@ -42,9 +42,7 @@ class Plan:
         staying = self._handles(remaining) if held.files else set()
         handles = self._handles([old]) - staying if held.files else set()
         self.uploads = [file for file in held.files if file.handle in handles]
-        self.links = {*addresses(old.text), deletion.reference} - {
-            u for said in remaining for u in addresses(said.text)
-        }
+        self._written = {url for said in remaining for url in addresses(said.text)}
 
         answer = next((turn for turn in held.turns if turn.id == held.answer), None)  # It was ours that was deleted.
         self._since = since = (answer.message if answer else old).sent_at
@@ -54,10 +52,9 @@ class Plan:
         unique -= known
         known = known.union(*map(fingerprints, self._found_anyway(unique, staying)))
         prints = taken_out(unique - known, _words(new))
-        if answer:  # A model words every answer on a subject alike, so only its figures and codes tell.
-            prints = {each for each in prints if " " not in each and any(map(str.isdigit, each))}
+        self._known = known
         self.erasure = Erasure(
-            prints=prints,
+            prints=codes(prints) if answer else prints,
             names={*(file.name for file in self.uploads), *(_names([old]) - _names(remaining))} - {""},
             described=fingerprints(text_of([file.report for file in self.uploads])) - known - fingerprints(_words(new)),
             reference=deletion.reference,
@@ -71,6 +68,15 @@ class Plan:
         self._suspect: dict[int, str] = {}  # By id, those that redacted work made. A chart cannot be redacted.
         self.redacts_code = False
         self.turns = [self._revised(turn) if turn.message.sent_at >= since else turn for turn in held.turns]
+
+    @property
+    def links(self) -> set[str]:
+        """The addresses that only the message, or an answer that goes with it, had."""
+        before, after = (
+            {url for turn in turns if turn.reply for url in addresses(text_of(turn.reply.answer))}
+            for turns in (self._held.turns, self.turns)
+        )
+        return {*addresses(self.old.text), self.erasure.reference, *before - after} - self._written
 
     @property
     def interrupted(self) -> list[Turn]:
@@ -181,6 +187,8 @@ class Plan:
         if not self._is_made_from_it(turn, reply):
             return replace(turn, reply=replace(self._redacted(reply), asked=asked))
         erasure.unanswered.add(turn.id)
+        if self._drew_on_it(reply):  # We hold no words of a picture, or of what was deleted elsewhere, but these.
+            erasure.described |= codes(fingerprints(answer.own_text)) - self._known
         erasure.code |= {work.request for work in answer.work if work.kind == "code"}
         made = {file for work in answer.work for file in work.files}
         self._derived |= {file.name for file in self._held.files if file.id in made}
@@ -203,7 +211,12 @@ class Plan:
             or self._derived & {name for work in answer.work for name in work.opened}
             or erasure.is_named_in(answer if turn is self._own else read)
             or erasure.is_cited_in([answer, [pin.digest for pin in reply.pins]])
+            or self._drew_on_it(reply)
         )
+
+    def _drew_on_it(self, reply: Reply) -> bool:
+        refs = {*reply.answer.drawn_on, *(pin.digest for pin in reply.seen_pins)}
+        return not refs.isdisjoint({*self.erasure.names, self.erasure.reference})
 
     def _redacted(self, reply: Reply) -> Reply:
         """A button stores exactly what was shown, so it stores nothing once that has changed."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from collections.abc import Sequence
 from dataclasses import replace
 
 import sqlalchemy as sa
@@ -13,6 +14,7 @@ from bot.delivery.outbox import Outbox
 from bot.features import approvals, forget
 from bot.features.deleting.plan import Plan, question_in
 from bot.storage import blobs, deletions, erasing, schedules, threads, turns
+from bot.storage.files import Stored
 from bot.storage.programs import Program
 from bot.turn import TurnContext
 
@@ -35,8 +37,7 @@ async def purge(context: TurnContext) -> None:
     services, turn, key = context.services, context.turn, context.thread.key
     assert turn.deletion
     if turn.deletion.thread:
-        uploads = {file.digest for file in context.snapshot.files if file.origin == "upload"}
-        await context.db.run(erasing.withdraw_pinned, key, uploads)
+        await context.db.run(_withdraw, context, [file for file in context.snapshot.files if file.origin == "upload"])
         await forget.erase_thread(services, key, turn.message.sent_at)
     elif turn.deletion.message or turn.deletion.reference:
         await _erase(context, turn.deletion)
@@ -78,11 +79,17 @@ def _apply(db: sa.Connection, context: TurnContext, plan: Plan, held: erasing.He
     notices = {} if plan.of_answer else _revise_schedules(db, plan)  # Its code was written before the answer.
     for file in plan.uploads:
         deletions.withdraw(db, erasing.borrowers(db, key, file), file.name)
-    erasing.withdraw_pinned(db, key, {file.digest for file in plan.uploads})
+    _withdraw(db, context, plan.uploads)
     erasing.remove_files(db, plan.old, plan.uploads, plan.made)
     erasing.remove_links(db, key, plan.links, plan.erasure.is_in)
     threads.note_revision(db, key)
     return notices
+
+
+def _withdraw(db: sa.Connection, context: TurnContext, uploads: Sequence[Stored]) -> None:
+    """From the rest of the channel, where they may once have been pinned."""
+    erasing.withdraw_pinned(db, context.thread.key, {file.digest for file in uploads})
+    erasing.redact_names(db, context.scope, {file.digest: file.name for file in uploads if not file.home})
 
 
 def _revise_schedules(db: sa.Connection, plan: Plan) -> dict[int, str]:

@@ -44,6 +44,7 @@ async def present(
         asked,
         notes=in_force.notes,
         pins=used,
+        seen_pins=disclosure.seen_pins(pinned, answer),
     )
 
 

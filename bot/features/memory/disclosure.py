@@ -38,6 +38,11 @@ async def used_pins(context: TurnContext, pinned: Sequence[Stored], answer: turn
     return tuple({pin.digest: pin for pin in used}.values())
 
 
+def seen_pins(pinned: Sequence[Stored], answer: turn.Answer) -> tuple[Pin, ...]:
+    seen = answer.files_seen - answer.files_read
+    return tuple(replace(file.pin, report=None) for file in pinned if file.pin and file.name in seen)
+
+
 def name_pins(context: TurnContext, used: Sequence[Pin]) -> list[str]:
     """The pins that were used and what has become of them, then the data that a schedule's run has lost."""
     settings, pinned = context.services.settings, context.snapshot.channel.pins
@@ -50,8 +55,9 @@ def name_pins(context: TurnContext, used: Sequence[Pin]) -> list[str]:
                 f"has since been replaced by {pin_label(successor, settings)}" if successor else "is no longer pinned"
             )
             lines.append(f"⚠️ From {pin_label(pin, settings)}, which {fate}.")
-    for file in context.snapshot.files:
-        if file.home and file.former and not any(_stands_for(each, file, file.former) for each in pinned):
+    for file in (file for file in context.snapshot.files if file.home and file.former):
+        later = [*map(pins.as_file, pinned), *(each for each in context.snapshot.files if each.id > file.id)]
+        if file.former and not any(_stands_for(each, file, file.former) for each in later):
             fate = (
                 "was deleted" if file.former.reason == "deleted" else "was replaced by a file that is no longer pinned"
             )
@@ -62,8 +68,11 @@ def name_pins(context: TurnContext, used: Sequence[Pin]) -> list[str]:
     return lines
 
 
-def _stands_for(pin: Pin, file: Stored, former: FormerPin) -> bool:
-    return pin.id == former.pin.id or not pins.as_file(pin).likeness.isdisjoint(former.likeness or file.likeness)
+def _stands_for(later: Stored, file: Stored, former: FormerPin) -> bool:
+    if later.pin and later.pin.id == former.pin.id:
+        return True
+    is_data = later.origin == "upload" and not later.withheld
+    return is_data and not later.likeness.isdisjoint(former.likeness or file.likeness)
 
 
 def count_notes(notes: Sequence[Note]) -> list[str]:

@@ -45,9 +45,10 @@ async def unpin(
                 if deleted:
                     pins.retire(db, scope, FormerPin(pin, "deleted"))
                     deletions.withdraw(db, erasing.running_in(db, scope) - {pin.thread}, pin.digest)
+                    erasing.redact_names(db, scope, {pin.digest: pin.name})
                 for schedule in schedules.of_workspace(db, scope.workspace):
                     if schedule.channel.channel == scope.channel and schedule.thread != forgotten:
-                        _notify(db, schedule, pin)
+                        _notify(db, schedule, pin, "a deleted file" if deleted else f"**{escape(pin.name)}**")
 
     if found:
         await services.db.run(remove)
@@ -63,7 +64,7 @@ async def erase_copies(services: Services, gone: Iterable[Pin]) -> None:
             await services.db.scrub()
 
 
-def _notify(db: sa.Connection, schedule: Schedule, pin: Pin) -> None:
+def _notify(db: sa.Connection, schedule: Schedule, pin: Pin, name: str) -> None:
     """If its runs or its own thread used the pin, queue a turn in that thread, which the owner follows.
 
     An alert says so itself, once, at its next check.
@@ -74,7 +75,7 @@ def _notify(db: sa.Connection, schedule: Schedule, pin: Pin) -> None:
         if turn.reply and any(each.id == pin.id for each in turn.reply.pins)
     )
     if used and not is_alert(schedule.program) and (place := threads.place(db, schedule.thread)):
-        text = f"your schedule {schedule.id} used **{escape(pin.name)}**, which is no longer pinned"
+        text = f"your schedule {schedule.id} used {name}, which is no longer pinned"
         turns.add_once(
             db, "pin removed", Incoming(place, f"pin {pin.id} {schedule.id}", schedule.owner, text, time.time())
         )

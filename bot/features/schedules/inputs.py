@@ -99,11 +99,12 @@ def _held(db: sa.Connection, context: TurnContext, wanted: Input, program: Progr
     if len(fitting := (was_pin and named) or alike) == 1:
         return fitting[0]
     if was_pin:
-        raise CrewError(f"**{escape(wanted.name)}** is no longer pinned. Pin a file in its place.")
+        name = "A file that it reads" if wanted.deleted else f"**{escape(wanted.name)}**"
+        raise CrewError(f"{name} is no longer pinned. Pin a file in its place.")
     if not (upload := files.with_content(db, home, wanted.digest)):
-        raise CrewError(f"**{escape(wanted.name)}** has been deleted. Pin a file with its name and columns.")
+        raise CrewError("A file that it reads has been deleted. Pin a file with its name and columns.")
     return runs.lend(db, upload, home, context.thread.key)
 
 
 def _same_columns(wanted: Input, file: Stored) -> bool:
-    return bool(file.columns) and file.columns == set(wanted.columns)
+    return bool(file.layout) and file.layout == wanted.layout

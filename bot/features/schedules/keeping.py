@@ -120,7 +120,7 @@ def as_input(file: Stored, pinned: Sequence[Stored]) -> Input:
     pin = (
         file.pin or (file.former and file.former.pin) or next((p.pin for p in pinned if p.digest == file.digest), None)
     )
-    return Input(file.name, file.digest, tuple(sorted(file.columns)), pin.id if pin else 0)
+    return Input(file.name, file.digest, file.layout, pin.id if pin else 0)
 
 
 async def _program(context: TurnContext, worked: Sequence[Reply]) -> Program | None:
