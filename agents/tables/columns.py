@@ -20,7 +20,9 @@ from .shapes import Mask, Readings, Shapes, matches
 from .wording import listed, short
 
 # These mean "no value" among numbers and dates. Among words they are words: NA is also Namibia.
-MISSING = r"|\x00nan|nan|nat|n[/.]?a\.?|#n/a|null|none|nil|\\N|[?:…]|\.{1,3}|[$€£¥]? *[-–—]+ *[$€£¥]?"
+MISSING = (
+    r"|\x00nan|nan|nat|n[/.]?a\.?|#n/a|null|none|nil|\\N|[?.]|(?:[:…]|\.{2,3})(?: ?[a-z])?|[$€£¥]? *[-–—]+ *[$€£¥]?"
+)
 _ERROR_CODE = r"#[^ ]+[!?]|##+|Err:\d+"
 # Telephone numbers, and more digits than a float holds: as numbers they would lose something.
 _IDENTIFIER = r"\+\d{8,}|\+\d+(?: \d+){2,}|\x00?-?\d{16,}"
@@ -31,6 +33,7 @@ SERIAL_DAYS = (25_569, 62_000)  # A spreadsheet's numbers for 1970 and 2069.
 EXACT_INTEGERS = 2**53  # A float holds every whole number below this.
 SAMPLE_CELLS = 1_000  # If a fifth of so many cells are different words, the rest need not be looked at.
 REPETITIVE = 0.8  # If no more than this share of the sample differs, each different cell is read only once.
+MARKS = 3  # With so many different values for each different word, the words are marks among values.
 MOST_CHOICES = 30  # A survey's question seldom offers more, and a program seldom has more versions in use.
 YEARS_AHEAD = 10  # A two-digit year that lies further in the future may belong to the last century.
 
@@ -101,7 +104,7 @@ class Column:
             values, words = self.count(readings.readable), self.count(others)
             marks = len(self.distinct(others)) if words else 0
             if values > words * (1 if marks < 3 else 10) or (
-                values and len(self.distinct(readings.readable)) > 3 * marks
+                values and len(self.distinct(readings.readable)) > MARKS * marks
             ):
                 return readings
         return None

@@ -120,7 +120,9 @@ def _agreement(lines: list[str], separator: str) -> float:
             return 0
     # Of two separators that split as many lines, the true one leaves no line out: `a;b` above `x;1,5`.
     widths = "".join("=" if len(row) == width else " " for row in rows)
-    return agreeing + (" " not in widths.strip()) / 2
+    # Nor does it cut through quotation marks.
+    cut = sum(len(row) == width and any(text.count('"') % 2 for text in row) for row in rows)
+    return agreeing - cut / 2 + (" " not in widths.strip()) / 4
 
 
 def _records(lines: list[str], separator: str, unclosed: list[int]) -> Iterator[list[str]]:

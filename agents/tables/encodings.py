@@ -49,9 +49,8 @@ def as_utf8(data: bytes, encodings: Sequence[str]) -> tuple[bytes, str, list[Dou
         text = tidy(data.decode(encoding, "replace")).lstrip("\ufeff")
         data = text.encode()
     if "\ufffd" in text:
-        doubts = [
-            Doubt("invalid", f"Some characters are not valid {name}, and show as \ufffd. Save the file as UTF-8.")
-        ]
+        fact = f"Some characters show as \ufffd: they are not valid {name}, or were lost before the file was saved."
+        doubts = [Doubt("invalid", f"{fact} Export it again as UTF-8.")]
     return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data, name, doubts
 
 

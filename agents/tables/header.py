@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from .columns import MISSING
+from .columns import MARKS, MISSING
 from .dates import date_spelling
 from .grid import as_written
 from .numbers import CURRENCY, UNIT, number_spelling
@@ -49,12 +49,15 @@ class Top:
         self.filled = np.asarray(flat.is_valid()).reshape(-1, len(places)).T
         self.widths = self.filled.sum(axis=1)
         # The table is the rows of the usual width, which neither titles nor footnotes have.
-        body = np.flatnonzero(2 * self.widths > np.sort(self.widths)[math.ceil(0.75 * (len(places) - 1))])
-        self.body = body = body[len(body) // 3 or len(body) > 1 :]
+        full = np.flatnonzero(2 * self.widths > np.sort(self.widths)[math.ceil(0.75 * (len(places) - 1))])
+        self.body = body = full[len(full) // 3 or len(full) > 1 :]
         shares = self.filled[body].mean(axis=0)
         self.used = shares >= min(0.5, shares.max())
         numbers, dates, words = ((self.kinds[body] == kind).sum(axis=0) for kind in (NUMBER, DATE, WORD))
         self.typed = (numbers + dates >= words) & (numbers + dates > 0)
+        for place in np.flatnonzero(~self.typed & (self.kinds == NUMBER).any(axis=0)).tolist():
+            seen = Counter(kind for kind, _ in {(self.kinds[row, place], self.texts[row][place]) for row in full[1:]})
+            self.typed[place] = seen[NUMBER] > MARKS * max(seen[WORD], 1)  # One mark for "no figure" may be common.
         # With a row or two of data, the rows that describe the columns may outnumber it.
         if (self.kinds[body[-1]] > WORD).sum() > 2 and not self.typed.any():
             self.typed = self.kinds[body[-1]] > WORD

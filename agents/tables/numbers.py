@@ -14,7 +14,10 @@ _CODES = (
     "USD|EUR|GBP|JPY|CNY|RMB|CHF|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|HUF|RON|RUB|TRY|INR|KRW|THB|VND|IDR|MYR|SGD|HKD|TWD|"
     "PHP|BRL|MXN|ARS|CLP|COP|ZAR|NGN|AED|SAR|ILS"
 )
-CURRENCY = re.compile(rf"[A-Z]{{0,3}}[$¢£¤¥฿₠-⃀]|{_CODES}|(?:kr|Kr|Rs|Rp|Fr|RM)\.?|zł|Kč|Ft|lei|руб\.?|[元円원đ]|บาท")
+# In Japanese and Korean encodings, the backslash is the sign for yen and won.
+CURRENCY = re.compile(
+    rf"\\|[A-Z]{{0,3}}[$¢£¤¥฿₠-⃀]|{_CODES}|(?:kr|Kr|Rs|Rp|Fr|RM)\.?|zł|Kč|Ft|lei|руб\.?|[元円원đ]|บาท"
+)
 UNIT = re.compile(
     r"[%‰℃℉㎡]|°[CF]?|[kmµ]?g|lbs?|oz|t|[kcmµ]?m[²³]?|mi|ft|in|ha|m?[lL]|[kMG]?Wh?|[kKMGT]B|ms|s|secs?|mins?|h|hrs?|"
     r"km/h|mph|pcs|units?|hours?|days?|years?|bn|mn|[kc]?m\d"

@@ -13,17 +13,21 @@ from numpy.typing import NDArray
 from .columns import Column
 from .grid import as_written
 from .shapes import Mask
+from .subtotals import ROUNDING, significant_digits, unlabelled_totals
 
+_UNSPACED = "[合总總小][计計]|総計|[합총소] ?계"  # No space sets these apart from the words before them.
 _TOTAL = (
     "(?:grand |sub[- ]?|sous-)?(?:totals?|totale|totales|totaux|totaal|totalt)(?: g[eé]n[eé]ral| geral)?|sum|suma|"
     "summa|soma|somme|(?:gesamt|zwischen|end)?summe|(?:ins)?gesamt(?:ergebnis)?|razem|celkem|yhteensä|"
-    "(?:genel )?toplam|итого|всего|jumlah|tổng(?: cộng)?|(?:ยอด)?รวม(?:ทั้งหมด|ทั้งสิ้น)?|[合总總小][计計]|総計|[합총소] ?계"
+    "(?:genel )?toplam|итого|всего|jumlah|tổng(?: cộng)?|(?:ยอด)?รวม(?:ทั้งหมด|ทั้งสิ้น)?|" + _UNSPACED
 )
 # Not a letter or a digit. Unicode's own classes would take Arrow milliseconds to compile.
 _SIGN = "[\\x00-/:-@\\[-`{-¿\u2000-\u2bff\u3000-\u3011（）：．，]"
 _PLAIN_TOTAL = f"{_SIGN}*(?:{_TOTAL}){_SIGN}*"
 _EVERYTHING = "all|overall|world"
-_NAMES_TOTAL = f"{_SIGN}*(?:{_TOTAL}|{_EVERYTHING})(?:{_SIGN}.*)?|.*{_SIGN}(?:{_TOTAL}|ergebnis){_SIGN}*"
+_NAMES_TOTAL = (
+    f"{_SIGN}*(?:{_TOTAL}|{_EVERYTHING})(?:{_SIGN}.*)?|.*(?:{_SIGN}(?:{_TOTAL}|ergebnis)|{_UNSPACED}){_SIGN}*"
+)
 _STATISTICS: dict[str, Any] = {
     "average|avg|mean|durchschnitt|moyenne|promedio": np.mean,
     "median": np.median,
@@ -31,10 +35,12 @@ _STATISTICS: dict[str, Any] = {
     "max|maximum": np.max,
     "count": len,
 }
-_NOTE_MARK = re.compile(r"[*#©†‡(\[¹²³]|[^:]{1,25}:|\w[.)/] |\d+ \w+ \w")  # "* Estimated", "Source: …", "1) Revised"
+_NOTE_MARK = re.compile(
+    r"[*#©†‡(\[¹²³]|___|[^:]{1,25}:|\w[.)/] |\d+ \w+ \w"
+)  # "* Estimated", "Source: …", "1) Revised"
 
-ROUNDING = 0.01  # A printed total may differ from the sum of its rounded parts, but by no more than this share.
 CHANCE = 3  # So few parts may add up by chance to a figure with so few significant digits.
+LONG_WORD = 12  # Characters. Not every script has spaces to show that a text is a sentence.
 FOOT_ROWS = 100  # How far from the end notes and statistics are looked for.
 
 
@@ -52,11 +58,15 @@ def footnotes(columns: Sequence[Column], places: NDArray[Any]) -> Mask:
     for row in range(len(places) - 1, max(0, len(places) - FOOT_ROWS), -1):
         filled = [column for column in columns if column.filled[row]]
         values = [column for column in filled if column.mostly and column.mostly.readable[row]]
-        if len(filled) > 1 + (len(columns) > 3) or values not in ([], [first][: len(filled) - 1]):
+        if len(filled) > max(1 + (len(columns) > 3), len(columns) // 5) or values not in (
+            [],
+            [first][: len(filled) - 1],
+        ):
             break
         text = " ".join(as_written(column.cells[row].as_py()) for column in filled)
         apart = places[row] > places[row - 1] + 1 and (" " in text or not text[0].isalnum())
-        marked = len(filled) == 1 and (_NOTE_MARK.match(text) or text.count(" ") > 8 or (first.mostly and " " in text))
+        phrase = " " in text or len(text) > LONG_WORD
+        marked = len(filled) == 1 and (_NOTE_MARK.match(text) or text.count(" ") > 8 or (first.mostly and phrase))
         if apart or (marked and first.filled[row]):
             notes[row:] = True
     if first.mostly or not notes.any():
@@ -70,6 +80,7 @@ class Summaries:
     """A label alone makes no total, since Total is also a company and Max a name: the figures have to agree.
 
     `sure` are left out, `unequal` are those of them that do not add up, and `possible` stay and are named.
+    `unlabelled` are those of the last that only arithmetic found.
     """
 
     def __init__(self, columns: Sequence[Column], figures: list[NDArray[Any]], data: Mask) -> None:
@@ -97,7 +108,9 @@ class Summaries:
         self.sure, once = sums.copy(), self._labelled_once(self._named)
         # "All cities" is a total and "All Access" is a ticket, so more than chance has to speak for it.
         for row in np.flatnonzero(sums & vague & once)[:FOOT_ROWS].tolist():
-            self.sure[row] = self._parts.sum() > CHANCE or sum(_digits(n) for n, _ in self._against_rest(row)) > CHANCE
+            self.sure[row] = (
+                self._parts.sum() > CHANCE or sum(significant_digits(n) for n, _ in self._against_rest(row)) > CHANCE
+            )
         # With cells suppressed, a total is not the sum. But if no other text cell shows what it is, it must be large.
         alone = self._plain & (written == 1) & once & bool(figures)
         for row in np.flatnonzero(alone & ~sums).tolist():
@@ -109,10 +122,13 @@ class Summaries:
         self.possible = self._plain | sums
         for row in np.flatnonzero(once)[:FOOT_ROWS].tolist():
             self.possible[row] |= (self.sure & self._named & ~self._plain).any() or self._is_large(row)
+            self.possible[row] |= not vague[row] and self._stands_out(row, words)
         for row, step in ((int(np.argmax(data)), 1), (len(data) - 1 - int(np.argmax(data[::-1])), -1)):
             self.possible[row] |= not self.sure.any() and self._sums_neighbours(row, step)
         self.possible[self._outline_totals(columns)] = True
-        self.possible &= ~self.sure
+        known = self.sure | self.possible
+        self.unlabelled = unlabelled_totals(figures, self._parts & ~known, known)
+        self.possible = (self.possible | self.unlabelled) & ~self.sure
 
     def _outline_totals(self, columns: Sequence[Column]) -> list[int]:
         """Rows that are the sum of those below them whose labels stand a column further in."""
@@ -180,6 +196,11 @@ class Summaries:
     def _is_inside(self, row: int) -> bool:
         return bool(self._parts[:row].any() and self._parts[row + 1 :].any())
 
+    def _stands_out(self, row: int, words: Sequence[Column]) -> bool:
+        """Whether it has figures, stands at one end, and lacks a label or a date that every other row has."""
+        always = (np.count_nonzero(self._parts & ~column.filled) == 1 for column in words if not column.filled[row])
+        return bool(self._against_rest(row)) and not self._is_inside(row) and any(always)
+
     def _is_large(self, row: int) -> bool:
         """Whether it exceeds every other row, and either opens the table or is near the others' sum."""
         near = any(len(rest) > 2 and np.isclose(own, rest.sum(), rtol=0.2) for own, rest in self._against_rest(row))
@@ -198,16 +219,12 @@ class Summaries:
         largest = [values for values in self._figures if abs(values[row]) >= np.fmax.reduce(np.abs(values[near]))]
         for own, rest in self._against_rest(row, largest):
             if len(rest) > 2 and abs(own) > max(rest.max(), -rest.min()):
-                running, digits = np.cumsum(rest[::step], out=rest[::step]), _digits(own)
+                running, digits = np.cumsum(rest[::step], out=rest[::step]), significant_digits(own)
                 levels = running[-1] / own  # Regions and then their states make two.
                 whole = abs(levels - round(levels)) < 1e-9 and (abs(own) >= 100 or digits > 2)
                 slack = 1e-8 + abs(own) * 1e-9
                 found.append((whole or digits > CHANCE) and ((running >= own - slack) & (running <= own + slack)).any())
         return bool(2 * sum(found) >= max(len(found), 1))
-
-
-def _digits(figure: float) -> int:
-    return len(f"{abs(figure):.12g}".replace(".", "").strip("0"))
 
 
 def _last_digit(values: NDArray[Any]) -> float:

@@ -288,3 +288,27 @@ def test_a_letter_beyond_ascii_may_come_late(upload):
 def test_bytes_that_are_not_valid_are_named(upload):
     file = upload(b"city,sales\n" + "Málaga,1\n".encode() * 30_000 + b"C\xe1diz,2\n")
     assert "not valid UTF-8" in file.report.warnings[0]
+
+
+def test_a_first_row_of_data_stays_where_one_word_stands_for_most_figures(upload):
+    rows = [f"query {n},{figure}" for n, figure in enumerate([100, 20, 18, 9, 8, 5, 4, *["Breakout"] * 9])]
+    assert len(upload("\n".join(rows)).load()) == len(rows)
+
+
+def test_tabs_that_pad_quoted_cells_are_no_separators(upload):
+    file = upload("day,shop,n\n" + "".join(f'2026-05-0{n}\t,"A\t","{n}.50\t",\n' for n in (1, 2, 3)))
+    assert file.columns()["n"] == [1.5, 2.5, 3.5]
+
+
+@pytest.mark.parametrize(
+    "note",
+    [
+        "以上数据仅供参考，具体内容请以柜台为准",
+        "__________",
+        '\nNotes:\n1,"See "Prices", which is online."\n2,Rounded down',
+    ],
+)
+def test_a_note_is_no_row_in_any_script_or_with_a_stray_quotation_mark(upload, note):
+    rows = [",".join([f"2026-01-0{day}", *["7"] * 15]) for day in (1, 2, 3, 4, 5, 6)]
+    file = upload("\n".join(["day," + ",".join("abcdefghijklmno"), *rows, note]))
+    assert len(file.load()) == len(rows) and "note" in file.report.receipt

@@ -1,5 +1,6 @@
 """A sum never counts a totals row, and no row goes missing unannounced."""
 
+import numpy as np
 import pytest
 
 ROWS = "city,team,sales\nOslo,red,100\nRome,blue,250\nBern,red,40\n"
@@ -83,6 +84,8 @@ def test_ordinary_rows_are_not_taken_for_totals(upload, text):
         "tour,price\nAlps,250\nCoast,400\nIsles,600\nWorld Tour,1250\n",
         "firm,land,sales\nAsh,UK,130\nElm,NO,85\nOak,IT,70\nTotal,FR,200\n",
         "job,n\nTotal (adults),900\nIndoors,500\nCooks,500\nOutdoors,400\nGuides,400\n",
+        "item,kind,n\nPay,in,500\nRent,out,-450\nFood,out,-20\nTransactions Total,,35\n",
+        "day,item,n\n2026-01-02,Rent,-50\n2026-01-03,Food,-20\n,Totale movimenti,70\n",
         "area,n\nUtopia,8000\nEast,5100\nWest,2900\nAsh,3000\nElm,2100\nOak,2900\n",
     ],
 )
@@ -92,6 +95,31 @@ def test_a_row_in_doubt_is_kept_and_named(upload, text):
     assert "Kept as data" in file.warnings[0]
     assert (len(file.load(totals=True)), file.warnings) == (rows, [])
     assert (len(file.load(totals=False)), file.warnings) == (rows - 1, [])
+
+
+def test_a_total_needs_no_space_before_it_in_a_script_that_has_none(upload):
+    assert upload("品名,金额\n甲,10\n乙,25\n人民币合计,35\n").columns()["金额"] == [10, 25]
+
+
+@pytest.mark.parametrize("place", ["above", "below", "at the end"])
+@pytest.mark.parametrize("seed", range(5))
+def test_subtotals_without_a_label_are_named_by_their_figures(upload, seed, place):
+    random = np.random.default_rng(seed)
+    groups = [random.integers(100, 90_000, (random.integers(4, 9), 2)) for _ in range(4)]
+    sums, whole = [[group.sum(axis=0)] for group in groups], np.vstack(groups).sum(axis=0)
+    pairs = zip(sums, groups, strict=True) if place == "above" else zip(groups, sums, strict=True)
+    blocks = [*groups, *sums] if place == "at the end" else [block for pair in pairs for block in pair]
+    rows = [f"area {n},{men},{women},{men / women:.2f}" for n, (men, women) in enumerate(np.vstack([*blocks, whole]))]
+    file = upload("\n".join(["area,men,women,ratio", *rows]))
+    assert len(file.load()) == len(rows) and "mixes levels" in file.warnings[0]
+    assert file.load(totals=False)["men"].sum() == whole[0]
+
+
+@pytest.mark.parametrize("rows", [30, 300, 3_000])
+def test_prices_that_add_up_by_chance_raise_no_doubt(upload, rows):
+    random = np.random.default_rng(rows)
+    amounts = random.choice([4.99, 9.99, 14.98, 19.99, 25], rows) * random.integers(1, 5, rows)
+    assert not upload("item,net,tax\n" + "".join(f"cup,{net:.2f},{net / 5:.2f}\n" for net in amounts)).report.warnings
 
 
 def test_totals_are_checked_with_the_decimal_mark_that_other_columns_settle(upload):

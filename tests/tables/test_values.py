@@ -210,3 +210,11 @@ def test_a_spreadsheets_day_numbers_are_dates_only_in_a_column_of_dates(upload):
 
 def test_a_code_with_an_e_in_it_is_no_exponent(upload):
     assert upload("sku,n\n12E3,1\n4711,2\n815,3\n").columns()["sku"] == ["12E3", "4711", "815"]
+
+
+def test_a_backslash_is_the_yen_sign_of_japanese_encodings(upload):
+    assert upload('item,yen\na,"\\7,000"\nb,"\\4,600"\n').columns()["yen"] == [7000, 4600]
+
+
+def test_a_mark_for_no_value_may_carry_a_flag(upload):
+    assert upload("item,n\na,..t\nb,: c\nc,..t\nd,0.5\n").columns()["n"] == [None, None, None, 0.5]
