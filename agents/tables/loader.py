@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from fnmatch import fnmatchcase
 from itertools import groupby
 from pathlib import Path
 
@@ -108,13 +109,15 @@ def _frames(tables: list[pa.Table]) -> list[pd.DataFrame]:
 
 
 def _paths(filename: Name | Sequence[Name]) -> tuple[list[Path], bool]:
-    """The files, and whether several were asked for."""
+    """The files, and whether several were asked for. A pattern ignores case, as the systems that named them do."""
     if not isinstance(filename, str | os.PathLike):
         if not (paths := [Path(name) for name in filename]):
             raise ValueError("The list of files is empty.")
         return paths, True
     path = Path(filename)
-    found = [] if path.exists() or not {*"*?["} & {*path.name} else sorted(path.parent.glob(path.name))
+    if path.exists() or not {*"*?["} & {*path.name}:
+        return [path], False
+    found = sorted(file for file in path.parent.glob("*") if fnmatchcase(file.name.lower(), path.name.lower()))
     return found or [path], bool(found)
 
 

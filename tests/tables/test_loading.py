@@ -127,7 +127,7 @@ def stacked(upload):
     return load
 
 
-@pytest.mark.parametrize("which", ["m*.csv", ["m1.csv", "m2.csv"]])
+@pytest.mark.parametrize("which", ["m*.csv", "M?.CSV", ["m1.csv", "m2.csv"]])
 def test_files_of_one_layout_load_as_one_table(stacked, which):
     frame, warnings = stacked(["a,n\nx,1\n", "n,a\n2.5,y\n"], which)
     assert (frame.to_dict("list"), warnings) == ({"file": ["m1.csv", "m2.csv"], "a": ["x", "y"], "n": [1, 2.5]}, [])
