@@ -2,6 +2,7 @@
 
 import io
 import re
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from operator import eq
@@ -13,7 +14,7 @@ import pyarrow as pa
 from ..errors import FileError
 from .grid import Doubt, Grid, stack, tidy
 from .header import SAMPLE_ROWS, Top
-from .pdf_tables import PageTable, Rows, page_tables, text_outside
+from .pdf_tables import Box, PageTable, Rows, page_tables, text_outside
 from .wording import listed
 from .workbooks import ENCRYPTED
 
@@ -36,8 +37,7 @@ def read_pdf(data: bytes) -> tuple[str, int, list[Grid], list[str]]:
         pages, tables, warnings = _read_pages(data, reader)
     except pypdf.errors.DependencyError:
         raise FileError(ENCRYPTED) from None
-    filled = [field for field in (reader.get_fields() or {}).items() if field[1].get("/V") not in (None, "", "/Off")]
-    form = [f"{f.get('/TU') or name}: {str(f['/V']).removeprefix('/')}" for name, f in filled if f.get("/FT") != "/Sig"]
+    form = _form(reader.get_fields() or {})
     if not (any(pages) or form):
         raise FileError(
             "The PDF holds no text, so it is probably scanned. Run it through text recognition (OCR), "
@@ -53,11 +53,36 @@ def read_pdf(data: bytes) -> tuple[str, int, list[Grid], list[str]]:
     return _clean("\n\n".join(parts)), len(pages), grids, warnings
 
 
+def _form(fields: dict[str, Any]) -> list[str]:
+    """Each filled field under its tooltip, and under its name too where several fields share the tooltip."""
+    tips, lines = Counter(entry.get("/TU") for entry in fields.values()), []
+    for name, entry in fields.items():
+        if (value := entry.get("/V")) not in (None, "", "/Off", []) and entry.get("/FT") != "/Sig":
+            label = name if not (tip := entry.get("/TU")) else tip if tips[tip] == 1 else f"{tip} ({name})"
+            shown = (_shown(one, entry) for one in (value if isinstance(value, list) else [value]))
+            lines.append(f"{label}: {', '.join(shown)}")
+    return lines
+
+
+def _shown(value: Any, entry: Any) -> str:
+    """A button may store the place of its option, and a list a code for it."""
+    options = [option.get_object() for option in offered] if isinstance(offered := entry.get("/Opt"), list) else []
+    if entry.get("/FT") == "/Btn":
+        state = str(value).removeprefix("/")
+        return str(next((option for place, option in enumerate(options) if str(place) == state), state))
+    return str(next((pair[-1] for pair in options if isinstance(pair, list) and pair[:1] == [value]), value))
+
+
 @dataclass
 class _Table:
     rows: Rows
     headless: list[int] = field(default_factory=list)  # The pages on which it went on without its header.
     top: Top | None = None  # Once further rows cannot change it.
+
+    def start(self) -> Top:
+        top = self.top or _top(self.rows)
+        self.top = top if len(self.rows) >= SAMPLE_ROWS else None
+        return top
 
 
 def _read_pages(data: bytes, reader: Any) -> tuple[list[str], list[_Table], list[str]]:
@@ -90,17 +115,23 @@ class _Tables:
     def add(self, page: Any) -> str:
         """The page's text with its tables after it. Nothing if it has none."""
         candidates, lines = page_tables(page)
-        texts = {round(line[0]["bottom"]): " ".join(box["text"] for box in line) for line in lines}
+        texts = {_level(line): " ".join(box["text"] for box in line) for line in lines}
         # A running head stands where it stood on the page before, with another number at one end.
         heads = {(y, re.sub(r"^\d+ | \d+$", "", text)) for y, text in texts.items()}
         running = {y for y, _ in heads & self._heads}
-        candidates = [table for table in candidates if table.rows or round(table.lines[0][0]["bottom"]) not in running]
+        # A gap may set the repeated header apart from its rows.
+        header = self.found[-1].rows[: self.found[-1].start().header().body] if self._last else []
+        names = {" ".join(filter(None, row)) for row in header}
+        again = {y for y, text in texts.items() if text in names}
+        candidates = [table for table in candidates if table.rows or not {*map(_level, table.lines)} <= running | again]
         texts = {y: self._unnumbered(text, page) for y, text in texts.items()}
         titles = [y for y, text in texts.items() if text and text not in self._seen and not _CONTINUED.search(text)]
+        titles = [y for y in titles if y not in again]
         tables, printed = list[PageTable](), ""
         for table in candidates:
             follows = not tables and all(y > table.area[1] for y in titles)
-            if follows and self._last and self._extend(rows := table.rows_below(self._last), page.page_number):
+            bare = None if any(y < table.area[1] for y in again) else page.page_number
+            if follows and self._last and self._extend(rows := table.rows_below(self._last), bare):
                 table = replace(table, rows=rows, lines=table.lines if table.rows == rows else self._last.lines)
             elif table.rows:
                 self.found.append(_Table(list(table.rows)))
@@ -118,21 +149,27 @@ class _Tables:
             rf"(?i)(page )?\b{number}( ?/ ?| \w+ ){self._pages}\b|page \d+|^\W*\d{{1,3}}\W*$", "", line
         ).strip()
 
-    def _extend(self, rows: Rows, page: int) -> bool:
-        """Adds the rows to the last table if they have its header, or none and its kinds of values."""
+    def _extend(self, rows: Rows, page: int | None) -> bool:
+        """Adds the rows to the last table if they have its header, or none and its kinds of values.
+
+        `page` is None if the header stands apart above them.
+        """
         table = self.found[-1]
         if not rows:
             return False
-        last = table.top or _top(table.rows)
-        table.top = last if len(table.rows) >= SAMPLE_ROWS else None
+        last = table.start()
         heading = table.rows[: max(last.header().body, 1)]  # A row of data may be repeated by chance.
         if not (repeated := len(list(takewhile(bool, map(eq, heading, rows))))):
             top = _top(rows)
             if top.header().rows or not top.has_kinds_of(last) or 2 * top.widths.max() <= last.used.sum():
                 return False
-            table.headless.append(page)
+            table.headless += [page] if page else []
         table.rows += rows[repeated:]
         return True
+
+
+def _level(line: list[Box]) -> int:
+    return round(float(line[0]["bottom"]))
 
 
 def _cells(rows: Rows) -> pa.Table:
@@ -146,7 +183,9 @@ def _top(rows: Rows) -> Top:
 def _grid(table: _Table, number: int) -> Grid:
     """A PDF stores no columns, only where each word stands. Many blank cells show that they were hard to make out."""
     cells = _cells(table.rows)
-    sparse = 5 * sum(column.null_count for column in cells.columns) > 2 * cells.num_rows * cells.num_columns
+    blanks = [column.null_count for column in cells.columns if column.null_count < len(cells)]
+    # A wholly empty column is padding. But its lines are no true rules, so fewer blanks elsewhere are enough.
+    sparse = sum(blanks) > (0.4 if len(blanks) == cells.num_columns else 0.2) * len(cells) * len(blanks)
     fact = "The table's rows and columns were hard to make out on the page, so cells may be misplaced."
     doubts = [Doubt("layout", fact, "raw=True shows them.")] * sparse
     fact = f"The rows on page {listed(table.headless)} have no header, and were read as more of the table before them."

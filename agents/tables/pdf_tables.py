@@ -41,7 +41,7 @@ def page_tables(whole_page: Any) -> tuple[list[PageTable], list[list[Box]]]:
     # A cell's padding may be printed over the next cell, so words are told apart by their gaps alone.
     page = whole_page.filter(lambda box: not box.get("text", "x").isspace())
     words, found = [word for word in page.extract_words(x_tolerance_ratio=WORD_GAP) if word["upright"]], []
-    for table in page.find_tables() if words else ():
+    for table in _joined(page.find_tables(), words) if words else ():
         cells = _ruled_cells(table, page.chars)
         crowded = sum(_is_crowded(text) for row in cells for text in row)
         if sum(sum(map(bool, row)) > 1 for row in cells) > 1 and 10 * crowded <= len(cells):
@@ -54,6 +54,24 @@ def page_tables(whole_page: Any) -> tuple[list[PageTable], list[list[Box]]]:
         top, bottom = min(box["top"] for box in run[0]), max(box["bottom"] for box in run[-1])
         found.append(PageTable((page.bbox[0], top, page.bbox[2], bottom), run, _aligned(run)))
     return sorted(found, key=lambda table: table.area[1]), lines
+
+
+def _joined(boxes: list[Any], words: list[Box]) -> list[Any]:
+    """Boxes side by side whose rows line up become one, with a blank column between them.
+
+    As in a sheet, that column parts them again if each has labels of its own.
+    """
+    from pdfplumber.table import Table
+
+    tables: list[Any] = []
+    for box in sorted(boxes, key=lambda box: (box.bbox[1], box.bbox[0])):
+        if tables and (last := tables[-1]).bbox[1::2] == box.bbox[1::2]:
+            gap = last.bbox[2], box.bbox[1], box.bbox[0], box.bbox[3]
+            left, right = ({cell[1] for cell in table.cells} for table in (last, box))
+            if (left <= right or right <= left) and not any(map(PageTable(gap, [], []).holds, words)):
+                box = Table(box.page, [*tables.pop().cells, gap, *box.cells])
+        tables.append(box)
+    return tables
 
 
 def _ruled_cells(table: Any, letters: list[Box]) -> Rows:

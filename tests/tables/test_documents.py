@@ -1,9 +1,13 @@
 """Tables and form fields in a PDF, and what stands around a Word file's body."""
 
+import io
+
+import pypdf
 import pytest
+from pypdf.generic import DictionaryObject
 
 from agents.tables import formats
-from tests.tables.samples import aligned, pdf, word
+from tests.tables.samples import aligned, pdf, word, written
 
 ROWS = [["Entry", "Paid out", "Paid in"], ["Corner shop", "1,240.00", ""], ["Wages", "", "900.50"]]
 
@@ -53,6 +57,35 @@ def test_a_new_title_or_header_begins_a_new_table(upload, titles, rows):
     assert (len(file.load()), list(file.load("Table 2"))) == (2, rows[0])
 
 
+def test_a_gap_may_follow_the_repeated_header(upload):
+    more = aligned(ROWS[:1], top=760) + aligned(MORE)
+    file = upload(pdf(aligned(ROWS), more, more), "a.pdf")
+    assert (file.columns()["Paid out"], file.warnings) == ([1240, None, 7, 3, 7, 3], [])
+
+
+SITES = [["Site", "Staff"], ["Ash", "4"], ["Elm", "9"]]
+
+
+def boxes(left, right):
+    return b"q " + aligned(left, ruled=True) + b"1 0 0 1 275 0 cm " + aligned(right, ruled=True) + b"Q "
+
+
+def test_boxes_side_by_side_are_one_table(upload):
+    file = upload(pdf(boxes(SITES, [["Cost", "Rent"], ["70", "11"], ["50", "13"]])), "a.pdf")
+    assert file.columns() == {"Site": ["Ash", "Elm"], "Staff": [4, 9], "Cost": [70, 50], "Rent": [11, 13]}
+    assert file.warnings == []
+
+
+def test_a_box_with_labels_of_its_own_is_another_table(upload):
+    file = upload(pdf(boxes(SITES, [["Team", "Cost"], ["Ops", "11"], ["Dev", "13"]])), "a.pdf")
+    assert [list(file.load(place)) for place in (0, 1)] == [["Site", "Staff"], ["Team", "Cost"]]
+
+
+def test_empty_columns_are_no_sign_of_misplaced_cells(upload):
+    file = upload(pdf(aligned([["", a, "", b] for a, b in SITES], ruled=True)), "a.pdf")
+    assert (file.columns(), file.warnings) == ({"Site": ["Ash", "Elm"], "Staff": [4, 9]}, [])
+
+
 def test_a_running_head_is_no_row(upload):
     pages = [aligned([["Bank", "", str(n)]], top=760) + aligned(rows) for n, rows in ((41, ROWS), (42, []))]
     assert len(upload(pdf(*pages), "a.pdf").load()) == 2
@@ -81,6 +114,21 @@ def test_text_in_columns_is_no_table(upload):
 def test_a_forms_filled_fields_are_read(upload):
     file = upload(pdf("Claim", fields=[("amount", "418.20"), ("remark", "")]), "a.pdf")
     assert "amount: 418.20" in file.report.profile and "remark" not in file.text()
+
+
+def test_a_form_is_read_as_it_is_shown(upload):
+    fields = {
+        "Class": b"/FT /Btn /V /1 /Opt [(Economy) (Business)]",
+        "Cities": b"/FT /Ch /V [(o) (Rome)] /Opt [[(o) (Oslo)] (Rome)]",
+        "Hotel": b"/FT /Tx /TU (Amount) /V (300)",
+        "Meals": b"/FT /Tx /TU (Amount) /V (45)",
+        "f5": b"/FT /Tx /TU (Remark) /V (late)",
+    }
+    writer = pypdf.PdfWriter(clone_from=io.BytesIO(pdf("Claim", fields=[(name, "") for name in fields])))
+    for field, entries in zip(writer.root_object["/AcroForm"]["/Fields"], fields.values(), strict=True):
+        field.get_object().update(DictionaryObject.read_from_stream(io.BytesIO(b"<<%b>> " % entries), None))
+    shown = "Class: Business\nCities: Oslo, Rome\nAmount (Hotel): 300\nAmount (Meals): 45\nRemark: late"
+    assert shown in upload(written(writer.write), "a.pdf").text()
 
 
 def test_a_word_files_header_is_read(upload):
