@@ -1,7 +1,8 @@
 """Finds the tables that people paste into a message: tab-separated, CSV or Markdown, in a code fence or not.
 
 A table that is missed stays in the message, where a model can still read it. Prose that is taken for a table is gone
-from the question. So doubt goes against a table, and more so for commas than for tabs.
+from the question. So doubt goes against a table, and more so for commas than for tabs. A line at a table's
+edge that could be a row or prose goes in both.
 """
 
 import csv
@@ -10,9 +11,10 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby
+from itertools import groupby, takewhile
+from unicodedata import category
 
-from bot.markdown.blocks import cells
+from bot.markdown.blocks import PIPE, cells
 
 SEPARATORS = "\t;,"  # On a tie, the one that is rarer in cells wins.
 TABLE_FENCES = {"csv": ",;\t", "tsv": "\t"}  # With these labels, the person has said that it is a table.
@@ -28,9 +30,11 @@ _RULE = re.compile(r"(?=.*[|+])(?=.*-)[-|+: \t]+")
 _BOLD = re.compile(r"\*\*([^*]+)\*\*")
 _LEAD_IN = re.compile(r'(?=\S+ \S+ )[^\t,;|"\r\n:?]++[:?] (?![^\r\n]*[:?])')
 _NUMBER = re.compile(r"[^\w\s]{0,2} ?\d[\d.,:/T ’'-]*+ ?[^\w\s]{0,2}")
+_QUESTION = re.compile(r"\w ?[?？]\s*$")
 _LIST_ITEM = re.compile(r"\s*(?:(?:[-*+>]|\d{1,3}[.)]|[a-z][.)])\s|[•◦▪·–\uf0b7])")
 _CODE = re.compile(r"=|\(\)|[;{}]\s*$|(?:^|\s)(?://|#) ")
 _COMMA_IN_NUMBER = re.compile(r"(?<=\d),(?=\d{3}(?!\d))")
+_AMOUNT_AFTER_WORD = re.compile(r"(?<=[^\s,] )[^\w\s,]?\d{1,3}(?:,\d{3})+(?!\d)")
 _POINT_OR_THOUSANDS = re.compile(r"\D*[1-9]\d{0,2}\.\d{3}\D*")
 
 
@@ -40,6 +44,7 @@ class PastedTable:
     end: int
     rows: list[list[str]]
     separator: str
+    repeated: int = 0  # So many of its lines lie outside that span, since they may be prose.
 
 
 def pasted_tables(text: str) -> list[PastedTable]:
@@ -48,8 +53,7 @@ def pasted_tables(text: str) -> list[PastedTable]:
     done = lead.end() if (lead := _LEAD_IN.match(text)) else 0  # "Add these up: region,sales"
     for fence in _FENCE.finditer(text):
         found += (_after_lead_in(text, table) for table in _tables(text, min(done, fence.start()), fence.start()))
-        if table := _fenced(fence["body"], (fence["label"] or "").lower()):
-            found.append(replace(table, start=fence.start(), end=fence.end()))
+        found += _fenced(fence)
         done = fence.end()
     return found + [_after_lead_in(text, table) for table in _tables(text, done, len(text))]
 
@@ -99,6 +103,15 @@ class _Record:
     def has_number(self) -> bool:
         return any(map(_is_number, self.cells))
 
+    @property
+    def words(self) -> int:
+        return len(self.source.split())
+
+    @property
+    def changes_case(self) -> bool:
+        """Whether it starts with a capital and goes on without, as "Hi, sum this" does and headings seldom do."""
+        return self.source[:1].isupper() and self.cells[-1].lstrip()[:1].islower()
+
 
 def _after_lead_in(text: str, table: PastedTable) -> PastedTable:
     """Cells that are pasted right after a question have it in their first cell. Its words stay in the message.
@@ -120,16 +133,21 @@ def _after_lead_in(text: str, table: PastedTable) -> PastedTable:
     return replace(table, start=end) if asks or len(words) > max(1, heading) else table
 
 
-def _fenced(body: str, label: str) -> PastedTable | None:
-    """A fence holds one table and nothing else, or it is code."""
+def _fenced(fence: re.Match[str]) -> list[PastedTable]:
+    """A fence holds one table and nothing else, or it is code. But a shell prints more around its ruled tables."""
+    body, label = fence["body"], (fence["label"] or "").lower()
     if label in TABLE_FENCES:
         body = body.strip("\r\n")
         separator = max(TABLE_FENCES[label], key=lambda separator: len(next(_records(body, separator)).cells))
         rows = [record.cells for record in _records(body, separator)]
-        return PastedTable(0, 0, rows, separator) if len(rows) > 1 else None
-    tables = _tables(body, 0, len(body)) if label in PLAIN_FENCES else []
-    whole = len(tables) == 1 and not with_tables_as(body, [(tables[0], "")]).strip("+- \t\r\n")
-    return tables[0] if whole else None
+        return [PastedTable(*fence.span(), rows, separator)] if len(rows) > 1 else []
+    text = fence.string
+    tables = _tables(text, *fence.span("body")) if label in PLAIN_FENCES else []
+    if len(tables) == 1:
+        rest = f"{text[fence.start('body') : tables[0].start]}\n{text[tables[0].end : fence.end('body')]}"
+        if sum(bool(line.strip("+- \t\r")) for line in rest.split("\n")) <= tables[0].repeated:
+            return [replace(tables[0], start=fence.start(), end=fence.end())]
+    return [t for t in tables if t.separator == "|" and _RULE.fullmatch(_LINE.findall(text[t.start : t.end])[1])]
 
 
 def _tables(text: str, start: int, end: int) -> list[PastedTable]:
@@ -153,12 +171,26 @@ def _barred(text: str) -> Iterator[PastedTable]:
         while lines and _RULE.fullmatch(lines[-1][0]) and "|" not in lines[-1][0]:  # A bottom border.
             lines.pop()
         if rule := next((n for n, line in enumerate(lines) if n and _RULE.fullmatch(line[0])), 0):
-            lines = [lines[rule - 1], *lines[rule + 1 :]]
+            lines = lines[rule - 1 :]
         elif not all(line[0].strip()[0] == line[0].strip()[-1] == "|" for line in lines):
             continue
-        rows = [[_plain(cell) for cell in cells(line[0].strip())] for line in lines]
+        texts = [line[0].strip() for line in lines]
+        rows = _under_rule(*texts) if rule else [cells(line) for line in texts]
         if len(rows) > 1 and len(rows[0]) > (0 if rule else 1):
-            yield PastedTable(lines[0].start(), lines[-1].end(), rows, "|")
+            yield PastedTable(lines[0].start(), lines[-1].end(), [list(map(_plain, row)) for row in rows], "|")
+
+
+def _under_rule(header: str, rule: str, *body: str) -> list[list[str]]:
+    """A bar that opens a line follows an empty cell, unless the table has a border or the line has a bar to spare."""
+    width = len(cells(rule.replace("+", "|")))
+    border = rule[0] in "|+" and _mostly(line[0] == "|" for line in (header, rule, *body))
+    rows = []
+    for line in (header, *body):
+        row = [cell.strip() for cell in PIPE.split(line.removeprefix("|") if border else line)]
+        if len(row) > width and not row[-1]:
+            row.pop()
+        rows.append(row[1:] if len(row) > width and not (border or row[0]) else row)
+    return rows
 
 
 def _plain(cell: str) -> str:
@@ -186,14 +218,24 @@ def _records(text: str, separator: str) -> Iterator[_Record]:
 def _delimited(text: str, separator: str) -> Iterator[PastedTable]:
     for paragraph in _paragraphs(_records(text, separator)):
         spaced = separator != "\t" and _mostly(_is_spaced(r, separator) for r in paragraph if len(r.cells) > 1)
-        records = _trimmed(paragraph, separator, spaced)
-        if len(records) > 1 and _is_table(records, separator, spaced):
-            rows = [[cell.removeprefix(" ") for cell in r.cells] if spaced else r.cells for r in records]
-            yield PastedTable(records[0].start, records[-1].end, rows, separator)
+        paragraph = _without_amounts_in_prose(paragraph) if separator == "," else paragraph
+        top, bottom = _sure_rows(paragraph, separator, spaced)
+        if len(sure := paragraph[top:bottom]) < 2 or not _is_table(sure, separator, spaced):
+            continue
+        above = _rows_above(paragraph[:top], sure, separator, spaced)
+        if spaced and above and not _is_table([above[0], *sure[1:]], separator, spaced):
+            continue  # Either line may be the header.
+        below = _rows_beside(paragraph[bottom:], sure, separator) if spaced or separator == "\t" else []
+        records = [*above, *sure, *below]
+        rows = [
+            [c.removeprefix(" ") for c in r.cells] if spaced or _is_spaced(r, separator) else r.cells for r in records
+        ]
+        shown = sure[:-1] if _may_be_prose(sure[-1], sure[:-1], separator) else sure
+        yield PastedTable(shown[0].start, shown[-1].end, rows, separator, len(records) - len(shown))
 
 
 def _paragraphs(records: Iterable[_Record]) -> list[list[_Record]]:
-    """A blank line, or a line such as "And for March:", ends a table, unless its rows go on with no new header."""
+    """A blank line, or a line such as "And for March:", ends a table, unless rows of its width follow the blank."""
     paragraphs: list[list[_Record]] = []
     gap: list[_Record] = []
     for record in records:
@@ -210,20 +252,79 @@ def _paragraphs(records: Iterable[_Record]) -> list[list[_Record]]:
 
 
 def _continues(above: list[_Record], gap: list[_Record], record: _Record) -> bool:
-    if any(line.filled for line in gap) or len(record.cells) != len(above[-1].cells):
+    """A row such as `Travel, TBD` looks like a new header. The file's reader tells them apart, or says it cannot."""
+    if any(line.filled for line in gap) or len(record.cells) not in (len(above[0].cells), len(above[-1].cells)):
         return False
-    kinds = [_is_number(cell) for cell in record.cells]
-    repeats_header = any(record.cells[1:] == line.cells[1:] for line in above[:3])
-    return any(kinds) and kinds == [_is_number(cell) for cell in above[-1].cells] and not repeats_header
+    repeats_header = any(line.source.endswith(record.source) for line in above[:3])
+    return not repeats_header and (len(above) > 1 or record.has_number)
 
 
-def _trimmed(paragraph: list[_Record], separator: str, spaced: bool) -> list[_Record]:
-    """Without the sentences above and below the rows."""
-    if spaced:  # Only figures tell `Ann, 31` from a sentence, so the header is the line above the first of them.
-        rows = [n for n, record in enumerate(paragraph) if len(record.cells) > 1 and record.has_number]
-        return paragraph[rows[0] - 1 : rows[-1] + 1] if rows and rows[0] else []
-    rows = [n for n, record in enumerate(paragraph) if len(record.cells) > 1 and not _is_spaced(record, separator)]
-    return paragraph[rows[0] : rows[-1] + 1] if rows else []
+def _without_amounts_in_prose(paragraph: list[_Record]) -> list[_Record]:
+    """Without a first or last line such as "Which are over 1,000", whose comma parts no cells."""
+
+    def is_prose(record: _Record, others: list[_Record]) -> bool:
+        rest, amounts = _AMOUNT_AFTER_WORD.subn("", record.source)
+        longest = max([LABEL_WORDS - 1, *(other.words for other in others)])
+        unlike = _asks(record, others) or record.words > longest or not record.has_number
+        return bool(amounts) and unlike and "," not in rest.replace(", ", "")
+
+    split = [record for record in paragraph if len(record.cells) > 1]
+    if len(split) < 3:
+        return paragraph
+    first, *inner, last = split
+    start = paragraph.index(first) + 1 if is_prose(first, inner) else 0
+    return paragraph[start : paragraph.index(last) if is_prose(last, inner) else None]
+
+
+def _sure_rows(paragraph: list[_Record], separator: str, spaced: bool) -> tuple[int, int]:
+    """Where the rows begin and end, without the lines above and below them that may be sentences."""
+    split = {n: record for n, record in enumerate(paragraph) if len(record.cells) > 1}
+    figures = [n for n, record in split.items() if record.has_number]
+    if spaced:  # Only figures tell `Ann, 31` from a sentence, and a header is above the first of them.
+        return (figures[0] - 1, figures[-1] + 1) if figures and figures[0] else (0, 0)
+    if not (rows := [n for n, record in split.items() if not _is_spaced(record, separator)]):
+        return 0, 0
+    return rows[0], 1 + max([rows[-1], *(n for n in figures if len(split[n].cells) == len(split[rows[-1]].cells))])
+
+
+def _rows_above(lines: list[_Record], rows: list[_Record], separator: str, spaced: bool) -> list[_Record]:
+    """The header may be further up if the first row has figures, or was taken as the header only for lack of them."""
+    if separator == "\t" or not (spaced or rows[0].has_number):
+        return []
+    above = _rows_beside(lines[::-1], rows, separator)[::-1]
+    is_sentence = above and spaced and above[0].changes_case and not rows[0].changes_case
+    return above[1:] if is_sentence else above
+
+
+def _rows_beside(lines: list[_Record], rows: list[_Record], separator: str) -> list[_Record]:
+    """The first lines, as far as they may be rows. `Dan, unknown` may, and so may "Thanks, Sam"."""
+    width, firsts = len(rows[0].cells), [first for row in rows[1:] if (first := row.cells[0].strip())]
+    longest = max(LABEL_WORDS, *(len(cell.split()) for row in rows for cell in row.cells))
+    # Where cells are empty, chat may have dropped the tabs after a first cell.
+    sparse = any(row.filled < width for row in rows[1:] if row.filled)
+    lone = {(len(first.split()), category(first[0])) for first in firsts if sparse}
+
+    def may_be_row(line: _Record) -> bool:
+        if not line.filled or line.source.rstrip().endswith((":", "!")) or _asks(line, rows):
+            return False
+        if separator == "\t":
+            return any(line.words <= words and category(line.source[0]) == kind for words, kind in lone)
+        return len(line.cells) == width and all(len(cell.split()) <= longest for cell in line.cells)
+
+    return list(takewhile(may_be_row, lines))
+
+
+def _may_be_prose(last: _Record, rows: list[_Record], separator: str) -> bool:
+    """Whether the last row may be a sentence with commas, or have a question typed right after it."""
+    lacks_figures = not last.has_number and rows[-1].has_number
+    wordy = last.words > max(2, *(row.words for row in rows))
+    written = lacks_figures or _is_spaced(last, separator) or _AMOUNT_AFTER_WORD.search(last.source)
+    return _asks(last, rows) or bool(separator != "\t" and wordy and written)
+
+
+def _asks(record: _Record, rows: list[_Record]) -> bool:
+    """Whether it ends in a question and the rows do not."""
+    return bool(_QUESTION.search(record.source)) and not any(_QUESTION.search(row.source) for row in rows[1:])
 
 
 def _is_table(records: list[_Record], separator: str, spaced: bool) -> bool:

@@ -51,7 +51,10 @@ def test_prose_lists_and_code_are_not_tables(text):
     ("text", "left"),
     [
         ("Hi, sum this\nregion,sales\nnorth,1200\nsouth,3550\nThanks, Sam", "Hi, sum this\n@\nThanks, Sam"),
-        ("Hi, sum this\nregion, sales\nnorth, 1200\nsouth, 3550\nThanks, Sam", "Hi, sum this\n@\nThanks, Sam"),
+        ("Hi, sum this\nregion, sales\nnorth, 1200\nsouth, 3550\nThanks, Sam!", "Hi, sum this\n@\nThanks, Sam!"),
+        ("region,sales\nnorth,1200\nsouth, 3550", "@"),
+        ("region\tsales\nnorth\t1200\nsouth\t3550\nthanks", "@\nthanks"),
+        ("```\n region | sales\n---+---\n north | 1200\n south | 3550\n(2 rows)\n```", "```\n@\n(2 rows)\n```"),
         ("Add these up: region\tsales\r\nnorth\t1200\r\nsouth\t3550", "Add these up: @"),
         ("Sum ```region,sales\nnorth,1200\nsouth,3550``` please", "Sum @ please"),
         ("```csv\nregion;sales\nnorth;1200\nsouth;3550", "@"),
@@ -109,6 +112,42 @@ def test_a_last_row_whose_empty_cells_were_trimmed_stays_in_its_table():
     assert lifted("name\tscore\nAnn\t1\nBob\t")[1] == [[["name", "score"], ["Ann", "1"], ["Bob", ""]]]
 
 
+@pytest.mark.parametrize("question", ["Which is over 1,000?", "Which are over $1,500", "Hi, is 1,000 much"])
+@pytest.mark.parametrize("form", ["{0}\n{1}", "{1}\n{0}", "{1}\n\n{0}", "{0}\n{1}\n{0}"])
+@pytest.mark.parametrize("comma", [",", ", "])
+def test_an_amount_in_a_question_makes_no_row(question, form, comma):
+    assert lifted(form.format(question, "\n".join(map(comma.join, SALES)))) == (form.format(question, "@"), [SALES])
+
+
+@pytest.mark.parametrize(
+    ("text", "separator", "left"),
+    [
+        ("name, age\nAnn, unknown\nBob, 45\nCid, 28", ", ", "name, age\n@"),
+        ("name, age\nBob, 45\nCid, 28\nDan, unknown", ", ", "@\nDan, unknown"),
+        ("name\tq1\tq2\nAnn\t1\nCid\t3\t4\nDan", "\t", "@\nDan"),
+        ("name\tq1\nAnn\t1\nCid\t3 which is more?", "\t", "@\nCid\t3 which is more?"),
+        ("item,cost\nRent,900\nFood,30\nFlat no 2,300", ",", "@\nFlat no 2,300"),
+    ],
+)
+def test_a_row_that_may_be_prose_is_also_left_in_the_message(text, separator, left):
+    rows = [line.split(separator) for line in text.split("\n")]
+    assert lifted(text) == (left, [rows])
+    assert lifted(f"```\n{text}\n```") == ("@", [rows])
+
+
+def test_a_header_may_be_spaced_unlike_its_rows():
+    assert lifted("region, sales\nnorth,1200\nsouth,3550\neast,9") == ("region, sales\n@", [[*SALES, ["east", "9"]]])
+
+
+def test_a_table_with_two_possible_headers_stays_in_the_message():
+    assert pasted_tables("first name, age\nAnn, unknown\nBob, 45\nCid, 28") == []
+
+
+def test_a_row_of_words_after_a_blank_line_heads_no_new_file():
+    rows = [["item", "cost"], ["Rent", "TBD"], ["Food", "300"], [""], ["Travel", "TBD"], ["Books", "40"]]
+    assert lifted(written(rows, "\t")) == ("@", [rows])
+
+
 def test_the_separator_is_kept_where_it_decides_how_numbers_are_read():
     assert as_csv([["a", "1,200"]]) == 'a,"1,200"\r\n'
     assert as_csv([["a", "1.200"]]) == "a\t1.200\r\n"
@@ -119,6 +158,9 @@ def written(rows, style):
     if style == "|":
         lines = ["| " + " | ".join(cell.replace("|", "\\|") for cell in row) + " |" for row in rows]
         return "\n".join([lines[0], "|" + "---|" * len(rows[0]), *lines[1:]])
+    if style in ("-|-", "-+-"):  # Without outer bars, as Markdown allows and as psql prints.
+        lines = [" " + " | ".join(cell.replace("|", "\\|") for cell in row) for row in rows]
+        return "\n".join([lines[0], style.join(["--"] * len(rows[0])), *lines[1:]])
     if style == "\t":  # As a spreadsheet copies cells.
         quoted = [['"' + c.replace('"', '""') + '"' if "\n" in c else c for c in row] for row in rows]
         return "\n".join(map("\t".join, quoted))
@@ -131,10 +173,14 @@ def test_no_cell_is_lost_or_changed():
     words = ["north", "Smith, Jo", "a;b", 'say "hi"', "", "007", "1,200", "=A1", "東京", "a|b", "(n/a)", "two\nlines"]
     for seed in range(600):
         rng = random.Random(seed)
-        style, width = rng.choice("\t,;|"), rng.randint(1, 5)
-        cells = words[:-1] if style == "|" else words
+        style, width = rng.choice([*"\t,;|", "-|-", "-+-"]), rng.randint(1, 5)
+        cells = words if style in "\t,;" else words[:-1]
         rows = [["id", *(f"col {n}" for n in range(width)), "amount"]]
         rows += [[f"r{n}", *rng.choices(cells, k=width), str(rng.randint(-9, 999))] for n in range(rng.randint(2, 9))]
+        for row in rng.sample(rows, rng.randint(0, 2)):
+            row[0] = "" if any(row[1:-1]) else row[0]  # Lines with one cell each would be no table.
+        if rng.random() < 0.3 and len(rows) > 3:
+            rng.choice(rows[1:])[-1] = "TBD"
         table = rng.choice(["{}", "```\n{}\n```", "```{}```"]).format(written(rows, style))
         before, after = rng.choice(["", "Hi, what is this?\n", "Total\n\n"]), rng.choice(["", "\nThanks, Sam", "\n\nx"])
         assert lifted(before + table + after) == (f"{before}@{after}", [rows]), seed
@@ -152,5 +198,7 @@ def test_any_text_keeps_its_words_in_the_question_or_in_a_table():
         text = "".join(word + "".join(rng.choices(used, k=rng.choice([1, 1, 2]))) for word in words)
         left, tables = lifted(text)
         kept = left + " ".join(cell for rows in tables for row in rows for cell in row)
-        corners = " ".join(rows[0][0] for rows in tables)  # These may be the question too.
-        assert all(1 <= kept.count(word) <= 1 + (word in corners) for word in words), seed
+        edges = " ".join(
+            cell for rows in tables for row in (*rows[:2], *rows[-3:]) for cell in row
+        )  # May be prose too.
+        assert all(1 <= kept.count(word) <= 1 + (word in edges) for word in words), seed
