@@ -42,14 +42,15 @@ async def view(context: Context, step: Step, room: float = 1) -> View:
     counts |= _shared({name: len(held.get(name, ())) for name in recent}, free - sum(counts.values()))
 
     shown = [file.name for file in files if counts[file.name]]
+    places = {name: evenly_spaced(counts[name], len(held[name])) for name in shown}
     notices = [f"The image {name} could not be opened." for name in broken]
     notices += [
-        f"Only {counts[name]} of the {len(held[name])} pictures in {name} were seen. Ask about it alone, by name."
+        f"There was no room for picture {', '.join(left)} of {name}. A question about that file alone would show more."
         for name in shown
-        if counts[name] < len(held[name])
+        if (left := [str(at + 1) for at in range(len(held[name])) if at not in places[name]])
     ]
     notices += _unseen([name for name in wanted if name not in (*shown, *broken)])
-    parts = [part for name in shown for part in _parts(name, held[name], counts[name])]
+    parts = [part for name in shown for part in _parts(name, held[name], places[name])]
     return View(shown, notices, [*parts, *(_text(f"\n{notice}") for notice in notices)])
 
 
@@ -76,10 +77,10 @@ def _pictures(file: LocalFile) -> list[str]:
     return addresses if all(address.startswith(ADDRESSES) for address in addresses) else []
 
 
-def _parts(name: str, addresses: Sequence[str], count: int) -> list[dict[str, Any]]:
+def _parts(name: str, addresses: Sequence[str], places: Sequence[int]) -> list[dict[str, Any]]:
     found = []
-    for at in evenly_spaced(count, len(addresses)):
-        place = f", {at + 1} of {len(addresses)}" * (len(addresses) > 1)
+    for at in places:
+        place = f", picture {at + 1}" * (len(addresses) > 1)
         found += [_text(f"\n{name}{place}:"), {"type": "image_url", "image_url": {"url": addresses[at]}}]
     return found
 

@@ -30,7 +30,7 @@ CODE = """Python:
 - Imported: pd, np, plt, date, timedelta and the functions below. Installed: scipy, statsmodels, sklearn, seaborn, \
 openpyxl, xlsxwriter, docx, pptx; no network or pip. Files persist between runs, variables do not.
 - Use only data that you were given, and never invent any. If it is in a file, load it and do not type it.
-- Read tables with load_table(filename, sheet=None), a clean DataFrame without totals rows, and heed its warnings.
+- Read tables with load_table(filename, sheet=None), a clean DataFrame without sure totals rows. Heed its warnings.
 - Figures and saved files are attached for you. Give charts a title and axis labels with units, and draw all in one run.
 - Styled Word, slides, Excel: save_document(name, *parts), save_slides(name, *parts), save_workbook(name, {sheet: \
 [df, *parts]}, formats={column: "0.0%"}). Parts: Markdown ("# " title, "## " slide, "> " footnote), DataFrames, \

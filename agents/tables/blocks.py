@@ -91,7 +91,7 @@ class _Sheet:
             first, below = int(wide[0]), places[wide[0] : end][: 2 * TOP_ROWS]
             below = below[: np.flatnonzero(widths[below] > 1)[-1] + 1]
             top = Top(cells, below[: stop - first] if len(wide) > 3 else below)
-            if _has_header(top, len(wide)):
+            if _has_header(top, len(wide)) or (first > start and _is_comment(cells, places[first - 1], top)):
                 if first == start and number and widths[places[runs[number - 1] : start]].max() <= narrow:
                     start = runs[number - 1]  # A title with a blank line below it.
                 heads.insert(0, (end := start, top, _title(cells, places[start:first])))
@@ -152,6 +152,11 @@ def _has_header(top: Top, rows_in_run: int) -> bool:
         ):
             return False
     return 2 * len(set(names) - below) > int(top.typed.sum())
+
+
+def _is_comment(cells: pa.Table, place: int, below: Top) -> bool:
+    """Whether the row is a comment above a row of names, as exports of several tables have them, however short."""
+    return as_written(cells[0][place].as_py()).startswith("#") and bool(below.kinds[0, 0] == WORD)
 
 
 def _title(cells: pa.Table, places: NDArray[Any]) -> str:

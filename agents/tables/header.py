@@ -71,7 +71,7 @@ class Top:
             return Header([""] * len(self.used), [], self.places[first], doubtful=True)
         while self._continues(first, last):
             last += 1
-        while first and not self._follows_gap(first) and self._groups(first - 1, last):
+        while first and (self.widths[first - 1] > 1 or not self._follows_gap(first)) and self._groups(first - 1, last):
             first -= 1
         units = self.texts[last + 1] if self._is_units(last + 1) else []
         below = last + bool(units)
@@ -79,7 +79,8 @@ class Top:
         stray = (self.kinds[:first] > WORD).sum(axis=1) > 1
         doubtful = last - first > 1 or end > below or bool(stray.any() and not self.are_details(first))
         doubtful |= 3 * self.values(last) > self.typed.sum()
-        doubtful |= last == 0 and self._years_could_be_amounts()
+        doubtful |= last == first and self._years_could_be_amounts(first)
+        doubtful |= self.places[last] - self.places[first] > last - first
         names = joined(self.texts[first : last + 1])
         doubtful |= last > first and len(set(filter(None, names))) < sum(map(bool, names))
         return Header(names, self.places[first : last + 1], self.places[end] + 1, units, bool(doubtful))
@@ -145,6 +146,8 @@ class Top:
             alike = 2 * sum(bool(re.fullmatch(r"\d{4}", text)) for text in below) > len(below)
             amounts = alike and not _is_series(texts) and not all(map(_RECENT_YEAR.fullmatch, texts))
             return len(texts) * (amounts or all(map(_is_year, below)))
+        if texts and all(map(_ends_in_word, texts)) and not any(map(_ends_in_word, self._below(row, places))):
+            return 0  # "7 days" above bare numbers.
         counting = _counts_up(texts) and not self.typed[self.used].all() and row + 1 < len(self.texts)
         if counting and (self.widths[:row] > 1).any():  # Below another header, only if the next row does not count too.
             counting = not _counts_up([self.texts[row + 1][place] for place in places])
@@ -154,12 +157,13 @@ class Top:
         rows = self.body[self.body > row]
         return [text for other in rows for place in places if (text := self.texts[other][place])]
 
-    def _years_could_be_amounts(self) -> bool:
-        """Whether the first row, such as "Rent, 2025", would also pass for data."""
-        places = np.flatnonzero(self.typed & self.filled[0])
-        texts = [self.texts[0][place] for place in places]
-        years = all(map(_is_year, texts)) and not _is_series(texts) and bool(self.filled[0, self.first])
-        return years and any(re.fullmatch(r"\d{3,5}(\.\d+)?", text) for text in self._below(0, places))
+    def _years_could_be_amounts(self, row: int) -> bool:
+        """Whether the row, such as "Rent, 2025", would also pass for data. Under a title, a recent year would not."""
+        places = np.flatnonzero(self.typed & self.filled[row])
+        texts = [self.texts[row][place] for place in places]
+        years = all(map(_is_year, texts)) and not _is_series(texts) and bool(self.filled[row, self.first])
+        years &= not (row and all(map(_RECENT_YEAR.fullmatch, texts)))
+        return years and any(re.fullmatch(r"\d{3,5}(\.\d+)?", text) for text in self._below(row, places))
 
     def is_data(self, row: int) -> bool:
         return bool(2 * self.values(row) > (self.typed & (self.kinds[row] != EMPTY)).sum())
@@ -197,7 +201,8 @@ class Top:
         names = [name for name, used in zip(joined(self.texts[row + 1 : last + 1]), self.used, strict=True) if used]
         lowest, over = list(filter(None, self.texts[last])), max(self.first + 1, int(np.argmax(self._figures)))
         needed = len(set(lowest)) < len(lowest) or not all(names[1:])
-        return needed and last - row < HEADER_ROWS and bool(self.filled[row, over:].any()) and not self.values(row)
+        spans = self.filled[row, over : max(over + 1, len(self.used) - 1)].any()  # A unit may stand in the far corner.
+        return needed and last - row < HEADER_ROWS and bool(spans) and not self.values(row)
 
     def _is_units(self, row: int) -> bool:
         """Whether the row holds units, or dashes as a rule under the names."""
@@ -265,6 +270,10 @@ def column_names(names: list[str]) -> list[str]:
 
 def _is_unit(text: str) -> bool:
     return all(UNIT.fullmatch(part) or CURRENCY.fullmatch(part) for part in text.split("/"))
+
+
+def _ends_in_word(text: str) -> bool:
+    return text[-3:].isalpha() and text[-3:].islower()
 
 
 def _counts_up(texts: list[str]) -> bool:

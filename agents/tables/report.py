@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..files import READER_VERSION, Report
+from ..files import READER_VERSION, Report, once_each
 from .conventions import Choices
 from .formats import Content
 from .grid import Doubt, each
@@ -44,7 +44,10 @@ def report(content: Content, sheets: Sequence[Sheet]) -> Report:
         )
     doubts = list(content.doubts)
     doubts += [doubt for sheet in sheets for doubt in sheet_doubts(sheet, sheet.table(), Choices(), sheets)]
-    warnings = list(map(str, doubts))
+    warnings, topics = list(map(str, doubts)), [doubt.topic for doubt in doubts]
+    if len(warnings) > MAX_WARNINGS:  # Sheets of one layout raise the same doubts.
+        alike = dict(once_each(zip(topics, topics, warnings, strict=True)))
+        topics, warnings = list(alike), list(alike.values())
     if len(warnings) > MAX_WARNINGS:
         more = len(warnings) - MAX_WARNINGS + 1
         warnings[MAX_WARNINGS - 1 :] = [f"{more} more warnings will be given when their sheets are loaded."]
@@ -52,8 +55,7 @@ def report(content: Content, sheets: Sequence[Sheet]) -> Report:
     encoding = f"\nIt was read as {content.encoding}. If letters look wrong, load with encoding=NAME." * bool(guessed)
     profile = _profile(sheets, PROFILE_CHARACTERS - len(encoding)) + encoding
     receipt = f"{_extent(sheets)} ({content.description})"
-    topics = tuple(doubt.topic for doubt in doubts[: len(warnings)])
-    return Report("table", receipt, profile, tuple(warnings), columns, READER_VERSION, topics)
+    return Report("table", receipt, profile, tuple(warnings), columns, READER_VERSION, tuple(topics[: len(warnings)]))
 
 
 def sheet_doubts(sheet: Sheet, table: Table, choices: Choices, sheets: Sequence[Sheet]) -> list[Doubt]:
@@ -131,7 +133,7 @@ def _describe(tables: Sequence[Table], room: int) -> str:
     def describe(name: str) -> str:
         units = list(dict.fromkeys(table.units[name] for table in tables if name in table.units))
         note = f"in {listed(units)} " * bool(units) + first.notes.get(name, "")
-        return f"- {name[:80]!r}: {_values(data[name], note)}"
+        return f"- {_brief(name)!r}: {_values(data[name], note)}"
 
     for name, line in zip(names, each(describe, names[: room // 12], len(data)), strict=False):  # No more could fit.
         unsaid -= len(name[:80]) + 4
@@ -140,13 +142,23 @@ def _describe(tables: Sequence[Table], room: int) -> str:
         lines.append(line)
         room, described = room - len(line) - 1, described + 1
     if rest := names[described:]:
-        shown = _fitting([repr(name[:80]) for name in rest], room)
+        shown = _fitting([repr(_brief(name)) for name in rest], room)
         lines.append(f"- {counted(len(rest), 'more column')}: {', '.join(shown)}{', …' * (len(shown) < len(rest))}")
     elif data.num_rows:
-        rows = data.slice(0, SAMPLE_ROWS).select(names[:SAMPLE_COLUMNS]).to_pylist()
-        samples = _fitting([" | ".join(map(_value, row.values())) for row in rows], room)
-        lines += ["First rows:", *samples] if samples else []
+        ends = {"First rows:": data.slice(0, SAMPLE_ROWS)}
+        if first.top or first.footnotes or first.doubts:  # A table that is laid out for reading may end in its results.
+            ends["Last rows:"] = data.slice(max(SAMPLE_ROWS, len(data) - SAMPLE_ROWS))
+        for heading, end in ends.items():
+            rows = end.select(names[:SAMPLE_COLUMNS]).to_pylist()
+            samples = _fitting([" | ".join(map(_value, row.values())) for row in rows], room)
+            lines += [heading, *samples] if samples else []
+            room -= sum(len(line) + 2 for line in (heading, *samples))
     return "\n".join(lines)
+
+
+def _brief(name: str) -> str:
+    """Long names often differ only at their ends, after the names of their groups."""
+    return name if len(name) <= 80 else f"{name[:39]}…{name[-40:]}"
 
 
 def _fitting(items: list[str], room: int) -> list[str]:

@@ -10,6 +10,9 @@ from .shapes import Mask
 
 MAX_ROWS = 20_000  # A longer table is a list of records, and has no subtotals.
 MAX_COLUMNS = 12
+MAX_TOTALS = 100  # In a financial statement.
+MIN_ROWS = 5  # Fewer do not show what a row is like.
+STEADY = 5  # The largest figure of a series, such as monthly sales, is within this many times the smallest.
 LEVELS = 4  # Towns, districts, regions, countries.
 SHARE = 1 / 3  # Of the rows, those that subtotals must cover. Of the columns, those that must add up, as rates do not.
 SHUFFLES = 10
@@ -20,21 +23,30 @@ ROUNDING = 0.01  # A printed total may differ from the sum of its rounded parts,
 Matrix = NDArray[np.float64]
 
 
-def unlabelled_totals(figures: Sequence[NDArray[Any]], parts: Mask, known: Mask) -> Mask:
-    """The `parts` that are the sum of the rows next to them, or that make up a total a second time.
+def unlabelled_totals(
+    figures: Sequence[NDArray[Any]], parts: Mask, known: Mask, places: NDArray[Any], filled: Sequence[Mask]
+) -> Mask:
+    """The `parts` that seem to be worked out from the others. `known` are the totals that have been found already.
 
-    `known` are the totals that have been found already. Amounts with both signs cancel out, and add up to anything.
+    `places` has each row's place in the sheet, and `filled` each column's cells that are not empty.
     """
     found = np.zeros(len(parts), bool)
-    if len(parts) > MAX_ROWS or not (amounts := [each for each in figures if not (each < 0).any()][:MAX_COLUMNS]):
+    if len(parts) > MAX_ROWS or not figures:
         return found
-    cells = np.nan_to_num(np.column_stack(amounts), posinf=0)
-    for _ in range(LEVELS):
+    cells = np.nan_to_num(np.column_stack(figures[:MAX_COLUMNS]), posinf=0, neginf=0)
+    parts = parts & cells.any(axis=1)
+    gaps = (np.diff(places, prepend=0) > 1) | (~cells.any(axis=1) & (np.sum(filled, axis=0) < 2))
+    steps = np.diff(cells[parts], axis=0)
+    sizes = np.abs(cells) * ((steps > 0).any(axis=0) & (steps < 0).any(axis=0))  # What is sorted peaks at its ends.
+    apart = _set_apart(sizes, parts, np.cumsum(gaps)) | _balances(sizes, parts, filled)
+    amounts = cells[:, (cells[parts & ~apart] >= 0).all(axis=0)]  # With both signs, rows add up to anything.
+    for _ in range(LEVELS if amounts.size else 0):
         rows = np.flatnonzero(parts & ~found)
-        if len(rows) < 4 or not (level := _level(cells[rows])).any():
+        if len(rows) < 4 or not (level := _level(amounts[rows])).any():
             break
         found[rows[level]] = True
-    return found | _recapitulation(cells, parts & ~found, known | found)
+    found |= _recapitulation(amounts, parts & ~found, known | found)
+    return found | apart | _results(cells, parts, known)
 
 
 def significant_digits(figure: float) -> int:
@@ -75,7 +87,7 @@ def _run_sums(cells: Matrix) -> tuple[Mask, int]:
 def _recapitulation(cells: Matrix, parts: Mask, totals: Mask) -> Mask:
     """The few rows next to the largest total that add up to it, where all the others do so too."""
     found, rows = np.zeros(len(parts), bool), np.flatnonzero(parts)
-    if totals.any() and len(rows):
+    if totals.any() and len(rows) and cells.size:
         total = cells[totals][np.argmax(cells[totals].sum(axis=1))]
         twice = (np.abs(cells[rows].sum(axis=0) - 2 * total) <= ROUNDING * total) & (total > 0)
         for near in (rows[::-1], rows) if twice.sum() >= max(1, SHARE * np.count_nonzero(total)) else ():
@@ -83,4 +95,42 @@ def _recapitulation(cells: Matrix, parts: Mask, totals: Mask) -> Mask:
             if (once := np.isclose(running, total[twice], ROUNDING / 10).all(axis=1)).any():
                 found[near[: np.argmax(once) + 1]] = True
                 break
+    return found
+
+
+def _results(cells: Matrix, parts: Mask, totals: Mask) -> Mask:
+    """Rows that follow a total and are the sum or difference of two above, as a profit is of revenue and costs."""
+    found, above = np.zeros(len(parts), bool), list[int]()
+    rows = np.flatnonzero(parts | totals).tolist()
+    for row in rows if 0 < totals.sum() < MAX_TOTALS and parts[rows[0]] else ():  # Unless totals head their parts.
+        if parts[row] and above and above[-1] == row - 1:
+            terms = np.vstack([cells[above[-MAX_COLUMNS:]], 0 * cells[row]])
+            results = np.abs(np.vstack([terms[:, None] + terms, terms[:, None] - terms]))
+            equal = np.isclose(results, np.abs(cells[row]), 1e-9, 0) & (cells[row] != 0)
+            best = max(equal.reshape(-1, cells.shape[1]), key=np.count_nonzero)
+            digits = sum(map(significant_digits, cells[row, best]))
+            found[row] = 2 * best.sum() >= np.count_nonzero(cells[row]) and 2 * digits > DIGITS
+        above += [row] * bool(totals[row] or found[row])
+    return found
+
+
+def _set_apart(sizes: Matrix, parts: Mask, groups: NDArray[Any]) -> Mask:
+    """Short groups between blank rows, such as "Year to date", whose figures are out of the long groups' range."""
+    found, lengths = np.zeros(len(parts), bool), np.bincount(groups, parts)[groups]
+    short, long = (parts & which for which in (2 * lengths <= lengths.max(), 2 * lengths > lengths.max()))
+    if short.any() and lengths.max() >= MIN_ROWS and sizes[long].size >= 2 * MIN_ROWS:
+        low, high = sizes[long].min(axis=0), sizes[long].max(axis=0)
+        steady = (high < STEADY * low) & (sizes > 0)  # Only where the long groups show what a row is like.
+        odd = 2 * (steady & ((2 * sizes < low) | (sizes > 2 * high))).sum(axis=1) > np.count_nonzero(sizes, axis=1)
+        found = short & (2 * np.bincount(groups, odd & short)[groups] >= lengths)
+    return found & bool(found.sum() > 1)
+
+
+def _balances(sizes: Matrix, parts: Mask, filled: Sequence[Mask]) -> Mask:
+    """Rows at both ends that lack what every row between has, such as a reference, and exceed all of those."""
+    found, rows = np.zeros(len(parts), bool), np.flatnonzero(parts)
+    for has in (column[rows] for column in filled if len(rows) > MIN_ROWS):
+        if not (has[0] or has[-1]) and 2 * has.sum() > len(has) and np.count_nonzero(np.diff(has)) == 2:
+            largest = sizes[rows[has]].max(axis=0)
+            found[rows[~has]] |= ((sizes[rows[[0, -1]]] > largest) & (largest > 0)).any()
     return found

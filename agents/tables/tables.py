@@ -114,8 +114,8 @@ class _Reading:
             last = max(place for place in used if header.names[place])
             long = filled_cells(rows.select([place for place in used if place > last])).any(axis=0)
             fact = (
-                f"There are more cells than column names in {rows_named((self.places[long] + 1).tolist())}. The last "
-                f"are in {quoted(names[used[-1]])}; if a value holds an unquoted separator, those after it are shifted."
+                f"There are cells past the last column name in {rows_named((self.places[long] + 1).tolist())}, up to "
+                f"{quoted(names[used[-1]])}. If a value holds an unquoted separator, those after it are shifted."
             )
             self._doubt("cells", fact)
         return {name: columns[place] for place, name in names.items()}
@@ -145,15 +145,16 @@ class _Reading:
             self.result.top = [self._line(place) for place in self.places[:end][-TOP_LINES:]]
         if not header.rows:
             fact = f"Row {header.body + 1} looks like data rather than a header, so the columns were numbered."
-            hint = f"If it holds their names, load with header_row={header.body + 1}; header_row=0 confirms this."
+            below_titles = f"cells={self._range_from(header.body)!r} with " * bool(len(above))
+            hint = f"If it holds their names, load with header_row={header.body + 1}; "
+            hint += f"{below_titles}header_row=0 confirms this."
             self._doubt("header", fact, hint, "header_row")
         elif doubtful:
             numbers = [row + 1 for row in header.rows]
             fact = f"{rows_named(numbers).capitalize()} {'were' if numbers[1:] else 'was'} taken as the header"
             fact += f", and {counted(len(above), 'row')} above it left out" * bool(len(above))
             fact += f". Left out as more of the header: {rows_named((between + 1).tolist())}" * bool(len(between))
-            corners = f"{letters(self.block.left)}{numbers[0]}:{letters(self.block.right - 1)}{self.block.bottom}"
-            confirm = f"cells={corners!r}" if len(between) else f"header_row={numbers}"
+            confirm = f"cells={self._range_from(header.rows[0])!r}" if len(between) else f"header_row={numbers}"
             self._doubt("header", f"{fact}.", f"{CHOOSE_HEADER}. {confirm} confirms this.", "header_row")
         if joins := self.block.joins:
             fact = (
@@ -165,6 +166,9 @@ class _Reading:
         if self.choices.cells:
             self.result.doubts = [doubt for doubt in self.result.doubts if not header.rows]
         return header
+
+    def _range_from(self, place: int) -> str:
+        return f"{letters(self.block.left)}{place + 1}:{letters(self.block.right - 1)}{self.block.bottom}"
 
     def _texts(self, place: int) -> list[str]:
         values = self.cells.slice(place, 1).to_pylist()[0].values()
@@ -195,7 +199,7 @@ class _Reading:
         ambiguous = any(numbers.ambiguous.any() for _, numbers in amounts)
         commas = Typing(self.separator, self.choices).decimal_commas(texts) if ambiguous else {}
         figures += [numbers.values(commas.get(name, False)) for name, numbers in amounts]
-        found = Summaries(texts, figures, ~(repeats | notes))
+        found = Summaries(texts, figures, ~(repeats | notes), self.places)
         leave = found.sure | repeats | notes
         keeping = "To keep such rows, load with totals=True; totals=False confirms leaving them out."
         if found.sure.any():
@@ -210,7 +214,7 @@ class _Reading:
             fact = f"Kept as data, but possibly totals that a sum would count twice: {self._named(found.possible)}."
             fact += " The table mixes levels, so it may have more such rows." * bool(found.unlabelled.any())
             if leave.any() and not np.array_equal(leave, notes):
-                self._doubt("possible", fact, "If so, filter them out before adding up.", "totals")
+                self._doubt("possible", fact, "If so, filter them out before adding up. totals=False keeps them.")
             else:
                 hint = "To leave such rows out, load with totals=False; totals=True confirms keeping them."
                 self._doubt("possible", fact, hint, "totals", True)

@@ -36,7 +36,7 @@ _STATISTICS: dict[str, Any] = {
     "count": len,
 }
 _NOTE_MARK = re.compile(
-    r"[*#©†‡(\[¹²³]|___|[^:]{1,25}:|\w[.)/] |\d+ \w+ \w"
+    r"[*#©†‡(\[¹²³]|___|[^:：]{1,25}[:：]|\w[.)/]\s|\d+ \w+ \w"
 )  # "* Estimated", "Source: …", "1) Revised"
 
 CHANCE = 3  # So few parts may add up by chance to a figure with so few significant digits.
@@ -55,6 +55,8 @@ def repeated_headers(columns: Sequence[Column]) -> Mask:
 def footnotes(columns: Sequence[Column], places: NDArray[Any]) -> Mask:
     """The last rows that hold a cell or two of words, from one that is set apart or is marked as a note."""
     notes, first = np.zeros(len(places), bool), columns[0]
+    labels = first.cells[:FOOT_ROWS].filter(columns[-1].filled[:FOOT_ROWS] & (len(columns) > 1)).drop_null()
+    spaces = max((label.count(" ") for label in labels.to_pylist()), default=8)
     for row in range(len(places) - 1, max(0, len(places) - FOOT_ROWS), -1):
         filled = [column for column in columns if column.filled[row]]
         values = [column for column in filled if column.mostly and column.mostly.readable[row]]
@@ -66,7 +68,8 @@ def footnotes(columns: Sequence[Column], places: NDArray[Any]) -> Mask:
         text = " ".join(as_written(column.cells[row].as_py()) for column in filled)
         apart = places[row] > places[row - 1] + 1 and (" " in text or not text[0].isalnum())
         phrase = " " in text or len(text) > LONG_WORD
-        marked = len(filled) == 1 and (_NOTE_MARK.match(text) or text.count(" ") > 8 or (first.mostly and phrase))
+        wordy = text.count(" ") > min(8, spaces + 2)
+        marked = len(filled) == 1 and (_NOTE_MARK.match(text) or wordy or (first.mostly and phrase))
         if apart or (marked and first.filled[row]):
             notes[row:] = True
     if first.mostly or not notes.any():
@@ -83,7 +86,9 @@ class Summaries:
     `unlabelled` are those of the last that only arithmetic found.
     """
 
-    def __init__(self, columns: Sequence[Column], figures: list[NDArray[Any]], data: Mask) -> None:
+    def __init__(
+        self, columns: Sequence[Column], figures: list[NDArray[Any]], data: Mask, places: NDArray[Any]
+    ) -> None:
         self._figures, self._data = figures, data
         self._plain, self._named, vague, statistic = np.zeros((4, len(data)), bool)
         self._labels = np.zeros(len(data), np.int32)  # Equal for rows with the same label.
@@ -127,7 +132,8 @@ class Summaries:
             self.possible[row] |= not self.sure.any() and self._sums_neighbours(row, step)
         self.possible[self._outline_totals(columns)] = True
         known = self.sure | self.possible
-        self.unlabelled = unlabelled_totals(figures, self._parts & ~known, known)
+        cells = [column.filled for column in columns]
+        self.unlabelled = unlabelled_totals(figures, self._parts & ~known, known, places, cells)
         self.possible = (self.possible | self.unlabelled) & ~self.sure
 
     def _outline_totals(self, columns: Sequence[Column]) -> list[int]:

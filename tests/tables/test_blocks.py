@@ -85,3 +85,8 @@ def test_a_column_without_values_does_not_part_figures_from_their_labels(upload)
         "kind,crop,,1983,1984,1985\ngrain,wheat,,..,19,23\ngrain,oats,,..,11,13\nroot,beet,,..,7,5\nAll,,,..,37,41\n"
     )
     assert file.columns(totals=True)["1984"] == [19, 11, 7, 37]
+
+
+def test_a_comment_above_names_begins_a_table_however_short(upload):
+    file = upload("# Time\nday,n\nMon,5\nTue,7\n\n# Sales\nday,sum\n\n# Pages\npage,views\nHome,15\n")
+    assert [len(file.load(sheet=name)) for name in ("Time", "Sales", "Pages")] == [2, 0, 1]

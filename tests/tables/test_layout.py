@@ -312,3 +312,24 @@ def test_a_note_is_no_row_in_any_script_or_with_a_stray_quotation_mark(upload, n
     rows = [",".join([f"2026-01-0{day}", *["7"] * 15]) for day in (1, 2, 3, 4, 5, 6)]
     file = upload("\n".join(["day," + ",".join("abcdefghijklmno"), *rows, note]))
     assert len(file.load()) == len(rows) and "note" in file.report.receipt
+
+
+@pytest.mark.parametrize("note", ["数据来源：统计局", "1)\u3000沖縄県を除く。", "Showing the top 500 results"])
+def test_a_short_note_under_a_column_of_words_is_no_row(upload, note):
+    file = upload(f"area,men,women\nAsh,12,14\nElm,31,35\nOak,41,44\n{note},,\n")
+    assert len(file.load()) == 3 and note.split()[-1] in file.report.profile
+
+
+def test_groups_stand_above_a_blank_row_and_a_unit_in_the_corner_is_none(upload):
+    file = upload(",,,,million\n,In,,Out,\n,,,,\n,raw,net,raw,net\nJan,1118,1490,1904,2470\nFeb,950,1450,1853,2610\n")
+    assert list(file.load())[1:] == ["In raw", "In net", "Out raw", "Out net"]
+
+
+def test_numbers_with_units_above_bare_numbers_are_names(upload):
+    assert list(upload("day,30 days,7 days\nMon,5,2\nTue,6,3\n").load()) == ["day", "30 days", "7 days"]
+
+
+def test_the_call_that_confirms_a_table_without_a_header_gives_that_table(upload):
+    file = upload("Top queries\n\nflu,100\ncold,20\ncough,18\n")
+    assert "cells='A3:B5' with header_row=0 confirms" in file.report.warnings[0]
+    assert file.columns() == file.columns(cells="A3:B5", header_row=0) and not file.warnings

@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 
+from tests.tables.samples import workbook
+
 ROWS = "city,team,sales\nOslo,red,100\nRome,blue,250\nBern,red,40\n"
 
 
@@ -140,3 +142,29 @@ def test_the_headings_of_an_outline_are_named_if_they_are_sums(upload):
 def test_two_columns_that_take_turns_are_no_outline(upload):
     lines = (f"{40 + 7 * n},Ash,\n{40 if n == 0 else 13 + n},,Elm\n" for n in range(6))
     assert not upload("amount,paid to,paid by\n" + "".join(lines)).report.warnings
+
+
+MONTHS = "Jan,2245,192\nFeb,1736,153\nMar,2267,242\nApr,2811,260\nMay,3017,391\n"
+PAYMENTS = "".join(f"Shop,{amount},R{amount}\n" for amount in (15, 9, 73, 14, 52))
+
+
+@pytest.mark.parametrize(
+    ("text", "rows"),
+    [
+        (f"month,visits,us\n{MONTHS}\nLatest three months,8100,890\n% change,5,4\n", "rows 8 and 9"),
+        (f"what,n,ref\nBrought forward,1000,\n{PAYMENTS}Turnover,163,\nCarried forward,837,\n", "rows 2, 8 and 9"),
+        ("a,n\nFees,4800\nHire,263\nTotal in,5063\nRent,1210\nPay,2031\nTotal out,3241\nProfit,1822\n", "row 8"),
+    ],
+)
+def test_results_among_the_rows_are_named_for_as_long_as_they_are_in_the_table(upload, text, rows):
+    file = upload(text)
+    kept = len(file.load())
+    assert f"count twice: {rows}" in file.warnings[-1]
+    assert (len(file.load(totals=False)) < kept) != bool(file.warnings)
+    assert text.splitlines()[-1].partition(",")[0] in file.report.profile.partition("Last rows:")[2]
+
+
+def test_a_doubt_that_many_sheets_share_is_in_the_receipt_once(upload):
+    sheet = [["city", "n"], ["Oslo", 1], ["Rome", 2], ["Total", 3]]
+    [warning] = upload(workbook(**{f"S{n}": sheet for n in range(12)}), "years.xlsx").report.warnings
+    assert "Likewise in 11 more" in warning

@@ -132,12 +132,12 @@ async def test_every_page_is_shown_under_its_name_and_what_does_not_fit_is_named
         page = Image.new("RGB", (40, 40))
         page.save(scan := io.BytesIO(), "TIFF", save_all=True, append_images=[page] * (pages - 1))
         await thread.upload(name, scan.getvalue())
-    assert "Only 4 of the 5 pictures in old.tiff were seen" in (await thread.ask("hello")).text
+    assert "no room for picture 4 of old.tiff" in (await thread.ask("hello")).text
     assert "old.tiff" not in (await thread.ask("hello again, old.tiff")).text
     assert [request.images for request in model.requests] == [10, 10]
     first, second = (str(request.raw["messages"][-1]) for request in model.requests)
-    assert all(part in first for part in ("one.tiff:", "new.tiff, 6 of 6:", "Only 5 of the 6 pictures in new.tiff"))
-    assert all(f"old.tiff, {page} of 5:" in second for page in range(1, 6))
+    assert all(part in first for part in ("one.tiff:", "new.tiff, picture 6:", "no room for picture 5 of new.tiff"))
+    assert all(f"old.tiff, picture {page}:" in second for page in range(1, 6))
 
 
 async def test_no_figure_is_read_from_an_image_that_was_not_seen(thread, model):
