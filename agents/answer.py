@@ -85,7 +85,8 @@ def conclude(context: Context, state: TeamState) -> tuple[Answer, Exchange]:
         proposals=tuple(Proposal(**each) for result in every for each in result["proposals"]),
         described=described,
         recalled=recalled,
-        drawn_on=tuple(sorted({ref for result in every for ref in result.get("drawn_on", ())})),
+        pictures=tuple(sorted({name for result in every for name in result.get("pictures", ())})),
+        repeats=_repeats(every),
         findings=storable("\n\n".join(_signed(result) for result in inputs if not says(text, result["text"]))),
     )
     exchange = _exchange(context.question, answer, results, caveats)
@@ -138,6 +139,13 @@ def _grounds(question: Question, figures: Sequence[Traced]) -> tuple[tuple[str, 
         elif each["kind"] in ("file", "picture"):
             names.update(each["ref"].split(", ") if each["kind"] == "picture" else [each["ref"]])
     return tuple(sorted(names)), tuple(sorted(turns))
+
+
+def _repeats(results: Sequence[Result]) -> dict[str, tuple[str, ...]]:
+    found: dict[str, tuple[str, ...]] = {}
+    for source, prints in (each for result in results for each in result.get("repeats", {}).items()):
+        found[source] = tuple(sorted({*found.get(source, ()), *prints}))
+    return found
 
 
 def _computed_from(results: Sequence[Result], by_id: dict[str, Result]) -> list[Result]:

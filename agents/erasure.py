@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, is_dataclass, replace
 from typing import Any, Self, TypeVar
 
 from agents.conversation import MAX_STATE_CHARS, MAX_TEXT_CHARS, Conversation, Exchange, Traced, latest, storable
+from agents.figures import Evidence, Index, find_figures
 from agents.text import block
 from agents.turn import Answer, Remark
 
@@ -19,7 +20,6 @@ T = TypeVar("T")
 LONG_WORD = 8
 WORD_WITH_DIGIT = 4
 PHRASE_WORDS = 4
-MAX_HOLDERS = 3  # Words that more texts have do not tell which of them was used.
 ERASED = "(This answer was erased: it was deleted, or drew on something that was.)"
 EDITED = "The question was edited after this. What follows is the answer to its earlier wording."
 REDACTED = "\N{SINGLE LEFT-POINTING ANGLE QUOTATION MARK}deleted\N{SINGLE RIGHT-POINTING ANGLE QUOTATION MARK}"
@@ -32,7 +32,7 @@ _LABELS = frozenset(
     | {"result", "database", "databases", "notes", "pins", "seen_pins"}
 )
 # Fields whose entries begin with an address, a name or a figure, and are of no use without it.
-_LISTS = frozenset({"sources", "links", "figures", "traces", "origins", "previews", "drawn_on"})
+_LISTS = frozenset({"sources", "links", "figures", "traces", "origins", "previews", "pictures"})
 
 _WORD = re.compile(r"&lt;|([^\W_]+)")  # `block` escapes a closing tag.
 _BLOCK = re.compile(r'(?s)<(question|remark|notice)(?: by="([^"]*)")?[^>]*>\n(.*?)\n</\1>')
@@ -67,19 +67,27 @@ def taken_out(prints: set[str], new: str) -> set[str]:
     return {each for each in prints - fingerprints(new) if not words.issuperset(each.split())}
 
 
+def is_outdated(answer: Answer, reference: str, new: str) -> bool:
+    """Whether the answer has a figure from a message that no longer holds it."""
+    now = Index([Evidence("page", reference, new)])
+    return any(not now.find(f) for trace in answer.traces if trace.ref == reference for f in find_figures(trace.figure))
+
+
 def codes(prints: Iterable[str]) -> set[str]:
     """Those with a digit. A model words every answer on a subject alike, so only these tell one answer from another."""
     return {each for each in prints if " " not in each and any(map(str.isdigit, each))}
 
 
-def repeated(text: str, sources: Mapping[str, str], others: Iterable[str]) -> list[str]:
-    """The keys of the sources with which the text shares a fingerprint that the other texts lack."""
-    letters = {key: _letters(source) for key, source in sources.items()}
-    prints = map(_letters, fingerprints(text))
-    holders = {each: keys for each in prints if (keys := [key for key in letters if each in letters[key]])}
-    known = "\n".join(map(_letters, others)) if holders else ""
-    telling = (keys for each, keys in holders.items() if len(keys) <= MAX_HOLDERS and each not in known)
-    return sorted({key for keys in telling for key in keys})
+def repeated(text: str, sources: Mapping[str, str], others: Iterable[str]) -> dict[str, list[str]]:
+    """By source, the fingerprints that the text shares with it and that the other texts lack."""
+    said = {each: _letters(each) for each in fingerprints(text)}
+    shared = {}
+    for key, source in sources.items():
+        letters = _letters(source)  # Much quicker to search than its fingerprints are to make.
+        if any(each in letters for each in said.values()):
+            shared[key] = said.keys() & fingerprints(source)
+    known = "\n".join(map(_letters, others)) if shared else ""
+    return {key: own for key, prints in shared.items() if (own := sorted(p for p in prints if said[p] not in known))}
 
 
 def _letters(text: str) -> str:
@@ -224,6 +232,8 @@ def _erased(exchange: Exchange, erasure: Erasure) -> Exchange:
         is_old = _unescaped(text) == _unescaped(erasure.old)
         if tag == "question" and edited:
             return _question(erasure.new, author, result.get("files", ()))
+        if tag == "question" and result.get("files") != exchange.get("files"):
+            return _question(erasure.typed.redact(_unescaped(text)), author, result["files"])
         if tag == "notice" or author == "Threadcrew":
             if erasure.is_named_in(text) or erasure.is_cited_in(text):
                 return ""

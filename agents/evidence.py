@@ -59,15 +59,16 @@ class Tracer:
             return Traced(figure=figure.text, kind=PICTURE, ref=images, title="", passage="", turn=self._turn)
         return None
 
-    def repeated_in(self, text: str) -> list[str]:
-        """The pins whose descriptions, and the channel's messages whose words, the text has from nowhere else."""
+    def repeated_in(self, text: str) -> dict[str, list[str]]:
+        """`Answer.repeats`, for this text."""
         pins = {card.name for card in self._context.question.files if card.pinned}
         if not (pins or self._messages):
-            return []
+            return {}
         watched, others = dict[str, str](), list[str]()
         for each in self._excerpts():
             if each["kind"] == "file" and each["ref"] in pins:
-                watched[each["ref"]] = f"{watched.get(each['ref'], each['ref'])}\n{each['text']}"
+                _, _, described = each["text"].partition("\n")  # The first line is our own receipt.
+                watched[each["ref"]] = f"{watched.get(each['ref'], each['ref'])}\n{described}"
             elif each["kind"] == "page" and each["ref"] in self._messages:
                 watched[each["ref"]] = each["text"]
             else:

@@ -98,6 +98,7 @@ class Draft:
         choices = next((finish["choices"] for finish in finishes if "choices" in finish), None)
         decisions = [finish["decision"] for finish in finishes if finish["decision"] is not None]
         origin = self._origin(text, own_caveats=bool(work))
+        quoted = [traced["passage"] for traced in (*self._traces, *self._code.traces)]
         result = new_result(
             self._step,
             text,
@@ -113,7 +114,8 @@ class Draft:
             looked_up=self._tracer.looked_up,
             figures=[*self._traces, *self._code.traces],
             evidence=self._used_evidence(origin),
-            drawn_on=[*self._tracer.pictures, *self._tracer.repeated_in(text)],
+            pictures=self._tracer.pictures,
+            repeats=self._tracer.repeated_in("\n".join([text, *quoted, *(entry["request"] for entry in work)])),
             code=self._runs[-1]["code"] if self._runs else "",
             warnings=self._warnings(),
             files=self._files,

@@ -67,7 +67,8 @@ class Result(TypedDict):
     looked_up: bool  # A tool had run in the thread, so its figures were checked.
     figures: list[Traced]  # Those of its text and its code that were traced.
     evidence: list[Excerpt]  # What it used of its tools' output, shortened.
-    drawn_on: list[str]  # As in `Answer`.
+    pictures: list[str]  # As in `Answer`.
+    repeats: dict[str, list[str]]  # Likewise.
     code: str  # The last of the step that worked.
     warnings: list[str]  # What `load_table` assumed for that code.
     files: list[FileRef]  # To deliver.
@@ -168,8 +169,8 @@ def new_result(step: Step, text: str = "", **fields: Any) -> Result:
     given: Any = {key: step[key] for key in ("id", "teams", "agent", "task", "inputs", "announced")}
     given |= {"counts": True, "text": text, "ok": True, "halt": None, "code": "", "looked_up": False}
     given |= {"choices": None, "silent": False, "proposals": []}
-    given |= {key: {} for key in ("sources", "previews", "origins")}
-    given |= {key: [] for key in ("decisions", "caveats", "figures", "evidence", "drawn_on")}
+    given |= {key: {} for key in ("sources", "previews", "origins", "repeats")}
+    given |= {key: [] for key in ("decisions", "caveats", "figures", "evidence", "pictures")}
     given |= {key: [] for key in ("warnings", "files", "work", "notices")}
     return cast(Result, given | fields)
 

@@ -160,8 +160,9 @@ class Answer:
     proposals: tuple[Proposal, ...] = ()
     described: tuple[str, ...] = ()  # The files whose description or picture gave a figure in this turn.
     recalled: tuple[int, ...] = ()  # The earlier turns in which code or a file gave one of its figures.
-    # For deletion: the images that a model saw, and the pins and channel messages whose words it repeated.
-    drawn_on: tuple[str, ...] = ()
+    pictures: tuple[str, ...] = ()  # The images that a model had in view.
+    # By a pin's name or a channel message's address, the fingerprints that it has from there and from nowhere else.
+    repeats: dict[str, tuple[str, ...]] = field(default_factory=dict)
     findings: str = ""  # What its code worked from, unless `text` holds all of it. Its links are not checked.
 
     @property
@@ -176,7 +177,7 @@ class Answer:
     @property
     def files_seen(self) -> set[str]:
         """All that it or its evidence may hold something of. Code can print rows and then fail."""
-        return {*self.described, *self.drawn_on, *(name for work in self.work for name in work.opened)}
+        return {*self.described, *self.pictures, *(name for work in self.work for name in work.opened)}
 
 
 @dataclass(frozen=True)
@@ -224,7 +225,7 @@ class Host(Protocol):
         """Replace a reservation with what was used (None: nothing). A `key` that was charged is not charged again."""
 
     async def keep_links(self, urls: Sequence[str], *, hashed: bool = False) -> None:
-        """Remember addresses that were really retrieved. One that is `hashed` is known only in that very spelling."""
+        """Remember addresses that were really retrieved. One that is `hashed` is known only as it was written."""
 
     async def known_link(self, url: str) -> str | None:
         """The address as a person wrote it or a search returned it, or None if neither did."""

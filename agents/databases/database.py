@@ -111,7 +111,7 @@ class Database:
         await asyncio.to_thread(self._engine.release)
 
     async def _wrong_guesses(self, query: Query, catalog: Catalog, blank: bool) -> list[str]:
-        """Warnings of texts that no row has. One that cannot be looked for is doubted if the result is `blank`."""
+        """Warnings of texts that no row has. One that cannot be looked for is doubted if it could be wrong unseen."""
         guessed = await asyncio.to_thread(guesses, query, self._engine, self._samples)
         probed, exists = [guess for guess in guessed if guess.probe and self._engine.sampled], {}
 
@@ -123,7 +123,7 @@ class Database:
         if probed:
             with suppress(DatabaseError):
                 await self._connections.run(look, PROBE_SECONDS)
-        wrong = [guess for guess in guessed if not exists.get(guess, not blank)]
+        wrong = [guess for guess in guessed if not exists.get(guess, not (blank or guess.hides))]
         return [(MISSING if guess in exists else UNCONFIRMED).format(guess.condition) for guess in wrong]
 
     async def _approve(self, sql: str, catalog: Catalog) -> Query:

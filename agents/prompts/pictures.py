@@ -56,8 +56,10 @@ async def view(context: Context, step: Step, room: float = 1) -> View:
 
 def _wanted(context: Context, step: Step) -> tuple[list[str], list[str]]:
     """The images that are new or named, and the others that are recent. The latest come first."""
-    exchanges, question = context.history.get("exchanges", [])[-KEPT_EXCHANGES:], context.question
-    recent = {name for exchange in exchanges for name in exchange.get("files", ())}
+    exchanges, question = context.history.get("exchanges", []), context.question
+    answered = [at for at, exchange in enumerate(exchanges) if "route" in exchange]  # An image alone asks nothing.
+    since = max([-1, *answered[:-KEPT_EXCHANGES]]) + 1
+    recent = {name for exchange in exchanges[since:] for name in exchange.get("files", ())}
     images = [card for card in reversed(question.files) if card.report and card.report.kind == "image"]
     asked = [card.name for card in images if card.new or is_named(card, question, step)]
     return asked, [card.name for card in images if card.name in recent.difference(asked)]

@@ -117,7 +117,7 @@ def _about_cells(topic: str, found: list[tuple[Column, Mask]], rows: NDArray[Any
     column, place = found[0][0], int(np.argmax(found[0][1]))
     where = f"row {rows[place]} ({quoted(as_written(column.cells[place].as_py()))})"
     where = f"{counted(total, 'cell')}, as in {where}" if total > 1 else where
-    hint = f"To get the cells as written, load with text={[name[:80] for name in names[:5]]}; text=[] keeps this reading."
+    hint = f"For the cells as written, load with text={[name[:80] for name in names[:5]]}; text=[] keeps this reading."
     hint += ' If they are decimals, load with decimal=",".' * (topic == _LISTS)
     return Doubt(topic, f"{topic.format(listed(list(map(quoted, names))))}: {where}.", hint, "text", None, names)
 

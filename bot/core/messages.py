@@ -89,7 +89,7 @@ class Deletion:
     channel: str = ""  # With a message, only where ids are not unique without it.
     thread: str = ""  # The key of a thread that went with all its messages.
     reference: str = ""  # What answers in other threads cite it by, such as its address.
-    edited_at: float = 0  # With only a `reference`: the message stands, and what it said until then is gone.
+    edited_to: str | None = None  # With only a `reference`: the message stands, and now has these words.
 
 
 @dataclass(frozen=True)

@@ -119,6 +119,12 @@ class Outbox:
         if post := self._posts.pop(part, None):
             await remove(self.services, self.thread, post)
 
+    async def withdraw_others(self, part: str) -> None:
+        """Take down all else that the turn has posted."""
+        for post in [post for post in self._posts.values() if post.part != part]:
+            await self._record(replace(post, provisional=True))
+            await self.withdraw(post.part)
+
     async def delete_provisional(self) -> None:
         """Delete the provisional messages. Any that fail stay recorded, and housekeeping retries them."""
         for part in [part for part, post in self._posts.items() if post.provisional]:

@@ -13,8 +13,8 @@ def of(event: str, *args: Any) -> list[Deletion]:
             return [_message(args[0], args[0].message_id)]
         case "raw_bulk_message_delete":
             return [_message(args[0], message) for message in args[0].message_ids]
-        case "raw_message_edit" if edited := args[0].message.edited_at:
-            return [Deletion(PLATFORM, reference=_link(args[0], args[0].message_id), edited_at=edited.timestamp())]
+        case "raw_message_edit" if args[0].message.edited_at:
+            return [Deletion(PLATFORM, reference=_link(args[0], args[0].message_id), edited_to=args[0].message.content)]
         case "raw_thread_delete":
             gone = threads.in_server(threads.workspace_of(args[0].guild_id), args[0].parent_id, args[0].thread_id)
             return [Deletion(PLATFORM, thread=gone.key)]

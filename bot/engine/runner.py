@@ -47,6 +47,7 @@ async def _nothing_to_stop(_: TurnContext) -> Reply:
     return Reply.plain("Nothing is running in this thread.")
 
 
+Claimed = tuple[Turn, TurnSnapshot] | Literal["suspect", "held"] | None
 HANDLERS: dict[Kind, Callable[[TurnContext], Awaitable[Result]]] = {
     "question": questions.ask,
     "retry": questions.retry,
@@ -82,19 +83,23 @@ class Runner:
 
     async def run_next(self, thread: str) -> bool:
         """False when the thread has nothing to run."""
-        catch_up = self._catch_ups.get(thread.partition(":")[0])
         async with contextlib.AsyncExitStack() as stack:
-            claimed = await self._services.db.run(_claim, thread, catch_up.holds if catch_up else None, False)
-            if catch_up and claimed == "held":
-                await catch_up.check(thread)
-                claimed = await self._services.db.run(_claim, thread, None, False)
+            claimed = await self._claim(thread, suspects=False)
             if claimed == "suspect":
                 await stack.enter_async_context(self._suspects)
-                claimed = await self._services.db.run(_claim, thread, None, True)
+                claimed = await self._claim(thread, suspects=True)
             if isinstance(claimed, tuple) and not await restoring.settles(self._services, claimed[0]):
                 context = TurnContext(self._services, *claimed)
                 await (self._purge if context.turn.kind == "purge" else self._run)(context)
         return isinstance(claimed, tuple)
+
+    async def _claim(self, thread: str, *, suspects: bool) -> Claimed:
+        catch_up = self._catch_ups.get(thread.partition(":")[0])
+        claimed = await self._services.db.run(_claim, thread, catch_up.holds if catch_up else None, suspects)
+        if catch_up and claimed == "held":
+            await catch_up.check(thread)
+            return await self._services.db.run(_claim, thread, None, suspects)
+        return claimed
 
     def stop(self, turn: int, reason: str = STOPPED) -> None:
         """End a turn's work now, if it is running here."""
@@ -230,8 +235,6 @@ class Runner:
             summarising.add_done_callback(lambda _: self._summarising.discard(key))
 
 
-def _claim(
-    db: sa.Connection, thread: str, hold: Hold | None, suspects: bool
-) -> tuple[Turn, TurnSnapshot] | Literal["suspect", "held"] | None:
+def _claim(db: sa.Connection, thread: str, hold: Hold | None, suspects: bool) -> Claimed:
     turn = turns.claim(db, thread, hold, suspects)
     return (turn, TurnSnapshot.read(db, turn)) if isinstance(turn, Turn) else turn

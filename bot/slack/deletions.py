@@ -1,5 +1,6 @@
 """Slack's events for a deleted or edited message, and for a deleted channel."""
 
+from agents.erasure import text_of
 from bot.core.messages import Deletion
 from bot.slack import content, tags
 from bot.slack.api import Identity, Json
@@ -46,8 +47,8 @@ def edit_in(event: Json, me: Identity) -> Json | None:
 
 def earlier_text(message: Json, link: str) -> Deletion | None:
     """What a person's edit took from those who had read the message in the channel."""
-    at = float((message.get("edited") or {}).get("ts", 0))
-    return Deletion("slack", reference=link, edited_at=at) if at and by_person(message) else None
+    words = text_of([message.get(part) for part in ("text", "blocks", "attachments")]).encode(errors="replace").decode()
+    return Deletion("slack", reference=link, edited_to=words) if "edited" in message and by_person(message) else None
 
 
 def _files(message: Json) -> list[Json]:

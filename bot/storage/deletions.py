@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 
 import sqlalchemy as sa
 
-from agents.erasure import Erasure
+from agents.erasure import is_outdated, taken_out
 from bot.core.messages import Deletion, Incoming, Thread
 from bot.markdown import canonical
 from bot.storage import marks, runs, threads, turns
@@ -63,19 +63,26 @@ def record(db: sa.Connection, deletion: Deletion) -> Pending:
             _queue(db, _nothing(thread, until), Deletion(deletion.platform, thread=key), pending, until)
     if deletion.reference:
         citing = sa.select(tables.links.c.thread).filter_by(digest=digest(canonical(deletion.reference)))
-        keys = [key for key in db.scalars(citing).all() if not deletion.edited_at or _used_before(db, key, deletion)]
-        pending.threads |= withdraw(db, keys, deletion.reference).threads
+        keys = db.scalars(citing).all()
+        if deletion.edited_to is None:
+            pending.threads |= withdraw(db, keys, deletion.reference).threads
+        else:
+            for key in sorted(keys):
+                _pass_on_edit(db, key, deletion, pending)
     return pending
 
 
-def _used_before(db: sa.Connection, thread: str, edit: Deletion) -> bool:
-    """Whether an answer has the message as it was, or one that is being written may."""
-    earlier = sa.select(_rows.c.reply, _rows.c.state).where(_rows.c.thread == thread, _rows.c.sent_at < edit.edited_at)
-    erasure = Erasure(reference=edit.reference)
-    return any(
-        erasure.is_cited_in(reply.answer) if reply else state in threads.OPEN
-        for reply, state in db.execute(earlier.where(_rows.c.kind != "purge"))
-    )
+def _pass_on_edit(db: sa.Connection, key: str, edit: Deletion, pending: Pending) -> None:
+    """To a thread that has read the message in its channel. Most edits take nothing out, and cost nothing."""
+    lock(db, key)
+    if thread := threads.place(db, key):
+        link, new = edit.reference, edit.edited_to or ""
+        rows = db.execute(sa.select(_rows.c.reply, _rows.c.state).filter_by(thread=key)).all()
+        answers = [reply.answer for reply, _ in rows if reply]
+        if any(taken_out(set(each.repeats.get(link, ())), new) or is_outdated(each, link, new) for each in answers):
+            _queue(db, _nothing(thread), edit, pending)
+        if any(state in ("running", "waiting") for _, state in rows):  # Only its answer will show what it used.
+            _queue(db, _nothing(thread), edit, pending, time.time())
 
 
 def withdraw(db: sa.Connection, keys: Collection[str], reference: str) -> Pending:
@@ -177,7 +184,7 @@ def _nothing(thread: Thread, at: float = 0) -> Incoming:
 
 def _queue(db: sa.Connection, old: Incoming, deletion: Deletion, pending: Pending, place: float = 0) -> None:
     """With no `place` in the queue, it goes before every turn that is not running."""
-    holder = replace(old, id=f"purge {digest(repr((old, deletion)))}")
+    holder = replace(old, id=f"purge {digest(repr((old, deletion, place)))}")
     if not turns.seen(db, holder):
         turn = turns.add(db, "purge", holder)
         turns.update(db, turn, sent_at=place, person="", deletion=deletion, stop_reason=DELETED)

@@ -131,7 +131,9 @@ def redact_names(db: sa.Connection, scope: Scope, deleted: Mapping[str, str]) ->
         return
     erasure, bold = Erasure(names=set(deleted.values())), Erasure(names={f"**{name}**" for name in deleted.values()})
     rows = sa.select(turns.c.id, turns.c.kind, turns.c.message, turns.c.reply).filter_by(state="done")
-    for turn, kind, said, reply in db.execute(rows.where(sa.cast(turns.c.reply, sa.Text).icontains("pinned"))).all():
+    here = sa.cast(turns.c.message, sa.Text).contains(scope.channel)
+    on_pins = rows.where(here, sa.cast(turns.c.reply, sa.Text).icontains("pinned")).order_by(turns.c.id)
+    for turn, kind, said, reply in db.execute(on_pins.with_for_update()).all():
         if Scope.of(said.thread.workspace, said.thread.channel) == scope:
             own = reply.answer.own_text if reply.asked else ""
             answer = replace(reply.answer, text=own + bold.redact(reply.answer.text[len(own) :]))

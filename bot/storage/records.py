@@ -111,7 +111,7 @@ class Reply:
     asked: str = ""  # The question that the team or its code answered; empty for any other reply.
     notes: tuple[Note, ...] = ()  # In force when it was written.
     pins: tuple[Pin, ...] = ()  # Those that it used, without their reports.
-    seen_pins: tuple[Pin, ...] = ()  # Others that it may hold something of. It goes if they are deleted.
+    seen_pins: tuple[Pin, ...] = ()  # Others that it may hold something of.
     proposed: tuple[ProposedNote, ...] = ()  # As shown. Its button stores exactly these.
     offer: Offer | None = None  # The schedule that its Confirm button stores.
 

@@ -44,7 +44,7 @@ def pinned(db: sa.Connection, platform: str) -> dict[Thread, list[Incoming]]:
 def cited(db: sa.Connection, thread: str) -> set[str]:
     """The addresses in the thread's answers and their evidence."""
     replies = db.scalars(sa.select(turns.c.reply).where(turns.c.thread == thread, turns.c.reply.is_not(None)))
-    return {url for reply in replies for url in addresses(text_of(reply.answer))}
+    return {url for reply in replies for url in addresses(text_of([reply.answer, list(reply.answer.repeats)]))}
 
 
 def _in_order(messages: Iterable[Incoming]) -> list[Incoming]:

@@ -29,5 +29,23 @@ async def test_a_text_that_no_row_has_is_pointed_out_and_a_true_zero_is_not(shop
 async def test_a_text_that_cannot_be_looked_for_is_doubted_beside_a_zero(shop, declare):
     databases = declare(shop.url)
     sql = "SELECT count(*) FROM (SELECT name || '!' AS name FROM customers) WHERE name = "
-    assert "has a 0" in (await databases.query("shop", sql + "'Ada'")).warnings[0]
+    assert "would go unnoticed" in (await databases.query("shop", sql + "'Ada'")).warnings[0]
     assert not (await databases.query("shop", sql + "'Ada!'")).warnings
+
+
+async def test_another_name_for_a_column_hides_no_wrong_text(shop, declare):
+    databases = declare(shop.url)
+    for sql, missing in {
+        "WITH c AS (SELECT tier AS kind FROM customers) SELECT count(*) FROM c WHERE kind IN ('x', '')": "tier = 'x'",
+        "SELECT count(*) FROM (SELECT upper(tier) AS tier FROM customers) c WHERE tier <> 'X'": "UPPER(tier) = 'X'",
+        "SELECT count(*), max(tier) AS tier FROM customers WHERE tier <> 'x'": "tier = 'x'",
+    }.items():
+        assert list((await databases.query("shop", sql)).warnings) == [database.MISSING.format(missing)]
+
+
+@on("sqlite")
+async def test_a_text_that_was_not_looked_for_is_doubted_where_it_leaves_no_zero(shop, declare, monkeypatch):
+    monkeypatch.setattr("agents.databases.engines.base.Connection.sampled", False)
+    databases, sql = declare(shop.url), "SELECT count(*) FROM customers WHERE name "
+    assert "name = 'Adam'" in (await databases.query("shop", sql + "<> 'Adam'")).warnings[0]
+    assert not (await databases.query("shop", sql + "= 'Ada'")).warnings

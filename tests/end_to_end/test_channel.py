@@ -222,3 +222,11 @@ async def test_nobody_reads_history_through_the_bot_that_discord_keeps_from_them
     assert not reading.messages
     world.chat.deny("read_message_history")
     assert "give me Read Message History" in (await world.ask("catch me up", user="colleague")).text
+
+
+@pytest.mark.parametrize("platform", ["slack"])
+async def test_an_address_in_a_message_may_be_cited_without_its_tracking_but_with_nothing_added(world):
+    await chatter(world, "see https://example.com/a/?utm_source=x")
+    Reading(world, write=lambda messages: "[One](https://example.com/a), [two](https://example.com/a#secret).")
+    text = (await world.ask("catch me up")).text
+    assert "https://example.com/a" in text and "secret" not in text

@@ -9,7 +9,7 @@ from PIL import Image
 
 from bot.storage import threads
 from bot.storage.database import Database
-from tests.end_to_end.test_channel import Reading
+from tests.end_to_end.test_channel import Reading, chatter
 from tests.end_to_end.test_schedules import fired, make_due
 from tests.fakes import script
 from tests.fakes.chat import PATIENCE
@@ -356,12 +356,12 @@ async def test_what_was_read_from_an_image_goes_with_it(world, is_pinned):
     if is_pinned:
         await world.follow_up(first, "pin")
         first = await world.ask("hello")
-    world.model.brain = lambda request: Say(f"Zebedee's key is {SECRET}." if request.images else f"Still {SECRET}.")
+    world.model.brain = lambda request: Say("Zebedee's key: horsestaple" if request.images else "Still horsestaple")
     assert "Zebedee" in (await world.follow_up(first, "what is in shot.png?")).text
     while "Still" not in (await world.follow_up(first, "and now?")).text:
         pass
     world.chat.delete_message(upload.said.id)
-    for secret in (SECRET, "Zebedee"):
+    for secret in ("horsestaple", "Zebedee"):
         await erased(world, secret)
 
 
@@ -399,18 +399,75 @@ async def test_what_was_taken_from_a_channel_message_goes_though_it_was_not_cite
 
 
 @pytest.mark.parametrize("heard", [True, False])
-async def test_an_answer_goes_when_a_message_that_it_cites_is_edited_afterwards(world, monkeypatch, heard):
+async def test_an_answer_loses_what_an_edit_takes_out_of_a_message_that_it_cites(world, monkeypatch, heard):
     monkeypatch.setattr("bot.engine.catch_up.SWEEP_PAUSE_SECONDS", 0)
-    before = await world.chat.say("The bird is a swan", mention=False, user="colleague")
-    world.chat.edit(before, "The bird is a heron")
+    before = await world.chat.say("The bird is a heron", mention=False, user="colleague")
     after = await world.chat.say(f"The door code is {SECRET}", mention=False, user="colleague")
     for said, word in ((after, SECRET), (before, "heron")):
         Reading(world, write=lambda _, said=said, word=word: f"It is [{word}]({world.chat.link(said)}).")
         await world.ask("catch me up")
     if not heard:
         await world.stop()
+    world.chat.edit(before, "The bird is a heron!")
     world.chat.edit(after, "The door code has changed")
     if not heard:
         await world.start()
     await erased(world)
     assert world.traces(b"heron")
+
+
+@only_on_slack
+async def test_a_word_of_many_channel_messages_goes_from_follow_ups_and_after_other_deletions(world):
+    said = [await chatter(world, f"{number}: the wifi is horsestaple") for number in range(4)]
+    first = await world.ask("hello")
+    remark = await world.follow_up(first, f"{world.chat.at('admin')} see {world.chat.link(first.said)}")
+    Reading(world, write=lambda messages: "It is horsestaple.")
+    await world.follow_up(first, "catch me up", mention=True)
+    world.model.brain = lambda request: Say("Still horsestaple.")
+    await world.follow_up(first, "again?", mention=True)
+    for gone in (remark.said, *said):
+        world.chat.delete_message(gone.id)
+        await world.idle()
+    await erased(world, "horsestaple")
+
+
+async def test_an_edit_reaches_an_answer_that_is_being_written_from_the_old_words(world):
+    said, release = await chatter(world, f"The door code is {SECRET}"), asyncio.Event()
+    reading = Reading(world, write=lambda messages: f"It is {SECRET}.")
+    brain = world.model.brain
+
+    async def slow(request):
+        reply = brain(request)
+        if reading.outputs:
+            await release.wait()
+        return reply
+
+    world.model.brain = slow
+    asked = await world.chat.say("catch me up")
+    await eventually(lambda: reading.outputs)
+    world.chat.edit(said, "The door code has changed")
+    await eventually(lambda: world.sql("SELECT 1 FROM turns WHERE kind = 'purge'"))
+    release.set()
+    await world.settled(asked)
+    await erased(world)
+
+
+@only_on_slack
+async def test_a_files_name_goes_from_the_question_that_came_after_it(world):
+    first = await world.ask("hello")
+    remark = await world.follow_up(first, f"{world.chat.at('admin')} look", files=[("layoffs.png", screenshot()[1])])
+    await world.follow_up(first, "hello", mention=True)
+    world.chat.delete_message(remark.said.id)
+    await erased(world, "layoffs")
+
+
+@only_on_slack
+async def test_images_that_are_sent_one_by_one_are_all_in_view_until_they_are_deleted(world):
+    first, (_, image) = await world.ask("hello"), screenshot()
+    sent = [await world.follow_up(first, "", files=[(f"{n}.png", image + bytes(n))], mention=True) for n in range(5)]
+    await prompt_after(world, first)
+    assert world.model.requests[-1].images == 5
+    world.chat.delete_message(sent[0].said.id)
+    await erased(world, "0.png")
+    await prompt_after(world, first)
+    assert world.model.requests[-1].images == 4

@@ -6,7 +6,8 @@ import time
 import pytest
 
 from agents.erasure import REDACTED
-from tests.end_to_end.test_deleting import coding
+from tests.end_to_end.test_channel import Reading, chatter, linked
+from tests.end_to_end.test_deleting import coding, erased, prompt_after
 from tests.end_to_end.test_schedules import fired, make_due
 from tests.fakes import script
 from tests.world import eventually
@@ -150,3 +151,29 @@ async def test_a_message_outlives_a_reply_to_it_and_a_closed_history_but_not_its
     fake.dispatch("CHANNEL_DELETE", fake.channel_payload(fake.channels[world.chat.channel_id("general")]))
     await eventually(lambda: not world.traces(b"plover") and not world.traces(b"customer_id"), 10)
     assert world.traces(b"curlew")
+
+
+@only_on_slack
+async def test_a_chance_word_of_a_pin_or_a_channel_message_erases_no_answer(world):
+    upload = await world.ask("", files=[("pay.csv", b"name,n\nZebediah,1\n")])
+    await world.follow_up(upload, "pin")
+    lunch = await chatter(world, "anyone want sandwiches for lunch?")
+    await chatter(world, "Churn was 4.7% in March")
+    text = f"Churn was 4.7% in {time.strftime('%Y')}, separated from [sandwiches]"
+    Reading(world, write=lambda messages: f"{text}({linked(messages, 'Churn')}) to watch.")
+    await world.ask("catch me up")
+    for gone in (upload.said, lunch):
+        world.chat.delete_message(gone.id)
+    await erased(world, "sandwiches")
+    assert world.sql("SELECT 1 FROM turns WHERE reply LIKE :text", text=f"%{text.removesuffix('sandwiches]')}%watch%")
+
+
+async def test_an_edit_erases_an_answer_only_with_its_figure(world):
+    said = await chatter(world, "Churn was 4.7% in March")
+    Reading(world, write=lambda messages: f"Churn was [4.7%]({linked(messages, 'Churn')}).")
+    first = await world.ask("catch me up")
+    world.chat.edit(said, "Churn was 4.7% in March (thanks, Ben)")
+    assert "4.7%" in await prompt_after(world, first)
+    assert not erased_answers(world)
+    world.chat.edit(said, "Churn was 4.1% in March")
+    await eventually(lambda: erased_answers(world))

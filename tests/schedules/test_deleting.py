@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from bot.delivery.outbox import Outbox
 from tests.end_to_end.test_deleting import SECRET, erased, running, screenshot, stored
 from tests.end_to_end.test_schedules import fired, make_due
 from tests.fakes import script
@@ -167,3 +168,45 @@ async def test_a_scheduled_question_is_shown_its_threads_image(world):
     assert world.model.requests.pop().images == 1
     await run(world, 1)
     assert world.model.requests.pop().images == 1
+
+
+async def test_a_run_that_begins_again_takes_down_what_it_had_posted(world, monkeypatch):
+    upload = await world.ask("", files=[PAY])
+    await scheduled(world, "watch", TOTAL.replace("answer", "alert"), thread=upload.thread)
+    send, posted = Outbox.send, asyncio.Event()
+
+    async def stalling(outbox, message, **options):
+        sent = await send(outbox, message, **options)
+        if "918" in message.text:
+            posted.set()
+            await asyncio.Event().wait()
+        return sent
+
+    monkeypatch.setattr(Outbox, "send", stalling)
+    await world.chat.command("schedules run 1")
+    await eventually(posted.is_set)
+    world.chat.delete_message(upload.said.id)
+    await eventually(lambda: ["could not be checked" in root.text for root in world.chat.channel_posts()] == [True])
+
+
+@pytest.mark.parametrize("platform", ["slack"])
+async def test_a_run_that_waited_its_turn_after_two_crashes_waits_for_a_purge_too(world):
+    first = await world.ask("hello")
+    typed = await world.follow_up(first, f"{WEEKLY} echo {SECRET}")
+    world.sql(
+        "CREATE TRIGGER crashed AFTER INSERT ON turns WHEN NEW.kind = 'fire' OR NEW.message LIKE '%echo crashed%' "
+        "BEGIN UPDATE turns SET crashes = 2 WHERE id = NEW.id; END"
+    )
+    crashed, release_crashed = await running(world, "echo crashed")
+    _, release = await running(world, "echo busy", thread=first.thread)
+    await world.model.until(lambda: world.model.active == 2)
+    await world.chat.command("schedules run 1")
+    await eventually(lambda: world.sql("SELECT 1 FROM turns WHERE kind = 'fire' AND attempt > 0"))
+    world.chat.delete_message(typed.said.id)
+    await stored(world, typed.said, "deleted")
+    release_crashed.set()
+    await world.chat.until(lambda: any("crashed" in reply.text for reply in world.chat.replies(crashed.thread)))
+    await asyncio.sleep(0.2)  # Long enough for a run that did not wait to post.
+    release.set()
+    await erased(world)
+    assert not world.chat.channel_posts()

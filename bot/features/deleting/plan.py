@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from agents.conversation import Conversation, Exchange
-from agents.erasure import ERASED, REDACTED, Erasure, codes, fingerprints, restored, taken_out, text_of
+from agents.erasure import ERASED, REDACTED, Erasure, codes, fingerprints, is_outdated, restored, taken_out, text_of
 from agents.errors import CrewError
 from agents.turn import Answer, Remark, Work, successful_runs
 from bot.core.messages import Deletion, Incoming
@@ -52,12 +52,13 @@ class Plan:
         unique -= known
         known = known.union(*map(fingerprints, self._found_anyway(unique, staying)))
         prints = taken_out(unique - known, _words(new))
-        self._known = known
+        self._known, self._source, self._edited_to = known, deletion.reference, deletion.edited_to
+        repeated = {each for reply in self._replies for key in self._keys(reply) for each in reply.answer.repeats[key]}
         self.erasure = Erasure(
-            prints=codes(prints) if answer else prints,
+            prints=(codes(prints) if answer else prints) | taken_out(repeated - known, deletion.edited_to or ""),
             names={*(file.name for file in self.uploads), *(_names([old]) - _names(remaining))} - {""},
             described=fingerprints(text_of([file.report for file in self.uploads])) - known - fingerprints(_words(new)),
-            reference=deletion.reference,
+            reference=deletion.reference if deletion.edited_to is None else "",
             old=old.text,
             new=new.text if new else "",
             turn=own.id if own else None,
@@ -68,6 +69,15 @@ class Plan:
         self._suspect: dict[int, str] = {}  # By id, those that redacted work made. A chart cannot be redacted.
         self.redacts_code = False
         self.turns = [self._revised(turn) if turn.message.sent_at >= since else turn for turn in held.turns]
+
+    @property
+    def _replies(self) -> list[Reply]:
+        return [turn.reply for turn in self._held.turns if turn.reply]
+
+    def _keys(self, reply: Reply) -> set[str]:
+        """What the answer's records call a message or a pin that was deleted elsewhere."""
+        pinned = (pin.name for pin in (*reply.pins, *reply.seen_pins) if pin.digest == self._source)
+        return reply.answer.repeats.keys() & {self._source, *pinned}
 
     @property
     def links(self) -> set[str]:
@@ -81,7 +91,8 @@ class Plan:
     @property
     def interrupted(self) -> list[Turn]:
         """Turns that wait half-way, with the message in their checkpoints. They begin again, if that is safe."""
-        lost = not self.new or self.erasure.prints or self.erasure.names or self.erasure.reference
+        is_deleted = not self.new and self._edited_to is None
+        lost = is_deleted or self.erasure.prints or self.erasure.names or self.erasure.reference
         later = (turn for turn in self._held.turns if turn.brief and turn.message.sent_at >= self._since)
         return [turn for turn in later if lost or turn is self._own]
 
@@ -148,6 +159,9 @@ class Plan:
             yield time.strftime("%Y", time.gmtime(turn.message.sent_at))
             if turn.reply and turn.message.sent_at < self._since:
                 yield text_of(turn.reply.answer)
+            elif turn.reply:  # The links to a channel's messages have most of their words in common.
+                used = {*turn.reply.answer.repeats, *(source.url for source in turn.reply.answer.sources)}
+                yield from (url for url in used if url not in self.old.text)
         pinned = (pin for pin in self._context.snapshot.channel.pins if pin.message != self.old.id)
         files: list[Stored | Pin] = [*pinned, *(file for file in self._held.files if file.handle in staying)]
         yield from (text_of([file.name, file.report]) for file in files if file.report)
@@ -187,8 +201,8 @@ class Plan:
         if not self._is_made_from_it(turn, reply):
             return replace(turn, reply=replace(self._redacted(reply), asked=asked))
         erasure.unanswered.add(turn.id)
-        if self._drew_on_it(reply):  # We hold no words of a picture, or of what was deleted elsewhere, but these.
-            erasure.described |= codes(fingerprints(answer.own_text)) - self._known
+        if self._looked_at_it(reply):  # We hold no words of a picture, or of a pin, but these.
+            erasure.described |= fingerprints(answer.own_text) - self._known
         erasure.code |= {work.request for work in answer.work if work.kind == "code"}
         made = {file for work in answer.work for file in work.files}
         self._derived |= {file.name for file in self._held.files if file.id in made}
@@ -211,12 +225,14 @@ class Plan:
             or self._derived & {name for work in answer.work for name in work.opened}
             or erasure.is_named_in(answer if turn is self._own else read)
             or erasure.is_cited_in([answer, [pin.digest for pin in reply.pins]])
-            or self._drew_on_it(reply)
+            or self._looked_at_it(reply)
+            or (self._edited_to is not None and is_outdated(answer, self._source, self._edited_to))
         )
 
-    def _drew_on_it(self, reply: Reply) -> bool:
-        refs = {*reply.answer.drawn_on, *(pin.digest for pin in reply.seen_pins)}
-        return not refs.isdisjoint({*self.erasure.names, self.erasure.reference})
+    def _looked_at_it(self, reply: Reply) -> bool:
+        """As an image, or as a pin that gave no figure."""
+        pinned = {pin.name for pin in reply.seen_pins if pin.digest == self._source}
+        return bool(self.erasure.names & set(reply.answer.pictures) or pinned & reply.answer.files_seen)
 
     def _redacted(self, reply: Reply) -> Reply:
         """A button stores exactly what was shown, so it stores nothing once that has changed."""
@@ -228,10 +244,17 @@ class Plan:
             text=own + erasure.redact(answer.text[len(answer.own_text) :]),
             own_chars=answer.own_chars and len(own),
             work=work,
+            repeats={key: kept for key in answer.repeats if (kept := tuple(self._still_repeated(reply, key)))},
             files=tuple(file for file in answer.files if file not in self._suspect),
         )
         offer = None if erasure.typed.is_in(reply.offer) else reply.offer
+        left = replace(left, seen_pins=tuple(pin for pin in reply.seen_pins if pin.digest != self._source))
         return replace(left, answer=redacted, offer=offer, proposed=reply.proposed * (left.proposed == reply.proposed))
+
+    def _still_repeated(self, reply: Reply, key: str) -> Iterator[str]:
+        if self._edited_to is not None or key not in self._keys(reply):
+            gone = self.erasure.prints | self.erasure.described
+            yield from (each for each in reply.answer.repeats[key] if gone.isdisjoint({each, *each.split()}))
 
     def _redacted_work(self, work: Work) -> Work:
         left = replace(self.erasure, described=set()).redact(work)

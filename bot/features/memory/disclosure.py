@@ -39,7 +39,7 @@ async def used_pins(context: TurnContext, pinned: Sequence[Stored], answer: turn
 
 
 def seen_pins(pinned: Sequence[Stored], answer: turn.Answer) -> tuple[Pin, ...]:
-    seen = answer.files_seen - answer.files_read
+    seen = {*answer.files_seen, *answer.repeats} - answer.files_read
     return tuple(replace(file.pin, report=None) for file in pinned if file.pin and file.name in seen)
 
 

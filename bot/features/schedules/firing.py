@@ -7,6 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic import TypeAdapter
 
+from agents.text import digest
 from bot.core.access import NotAllowed, require_access
 from bot.core.messages import Incoming, Outgoing, Thread
 from bot.core.platform import Refused
@@ -20,6 +21,7 @@ from bot.storage.records import Kind, Reply
 from bot.storage.schedules import Schedule
 from bot.turn import TurnContext
 
+FINISHED = "finished"  # The key of the marker of a run that has recorded its result.
 _POSTING = TypeAdapter(Posting)
 
 
@@ -28,7 +30,7 @@ async def fire(context: TurnContext) -> Reply | None:
     if context.turn.resumed:  # A deletion may have taken the files of its earlier attempt.
         await context.services.file_cache.prune(context.thread.key)
     schedule = await context.db.run(schedules.get, context.target or 0)
-    if not (schedule and schedule.next_run):
+    if not (schedule and schedule.next_run) or FINISHED in context.turn.markers:
         return None
     try:
         private = await _private_home(context, schedule)
@@ -103,7 +105,9 @@ async def _repeat(context: TurnContext, schedule: Schedule, program: Program) ->
     elif (posting := await running.run(context, schedule, program)).root:
         await context.db.run(turns.mark, context.turn, runs.POSTING, _POSTING.dump_json(posting).decode())
     fitting = context.platform.split(posting.root)[:1] if posting.root else ()
-    root = await context.outbox.send(Outgoing("root", fitting[0])) if fitting else ""
+    part = f"root {digest(posting.root)}"
+    await context.outbox.withdraw_others(part)  # A deletion has taken back the result of an earlier attempt.
+    root = await context.outbox.send(Outgoing(part, fitting[0])) if fitting else ""
 
     def finish(db: sa.Connection) -> None:
         state = posting.state
@@ -117,6 +121,7 @@ async def _repeat(context: TurnContext, schedule: Schedule, program: Program) ->
                 turns.add(db, "note", replace(link, thread=opening.thread), "done")
             state = replace(state, posted_in=opening.thread.key, turn=turn)
         runs.clear(db, context.turn)
+        turns.mark(db, context.turn, FINISHED, "")
         schedules.record(db, schedule.id, state, posting.program)
 
     await context.db.run(finish)
