@@ -91,7 +91,7 @@ class _Sheet:
             first, below = int(wide[0]), places[wide[0] : end][: 2 * TOP_ROWS]
             below = below[: np.flatnonzero(widths[below] > 1)[-1] + 1]
             top = Top(cells, below[: stop - first] if len(wide) > 3 else below)
-            if _has_header(top, len(wide)) or (first > start and _is_comment(cells, places[first - 1], top)):
+            if _has_header(top, len(wide)) or _follows_comment(cells, places[start:first], top):
                 if first == start and number and widths[places[runs[number - 1] : start]].max() <= narrow:
                     start = runs[number - 1]  # A title with a blank line below it.
                 heads.insert(0, (end := start, top, _title(cells, places[start:first])))
@@ -154,9 +154,12 @@ def _has_header(top: Top, rows_in_run: int) -> bool:
     return 2 * len(set(names) - below) > int(top.typed.sum())
 
 
-def _is_comment(cells: pa.Table, place: int, below: Top) -> bool:
-    """Whether the row is a comment above a row of names, as exports of several tables have them, however short."""
-    return as_written(cells[0][place].as_py()).startswith("#") and bool(below.kinds[0, 0] == WORD)
+def _follows_comment(cells: pa.Table, above: NDArray[Any], top: Top) -> bool:
+    """Whether comments and then names begin a table, as exports of several have them, however short it is."""
+    comments = sum(as_written(text).startswith("#") for text in cells[0].take(above[-2:]).to_pylist())
+    if len(top.places) == 1:
+        return comments > 1 and bool((top.kinds[0, top.used] == WORD).all())
+    return bool(comments and top.typed.any() and top.header().rows and top.kinds[0, top.typed].all())
 
 
 def _title(cells: pa.Table, places: NDArray[Any]) -> str:

@@ -146,7 +146,7 @@ class Top:
             alike = 2 * sum(bool(re.fullmatch(r"\d{4}", text)) for text in below) > len(below)
             amounts = alike and not _is_series(texts) and not all(map(_RECENT_YEAR.fullmatch, texts))
             return len(texts) * (amounts or all(map(_is_year, below)))
-        if texts and all(map(_ends_in_word, texts)) and not any(map(_ends_in_word, self._below(row, places))):
+        if texts[1:] and all(map(_ends_in_word, texts)) and not any(map(_ends_in_word, self._below(row, places))):
             return 0  # "7 days" above bare numbers.
         counting = _counts_up(texts) and not self.typed[self.used].all() and row + 1 < len(self.texts)
         if counting and (self.widths[:row] > 1).any():  # Below another header, only if the next row does not count too.
@@ -201,7 +201,8 @@ class Top:
         names = [name for name, used in zip(joined(self.texts[row + 1 : last + 1]), self.used, strict=True) if used]
         lowest, over = list(filter(None, self.texts[last])), max(self.first + 1, int(np.argmax(self._figures)))
         needed = len(set(lowest)) < len(lowest) or not all(names[1:])
-        spans = self.filled[row, over : max(over + 1, len(self.used) - 1)].any()  # A unit may stand in the far corner.
+        corner = bool(names[-1]) and names.count(names[-1]) == 1  # Above a name that needs no group stands a unit.
+        spans = self.filled[row, over : max(over + 1, len(self.used) - corner)].any()
         return needed and last - row < HEADER_ROWS and bool(spans) and not self.values(row)
 
     def _is_units(self, row: int) -> bool:

@@ -104,7 +104,7 @@ def _results(cells: Matrix, parts: Mask, totals: Mask) -> Mask:
     rows = np.flatnonzero(parts | totals).tolist()
     for row in rows if 0 < totals.sum() < MAX_TOTALS and parts[rows[0]] else ():  # Unless totals head their parts.
         if parts[row] and above and above[-1] == row - 1:
-            terms = np.vstack([cells[above[-MAX_COLUMNS:]], 0 * cells[row]])
+            terms = cells[above[-MAX_COLUMNS:]]
             results = np.abs(np.vstack([terms[:, None] + terms, terms[:, None] - terms]))
             equal = np.isclose(results, np.abs(cells[row]), 1e-9, 0) & (cells[row] != 0)
             best = max(equal.reshape(-1, cells.shape[1]), key=np.count_nonzero)
@@ -127,10 +127,10 @@ def _set_apart(sizes: Matrix, parts: Mask, groups: NDArray[Any]) -> Mask:
 
 
 def _balances(sizes: Matrix, parts: Mask, filled: Sequence[Mask]) -> Mask:
-    """Rows at both ends that lack what every row between has, such as a reference, and exceed all of those."""
+    """Rows at both ends that lack what every row between has, such as a reference, and far exceed all of those."""
     found, rows = np.zeros(len(parts), bool), np.flatnonzero(parts)
     for has in (column[rows] for column in filled if len(rows) > MIN_ROWS):
         if not (has[0] or has[-1]) and 2 * has.sum() > len(has) and np.count_nonzero(np.diff(has)) == 2:
             largest = sizes[rows[has]].max(axis=0)
-            found[rows[~has]] |= ((sizes[rows[[0, -1]]] > largest) & (largest > 0)).any()
+            found[rows[~has]] |= ((sizes[rows[[0, -1]]] > 2 * largest) & (largest > 0)).any()
     return found

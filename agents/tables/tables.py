@@ -212,7 +212,7 @@ class _Reading:
             self._doubt("notes", option="totals", value=False)
         if found.possible.any():
             fact = f"Kept as data, but possibly totals that a sum would count twice: {self._named(found.possible)}."
-            fact += " The table mixes levels, so it may have more such rows." * bool(found.unlabelled.any())
+            fact += " If it mixes levels, the table may have more." * bool(found.unlabelled.any())
             if leave.any() and not np.array_equal(leave, notes):
                 self._doubt("possible", fact, "If so, filter them out before adding up. totals=False keeps them.")
             else:

@@ -55,21 +55,19 @@ def repeated_headers(columns: Sequence[Column]) -> Mask:
 def footnotes(columns: Sequence[Column], places: NDArray[Any]) -> Mask:
     """The last rows that hold a cell or two of words, from one that is set apart or is marked as a note."""
     notes, first = np.zeros(len(places), bool), columns[0]
-    labels = first.cells[:FOOT_ROWS].filter(columns[-1].filled[:FOOT_ROWS] & (len(columns) > 1)).drop_null()
-    spaces = max((label.count(" ") for label in labels.to_pylist()), default=8)
+    few = max(1 + (len(columns) > 3), sum(bool(column.mostly) for column in columns) // 5)
     for row in range(len(places) - 1, max(0, len(places) - FOOT_ROWS), -1):
         filled = [column for column in columns if column.filled[row]]
         values = [column for column in filled if column.mostly and column.mostly.readable[row]]
-        if len(filled) > max(1 + (len(columns) > 3), len(columns) // 5) or values not in (
+        if len(filled) > few or values not in (
             [],
             [first][: len(filled) - 1],
         ):
             break
         text = " ".join(as_written(column.cells[row].as_py()) for column in filled)
         apart = places[row] > places[row - 1] + 1 and (" " in text or not text[0].isalnum())
-        phrase = " " in text or len(text) > LONG_WORD
-        wordy = text.count(" ") > min(8, spaces + 2)
-        marked = len(filled) == 1 and (_NOTE_MARK.match(text) or wordy or (first.mostly and phrase))
+        phrase = " " in text or (len(text) > LONG_WORD and not text.isascii())
+        marked = len(filled) == 1 and (_NOTE_MARK.match(text) or text.count(" ") > 8 or (first.mostly and phrase))
         if apart or (marked and first.filled[row]):
             notes[row:] = True
     if first.mostly or not notes.any():
@@ -203,9 +201,9 @@ class Summaries:
         return bool(self._parts[:row].any() and self._parts[row + 1 :].any())
 
     def _stands_out(self, row: int, words: Sequence[Column]) -> bool:
-        """Whether it has figures, stands at one end, and lacks a label or a date that every other row has."""
+        """Whether it has figures, stands at one end, and lacks two labels that all others have, or one and is large."""
         always = (np.count_nonzero(self._parts & ~column.filled) == 1 for column in words if not column.filled[row])
-        return bool(self._against_rest(row)) and not self._is_inside(row) and any(always)
+        return bool(self._against_rest(row)) and not self._is_inside(row) and sum(always) + self._exceeds(row) > 1
 
     def _is_large(self, row: int) -> bool:
         """Whether it exceeds every other row, and either opens the table or is near the others' sum."""

@@ -70,6 +70,12 @@ class Incoming:
         return self.text[: len(self.text) - self.quoted_chars]
 
     @property
+    def in_full(self) -> str:
+        """As a reader of its channel gets it. Pasted cells are given as rows. Files are only named."""
+        attached = ("\n".join(map(" | ".join, file.cells)) or f"[file: {file.name}]" for file in self.attachments)
+        return "\n".join(filter(None, [self.text, *attached]))
+
+    @property
     def is_written(self) -> bool:
         """It stands in the chat as someone wrote it, and was not made up by us for them."""
         return bool(self.author) and not (self.chosen or self.scheduled)
@@ -90,6 +96,13 @@ class Deletion:
     thread: str = ""  # The key of a thread that went with all its messages.
     reference: str = ""  # What answers in other threads cite it by, such as its address.
     edited_to: str | None = None  # With only a `reference`: the message stands, and now has these words.
+
+    @classmethod
+    def by_edit(cls, message: Incoming, link: str) -> "Deletion | None":
+        """What a person's edit took from those who had read the message in its channel."""
+        if not message.edited_at or message.by_app:
+            return None
+        return cls(message.thread.platform, reference=link, edited_to=message.in_full.encode(errors="replace").decode())
 
 
 @dataclass(frozen=True)

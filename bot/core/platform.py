@@ -63,8 +63,11 @@ class Inbox(Protocol):
     async def deleted(self, deletion: Deletion) -> None:
         """Idempotent. Once this returns, the message is not run, and all that was made from it will be erased."""
 
-    async def edited(self, message: Incoming) -> None:
-        """Idempotent. Call it with a later `edited_at`, or with fewer attachments. It starts no turn."""
+    async def edited(self, message: Incoming, link: str = "") -> None:
+        """Idempotent. Call it with a later `edited_at`, or with fewer attachments. It starts no turn.
+
+        `link` is what answers in other threads cite it by.
+        """
 
     async def member_changed(self, platform: str, person: str) -> None:
         """Has every replica call `drop_member`."""

@@ -53,7 +53,8 @@ class Arrivals:
         """Calls must start in the order of arrival."""
 
         async def store() -> None:
-            await (inbox.edited if edit else inbox.receive)(await self.translate(message))
+            said = await self.translate(message)
+            await (inbox.edited(said, message.jump_url) if edit else inbox.receive(said))
 
         (self._people.remember_author if message.guild else self._people.recheck)(message.author)
         in_channel = isinstance(message.channel, discord.abc.GuildChannel)

@@ -13,8 +13,6 @@ def of(event: str, *args: Any) -> list[Deletion]:
             return [_message(args[0], args[0].message_id)]
         case "raw_bulk_message_delete":
             return [_message(args[0], message) for message in args[0].message_ids]
-        case "raw_message_edit" if args[0].message.edited_at:
-            return [Deletion(PLATFORM, reference=_link(args[0], args[0].message_id), edited_to=args[0].message.content)]
         case "raw_thread_delete":
             gone = threads.in_server(threads.workspace_of(args[0].guild_id), args[0].parent_id, args[0].thread_id)
             return [Deletion(PLATFORM, thread=gone.key)]
@@ -24,8 +22,5 @@ def of(event: str, *args: Any) -> list[Deletion]:
 
 
 def _message(event: Any, message: int) -> Deletion:
-    return Deletion(PLATFORM, str(message), reference=_link(event, message))
-
-
-def _link(event: Any, message: int) -> str:
-    return threads.link_to(event.guild_id or threads.NO_SERVER, event.channel_id, message)
+    link = threads.link_to(event.guild_id or threads.NO_SERVER, event.channel_id, message)
+    return Deletion(PLATFORM, str(message), reference=link)

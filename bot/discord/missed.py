@@ -86,8 +86,7 @@ class Missed:
             return None
         if not (message := await self._beside(thread, thread.id)):
             return Deletion(threads.PLATFORM, reference=url)
-        edited = message.edited_at and inbound.from_person(message)
-        return Deletion(threads.PLATFORM, reference=url, edited_to=message.content) if edited else None
+        return Deletion.by_edit(await self._arrivals.translate(message), url) if message.edited_at else None
 
     async def _opening(self, thread: Thread, since: float) -> list[discord.Message]:
         """The message in the channel that the thread hangs from, and the one that it replies to."""

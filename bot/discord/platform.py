@@ -61,7 +61,6 @@ class DiscordPlatform:
                 self._tasks.start(self._arrivals.deliver(args[0], self._inbox))
             case "raw_message_edit" if inbound.from_person(args[0].message):
                 self._tasks.start(self._arrivals.deliver(args[0].message, self._inbox, edit=True))
-                self._tell_of_deletions(event, *args)
             case "interaction":
                 self._tasks.start(self._interactions.answer(args[0]))
             case "synced":
@@ -69,11 +68,8 @@ class DiscordPlatform:
             case "guild_join" | "guild_available" if self._connection.synced.is_set():
                 self._tasks.start(self._people.find_homes())
             case _:
-                self._tell_of_deletions(event, *args)
-
-    def _tell_of_deletions(self, event: str, *args: Any) -> None:
-        for deletion in deletions.of(event, *args):
-            self._tasks.start(keep_trying(partial(self._inbox.deleted, deletion), self._inbox))
+                for deletion in deletions.of(event, *args):
+                    self._tasks.start(keep_trying(partial(self._inbox.deleted, deletion), self._inbox))
 
     async def _begin_session(self) -> None:
         log.info("discord_connected", servers=len(self._connection.guilds))

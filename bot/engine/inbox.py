@@ -93,7 +93,9 @@ class ChatInbox:
             await asyncio.to_thread(erasure_log.record, self._services.settings.threadcrew_data_dir, deletion)
         await self._services.db.flush()
 
-    async def edited(self, message: Incoming) -> None:
+    async def edited(self, message: Incoming, link: str = "") -> None:
+        if link and (replaced := Deletion.by_edit(message, link)):
+            await self.deleted(replaced)
         message, thread = _storable(message), message.thread
         pending, message = await self._services.db.run(deletions.record_edit, message, word(message) or "question")
         for turn in pending.stopped:

@@ -16,7 +16,7 @@ from agents.figures.prose import blank, find_figures
 from agents.retries import retry
 from agents.turn import Answer
 from bot.core.history import Page, Posted
-from bot.core.messages import Incoming, Thread
+from bot.core.messages import Thread
 from bot.core.platform import PlatformError, Refused, Throttled, Unavailable
 from bot.features.grants import Grants, databases_of
 from bot.storage import answers, threads
@@ -133,7 +133,7 @@ class ChannelReader:
             said, answer = posted.message, ours.get(posted.message.id)
             if answer and not queried[said.thread.key] <= granted:
                 answer = Answer(WITHHELD)
-            text = answer.text if answer else "" if posted.ours else _text(said)
+            text = answer.text if answer else "" if posted.ours else said.in_full
             author = "Threadcrew" if answer else said.author_name or "someone"
             thread = said.id if said.thread.id == said.thread.channel else said.thread.id  # A DM with no threads.
             if text:
@@ -154,12 +154,6 @@ def _remembered(db: sa.Connection, found: Sequence[Posted]) -> tuple[list[Posted
     kept = [each for each in found if each.message.sent_at > forgotten[each.message.thread.key]]
     ours = [each.message for each in kept if each.ours]
     return kept, answers.by_message(db, {said.thread.key for said in ours}, [said.id for said in ours])
-
-
-def _text(message: Incoming) -> str:
-    """Pasted cells are given as rows. Files are only named."""
-    attached = ("\n".join(map(" | ".join, file.cells)) or f"[file: {file.name}]" for file in message.attachments)
-    return "\n".join(filter(None, [message.text, *attached]))
 
 
 def _traced(answer: Answer) -> str:

@@ -255,6 +255,8 @@ def _continues(above: list[_Record], gap: list[_Record], record: _Record) -> boo
     """A row such as `Travel, TBD` looks like a new header. The file's reader tells them apart, or says it cannot."""
     if any(line.filled for line in gap) or len(record.cells) not in (len(above[0].cells), len(above[-1].cells)):
         return False
+    if record.words >= LABEL_WORDS and _AMOUNT_AFTER_WORD.search(record.source):
+        return False  # "The budget is 5,000"
     repeats_header = any(line.source.endswith(record.source) for line in above[:3])
     return not repeats_header and (len(above) > 1 or record.has_number)
 
@@ -262,18 +264,20 @@ def _continues(above: list[_Record], gap: list[_Record], record: _Record) -> boo
 def _without_amounts_in_prose(paragraph: list[_Record]) -> list[_Record]:
     """Without a first or last line such as "Which are over 1,000", whose comma parts no cells."""
 
-    def is_prose(record: _Record, others: list[_Record]) -> bool:
+    def is_prose(record: _Record, others: list[_Record], *, is_first: bool) -> bool:
         rest, amounts = _AMOUNT_AFTER_WORD.subn("", record.source)
         longest = max([LABEL_WORDS - 1, *(other.words for other in others)])
-        unlike = _asks(record, others) or record.words > longest or not record.has_number
+        is_price = any(not amount[0].isdigit() for amount in _AMOUNT_AFTER_WORD.findall(record.source))
+        wordy = record.words > longest and (is_first or is_price or record.cells[-1].startswith("0"))
+        unlike = _asks(record, others) or wordy or not record.has_number
         return bool(amounts) and unlike and "," not in rest.replace(", ", "")
 
     split = [record for record in paragraph if len(record.cells) > 1]
     if len(split) < 3:
         return paragraph
     first, *inner, last = split
-    start = paragraph.index(first) + 1 if is_prose(first, inner) else 0
-    return paragraph[start : paragraph.index(last) if is_prose(last, inner) else None]
+    start = paragraph.index(first) + 1 if is_prose(first, inner, is_first=True) else 0
+    return paragraph[start : paragraph.index(last) if is_prose(last, inner, is_first=False) else None]
 
 
 def _sure_rows(paragraph: list[_Record], separator: str, spaced: bool) -> tuple[int, int]:
@@ -284,15 +288,22 @@ def _sure_rows(paragraph: list[_Record], separator: str, spaced: bool) -> tuple[
         return (figures[0] - 1, figures[-1] + 1) if figures and figures[0] else (0, 0)
     if not (rows := [n for n, record in split.items() if not _is_spaced(record, separator)]):
         return 0, 0
-    return rows[0], 1 + max([rows[-1], *(n for n in figures if len(split[n].cells) == len(split[rows[-1]].cells))])
+    end, label = rows[-1] + 1, 1 + max(len(split[n].cells[0].split()) for n in rows)
+    while end in figures and len(split[end].cells) == len(split[rows[-1]].cells):  # Such as `east, 900`, typed in.
+        if len(split[end].cells[0].split()) > label:
+            break
+        end += 1
+    return rows[0], end
 
 
 def _rows_above(lines: list[_Record], rows: list[_Record], separator: str, spaced: bool) -> list[_Record]:
-    """The header may be further up if the first row has figures, or was taken as the header only for lack of them."""
-    if separator == "\t" or not (spaced or rows[0].has_number):
+    """The header may be further up if the first row was taken as the header only for lack of figures."""
+    initials = [row.source[:1].isupper() for row in rows]
+    is_header = initials[0] not in initials[1:] or not (spaced or rows[0].has_number)  # It is unlike the rows.
+    if is_header or separator == "\t":
         return []
     above = _rows_beside(lines[::-1], rows, separator)[::-1]
-    is_sentence = above and spaced and above[0].changes_case and not rows[0].changes_case
+    is_sentence = above and above[0].changes_case and not rows[0].changes_case
     return above[1:] if is_sentence else above
 
 

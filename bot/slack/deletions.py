@@ -1,6 +1,5 @@
 """Slack's events for a deleted or edited message, and for a deleted channel."""
 
-from agents.erasure import text_of
 from bot.core.messages import Deletion
 from bot.slack import content, tags
 from bot.slack.api import Identity, Json
@@ -43,12 +42,6 @@ def edit_in(event: Json, me: Identity) -> Json | None:
         file.get("mode") == "tombstone" for file in after.get("files") or ()
     )
     return after if lost_file or (by_person(after) and after.get("edited") != before.get("edited")) else None
-
-
-def earlier_text(message: Json, link: str) -> Deletion | None:
-    """What a person's edit took from those who had read the message in the channel."""
-    words = text_of([message.get(part) for part in ("text", "blocks", "attachments")]).encode(errors="replace").decode()
-    return Deletion("slack", reference=link, edited_to=words) if "edited" in message and by_person(message) else None
 
 
 def _files(message: Json) -> list[Json]:

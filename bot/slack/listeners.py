@@ -13,7 +13,7 @@ from bot.core.platform import Inbox
 from bot.slack.api import Api, Identity, Json, silent_logger
 from bot.slack.blocks import PRESS
 from bot.slack.channels import is_unshared
-from bot.slack.deletions import deletions_in, earlier_text, edit_in
+from bot.slack.deletions import deletions_in, edit_in
 from bot.slack.dialogs import FORM, Dialogs
 from bot.slack.incoming import by_person, is_chat_message, translate
 from bot.slack.links import link_to
@@ -55,9 +55,8 @@ def build_app(api: Api, me: Identity, names: Names, inbox: Inbox, dialogs: Dialo
                 await inbox.deleted(deletion)
         elif edited := edit_in(event, me):
             async with in_order(event["channel"], edited):
-                await inbox.edited(await translate(edited, event["channel"], me, names, as_context=True))
-            if replaced := earlier_text(edited, link_to(me, event["channel"], edited)):
-                await inbox.deleted(replaced)
+                message = await translate(edited, event["channel"], me, names, as_context=True)
+                await inbox.edited(message, link_to(me, event["channel"], edited))
         # Editing a message fires its `app_mention` again.
         if event["type"] not in ("message", "app_mention") or "edited" in event or not by_person(event):
             return

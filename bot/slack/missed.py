@@ -14,7 +14,7 @@ from bot.core.messages import Deletion, Incoming, Thread
 from bot.core.platform import Gone, ReadPlace, Refused, Throttled
 from bot.slack import links
 from bot.slack.api import Api, Json, SlackRefusal, pages
-from bot.slack.deletions import earlier_text, file_ids
+from bot.slack.deletions import file_ids
 from bot.slack.history import MAX_PAGES, Method, each_message, starting_at
 from bot.slack.incoming import by_person, is_chat_message, translate
 from bot.slack.names import Names
@@ -57,12 +57,13 @@ async def in_thread(api: Api, names: Names, thread: Thread, since: float, *, pat
     return sorted([*await _translated(api, names, thread.channel, found, since), *ours], key=lambda said: said.sent_at)
 
 
-async def change_at(api: Api, url: str) -> Deletion | None:
+async def change_at(api: Api, names: Names, url: str) -> Deletion | None:
     if not (linked := url.startswith((await api.identity()).url) and links.message_at(url)):
         return None
     channel, ts, _ = linked
     if message := await _find(api, channel, ts):
-        return earlier_text(message, url)
+        said = await translate(message, channel, await api.identity(), names, as_context=True)
+        return Deletion.by_edit(said, url)
     return Deletion("slack", reference=url) if await _is_unexpired(api, channel, float(ts)) else None
 
 

@@ -114,7 +114,7 @@ class SlackPlatform:
         return await missed.was_deleted(self._api, missing.thread.channel, missing.id)
 
     async def change_at(self, url: str) -> Deletion | None:
-        return await missed.change_at(self._api, url)
+        return await missed.change_at(self._api, self._names, url)
 
     def linked_threads(self, workspace: str, url: str) -> Sequence[str]:
         return links.linked_threads(workspace, url)

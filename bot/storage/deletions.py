@@ -11,7 +11,6 @@ from dataclasses import dataclass, field, replace
 
 import sqlalchemy as sa
 
-from agents.erasure import is_outdated, taken_out
 from bot.core.messages import Deletion, Incoming, Thread
 from bot.markdown import canonical
 from bot.storage import marks, runs, threads, turns
@@ -73,16 +72,12 @@ def record(db: sa.Connection, deletion: Deletion) -> Pending:
 
 
 def _pass_on_edit(db: sa.Connection, key: str, edit: Deletion, pending: Pending) -> None:
-    """To a thread that has read the message in its channel. Most edits take nothing out, and cost nothing."""
+    """To a thread that has read the message in its channel."""
     lock(db, key)
     if thread := threads.place(db, key):
-        link, new = edit.reference, edit.edited_to or ""
-        rows = db.execute(sa.select(_rows.c.reply, _rows.c.state).filter_by(thread=key)).all()
-        answers = [reply.answer for reply, _ in rows if reply]
-        if any(taken_out(set(each.repeats.get(link, ())), new) or is_outdated(each, link, new) for each in answers):
-            _queue(db, _nothing(thread), edit, pending)
-        if any(state in ("running", "waiting") for _, state in rows):  # Only its answer will show what it used.
-            _queue(db, _nothing(thread), edit, pending, time.time())
+        _queue(db, _nothing(thread), edit, pending)
+        if any(turn.attempt for turn in turns.open_turns(db, key) if turn.kind != "purge"):
+            _queue(db, _nothing(thread), edit, pending, time.time())  # Only its answer will show what it has used.
 
 
 def withdraw(db: sa.Connection, keys: Collection[str], reference: str) -> Pending:

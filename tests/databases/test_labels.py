@@ -43,6 +43,19 @@ async def test_another_name_for_a_column_hides_no_wrong_text(shop, declare):
         assert list((await databases.query("shop", sql)).warnings) == [database.MISSING.format(missing)]
 
 
+@on("sqlite", "duckdb")
+async def test_a_name_that_the_query_uses_for_something_else_raises_no_false_alarm(shop, declare):
+    databases = declare(shop.url)
+    for sql in (
+        "SELECT name FROM customers WHERE name = 'Ada' UNION ALL SELECT note AS name FROM orders",
+        "SELECT c.id FROM customers c JOIN (SELECT note AS name FROM orders) o ON 1 = 1 WHERE c.name = 'Ada'",
+        "SELECT * FROM (SELECT tier AS kind FROM customers UNION ALL SELECT 'Total') u WHERE kind = 'Total'",
+        "SELECT coalesce(note, 'none') AS note FROM orders ORDER BY note = 'none'",
+        "WITH a AS (SELECT upper(name) AS name FROM customers) SELECT * FROM (SELECT name AS n FROM a) WHERE n = 'ADA'",
+    ):
+        assert "No row" not in str((await databases.query("shop", sql)).warnings)
+
+
 @on("sqlite")
 async def test_a_text_that_was_not_looked_for_is_doubted_where_it_leaves_no_zero(shop, declare, monkeypatch):
     monkeypatch.setattr("agents.databases.engines.base.Connection.sampled", False)

@@ -51,7 +51,7 @@ class Inbox:
     async def deleted(self, deletion):
         self._record(self.deletions, deletion)
 
-    async def edited(self, message):
+    async def edited(self, message, link=""):
         self._record(self.edits, message)
 
     async def connected(self, platform):

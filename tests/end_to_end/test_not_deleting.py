@@ -177,3 +177,17 @@ async def test_an_edit_erases_an_answer_only_with_its_figure(world):
     assert not erased_answers(world)
     world.chat.edit(said, "Churn was 4.1% in March")
     await eventually(lambda: erased_answers(world))
+
+
+async def test_words_stay_while_a_message_that_was_read_has_them(world):
+    lunch = await chatter(world, "lunch with customers?")
+    text = f"Our customers are in the care of {world.chat.at('colleague')} from now"
+    said = await chatter(world, text, user="admin", files=[("forecast_2031.csv", b"a\n1")])
+    reading = Reading(world, write=lambda messages: messages[-1]["text"].replace("\n[file:", ", see").strip("]"))
+    first = await world.ask("catch me up")
+    assert "forecast_2031" in reading.texts[-1]
+    world.chat.delete_message(lunch.id)
+    world.chat.edit(said, f"{text}!")
+    await world.idle()
+    prompt = await prompt_after(world, first)
+    assert "customers" in prompt and REDACTED not in prompt

@@ -76,8 +76,7 @@ async def test_everything_else_is_acknowledged_and_dropped(slack, inbox, hear):
     assert await slack.emit({"type": "reaction_added", "user": "U1"}) == {}
     assert await slack.emit({"type": "app_uninstalled"}) == {}
     await slack.acknowledged()
-    assert (inbox.messages, [edit.text for edit in inbox.edits]) == ([], ["changed"])
-    assert sorted(deletion.message for deletion in inbox.deletions) == ["", said.id]  # The edit's is by link alone.
+    assert (inbox.messages, len(inbox.deletions), [edit.text for edit in inbox.edits]) == ([], 1, ["changed"])
 
 
 @both_modes

@@ -88,5 +88,10 @@ def test_a_column_without_values_does_not_part_figures_from_their_labels(upload)
 
 
 def test_a_comment_above_names_begins_a_table_however_short(upload):
-    file = upload("# Time\nday,n\nMon,5\nTue,7\n\n# Sales\nday,sum\n\n# Pages\npage,views\nHome,15\n")
+    file = upload("# Time\nday,n\nMon,5\nTue,7\n\n# Sales\n# To: 2026\nday,sum\n\n# Pages\npage,views\nHome,15\n")
     assert [len(file.load(sheet=name)) for name in ("Time", "Sales", "Pages")] == [2, 0, 1]
+
+
+@pytest.mark.parametrize("rows", ["a,10\nb,30\n\n# db\nc,55\nd,70", "Ann,Oslo\nBo,Rome\n\n# more\nCy,Bern\nDi,Kyiv"])
+def test_a_comment_above_more_rows_begins_no_table(upload, rows):
+    assert len(upload(f"name,value\n{rows}\n").report.columns) == 1

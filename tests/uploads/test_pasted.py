@@ -202,3 +202,18 @@ def test_any_text_keeps_its_words_in_the_question_or_in_a_table():
             cell for rows in tables for row in (*rows[:2], *rows[-3:]) for cell in row
         )  # May be prose too.
         assert all(1 <= kept.count(word) <= 1 + (word in edges) for word in words), seed
+
+
+@pytest.mark.parametrize(
+    ("text", "first", "last"),
+    [
+        ("region,sales\nN,1\nS,2\nas of March 3, 2026", "region", "S"),
+        ("region,sales\nN,1\nS,2\n\nThe budget is 5,000.\nOur target is 7,000.", "region", "S"),
+        ("Hi, sum this\nregion,2024\nN,1\nS,2", "region", "S"),
+        ("Hi, Threadcrew\nname, age\nAnn, 31\nBob, 40\nCy, 5", "name", "Cy"),
+        ("item,price\nWidget,200\nGadget,300\nBig Blue Phone 15,999", "item", "Big Blue Phone 15"),
+    ],
+)
+def test_a_table_ends_where_its_rows_do(text, first, last):
+    [table] = pasted_tables(text)
+    assert (table.rows[0][0], table.rows[-1][0]) == (first, last)

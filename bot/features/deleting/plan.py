@@ -53,9 +53,9 @@ class Plan:
         known = known.union(*map(fingerprints, self._found_anyway(unique, staying)))
         prints = taken_out(unique - known, _words(new))
         self._known, self._source, self._edited_to = known, deletion.reference, deletion.edited_to
-        repeated = {each for reply in self._replies for key in self._keys(reply) for each in reply.answer.repeats[key]}
         self.erasure = Erasure(
-            prints=(codes(prints) if answer else prints) | taken_out(repeated - known, deletion.edited_to or ""),
+            prints=(codes(prints) if answer else prints)
+            | taken_out(self._repeated() - known, deletion.edited_to or ""),
             names={*(file.name for file in self.uploads), *(_names([old]) - _names(remaining))} - {""},
             described=fingerprints(text_of([file.report for file in self.uploads])) - known - fingerprints(_words(new)),
             reference=deletion.reference if deletion.edited_to is None else "",
@@ -70,9 +70,13 @@ class Plan:
         self.redacts_code = False
         self.turns = [self._revised(turn) if turn.message.sent_at >= since else turn for turn in held.turns]
 
-    @property
-    def _replies(self) -> list[Reply]:
-        return [turn.reply for turn in self._held.turns if turn.reply]
+    def _repeated(self) -> set[str]:
+        """What answers have from a message or a pin that was deleted elsewhere. Words go with their last source."""
+        own, others = set[str](), set[str]()
+        for reply in (turn.reply for turn in self._held.turns if turn.reply):
+            for key, prints in reply.answer.repeats.items():
+                (own if key in self._keys(reply) else others).update(prints)
+        return own - others
 
     def _keys(self, reply: Reply) -> set[str]:
         """What the answer's records call a message or a pin that was deleted elsewhere."""
@@ -203,6 +207,8 @@ class Plan:
         erasure.unanswered.add(turn.id)
         if self._looked_at_it(reply):  # We hold no words of a picture, or of a pin, but these.
             erasure.described |= fingerprints(answer.own_text) - self._known
+        elif any(pin.digest == self._source for pin in reply.pins):
+            erasure.described |= codes(fingerprints(answer.own_text)) - self._known
         erasure.code |= {work.request for work in answer.work if work.kind == "code"}
         made = {file for work in answer.work for file in work.files}
         self._derived |= {file.name for file in self._held.files if file.id in made}
@@ -252,9 +258,10 @@ class Plan:
         return replace(left, answer=redacted, offer=offer, proposed=reply.proposed * (left.proposed == reply.proposed))
 
     def _still_repeated(self, reply: Reply, key: str) -> Iterator[str]:
-        if self._edited_to is not None or key not in self._keys(reply):
-            gone = self.erasure.prints | self.erasure.described
-            yield from (each for each in reply.answer.repeats[key] if gone.isdisjoint({each, *each.split()}))
+        prints, gone = set(reply.answer.repeats[key]), self.erasure.prints | self.erasure.described
+        if key in self._keys(reply):
+            prints -= taken_out(prints, self._edited_to or "")
+        yield from (each for each in sorted(prints) if gone.isdisjoint({each, *each.split()}))
 
     def _redacted_work(self, work: Work) -> Work:
         left = replace(self.erasure, described=set()).redact(work)
