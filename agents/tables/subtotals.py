@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from .shapes import Mask
 
-MAX_ROWS = 20_000  # A longer table is a list of records, and has no subtotals.
+MAX_ROWS = 20_000  # A longer table is taken for a list of records.
 MAX_COLUMNS = 12
 MAX_TOTALS = 100  # In a financial statement.
 MIN_ROWS = 5  # Fewer do not show what a row is like.

@@ -8,6 +8,7 @@ import re
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 from agents.conversation import Conversation, Exchange
 from agents.erasure import ERASED, REDACTED, Erasure, codes, fingerprints, is_outdated, restored, taken_out, text_of
@@ -165,7 +166,8 @@ class Plan:
                 yield text_of(turn.reply.answer)
             elif turn.reply:  # The links to a channel's messages have most of their words in common.
                 used = {*turn.reply.answer.repeats, *(source.url for source in turn.reply.answer.sources)}
-                yield from (url for url in used if url not in self.old.text)
+                to_message = partial(self._context.platform.linked_threads, self.old.thread.workspace)
+                yield from (url for url in used if to_message(url) and url not in self.old.text)
         pinned = (pin for pin in self._context.snapshot.channel.pins if pin.message != self.old.id)
         files: list[Stored | Pin] = [*pinned, *(file for file in self._held.files if file.handle in staying)]
         yield from (text_of([file.name, file.report]) for file in files if file.report)
