@@ -210,3 +210,12 @@ async def test_a_run_that_waited_its_turn_after_two_crashes_waits_for_a_purge_to
     release.set()
     await erased(world)
     assert not world.chat.channel_posts()
+
+
+async def test_a_report_that_names_a_deleted_pins_column_goes_on_with_its_successor(world):
+    upload = await pinned(world, PAY)
+    await scheduled(world, "count", "answer(f\"It is {load_table('layoffs.csv')['severance'].count() * 77}\")")
+    world.chat.delete_message(upload.said.id)
+    await erased(world, "918273")
+    await pinned(world, (PAY[0], b"severance,n\nJo,1\nAl,2\n"))
+    assert "It is 154" in (await run(world, 1)).text

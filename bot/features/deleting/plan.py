@@ -54,11 +54,13 @@ class Plan:
         known = known.union(*map(fingerprints, self._found_anyway(unique, staying)))
         prints = taken_out(unique - known, _words(new))
         self._known, self._source, self._edited_to = known, deletion.reference, deletion.edited_to
+        repeated = taken_out(self._repeated() - known, deletion.edited_to or "")
+        said = repeated if addresses(self._source) else set()  # A pin's words count as a description: kept code stays.
+        described = fingerprints(text_of([file.report for file in self.uploads])) - known - fingerprints(_words(new))
         self.erasure = Erasure(
-            prints=(codes(prints) if answer else prints)
-            | taken_out(self._repeated() - known, deletion.edited_to or ""),
+            prints=(codes(prints) if answer else prints) | said,
             names={*(file.name for file in self.uploads), *(_names([old]) - _names(remaining))} - {""},
-            described=fingerprints(text_of([file.report for file in self.uploads])) - known - fingerprints(_words(new)),
+            described=described | (repeated - said),
             reference=deletion.reference if deletion.edited_to is None else "",
             old=old.text,
             new=new.text if new else "",
