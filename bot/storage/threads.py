@@ -87,6 +87,11 @@ def note_revision(db: sa.Connection, key: str) -> None:
     """The conversation has taken in the stored summary, or has dropped it."""
     lock(db, key)
     update(db, key, summary=None)
+    prune_copies(db, key)
+
+
+def prune_copies(db: sa.Connection, key: str) -> None:
+    """Have every replica drop its copies of files that the thread no longer holds."""
     marks.put(db, f"revised:{digest(key)}", [time.time(), key])
 
 

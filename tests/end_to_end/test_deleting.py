@@ -7,6 +7,7 @@ import time
 import pytest
 from PIL import Image
 
+from bot.engine import inbox
 from bot.storage import threads
 from bot.storage.database import Database
 from tests.end_to_end.test_channel import Reading, chatter
@@ -471,3 +472,21 @@ async def test_images_that_are_sent_one_by_one_are_all_in_view_until_they_are_de
     await erased(world, "0.png")
     await prompt_after(world, first)
     assert world.model.requests[-1].images == 4
+
+
+@only_on_slack
+async def test_a_pins_copies_go_though_its_thread_was_purged_before_it_was_unpinned(world, monkeypatch):
+    upload = await world.ask("", files=[("pay.csv", b"n\n918273\n")])
+    await world.follow_up(upload, "pin")
+    unpin_deleted, purged = inbox.unpin_deleted, asyncio.Event()
+
+    async def late(*arguments):
+        await purged.wait()
+        return await unpin_deleted(*arguments)
+
+    monkeypatch.setattr(inbox, "unpin_deleted", late)
+    world.chat.delete_message(upload.said.id)
+    await stored(world, upload.said, "deleted")
+    await world.follow_up(upload, "hello", mention=True)
+    purged.set()
+    await erased(world, "918273")

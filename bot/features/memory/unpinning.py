@@ -58,10 +58,13 @@ async def unpin(
 async def erase_copies(services: Services, gone: Iterable[Pin]) -> None:
     """A former pin may have been the last holder of its file. Whatever is still held is copied out again when used."""
     for thread in {pin.thread for pin in gone}:
-        if not await services.db.run(threads.find, thread):
+        if await services.db.run(threads.find, thread):  # Its purge may have come first, and spared the pin's copies.
+            await services.db.run(threads.prune_copies, thread)
+            await services.file_cache.prune(thread)
+        else:
             await services.db.run(threads.expire_copies, thread)
             await services.file_cache.drop(thread)
-            await services.db.scrub()
+        await services.db.scrub()
 
 
 def _notify(db: sa.Connection, schedule: Schedule, pin: Pin, name: str) -> None:
