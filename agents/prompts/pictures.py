@@ -62,7 +62,8 @@ def _wanted(context: Context, step: Step) -> tuple[list[str], list[str]]:
     recent = {name for exchange in exchanges[since:] for name in exchange.get("files", ())}
     images = [card for card in reversed(question.files) if card.report and card.report.kind == "image"]
     asked = [card.name for card in images if card.new or is_named(card, question, step)]
-    return asked, [card.name for card in images if card.name in recent.difference(asked)]
+    others = recent.difference(asked)
+    return asked, [card.name for card in images if card.name in others]
 
 
 def _shared(sizes: Mapping[str, int], free: int) -> dict[str, int]:

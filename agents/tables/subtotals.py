@@ -11,6 +11,7 @@ from .shapes import Mask
 MAX_ROWS = 20_000  # A longer table is taken for a list of records.
 MAX_COLUMNS = 12
 MAX_TOTALS = 100  # In a financial statement.
+MAX_TERMS = 12  # Of the totals above a result, so many of the nearest are tried.
 MIN_ROWS = 5  # Fewer do not show what a row is like.
 STEADY = 5  # The largest figure of a series, such as monthly sales, is within this many times the smallest.
 LEVELS = 4  # Towns, districts, regions, countries.
@@ -104,7 +105,7 @@ def _results(cells: Matrix, parts: Mask, totals: Mask) -> Mask:
     rows = np.flatnonzero(parts | totals).tolist()
     for row in rows if 0 < totals.sum() < MAX_TOTALS and parts[rows[0]] else ():  # Unless totals head their parts.
         if parts[row] and above and above[-1] == row - 1:
-            terms = cells[above[-MAX_COLUMNS:]]
+            terms = cells[above[-MAX_TERMS:]]
             results = np.abs(np.vstack([terms[:, None] + terms, terms[:, None] - terms]))
             equal = np.isclose(results, np.abs(cells[row]), 1e-9, 0) & (cells[row] != 0)
             best = max(equal.reshape(-1, cells.shape[1]), key=np.count_nonzero)

@@ -83,7 +83,7 @@ def _may_need(db: sa.Connection, schedule: sa.Row[Any], file: Stored) -> bool:
     last = get(db, schedule.state.posted_in, schedule.state.turn)
     if not (last and (reply := last.reply) and reply.outcome == "answered" and any(w.ok for w in reply.answer.work)):
         return True
-    return file.name in reply.answer.files_seen or file.digest in {p.digest for p in (*reply.pins, *reply.seen_pins)}
+    return file.name in reply.answer.files_seen or any(pin.digest == file.digest for pin in reply.all_pins)
 
 
 def remove_links(db: sa.Connection, thread: str, urls: Collection[str], repeats: Callable[[str], bool]) -> None:
@@ -115,7 +115,7 @@ def withdraw_pinned(db: sa.Connection, thread: str, digests: Collection[str]) ->
     """Have other threads erase the answers that used these uploads as pins, even as former ones. Returns them."""
     named = sa.cast(turns.c.reply, sa.Text).contains(thread), turns.c.thread != thread
     rows = db.execute(sa.select(turns.c.thread, turns.c.reply).where(*named)).all() if digests else ()
-    held = ((key, pin) for key, reply in rows for pin in (*reply.pins, *reply.seen_pins))
+    held = ((key, pin) for key, reply in rows for pin in reply.all_pins)
     used = {(key, pin.digest) for key, pin in held if pin.thread == thread and pin.digest in digests}
     for key, content in sorted(used):
         deletions.withdraw(db, [key], content)

@@ -115,6 +115,10 @@ class Reply:
     proposed: tuple[ProposedNote, ...] = ()  # As shown. Its button stores exactly these.
     offer: Offer | None = None  # The schedule that its Confirm button stores.
 
+    @property
+    def all_pins(self) -> tuple[Pin, ...]:
+        return (*self.pins, *self.seen_pins)
+
     @classmethod
     def plain(cls, text: str, outcome: Outcome = "answered", buttons: tuple[Button, ...] = ()) -> "Reply":
         return cls(Answer(text), outcome, buttons=buttons)

@@ -77,13 +77,14 @@ class Plan:
         """What answers have from a message or a pin that was deleted elsewhere. Words go with their last source."""
         own, others = set[str](), set[str]()
         for reply in (turn.reply for turn in self._held.turns if turn.reply):
+            keys = self._keys(reply)
             for key, prints in reply.answer.repeats.items():
-                (own if key in self._keys(reply) else others).update(prints)
+                (own if key in keys else others).update(prints)
         return own - others
 
     def _keys(self, reply: Reply) -> set[str]:
         """What the answer's records call a message or a pin that was deleted elsewhere."""
-        pinned = (pin.name for pin in (*reply.pins, *reply.seen_pins) if pin.digest == self._source)
+        pinned = (pin.name for pin in reply.all_pins if pin.digest == self._source)
         return reply.answer.repeats.keys() & {self._source, *pinned}
 
     @property
@@ -254,18 +255,19 @@ class Plan:
             text=own + erasure.redact(answer.text[len(answer.own_text) :]),
             own_chars=answer.own_chars and len(own),
             work=work,
-            repeats={key: kept for key in answer.repeats if (kept := tuple(self._still_repeated(reply, key)))},
+            repeats=dict(self._still_repeated(reply)),
             files=tuple(file for file in answer.files if file not in self._suspect),
         )
         offer = None if erasure.typed.is_in(reply.offer) else reply.offer
         left = replace(left, seen_pins=tuple(pin for pin in reply.seen_pins if pin.digest != self._source))
         return replace(left, answer=redacted, offer=offer, proposed=reply.proposed * (left.proposed == reply.proposed))
 
-    def _still_repeated(self, reply: Reply, key: str) -> Iterator[str]:
-        prints, gone = set(reply.answer.repeats[key]), self.erasure.prints | self.erasure.described
-        if key in self._keys(reply):
-            prints -= taken_out(prints, self._edited_to or "")
-        yield from (each for each in sorted(prints) if gone.isdisjoint({each, *each.split()}))
+    def _still_repeated(self, reply: Reply) -> Iterator[tuple[str, tuple[str, ...]]]:
+        keys, gone = self._keys(reply), self.erasure.prints | self.erasure.described
+        for key, prints in reply.answer.repeats.items():
+            lost = taken_out(set(prints), self._edited_to or "") if key in keys else set()
+            if kept := tuple(each for each in prints if each not in lost and gone.isdisjoint({each, *each.split()})):
+                yield key, kept
 
     def _redacted_work(self, work: Work) -> Work:
         left = replace(self.erasure, described=set()).redact(work)

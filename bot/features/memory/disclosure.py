@@ -55,9 +55,8 @@ def name_pins(context: TurnContext, used: Sequence[Pin]) -> list[str]:
                 f"has since been replaced by {pin_label(successor, settings)}" if successor else "is no longer pinned"
             )
             lines.append(f"⚠️ From {pin_label(pin, settings)}, which {fate}.")
-    for file in (file for file in context.snapshot.files if file.home and file.former):
-        later = [*map(pins.as_file, pinned), *(each for each in context.snapshot.files if each.id > file.id)]
-        if file.former and not any(_stands_for(each, file, file.former) for each in later):
+    for file in context.snapshot.files:
+        if file.home and file.former and not _has_successor(context, file, file.former):
             fate = (
                 "was deleted" if file.former.reason == "deleted" else "was replaced by a file that is no longer pinned"
             )
@@ -68,11 +67,12 @@ def name_pins(context: TurnContext, used: Sequence[Pin]) -> list[str]:
     return lines
 
 
-def _stands_for(later: Stored, file: Stored, former: FormerPin) -> bool:
-    if later.pin and later.pin.id == former.pin.id:
-        return True
-    is_data = later.origin == "upload" and not later.withheld
-    return is_data and not later.likeness.isdisjoint(former.likeness or file.likeness)
+def _has_successor(context: TurnContext, file: Stored, former: FormerPin) -> bool:
+    """Whether a pin, or a later upload, has taken its place."""
+    pinned, likeness = context.snapshot.channel.pins, former.likeness or file.likeness
+    later = (each for each in context.snapshot.files if each.id > file.id and each.origin == "upload")
+    candidates = [*map(pins.as_file, pinned), *(each for each in later if not each.withheld)]
+    return any(pin.id == former.pin.id for pin in pinned) or any(each.likeness & set(likeness) for each in candidates)
 
 
 def count_notes(notes: Sequence[Note]) -> list[str]:
