@@ -12,7 +12,7 @@ from typing import Literal
 
 from .errors import FileError
 
-READER_VERSION = 9  # Raise it when files are read differently. Older caches are then made anew.
+READER_VERSION = 10  # Raise it when files are read differently. Older caches are then made anew.
 MAX_PICTURES = 10  # In one model call, at about a thousand tokens each. A message holds no more attachments.
 OUTDATED = "This description is old, and load_table may now give other rows and columns. Print the table first."
 

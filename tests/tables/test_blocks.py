@@ -114,6 +114,21 @@ def test_sheets_that_are_described_together_keep_their_titles(upload):
     assert "'T0': M\n'T1': W" in upload(workbook(**sheets), "a.xlsx").report.profile
 
 
+@pytest.mark.parametrize("short", ["Opening balance,,,,0,0", "4001,Fee,,Ann,1,2\n4002,Fee,,Bo,2,1"])
+def test_each_section_under_one_header_is_a_whole_table_however_short(upload, short):
+    long = "\n".join(f"{4_000 + n},Invoice,,Ann,{n * 7 % 40}.5,{n}" for n in range(30))
+    sections = {"Bank": long, "Cash": short, "Rent": long, "Tax": short}
+    file = upload("".join(f"{title}\nref,what,,user,debit,credit\n{rows}\n\n" for title, rows in sections.items()))
+    assert {name: file.load(name).shape for name in file.report.columns} == {
+        title: (len(rows.splitlines()), 5) for title, rows in sections.items()
+    }
+
+
+def test_names_that_count_up_may_also_be_among_the_figures(upload):
+    file = upload("Ages\nwho,1,2,3\nMen,3,1,9\nWomen,2,8,3\n\nFloors\nwhat,1,2,3\nFlats,2,1,1\nShops,3,2,7\n")
+    assert [len(file.load(name)) for name in ("Ages", "Floors")] == [2, 2]
+
+
 def test_a_blank_column_does_not_part_long_rows_from_their_amounts(upload):
     rows = "".join(f"{4_000 + n},Invoice,,Ann,{n * 7 % 40}.5\n" for n in range(30))
     file = upload(f"ref,what,,user,debit\n{rows}")

@@ -202,6 +202,7 @@ def test_a_first_row_of_counting_numbers_is_data_unless_it_stands_beside_labels(
             ["Row Labels", "2025 Sales", "2025 Qty", "2026 Sales", "2026 Qty", "All sales"],
             2,
         ),
+        ("id,name,city,pay\n,Ann,Oslo,\n2,Bo,Rome,7\n3,Cy,Bern,9\n", ["id", "name", "city", "pay"], 3),
         ("Team,Name,n\nTeam,Ann,absent\nB,Bo,7\nC,Cy,9\nD,Di,8\n", ["Team", "Name", "n"], 4),
         (
             "ID,Name,Dept,Score,\n,,,Old,New\n1,x,N,4,5\n2,y,S,1,7\n",
@@ -252,6 +253,16 @@ def test_a_gap_among_the_descriptions_makes_no_second_table(upload):
     rows = "".join(f"2026-01-{day},1.5,2.5,3.{day},4.5\n" for day in range(10, 22))
     file = upload(f"{words}\nSource,Bank,Bank,Bank,Bank\nSeries,A1x,B2x,C3x,D4x\n{rows}")
     assert (list(file.load()), len(file.load())) == (["Title", "Cash", "Bills", "Bonds", "Swaps"], 12)
+
+
+@pytest.mark.parametrize(
+    ("questions", "choices", "last"),
+    [("Tools,", "Saw,Drill", "Tools Drill"), ("Team,Mood", "Answer,Answer", "Mood Answer")],
+)
+def test_a_row_without_the_id_and_date_of_every_record_holds_more_names(upload, questions, choices, last):
+    rows = "101,7,2026-01-05,Saw,\n102,7,2026-01-06,,Drill\n107,7,2026-01-06,Saw,\n"
+    file = upload(f"id,form,day,{questions}\n,,,{choices}\n{rows}")
+    assert (len(frame := file.load()), list(frame)[-1], bool(file.warnings)) == (3, last, "Answer" in last)
 
 
 def test_a_surveys_descriptions_may_outnumber_its_answers(upload):

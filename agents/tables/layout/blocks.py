@@ -1,5 +1,6 @@
 """The separate tables of one sheet: blocks that blank rows or columns set apart, each with a header of its own."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -35,6 +36,13 @@ class Block:
         return grid.cells.select(range(self.left, self.right))
 
 
+@dataclass(frozen=True)
+class _Head:
+    start: int  # With its title.
+    top: Top
+    title: str
+
+
 def filled_cells(cells: pa.Table) -> NDArray[np.bool_]:
     """By column, then by row."""
     return np.array([filled(whole(column)) for column in cells.columns], bool)
@@ -45,8 +53,7 @@ def find_blocks(grid: Grid) -> list[Block]:
     if grid.form != "rows":
         return [entire]
     sheet = _Sheet(grid)
-    bands = (band for side in sheet.beside(entire) for band in sheet.stacked(side))
-    return [block for band in bands for block in sheet.beside(band)]
+    return [block for side in sheet.beside(entire) for block in sheet.stacked(side)]
 
 
 class _Sheet:
@@ -77,54 +84,57 @@ class _Sheet:
                 block = replace(block, left=edge, title="")
         yield block
 
-    def stacked(self, block: Block) -> list[Block]:
-        cells, widths = block.columns(self._grid), self._widths(block)
-        places = np.flatnonzero(widths)
-        runs = np.append(0, np.flatnonzero(np.diff(places) > 1) + 1).tolist()  # Each begins at this one of `places`.
-        if not 1 < len(runs) <= MAX_GAPS or widths.max() < 2:
-            return [block]
-        heads: list[tuple[int, Top, str]] = []  # Where each table begins among `places`, its top, and its title.
-        end = len(places)
-        for number, (start, stop) in reversed(list(enumerate(pairwise([*runs, end])))):
-            narrow = max(1, widths[places[start:stop]].max() // 5)  # No wider than this, a row is a title or a note.
-            if start >= end or not len(wide := start + np.flatnonzero(widths[places[start:stop]] > narrow)):
-                continue
-            first, below = int(wide[0]), places[wide[0] : end][: 2 * TOP_ROWS]
-            below = below[: np.flatnonzero(widths[below] > 1)[-1] + 1]
-            top = Top(cells, below[: stop - first] if len(wide) > 3 else below)
-            if _has_header(top, len(wide)) or _follows_comment(cells, places[start:first], top):
-                if first == start and number and widths[places[runs[number - 1] : start]].max() <= narrow:
-                    start = runs[number - 1]  # A title with a blank line below it.
-                heads.insert(0, (end := start, top, _title(cells, places[start:first])))
-        return self._tables(block, places, widths, heads)
-
-    def _tables(
-        self, block: Block, places: NDArray[Any], widths: Any, heads: list[tuple[int, Top, str]]
-    ) -> list[Block]:
+    def stacked(self, block: Block) -> Iterator[Block]:
         """A head that only repeats the last one, or that could be more of its rows, begins no table."""
-        if not heads:
-            return [block]
-        cells, lead = block.columns(self._grid), places[: heads[0][0]]
-        # Lines above the first header are its particulars, unless they are many, or as wide as its own rows.
-        least = max(2 + heads[0][1].typed.any(), heads[0][1].used.sum())
-        if np.count_nonzero(widths[lead] > 1) > TOP_ROWS or (widths[lead] >= least).any():
-            heads.insert(0, (0, Top(cells, lead), ""))
+        heads = _heads(block.columns(self._grid), self._widths(block))
         kept, joins = heads[:1], []
-        for start, top, title in heads[1:]:
-            _, last, last_title = kept[-1]
-            again = top.header().names == last.header().names and title in ("", last_title)
-            if again or (not title and _describes(last, top)):
+        for head in heads[1:]:
+            last = kept[-1]
+            again = head.top.header().names == last.top.header().names and head.title in ("", last.title)
+            if again or (not head.title and _describes(last.top, head.top)):
                 continue
-            if not title and _continues(last, top):
-                joins.append(int(places[start]))
+            if not head.title and _continues(last.top, head.top):
+                joins.append(head.start)
             else:
-                kept.append((start, top, title))
-        starts = [int(places[start]) for start, _, _ in kept]
-        spans = zip([0, *starts[1:]], starts, [*starts[1:], block.bottom], kept, strict=True)
-        return [
-            Block(top, start, end, block.left, block.right, head[2], [row for row in joins if start < row < end])
-            for top, start, end, head in spans
-        ]
+                kept.append(head)
+        headers = Counter(tuple(head.top.texts[0]) for head in kept)
+        for head, end in zip(kept, [*(head.start for head in kept[1:]), block.bottom], strict=False):
+            top, inside = head.start * (head is not kept[0]), [row for row in joins if head.start < row < end]
+            table = Block(top, head.start, end, block.left, block.right, head.title, inside)
+            # Sections under one header have the same columns, however few rows one has to show it.
+            yield from [table] if headers[tuple(head.top.texts[0])] > 1 else self.beside(table)
+        if not kept:
+            yield from self.beside(block)
+
+
+def _heads(cells: pa.Table, widths: NDArray[Any]) -> list[_Head]:
+    """Where a table may begin: at each run of rows that has a header."""
+    places = np.flatnonzero(widths)
+    gaps = np.flatnonzero(np.diff(places) > 1) + 1
+    if not 0 < len(gaps) < MAX_GAPS or widths.max() < 2:
+        return []
+    runs = np.split(places, gaps)
+    narrow = [max(1, widths[run].max() // 5) for run in runs]  # No wider than this, a row is a title or a note.
+    wide = {number: rows for number, run in enumerate(runs) if len(rows := run[widths[run] > narrow[number]])}
+    first_rows = {number: str(cells.slice(rows[0], 1).to_pylist()) for number, rows in wide.items()}
+    repeats, heads, end = Counter(first_rows.values()), list[_Head](), len(widths)
+    for number, rows in reversed(wide.items()):
+        if (run := runs[number])[0] >= end:
+            continue
+        below, above = places[slice(*np.searchsorted(places, [rows[0], end]))][: 2 * TOP_ROWS], run[run < rows[0]]
+        below = below[: np.flatnonzero(widths[below] > 1)[-1] + 1]
+        top = Top(cells, below[below <= run[-1]] if len(rows) > 3 else below)
+        again = repeats[first_rows[number]] > 1 and top.header().rows
+        if again or _has_header(top, len(rows)) or _follows_comment(cells, above, top):
+            if not len(above) and number and widths[runs[number - 1]].max() <= narrow[number]:
+                run = above = runs[number - 1]  # A title with a blank line below it.
+            heads.insert(0, _Head(end := int(run[0]), top, _title(cells, above)))
+    if heads:  # Lines above the first header are its particulars, unless they are many, or as wide as its own rows.
+        lead, top = places[places < end], heads[0].top
+        as_wide = widths[lead] >= max(2 + top.typed.any(), top.used.sum())
+        if np.count_nonzero(widths[lead] > 1) > TOP_ROWS or as_wide.any():
+            heads.insert(0, _Head(int(lead[0]), Top(cells, lead), ""))
+    return heads
 
 
 def _continues(last: Top, top: Top) -> bool:
@@ -153,7 +163,7 @@ def _has_header(top: Top, rows_in_run: int) -> bool:
         return rows_in_run > 2 and brief and not keys and bool((top.kinds[0, top.used] == WORD).all())
     named = top.typed & top.kinds[np.isin(top.places, header.rows)].any(axis=0)  # "n/a" is no name.
     names = [header.names[place] for place in np.flatnonzero(named)]
-    below = {text for row in data for text in top.texts[row]}
+    below = {top.texts[row][place] for row in data for place in np.flatnonzero(top.kinds[row] <= WORD)}
     if top.used.sum() == 2 and not top.typed[top.used].all():  # Or else pairs like "Account, 123", of mixed kinds.
         kinds = top.kinds[data][:, top.typed & top.used]
         if len(data) < 2 or (len(data) < 10 and len(set(kinds[kinds > EMPTY])) > 1 and top.widths[data].min() > 1):

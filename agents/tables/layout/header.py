@@ -83,7 +83,8 @@ class Top:
         doubtful = last - first > 1 or end > below or bool(stray.any() and not self.are_details(first))
         doubtful |= 3 * self.values(last) > self.typed.sum()
         doubtful |= last == first and self._years_could_be_amounts(first)
-        doubtful |= last > first and self._is_merged(last) and not self._has_spans(first, last - 1, self._figures)
+        worded = self.filled[last, ~self.typed].any()  # As a record is.
+        doubtful |= last > first and worded and not self._has_spans(first, last - 1, self.filled[last])
         doubtful |= self.places[last] - self.places[first] > last - first
         names = joined(self.texts[first : last + 1])
         doubtful |= last > first and len(set(filter(None, names))) < sum(map(bool, names))
@@ -185,6 +186,9 @@ class Top:
         figures, label = self._figures, self.texts[row][self.first]
         if self._is_merged(row):
             return True
+        keys = self.typed & self.filled[self.body].all(axis=0) & ~self.filled[row]  # As a survey's ids and dates.
+        if keys[self.first] and not self.values(row) and (self.kinds[row] == WORD).sum() > 1:
+            return keys.sum() > 2 or self._has_spans(first, last, self.filled[row])
         if not self.filled[row, self.typed].any():  # The labels' own names may stand a row below the others.
             return bool(self.widths[row] > 1 and not self.filled[first:row, self.filled[row]][:, 1:].any())
         if not self._is_names(row) or not self.kinds[row, figures].any():
