@@ -355,3 +355,10 @@ def test_any_mix_of_summaries_is_read_and_keeps_its_rows_on_request(upload, seed
     rows = [",".join([*map(random.choice, columns), str(n)]) for n in random.integers(9, size=random.integers(1, 9))]
     file = upload("\n".join(["a,b,n", *rows, ",Total,30"]))
     assert len(file.load(totals=True, header_row=1)) == len(rows) + 1
+
+
+def test_one_sum_among_many_rows_is_named_if_very_many_digits_agree(upload):
+    rows = np.random.default_rng(0).integers(10**7, 10**8, (30, 4))
+    rows[9] = rows[7] + rows[8]
+    file = upload("item,a,b,c,d\n" + "".join(f"item {n},{','.join(map(str, row))}\n" for n, row in enumerate(rows)))
+    assert "count twice: row 11 " in file.report.warnings[0]

@@ -25,6 +25,7 @@ OUTSTANDING = 4
 SHUFFLES = 10
 ODDS = 4  # The rows must add up so many times as often as they do when shuffled.
 DIGITS = 3  # Fewer than this agree by chance.
+SURE_DIGITS = 20  # More than this never do, however few rows are sums.
 ROUNDING = 0.01  # A printed total may differ from the sum of its rounded parts, but by no more than this share.
 
 Matrix = NDArray[np.float64]
@@ -127,7 +128,7 @@ def _sums(cells: Matrix, units: Matrix, parts: Mask, known: Mask) -> Mask:
     found = np.zeros(len(parts), bool)
     for _ in range(LEVELS):
         rows = np.flatnonzero((parts | known) & ~found)
-        if len(rows) < 4 or (level := _level(cells[rows], units)).sum() < 2:
+        if len(rows) < 4 or not (level := _level(cells[rows], units)).any():
             break
         found[rows[level]] = True
     if (parts & ~found).sum() > 2:
@@ -150,7 +151,7 @@ def _level(cells: Matrix, units: Matrix) -> Mask:
             shuffle = np.random.default_rng(0).permutation
             if covered > ODDS * np.mean([_run_sums(shuffle(cells), units, rounded)[1].sum() for _ in range(SHUFFLES)]):
                 return np.asarray(digits[::step].any(axis=1))
-    return np.zeros(len(cells), bool)
+    return np.asarray(np.any([digits[::step].sum(axis=1) > SURE_DIGITS for digits, _, step, _ in tries], axis=0))
 
 
 def _run_sums(cells: Matrix, units: Matrix, rounded: bool) -> tuple[Matrix, NDArray[Any]]:
