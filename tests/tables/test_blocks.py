@@ -114,7 +114,7 @@ def test_sheets_that_are_described_together_keep_their_titles(upload):
     assert "'T0': M\n'T1': W" in upload(workbook(**sheets), "a.xlsx").report.profile
 
 
-@pytest.mark.parametrize("short", ["Opening balance,,,,0,0", "4001,Fee,,Ann,1,2\n4002,Fee,,Bo,2,1"])
+@pytest.mark.parametrize("short", ["Opening balance,,,,0,0", "", "4001,Fee,,Ann,1,2\n4002,Fee,,Bo,2,1"])
 def test_each_section_under_one_header_is_a_whole_table_however_short(upload, short):
     long = "\n".join(f"{4_000 + n},Invoice,,Ann,{n * 7 % 40}.5,{n}" for n in range(30))
     sections = {"Bank": long, "Cash": short, "Rent": long, "Tax": short}

@@ -97,6 +97,9 @@ def test_one_column_stays_one_column(upload, text, expected):
         ("Account,123\nPeriod,May\n\ncity,a,b,c\nOslo,1,2,3\nRome,4,5,6\n", ["city", "a", "b", "c"]),
         ("id,note,remark,extra,more\n1,,,,\n2,late,,,\n", ["id", "note", "remark", "extra", "more"]),
         ("name,team\nAnna,\nJo,Red\n", ["name", "team"]),
+        (",,Sales report,\n\nname,,a,b\nAnn,x,1,5\nBo,y,2,9\n", ["name", "column 2", "a", "b"]),
+        ("Budget\nitem,2025\nRent,1500\nPay,2400\n", ["item", "2025"]),
+        ("Rates:,1.5,2.5\nname,a,b,c\nAnn,1,5,3\nBo,2,9,4\n", ["name", "a", "b", "c"]),
     ],
 )
 def test_column_names(upload, text, names):

@@ -109,6 +109,7 @@ def test_ordinary_rows_are_not_taken_for_totals(upload, text):
         "firm,land,sales\nAsh,UK,130\nElm,NO,85\nOak,IT,70\nTotal,FR,200\n",
         "job,n\nTotal (adults),900\nIndoors,500\nCooks,500\nOutdoors,400\nGuides,400\n",
         "item,kind,by,n\nPay,in,wire,500\nRent,out,wire,-450\nFood,out,card,-20\nTransactions Total,,,35\n",
+        "item,n\nRent,1200\nFood,450\nCar,300\nTotal costs,2100\n",
         "page,views,visits\n/a,1164,1047\n/b,431,287\n/c,225,163\n,9348,8052\n",
         "day,item,n\n2026-01-02,Rent,-50\n2026-01-03,Food,-20\n,Totale movimenti,70\n",
     ],
