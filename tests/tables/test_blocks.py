@@ -124,6 +124,19 @@ def test_each_section_under_one_header_is_a_whole_table_however_short(upload, sh
     }
 
 
+@pytest.mark.parametrize("first", ["Opening balance,-,-", "Travel,TBD,TBD"])
+def test_a_row_that_opens_each_section_is_no_header(upload, first):
+    frame = upload(f"item,in,out\nFee,3,1\n\n{first}\nRent,0,12\nPay,34,0\n\n{first}\nInk,0,7\nTips,5,0\n").load()
+    assert (list(frame), len(frame)) == (["item", "in", "out"], 7)
+
+
+def test_tables_side_by_side_stay_apart_in_each_month(upload):
+    rows = "".join(f"Client {n},{300 + n * n},,Vendor {n},{51 + n**3}\n" for n in range(5))
+    month = f"Income,Amount,,Expense,Cost\n{rows}Total,1530,,Vendor Y,77\n\n"
+    file = upload("".join(f"{title}\n{month}" for title in ("Jan", "Feb", "Mar")))
+    assert sorted(len(file.load(name)) for name in file.report.columns) == [5, 5, 5, 6, 6, 6]
+
+
 def test_names_that_count_up_may_also_be_among_the_figures(upload):
     file = upload("Ages\nwho,1,2,3\nMen,3,1,9\nWomen,2,8,3\n\nFloors\nwhat,1,2,3\nFlats,2,1,1\nShops,3,2,7\n")
     assert [len(file.load(name)) for name in ("Ages", "Floors")] == [2, 2]

@@ -206,6 +206,11 @@ def test_a_first_row_of_counting_numbers_is_data_unless_it_stands_beside_labels(
             2,
         ),
         ("id,name,city,pay\n,Ann,Oslo,\n2,Bo,Rome,7\n3,Cy,Bern,9\n", ["id", "name", "city", "pay"], 3),
+        (
+            "id,name,team,day,pay\n,Ann,Ops,,\n2,Bo,Dev,2026-01-05,7\n3,Cy,Ops,2026-01-09,9\n",
+            ["id", "name", "team", "day", "pay"],
+            3,
+        ),
         ("Team,Name,n\nTeam,Ann,absent\nB,Bo,7\nC,Cy,9\nD,Di,8\n", ["Team", "Name", "n"], 4),
         (
             "ID,Name,Dept,Score,\n,,,Old,New\n1,x,N,4,5\n2,y,S,1,7\n",

@@ -84,6 +84,8 @@ def test_a_total_that_is_wrong_is_called_so(upload):
         "order,who,sent,bill,n\n" + "".join(f"{n},Ann,yes,B{n},{100 + n**3}\n" for n in range(1, 7)) + "7,Ed,,,848\n",
         "to,cheque\n" + "".join(f"shop {n},{486_641 + n}\n" for n in (2, 3, 4, 5, 6)),
         "name,n,m\na,1,2\nb,3,4\nlast one,,\n",
+        "region,n\nNA,9400\nEMEA,3100\nAPAC,2800\n",
+        "item,by,n\nRent,Ann,1200\nPower,Bo,80\nWater,Cy,45\n,,12\n",
     ],
 )
 def test_ordinary_rows_are_not_taken_for_totals(upload, text):
@@ -363,3 +365,9 @@ def test_one_sum_among_many_rows_is_named_if_very_many_digits_agree(upload):
     rows[9] = rows[7] + rows[8]
     file = upload("item,a,b,c,d\n" + "".join(f"item {n},{','.join(map(str, row))}\n" for n, row in enumerate(rows)))
     assert "count twice: row 11 " in file.report.warnings[0]
+
+
+def test_fixed_costs_that_add_up_by_chance_are_evidence_only_once(upload):
+    rows = [[100] * 12, [150] * 12, [250] * 12, *np.random.default_rng(0).integers(100, 900, (9, 12))]
+    lines = [",".join(map(str, [f"item {n}", *row])) for n, row in enumerate(rows)]
+    assert not upload("\n".join([",".join("xabcdefghijkl"), *lines])).report.warnings

@@ -1,6 +1,5 @@
 """The separate tables of one sheet: blocks that blank rows or columns set apart, each with a header of its own."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -41,6 +40,10 @@ class _Head:
     start: int  # With its title.
     top: Top
     title: str
+
+    @property
+    def first_row(self) -> tuple[str, ...]:
+        return tuple(self.top.texts[0])
 
 
 def filled_cells(cells: pa.Table) -> NDArray[np.bool_]:
@@ -84,7 +87,7 @@ class _Sheet:
                 block = replace(block, left=edge, title="")
         yield block
 
-    def stacked(self, block: Block) -> Iterator[Block]:
+    def stacked(self, block: Block) -> list[Block]:
         """A head that only repeats the last one, or that could be more of its rows, begins no table."""
         heads = _heads(block.columns(self._grid), self._widths(block))
         kept, joins = heads[:1], []
@@ -97,40 +100,43 @@ class _Sheet:
                 joins.append(head.start)
             else:
                 kept.append(head)
-        headers = Counter(tuple(head.top.texts[0]) for head in kept)
-        for head, end in zip(kept, [*(head.start for head in kept[1:]), block.bottom], strict=False):
-            top, inside = head.start * (head is not kept[0]), [row for row in joins if head.start < row < end]
-            table = Block(top, head.start, end, block.left, block.right, head.title, inside)
-            # Sections under one header have the same columns, however few rows one has to show it.
-            yield from [table] if headers[tuple(head.top.texts[0])] > 1 else self.beside(table)
         if not kept:
-            yield from self.beside(block)
+            return list(self.beside(block))
+        edges, tables = [*(head.start for head in kept[1:]), block.bottom], []
+        for head, (top, end) in zip(kept, pairwise([0, *edges]), strict=True):
+            inside = [row for row in joins if head.start < row < end]
+            tables.append((head.first_row, Block(top, head.start, end, block.left, block.right, head.title, inside)))
+        # Sections under one header have the same columns, and the longest shows best whether those are one table.
+        longest = dict(sorted(tables, key=lambda pair: pair[1].bottom - pair[1].start))
+        unparted = {row for row, table in longest.items() if len(list(self.beside(table))) == 1}
+        return [part for row, table in tables for part in ([table] if row in unparted else self.beside(table))]
 
 
 def _heads(cells: pa.Table, widths: NDArray[Any]) -> list[_Head]:
-    """Where a table may begin: at each run of rows that has a header."""
+    """Where a table may begin: at each run of rows that has a header, or begins like one that has."""
     places = np.flatnonzero(widths)
     gaps = np.flatnonzero(np.diff(places) > 1) + 1
     if not 0 < len(gaps) < MAX_GAPS or widths.max() < 2:
         return []
-    runs = np.split(places, gaps)
-    narrow = [max(1, widths[run].max() // 5) for run in runs]  # No wider than this, a row is a title or a note.
-    wide = {number: rows for number, run in enumerate(runs) if len(rows := run[widths[run] > narrow[number]])}
-    first_rows = {number: str(cells.slice(rows[0], 1).to_pylist()) for number, rows in wide.items()}
-    repeats, heads, end = Counter(first_rows.values()), list[_Head](), len(widths)
-    for number, rows in reversed(wide.items()):
-        if (run := runs[number])[0] >= end:
+    runs, end = np.split(places, gaps), len(widths)
+    sure, others = dict[int, _Head](), dict[int, _Head]()
+    for number, run in reversed(list(enumerate(runs))):
+        narrow = max(1, widths[run].max() // 5)  # No wider than this, a row is a title or a note.
+        if run[0] >= end or not len(wide := run[widths[run] > narrow]):
             continue
-        below, above = places[slice(*np.searchsorted(places, [rows[0], end]))][: 2 * TOP_ROWS], run[run < rows[0]]
+        below, above = places[slice(*np.searchsorted(places, [wide[0], end]))][: 2 * TOP_ROWS], run[run < wide[0]]
         below = below[: np.flatnonzero(widths[below] > 1)[-1] + 1]
-        top = Top(cells, below[below <= run[-1]] if len(rows) > 3 else below)
-        again = repeats[first_rows[number]] > 1 and top.header().rows
-        if again or _has_header(top, len(rows)) or _follows_comment(cells, above, top):
-            if not len(above) and number and widths[runs[number - 1]].max() <= narrow[number]:
-                run = above = runs[number - 1]  # A title with a blank line below it.
-            heads.insert(0, _Head(end := int(run[0]), top, _title(cells, above)))
+        top = Top(cells, below[below <= run[-1]] if len(wide) > 3 else below)
+        headed = _has_header(top, len(wide)) or _follows_comment(cells, above, top)
+        if not len(above) and number and widths[runs[number - 1]].max() <= narrow:
+            run = above = runs[number - 1]  # A title with a blank line below it.
+        head = _Head(int(run[0]), top, _title(cells, above))
+        (sure if headed else others)[head.start] = head
+        end = head.start if headed else end
+    headers = {head.first_row for head in sure.values() if head.top.typed.any()}
+    heads = [head for start, head in sorted((others | sure).items()) if start in sure or head.first_row in headers]
     if heads:  # Lines above the first header are its particulars, unless they are many, or as wide as its own rows.
-        lead, top = places[places < end], heads[0].top
+        lead, top = places[places < heads[0].start], heads[0].top
         as_wide = widths[lead] >= max(2 + top.typed.any(), top.used.sum())
         if np.count_nonzero(widths[lead] > 1) > TOP_ROWS or as_wide.any():
             heads.insert(0, _Head(int(lead[0]), Top(cells, lead), ""))

@@ -186,9 +186,9 @@ class Top:
         figures, label = self._figures, self.texts[row][self.first]
         if self._is_merged(row):
             return True
-        keys = self.typed & self.filled[self.body].all(axis=0) & ~self.filled[row]  # As a survey's ids and dates.
-        if keys[self.first] and not self.values(row) and (self.kinds[row] == WORD).sum() > 1:
-            return keys.sum() > 2 or self._has_spans(first, last, self.filled[row])
+        start = int(np.argmax(self.filled[row]))  # A survey names its choices in all columns after the ids and dates.
+        if self.typed[:start].sum() > 1 and self.filled[row, start:].all() and (self.kinds[row] == WORD).sum() > 1:
+            return not self.values(row)
         if not self.filled[row, self.typed].any():  # The labels' own names may stand a row below the others.
             return bool(self.widths[row] > 1 and not self.filled[first:row, self.filled[row]][:, 1:].any())
         if not self._is_names(row) or not self.kinds[row, figures].any():

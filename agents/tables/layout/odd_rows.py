@@ -31,19 +31,20 @@ def odd_rows(
 def _at_the_ends(labels: Sequence[Column], sizes: Matrix, parts: Mask, named: Mask) -> Mask:
     """First or last rows that lack a cell that every row between has, as balances lack a reference.
 
-    One with a total's label or with none must be the largest, or lack two. Others must be at both ends, and far larger.
+    One with a total's name must also be the largest, or lack two. Others must be far larger, and have no label at all
+    or stand at both ends.
     """
     rows, found = np.flatnonzero(parts), np.zeros(len(parts), bool)
     present = [~column.missing[rows] for column in labels]
-    named = named[rows] | ~np.any(present, axis=0)
     unbroken = [has for has in present if np.count_nonzero(np.diff(has, prepend=False, append=False)) == 2]
     lacks = sum((~has for has in unbroken if 2 * has.sum() > len(has)), np.zeros(len(rows), int))
     if lacks.any() and not lacks.all():
         largest = sizes[rows[lacks == 0]].max(axis=0)
-        exceeding = (sizes[rows] > np.outer(2 - named, largest)) & (largest > 0)
+        exceeding = (sizes[rows] > np.outer(2 - named[rows], largest)) & (largest > 0)
         large = exceeding.sum(axis=1) >= SHARE * np.count_nonzero(sizes[rows], axis=1)
         both = bool(lacks[0] and lacks[-1] and len(rows) > MIN_ROWS)
-        found[rows] = (lacks > 0) & ((named & (lacks + large > 1)) | (both and large[[0, -1]].any()))
+        bare = large & ~np.any([column.filled[rows] for column in labels], axis=0)
+        found[rows] = (lacks > 0) & ((named[rows] & (lacks + large > 1)) | bare | (both and large[[0, -1]].any()))
     return found
 
 
@@ -72,6 +73,6 @@ def _outline_heads(columns: Sequence[Column], cells: Matrix, parts: Mask) -> Mas
     for head in heads.tolist():
         below = slice(head + 1, head + 1 + np.argmax(np.append(depths[head + 1 :] <= depths[head], True)))
         own, terms = cells[rows[head]], cells[rows[below][depths[below] == depths[below].min()]]
-        equal = np.isclose(terms.sum(axis=0), own, ROUNDING * (len(terms) > 1))  # Serial numbers are nearly equal.
+        equal = np.isclose(terms.sum(axis=0), own, ROUNDING if len(terms) > 1 else 0)  # Serial numbers are close.
         found[rows[head]] = 2 * (equal & (own != 0)).sum() > np.count_nonzero(own)
     return found & bool(2 * found.sum() >= len(heads))  # A few agree by chance, as between "from" and "to" columns.

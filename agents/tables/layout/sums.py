@@ -25,7 +25,7 @@ OUTSTANDING = 4
 SHUFFLES = 10
 ODDS = 4  # The rows must add up so many times as often as they do when shuffled.
 DIGITS = 3  # Fewer than this agree by chance.
-SURE_DIGITS = 20  # More than this never do in a row whose every figure adds up, however few rows are sums.
+SURE_DIGITS = 20  # More than this never do, however few rows are sums.
 ROUNDING = 0.01  # A printed total may differ from the sum of its rounded parts, but by no more than this share.
 
 Matrix = NDArray[np.float64]
@@ -146,13 +146,18 @@ def _level(cells: Matrix, units: Matrix) -> Mask:
     for digits, lengths, step, rounded in sorted(tries, key=lambda tried: -tried[1].sum()):
         if (covered := lengths.sum()) <= max(2, SHARE * len(cells)):
             break
-        digits += _groups_of_one(cells[::step], units, digits, lengths)
+        digits = digits + _groups_of_one(cells[::step], units, digits, lengths)
         if digits.any(axis=1).sum() > 1 and np.unique(digits)[-2 * DIGITS :].sum() >= 2 * DIGITS:
             shuffle = np.random.default_rng(0).permutation
             if covered > ODDS * np.mean([_run_sums(shuffle(cells), units, rounded)[1].sum() for _ in range(SHUFFLES)]):
                 return np.asarray(digits[::step].any(axis=1))
-    agreeing = np.array([digits[::step] for digits, _, step, _ in tries])
-    return np.asarray(((agreeing.sum(axis=2) > SURE_DIGITS) & ((agreeing > 0) | (cells == 0)).all(axis=2)).any(axis=0))
+    return np.asarray(np.any([_beyond_chance(cells, digits[::step]) for digits, _, step, _ in tries], axis=0))
+
+
+def _beyond_chance(cells: Matrix, digits: Matrix) -> Mask:
+    """The rows whose every figure adds up, in very many digits. A sum that is the same each month counts once."""
+    new = np.diff(cells, axis=1, prepend=np.nan) != 0
+    return np.asarray(((digits * new).sum(axis=1) > SURE_DIGITS) & ((digits > 0) | (cells == 0)).all(axis=1))
 
 
 def _run_sums(cells: Matrix, units: Matrix, rounded: bool) -> tuple[Matrix, NDArray[Any]]:
