@@ -22,7 +22,8 @@ def label_lines(data: pa.Table, room: int, *, laid_out: bool) -> list[str]:
     if not figures or not CATEGORIES < len(data) <= MAX_CATEGORY_ROWS:
         return []
     before = data.select(range(data.column_names.index(figures[-1])))
-    labels = [field.name for field in before.schema if pa.types.is_large_string(field.type)][:LABEL_COLUMNS]
+    texts = [field.name for field in before.schema if pa.types.is_large_string(field.type)]
+    labels = [name for name in texts if data[name].null_count < len(data)][:LABEL_COLUMNS]
     labels = [name for name in labels if not any(map(PERSONAL.search, data[name][:100].drop_null().to_pylist()))]
     if not labels:
         return []

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise, takewhile
+from operator import eq
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -55,7 +57,7 @@ def report(content: Content, sheets: Sequence[Sheet]) -> Report:
 
 
 def sheet_doubts(sheet: Sheet, table: Table, choices: Choices, sheets: Sequence[Sheet]) -> list[Doubt]:
-    prefix = f"In {quoted(sheet.name)}: " if len(sheets) > 1 else ""
+    prefix = f"In {quoted(_brief(sheet.name), 80)}: " if len(sheets) > 1 else ""
     return [replace(doubt, fact=prefix + doubt.fact) for doubt in table.open_doubts(choices)]
 
 
@@ -98,7 +100,7 @@ def _profile(sheets: Sequence[Sheet], room: int) -> str:
     ]
     groups, room = list(alike.values())[:DETAILED_SHEETS], room - len(parts[0])
     for place, group in enumerate(groups):
-        heading = f"Sheet{'s' * (len(group) > 1)} {listed([repr(sheet.name[:40]) for sheet in group], 3)}:"
+        heading = f"Sheet{'s' * (len(group) > 1)} {listed([repr(_brief(sheet.name)) for sheet in group], 3)}:"
         share = room // (len(groups) - place) - len(heading) - 3
         titles = "".join(f"\n{line}" for line in _lines("Their titles", _own_titles(group), share // 3))
         parts.append(f"{heading}{titles}\n{_describe([sheet.table() for sheet in group], share - len(titles))}")
@@ -149,7 +151,8 @@ def _describe(tables: Sequence[Table], room: int) -> str:
         lines.append(line)
         room, described = room - len(line) - 1, described + 1
     if rest := names[described:]:
-        kept = fitting([repr(_brief(name)) for name in rest], room)
+        if len(kept := fitting([repr(_brief(name)) for name in rest], room)) < len(rest):
+            kept = fitting([repr(_ending(*pair)) for pair in pairwise(["", *rest])], room)
         lines.append(f"- {counted(len(rest), 'more column')}: {', '.join(kept + ['…'] * (len(kept) < len(rest)))}")
     elif data.num_rows:
         last = data.slice(max(SAMPLE_ROWS, len(data) - SAMPLE_ROWS * laid_out))  # It may end in its results.
@@ -164,6 +167,12 @@ def _describe(tables: Sequence[Table], room: int) -> str:
 def _brief(name: str) -> str:
     """Long names often differ only at their ends, after the names of their groups."""
     return name if len(name) <= 80 else f"{name[:39]}…{name[-40:]}"
+
+
+def _ending(before: str, name: str) -> str:
+    """Without the words that it shares with the name before it, such as a question before each of its choices."""
+    shared = len(list(takewhile(bool, map(eq, before.split(), (words := name.split())[:-1]))))
+    return _brief(" ".join(["…", *words[shared:]]) if shared > 2 else name)
 
 
 def _values(column: pa.ChunkedArray, note: str) -> str:

@@ -137,6 +137,12 @@ def test_tables_side_by_side_stay_apart_in_each_month(upload):
     assert sorted(len(file.load(name)) for name in file.report.columns) == [5, 5, 5, 6, 6, 6]
 
 
+def test_a_warning_tells_apart_titles_that_differ_late(upload):
+    title = "Purchases on the company card of the sales team ending in"
+    file = upload("".join(f"{title} {n}\nitem,n\nCup,2\nJug,5\nTotal,7\n\n" for n in (586, 691)))
+    assert [warning.partition("”")[0][-3:] for warning in file.report.warnings] == ["586", "691"]
+
+
 def test_names_that_count_up_may_also_be_among_the_figures(upload):
     file = upload("Ages\nwho,1,2,3\nMen,3,1,9\nWomen,2,8,3\n\nFloors\nwhat,1,2,3\nFlats,2,1,1\nShops,3,2,7\n")
     assert [len(file.load(name)) for name in ("Ages", "Floors")] == [2, 2]

@@ -256,6 +256,17 @@ def test_periods_show_where_the_descriptions_end(upload, period):
     assert file.load()["Output"].tolist() == [year + 90.5 for year in range(10, 22)]
 
 
+def test_a_row_that_numbers_the_columns_is_left_out_and_named(upload):
+    file = upload("town,area,people\n1,2,3\nAsh,56,8950\nElm,118,24754\nOak,214,21719\n")
+    assert (len(file.load()), "more of the header: row 2" in file.warnings[0]) == (3, True)
+
+
+def test_a_question_with_many_choices_leaves_room_for_the_names_after_it(upload):
+    names = [f"Which of the following tools does your team use at work? Tool {n}" for n in range(150)]
+    profile = upload(",".join([*names, "Rating"]) + "\n" + "yes," * 150 + "7\n").report.profile
+    assert "'… 149', 'Rating'" in profile
+
+
 def test_a_gap_among_the_descriptions_makes_no_second_table(upload):
     words = "Title,Cash,Bills,Bonds,Swaps\nKind,Rate,Yield,Yield,Rate\nUnits,Points,Points,Share,Share\n"
     rows = "".join(f"2026-01-{day},1.5,2.5,3.{day},4.5\n" for day in range(10, 22))

@@ -231,6 +231,11 @@ def test_a_label_is_shown_as_code_will_find_it(upload, others):
     assert repr(file.columns()["area"][-1]) in file.report.profile
 
 
+def test_empty_columns_are_no_labels(upload):
+    rows = "".join(f",,,,,,{row}\n" for row in f"{TOWNS}Mainland,3000".splitlines())
+    assert "by label:\nMainland | 3000" in upload(f"a,b,c,d,e,f,area,n\n{rows}").report.profile
+
+
 def test_addresses_are_no_labels(upload):
     rows = "none,4\n" + "".join(f"p{n}@example.com,{9_000 if n == 15 else 10 + n}\n" for n in range(30))
     assert "p15@" not in upload(f"Members\n\nemail,n\n{rows}").report.profile

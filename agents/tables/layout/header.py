@@ -231,9 +231,11 @@ class Top:
         return 2 * sum(known) > len(known) and (unlabelled or len(set(units)) > 1)
 
     def _last_description(self, last: int) -> int:
-        """The last of the rows that describe the columns further, with different words where values belong."""
+        """The last of the rows that number the columns, or describe them with different words where values belong."""
         labelled = not self.typed[self.first]
         rows = range(last + 1, min(len(self.places), TOP_ROWS))
+        if rows and self.filled[rows[0], ~self.typed].any() and _counts_up(list(filter(None, self.texts[rows[0]]))):
+            return rows[0]
         if not (self.kinds[rows.start : rows.stop, self.typed] == WORD).any():
             return last
         data = next((r for r in rows if (self.values(r) if labelled else self.kinds[r, self.first] > WORD)), last + 1)
