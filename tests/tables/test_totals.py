@@ -268,6 +268,11 @@ def test_two_columns_that_take_turns_are_no_outline(upload):
     assert not upload("amount,paid to,paid by\n" + "".join(lines)).report.warnings
 
 
+def test_records_with_gaps_in_their_words_are_no_outline(upload):
+    rows = "Call,Web,31\nMail,Fair,12\nCall,,541\n,Web,541\nVisit,Web,77\n"
+    assert not upload(f"next step,source,days\n{rows}").report.warnings
+
+
 MONTHS = "Jan,2245,192\nFeb,1736,153\nMar,2267,242\nApr,2811,260\nMay,3017,391\n"
 PAYMENTS = "".join(f"Shop,{amount},R{amount}\n" for amount in (15, 9, 73, 14, 52))
 

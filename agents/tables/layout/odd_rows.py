@@ -64,7 +64,7 @@ def _outline_heads(columns: Sequence[Column], cells: Matrix, parts: Mask) -> Mas
     """Rows above others whose labels stand a column further in, if most are the sums of those."""
     runs = (list(run) for text, run in groupby(columns, lambda column: column.kind == "text") if text)
     labels, found = [column.filled for column in max(runs, key=len, default=[])], np.zeros(len(parts), bool)
-    if len(labels) < 2 or labels[0].all():
+    if len(labels) < 2 or 2 * (labels[0] & labels[1]).sum() > labels[0].sum():  # A heading leaves the next one empty.
         return found
     rows = np.flatnonzero(np.any(labels, axis=0) & parts)
     filled = np.array(labels)[:, rows]
