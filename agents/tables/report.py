@@ -94,8 +94,9 @@ def _profile(sheets: Sequence[Sheet], room: int) -> str:
     for sheet in [default_sheet(sheets), *(sheet for sheet in sheets if sheet is not default_sheet(sheets))]:
         alike.setdefault(tuple(map(str, sheet.table().data.schema)), []).append(sheet)
     names = fitting([f"{sheet.name[:120]!r} ({_size(sheet)})" for sheet in sheets], room // 3)
+    more = f" and more; sheet=range({len(sheets)}) stacks them all" * (len(names) < len(sheets))
     parts = [
-        f"{len(sheets)} {_noun(sheets)}: {listed(names, len(names))}{' and more' * (len(names) < len(sheets))}. "
+        f"{len(sheets)} {_noun(sheets)}: {listed(names, len(names))}{more}. "
         "Load one with sheet=NAME, or stack several with sheet=[NAME, ...]."
     ]
     groups, room = list(alike.values())[:DETAILED_SHEETS], room - len(parts[0])

@@ -143,6 +143,12 @@ def test_a_warning_tells_apart_titles_that_differ_late(upload):
     assert [warning.partition("”")[0][-3:] for warning in file.report.warnings] == ["586", "691"]
 
 
+def test_more_sections_than_the_profile_can_name_are_stacked_as_it_says(upload):
+    file = upload("".join(f"Account number {n} of the ledger\nitem,n\nCup,2\nJug,5\n\n" for n in range(60)))
+    assert "sheet=range(60)" in file.report.profile
+    assert file.load(sheet=range(60))["n"].sum() == 60 * 7
+
+
 def test_names_that_count_up_may_also_be_among_the_figures(upload):
     file = upload("Ages\nwho,1,2,3\nMen,3,1,9\nWomen,2,8,3\n\nFloors\nwhat,1,2,3\nFlats,2,1,1\nShops,3,2,7\n")
     assert [len(file.load(name)) for name in ("Ages", "Floors")] == [2, 2]
