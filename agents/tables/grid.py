@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import timedelta
-from itertools import islice
+from itertools import islice, takewhile
+from operator import eq
 from typing import Any, Literal, TypeVar
 
 import numpy as np
@@ -145,6 +146,10 @@ def is_numeric(kind: pa.DataType) -> bool:
 
 def whole(column: pa.ChunkedArray) -> pa.Array:
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()  # Which would copy even one.
+
+
+def common_prefix_length(one: Iterable[T], other: Iterable[T]) -> int:
+    return len(list(takewhile(bool, map(eq, one, other))))
 
 
 def each(work: Callable[[T], R], columns: Iterable[T], rows: int) -> list[R]:

@@ -136,7 +136,7 @@ class _Reading:
             names = joined([self._texts(row - 1) for row in given]) if given else [""] * self.cells.num_columns
             return Header(names, [row - 1 for row in given], max(given, default=0))
         top = Top(self.cells, self.places[self.places >= self.block.start])
-        header = top.header()
+        header = top.header
         above = self.places[self.places < min([*header.rows, header.body])]
         between = self.places[(self.places < header.body) & (self.places > max(header.rows, default=header.body))]
         self.result.titles = len(above)

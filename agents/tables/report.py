@@ -2,15 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import pairwise, takewhile
-from operator import eq
+from itertools import pairwise
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..files import READER_VERSION, Report, once_each
 from .formats import Content
-from .grid import Doubt, each, is_numeric
+from .grid import Doubt, common_prefix_length, each, is_numeric
 from .labels import CATEGORIES, PERSONAL, label_lines
 from .parsed import Sheet, default_sheet
 from .reading import CHOOSE_HEADER, Table
@@ -172,7 +171,8 @@ def _brief(name: str) -> str:
 
 def _ending(before: str, name: str) -> str:
     """Without the words that it shares with the name before it, such as a question before each of its choices."""
-    shared = len(list(takewhile(bool, map(eq, before.split(), (words := name.split())[:-1]))))
+    words = name.split()
+    shared = common_prefix_length(before.split(), words[:-1])
     return _brief(" ".join(["…", *words[shared:]]) if shared > 2 else name)
 
 

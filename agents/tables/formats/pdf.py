@@ -4,15 +4,13 @@ import io
 import re
 from collections import Counter
 from dataclasses import dataclass, field, replace
-from itertools import takewhile
-from operator import eq
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from ...errors import FileError
-from ..grid import Doubt, Grid, stack, tidy
+from ..grid import Doubt, Grid, common_prefix_length, stack, tidy
 from ..layout.header import SAMPLE_ROWS, Top
 from ..wording import listed
 from .pdf_tables import Box, PageTable, Rows, page_tables, text_outside
@@ -120,7 +118,7 @@ class _Tables:
         heads = {(y, re.sub(r"^\d+ | \d+$", "", text)) for y, text in texts.items()}
         running = {y for y, _ in heads & self._heads}
         # A gap may set the repeated header apart from its rows.
-        header = self.found[-1].rows[: self.found[-1].start().header().body] if self._last else []
+        header = self.found[-1].rows[: self.found[-1].start().header.body] if self._last else []
         names = {" ".join(filter(None, row)) for row in header}
         again = {y for y, text in texts.items() if text in names}
         candidates = [table for table in candidates if table.rows or not {*map(_level, table.lines)} <= running | again]
@@ -158,10 +156,10 @@ class _Tables:
         if not rows:
             return False
         last = table.start()
-        heading = table.rows[: max(last.header().body, 1)]  # A row of data may be repeated by chance.
-        if not (repeated := len(list(takewhile(bool, map(eq, heading, rows))))):
+        heading = table.rows[: max(last.header.body, 1)]  # A row of data may be repeated by chance.
+        if not (repeated := common_prefix_length(heading, rows)):
             top = _top(rows)
-            if top.header().rows or not top.has_kinds_of(last) or 2 * top.widths.max() <= last.used.sum():
+            if top.header.rows or not top.has_kinds_of(last) or 2 * top.widths.max() <= last.used.sum():
                 return False
             table.headless += [page] if page else []
         table.rows += rows[repeated:]

@@ -82,7 +82,7 @@ class _Sheet:
             labelled &= shared < max(TOP_ROWS / 2, SAME_ROWS * max(map(len, rows)))
             labelled |= right.texts[0][right.first] == left.texts[0][left.first] != ""
             complete = (left.typed.any() and right.typed.any()) or rows[0][-1] != rows[1][-1]
-            if labelled and complete and right.used.sum() > 1 and right.header().rows:
+            if labelled and complete and right.used.sum() > 1 and right.header.rows:
                 yield parts[0]
                 block = replace(block, left=edge, title="")
         yield block
@@ -93,7 +93,7 @@ class _Sheet:
         kept, joins = heads[:1], []
         for head in heads[1:]:
             last = kept[-1]
-            again = head.top.header().names == last.top.header().names and head.title in ("", last.title)
+            again = head.top.header.names == last.top.header.names and head.title in ("", last.title)
             if again or (not head.title and _describes(last.top, head.top)):
                 continue
             if not head.title and _continues(last.top, head.top):
@@ -106,10 +106,19 @@ class _Sheet:
         for head, (top, end) in zip(kept, pairwise([0, *edges]), strict=True):
             inside = [row for row in joins if head.start < row < end]
             tables.append((head.first_row, Block(top, head.start, end, block.left, block.right, head.title, inside)))
-        # Sections under one header have the same columns, and the longest shows best whether those are one table.
+        return list(self._parted(tables))
+
+    def _parted(self, tables: list[tuple[tuple[str, ...], Block]]) -> Iterator[Block]:
+        """Sections with one first row have the same columns, and the longest shows best whether those are one table."""
         longest = dict(sorted(tables, key=lambda pair: pair[1].bottom - pair[1].start))
-        unparted = {row for row, table in longest.items() if len(list(self.beside(table))) == 1}
-        return [part for row, table in tables for part in ([table] if row in unparted else self.beside(table))]
+        parts = {row: list(self.beside(table)) for row, table in longest.items()}
+        for row, table in tables:
+            if table is longest[row]:
+                yield from parts[row]
+            elif len(parts[row]) == 1:
+                yield table
+            else:
+                yield from self.beside(table)
 
 
 def _heads(cells: pa.Table, widths: NDArray[Any]) -> list[_Head]:
@@ -146,8 +155,8 @@ def _heads(cells: pa.Table, widths: NDArray[Any]) -> list[_Head]:
 def _continues(last: Top, top: Top) -> bool:
     """Whether a block has the columns of the table above, and its first row could be one of that table's."""
     same_width = (top.used == last.used).all() or (top.filled.any(axis=0) == last.filled.any(axis=0)).all()
-    names = top.header().names
-    shared = any(name and name == other for name, other in zip(names, last.header().names, strict=True))
+    names = top.header.names
+    shared = any(name and name == other for name, other in zip(names, last.header.names, strict=True))
     words = {name for name, typed in zip(names, top.typed, strict=True) if typed and name}
     return bool(same_width and top.has_kinds_of(last) and not shared and len(words) < SURE_NAMES)
 
@@ -159,7 +168,7 @@ def _describes(last: Top, top: Top) -> bool:
 
 
 def _has_header(top: Top, rows_in_run: int) -> bool:
-    header = top.header()
+    header = top.header
     data = [row for row, place in enumerate(top.places) if place >= header.body]
     if not (header.rows and data) or top.values(top.places.index(header.rows[0])) or top.are_details(len(top.places)):
         return False
@@ -182,7 +191,7 @@ def _follows_comment(cells: pa.Table, above: NDArray[Any], top: Top) -> bool:
     comments = sum(as_written(text).startswith("#") for text in cells[0].take(above[-2:]).to_pylist())
     if len(top.places) == 1:
         return comments > 1 and bool((top.kinds[0, top.used] == WORD).all())
-    return bool(comments and top.typed.any() and top.header().rows and top.kinds[0, top.typed].all())
+    return bool(comments and top.typed.any() and top.header.rows and top.kinds[0, top.typed].all())
 
 
 def _title(cells: pa.Table, places: NDArray[Any]) -> str:

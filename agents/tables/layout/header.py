@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -68,6 +69,7 @@ class Top:
         self.first = int(np.argmax(self.filled[body].any(axis=0)))  # The column that labels the rows.
         self._figures = self.typed & (np.arange(len(self.typed)) > self.first)
 
+    @cached_property
     def header(self) -> Header:
         first = last = self._first_full_row()
         if self.is_data(first):
@@ -82,12 +84,14 @@ class Top:
         stray = (self.kinds[:first] > WORD).sum(axis=1) > 1
         doubtful = last - first > 1 or end > below or bool(stray.any() and not self.are_details(first))
         doubtful |= 3 * self.values(last) > self.typed.sum()
-        doubtful |= last == first and self._years_could_be_amounts(first)
-        worded = self.filled[last, ~self.typed].any()  # As a record is.
-        doubtful |= last > first and worded and not self._has_spans(first, last - 1, self.filled[last])
-        doubtful |= self.places[last] - self.places[first] > last - first
         names = joined(self.texts[first : last + 1])
-        doubtful |= last > first and len(set(filter(None, names))) < sum(map(bool, names))
+        if last == first:
+            doubtful |= self._years_could_be_amounts(first)
+        else:
+            worded = self.filled[last, ~self.typed].any()  # As a record is.
+            doubtful |= worded and not self._has_spans(first, last - 1, self.filled[last])
+            doubtful |= self.places[last] - self.places[first] > last - first
+            doubtful |= len(set(filter(None, names))) < sum(map(bool, names))
         return Header(names, self.places[first : last + 1], self.places[end] + 1, units, bool(doubtful))
 
     def _first_full_row(self) -> int:
